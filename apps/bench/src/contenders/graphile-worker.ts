@@ -1,0 +1,33 @@
+import { Logger, makeWorkerUtils, run } from 'graphile-worker';
+import { type Open, type Payload, until } from '../trial.ts';
+
+/** With the local queue and batched completion that its own performance notes advise. It keeps no history. */
+export const open: Open = async ({ store, concurrency }, work) => {
+  const common = { connectionString: store, logger: new Logger(() => () => {}) };
+  const utils = await makeWorkerUtils(common);
+  await utils.migrate();
+  const worker = {
+    localQueue: { size: 500 },
+    completeJobBatchDelay: 0,
+    failJobBatchDelay: 0,
+    concurrentJobs: concurrency,
+    maxPoolSize: 10,
+  };
+  const runner = await run({
+    ...common,
+    noHandleSignals: true,
+    preset: { worker },
+    taskList: { bench: async (payload) => work(payload as Payload) },
+  });
+  const isEmpty = async (): Promise<boolean> =>
+    (await utils.withPgClient((client) => client.query('SELECT 1 FROM graphile_worker._private_jobs LIMIT 1')))
+      .rowCount === 0;
+  return {
+    add: (payloads) => utils.addJobs(payloads.map((payload) => ({ identifier: 'bench', payload }))),
+    settled: () => until(isEmpty),
+    close: async () => {
+      await runner.stop();
+      await utils.release();
+    },
+  };
+};

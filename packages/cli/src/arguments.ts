@@ -1,0 +1,39 @@
+import { describeThrown, OperantError, parseDuration } from '@operant/core';
+import { type Command, InvalidArgumentError } from 'commander';
+
+export function integer(text: string): number {
+  if (/^\s*[+-]?\d+\s*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('It must be a whole number.');
+}
+
+/** A bare number is refused: on a command line it could as well be seconds. */
+export function duration(flag: string): (text: string) => number {
+  return (text) => parseDuration(flag, text);
+}
+
+/** Separated by commas, or given several times. */
+export function names(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(',').map(trimmed).filter(Boolean)];
+}
+
+export function trimmed(text: string): string {
+  return text.trim();
+}
+
+export function json(subject: string, text: string): unknown {
+  try {
+    return JSON.parse(text.trim(), (_key, value: unknown) => {
+      if (typeof value === 'number' && Number.isInteger(value) && !Number.isSafeInteger(value)) {
+        throw new Error('it has a whole number too large to be read exactly, which must be written as a text');
+      }
+      return value;
+    });
+  } catch (error) {
+    const message = `${subject} is not valid JSON: ${describeThrown(error).message}. It should look like '{"userId": 7}'.`;
+    throw new OperantError('INVALID_PAYLOAD', message);
+  }
+}
+
+export function withExamples(command: Command, ...examples: string[]): Command {
+  return command.addHelpText('after', `\nExamples:\n${examples.map((example) => `  $ operant ${example}`).join('\n')}`);
+}

@@ -1,0 +1,58 @@
+import type { State, Status } from '@operant/core';
+import type { Command } from 'commander';
+import { withExamples } from '../arguments.ts';
+import { type Cell, count, print, printJson, printTable, relative } from '../output.ts';
+import { withApp } from '../session.ts';
+
+export function addStatusCommand(program: Command): void {
+  const command = program
+    .command('status')
+    .description('show counts by queue, and the live Operators and workers')
+    .option('--json', 'print it as JSON');
+  withExamples(command, 'status', 'status --json').action(({ json }: { json?: boolean }) =>
+    withApp(command, async (app) => (json ? printJson : printStatus)(await app.status())),
+  );
+}
+
+function printStatus({ now, counts, queues, operators, workers, lastPassAt, nextDueAt }: Status): void {
+  const states = Object.keys(counts) as State[];
+  const row = (name: string, own: Status['counts'], served: Cell): Cell[] => [
+    name,
+    ...states.map((state) => own[state].toLocaleString('en')),
+    served,
+  ];
+  const rows = queues.map((queue) =>
+    row(queue.name, queue.counts, queue.workers === 0 && queue.counts.queued > 0 ? ['none', 'red'] : queue.workers),
+  );
+  if (queues.length !== 1) rows.push(row('(all)', counts, workers.length));
+  printTable(rows, ['QUEUE', ...states.map((state) => state.toUpperCase()), 'WORKERS']);
+
+  print();
+  const pass = lastPassAt ? `Last pass: ${relative(lastPassAt, now)}.` : 'There has been no pass.';
+  print(`${count(operators.length, 'Operator')} and ${count(workers.length, 'worker')} running. ${pass}`);
+  if (nextDueAt && nextDueAt > now) print(`The next operation is due ${relative(nextDueAt, now)}.`);
+  else if (nextDueAt && operators.length === 0)
+    print('Work is due, and no Operator is running. Start one: operant operator');
+  if (operators.length + workers.length === 0) return;
+
+  print();
+  printTable(
+    [
+      ...operators.map(({ host, pid, startedAt, cron }) => [
+        'operator',
+        host,
+        pid,
+        relative(startedAt, now),
+        cron ? `on ${cron}` : 'continuous',
+      ]),
+      ...workers.map(({ host, pid, startedAt, running, concurrency, queues }) => [
+        'worker',
+        host,
+        pid,
+        relative(startedAt, now),
+        `running ${running.length} of ${concurrency}, from ${queues.join(', ')}`,
+      ]),
+    ],
+    ['ROLE', 'HOST', 'PID', 'STARTED', 'WORK'],
+  );
+}

@@ -1,0 +1,54 @@
+import { readFileSync, statSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { type App, describeThrown, OperantError } from '@operant/core';
+import { CONFIG_FILES, findUp } from '@operant/operant/address';
+import { enableTypeScript } from './typescript.ts';
+
+export function findConfig(given: string | undefined): string | undefined {
+  if (given === undefined) return findUp(CONFIG_FILES);
+  if (statSync(given, { throwIfNoEntry: false })?.isFile()) return resolve(given);
+  throw new OperantError('INVALID_CONFIG', `There is no config file at ${resolve(given)}.`);
+}
+
+export function noConfig(): OperantError {
+  const message = `There is no operant.config.ts (or .js, .mjs) in ${process.cwd()} or above it. Create one that has
+"export default createOperant({ operations: [...] })", or name one with --config.`;
+  return new OperantError('INVALID_CONFIG', message.replace('\n', ' '));
+}
+
+export async function loadConfig(path: string): Promise<App> {
+  // The loader costs time and memory, which a project in plain JavaScript is spared.
+  if (path.endsWith('ts') || /\.[cm]?ts['"]/.test(readFileSync(path, 'utf8'))) await enableTypeScript(dirname(path));
+  // The app finds its project from the working folder, and must find the config's wherever the command was typed.
+  const typedIn = process.cwd();
+  process.chdir(dirname(path));
+  let exported: unknown;
+  try {
+    exported = await import(pathToFileURL(path).href);
+  } catch (error) {
+    if (error instanceof OperantError) throw error;
+    throw new OperantError('INVALID_CONFIG', `Could not load ${path}: ${explain(error)}`, { cause: error });
+  } finally {
+    process.chdir(typedIn);
+  }
+  // CommonJS that was compiled from ESM has its default export inside another.
+  while (exported && !isApp(exported)) exported = await (exported as { default?: unknown }).default;
+  if (exported) return exported as App;
+  throw new OperantError(
+    'INVALID_CONFIG',
+    `${path} must export the app: export default createOperant({ operations: [...] }).`,
+  );
+}
+
+function isApp(value: unknown): boolean {
+  return typeof (value as Partial<App>).dispatchNow === 'function';
+}
+
+/** The message, and the place in the user's own code if the stack has one. */
+function explain(error: unknown): string {
+  const { message, stack = '' } = describeThrown(error);
+  const places = stack.match(/\/[^\s():]+:\d+/g) ?? [];
+  const own = places.find((place) => !/node_modules|^\/[\w/]+:\d+$/.test(place) && !message.includes(place));
+  return own ? `${message} (${own.replace(/^\/+/, '/')})` : message;
+}

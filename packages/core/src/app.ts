@@ -1,0 +1,210 @@
+import { act, CANCEL, RETRY, readById, rescheduleTo } from './control/actions.ts';
+import type { OperationClass, PayloadOf, ResultOf } from './definition/operation.ts';
+import { invalid } from './errors.ts';
+import type { EventName, Listener } from './events.ts';
+import { checkKeys } from './input/checks.ts';
+import { diagnose } from './inspection/doctor.ts';
+import type { Filter } from './inspection/filter.ts';
+import { type Counts, counts, type ListOptions, type ListPage, list } from './inspection/list.ts';
+import { awaitResult, type ResultOptions } from './inspection/result.ts';
+import { type Status, status } from './inspection/status.ts';
+import { watch } from './inspection/watch.ts';
+import { Watchers } from './inspection/watchers.ts';
+import type { Logger } from './logger.ts';
+import { createOperator, type Operator, type OperatorOptions } from './operator/operator.ts';
+import { Foreground } from './running/dispatch-now.ts';
+import { Runtime, type Settings } from './runtime.ts';
+import { ITEM_OPTIONS, prepare, prepareAll } from './scheduling/draft.ts';
+import type { PayloadArguments, ScheduleItem, ScheduleOptions, WriteOptions } from './scheduling/options.ts';
+import { schedule, WRITE_OPTIONS } from './scheduling/schedule.ts';
+import { type OperationRecord, toRecord } from './state/record.ts';
+import type { Finding } from './store/contract.ts';
+import { NOW, parseWhen, type When } from './time/when.ts';
+import type { WorkerOptions } from './worker/options.ts';
+import { createWorker, type Worker } from './worker/worker.ts';
+
+/**
+ * The record of an operation of class `C`. It is an interface so that the result's type is worked out
+ * only when read: two operations that dispatch each other would otherwise not compile.
+ */
+export interface RecordOf<C extends OperationClass> extends Omit<OperationRecord, 'payload' | 'result'> {
+  readonly payload: PayloadOf<C>;
+  readonly result: ResultOf<C> | undefined;
+}
+
+const CALL_OPTIONS = [...ITEM_OPTIONS, ...WRITE_OPTIONS];
+
+/** What `createOperant` returns. It connects on first use, and only delegates. */
+export class App {
+  readonly #runtime: Runtime;
+  readonly #watchers: Watchers;
+  readonly #foreground: Foreground;
+  #closing: Promise<void> | undefined;
+
+  constructor(settings: Settings) {
+    this.#runtime = new Runtime(this, settings);
+    this.#watchers = new Watchers(this.#runtime);
+    this.#foreground = new Foreground(this.#runtime);
+  }
+
+  /** The logger that the app was given, or its default. */
+  get logger(): Logger {
+    return this.#runtime.logger;
+  }
+
+  /** Stores one operation, due at `when`. A class can also be given by its name. */
+  schedule<C extends OperationClass>(
+    Class: C,
+    when: When,
+    ...rest: PayloadArguments<PayloadOf<C>, ScheduleOptions>
+  ): Promise<RecordOf<C>>;
+  schedule(name: string, when: When, payload?: unknown, options?: ScheduleOptions): Promise<OperationRecord>;
+  schedule(
+    Class: OperationClass | string,
+    when: When,
+    payload?: unknown,
+    options: ScheduleOptions = {},
+  ): Promise<OperationRecord> {
+    return this.#runtime.call(async () => {
+      checkKeys('This call', options, CALL_OPTIONS);
+      const draft = prepare(
+        this.#runtime.registry.require(Class),
+        when === 'now' ? NOW : parseWhen('when', when),
+        payload,
+        options,
+      );
+      return (
+        await schedule(this.#runtime, [draft instanceof Promise ? await draft : draft], options)
+      )[0] as OperationRecord;
+    });
+  }
+
+  /** Stores one operation, due now. */
+  dispatch<C extends OperationClass>(
+    Class: C,
+    ...rest: PayloadArguments<PayloadOf<C>, ScheduleOptions>
+  ): Promise<RecordOf<C>>;
+  dispatch(name: string, payload?: unknown, options?: ScheduleOptions): Promise<OperationRecord>;
+  dispatch(Class: OperationClass | string, payload?: unknown, options?: ScheduleOptions): Promise<OperationRecord> {
+    return this.schedule(Class as string, 'now', payload, options);
+  }
+
+  /** Stores many, after checking them all. Resolves to their records, in order. */
+  scheduleMany<C extends OperationClass>(
+    Class: C,
+    items: Iterable<ScheduleItem<PayloadOf<C>>>,
+    options?: WriteOptions,
+  ): Promise<RecordOf<C>[]>;
+  scheduleMany(
+    name: string,
+    items: Iterable<ScheduleItem<unknown>>,
+    options?: WriteOptions,
+  ): Promise<OperationRecord[]>;
+  scheduleMany(
+    Class: OperationClass | string,
+    items: Iterable<ScheduleItem<unknown>>,
+    options: WriteOptions = {},
+  ): Promise<OperationRecord[]> {
+    return this.#runtime.call(async () => {
+      checkKeys('scheduleMany()', options, WRITE_OPTIONS);
+      if (typeof items !== 'object' || !items?.[Symbol.iterator])
+        throw invalid('items', items, 'must be a list: [{ payload }].');
+      return schedule(this.#runtime, await prepareAll(this.#runtime.registry.require(Class), items), options);
+    });
+  }
+
+  /** Stores the operation, calls its hook and runs it in this process, with one try. Resolves to its result. */
+  dispatchNow<C extends OperationClass>(Class: C, ...rest: PayloadArguments<PayloadOf<C>, never>): Promise<ResultOf<C>>;
+  dispatchNow(name: string, payload?: unknown): Promise<unknown>;
+  async dispatchNow(Class: OperationClass | string, payload?: unknown): Promise<unknown> {
+    const definition = this.#runtime.registry.require(Class);
+    return this.#foreground.run(definition, await prepare(definition, NOW, payload, {}));
+  }
+
+  async get(id: string): Promise<OperationRecord | undefined> {
+    const row = await this.#runtime.call(() => readById(this.#runtime, id));
+    return row && toRecord(row);
+  }
+
+  /** By state; within it, scheduled operations soonest first and ended ones newest first. */
+  list(options: ListOptions = {}): Promise<ListPage> {
+    return this.#runtime.call(() => list(this.#runtime, options));
+  }
+
+  /** A number for each state. */
+  counts(filter: Filter = {}): Promise<Counts> {
+    return this.#runtime.call(() => counts(this.#runtime, filter));
+  }
+
+  /** Counts by queue, the live Operators and workers, and when an Operator last passed. */
+  status(): Promise<Status> {
+    return this.#runtime.call(() => status(this.#runtime));
+  }
+
+  /** Waits for the end, and rejects if the operation failed or was canceled. Given a record, the result is typed. */
+  result<Result = unknown>(
+    target: string | { id: string; result: Result | undefined },
+    options: ResultOptions = {},
+  ): Promise<Result> {
+    const id = typeof target === 'object' ? target?.id : target;
+    return awaitResult(this.#runtime, this.#watchers, id, options) as Promise<Result>;
+  }
+
+  /** Gives the record now and at each change of state or progress, from any process, until it has ended. */
+  watch(id: string, options: { signal?: AbortSignal } = {}): AsyncGenerator<OperationRecord, void> {
+    checkKeys('watch()', options, ['signal']);
+    return watch(this.#runtime, this.#watchers, id, options.signal);
+  }
+
+  /** Ends an operation that has not ended. A running one has its signal aborted. Resolves to whether it applied. */
+  cancel(id: string): Promise<boolean> {
+    return this.#runtime.call(() => act(this.#runtime, id, CANCEL));
+  }
+
+  /** Schedules a failed or canceled operation for now, with all its tries. Resolves to whether it applied. */
+  retry(id: string): Promise<boolean> {
+    return this.#runtime.call(() => act(this.#runtime, id, RETRY));
+  }
+
+  /** Moves an operation that has not started. Resolves to whether it applied. */
+  reschedule(id: string, when: When): Promise<boolean> {
+    return this.#runtime.call(async () => act(this.#runtime, id, rescheduleTo(when)));
+  }
+
+  /** Hears of what happens in this process. Returns a function that stops listening. */
+  on(event: EventName, listener: Listener): () => void {
+    this.#runtime.events.on(event, listener);
+    return () => this.off(event, listener);
+  }
+
+  off(event: EventName, listener: Listener): void {
+    this.#runtime.events.off(event, listener);
+  }
+
+  operator(options: OperatorOptions = {}): Operator {
+    return createOperator(this.#runtime, options);
+  }
+
+  worker(options: WorkerOptions = {}): Worker {
+    return createWorker(this.#runtime, options);
+  }
+
+  /** Creates or upgrades the schemas now. Otherwise that happens on first use. */
+  migrate(): Promise<void> {
+    return this.#runtime.call(async () => {
+      await this.#runtime.client();
+      await this.#runtime.transport();
+    });
+  }
+
+  /** Checks the back ends and the processes. Each finding comes with its fix. */
+  doctor(): Promise<Finding[]> {
+    return this.#runtime.call(() => diagnose(this.#runtime));
+  }
+
+  /** Stops everything that the app started, and lets calls under way end. The process can then exit by itself. */
+  close(): Promise<void> {
+    this.#closing ??= this.#runtime.close([this.#foreground]).finally(() => this.#watchers.close());
+    return this.#closing;
+  }
+}

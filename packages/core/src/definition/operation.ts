@@ -1,0 +1,108 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { InjectionToken } from 'tsyringe';
+import type { App } from '../app.ts';
+import { OperantError } from '../errors.ts';
+import type { OperationLogger } from '../logger.ts';
+import type { Context } from '../running/context.ts';
+import type { Duration } from '../time/duration.ts';
+import type { When } from '../time/when.ts';
+import { construction } from './construction.ts';
+
+/** What `schedule` takes, for a schema or a plain type. */
+export type Input<P> = [P] extends [StandardSchemaV1<infer In, unknown>] ? In : P;
+/** What `this.payload` is. */
+export type Output<P> = [P] extends [StandardSchemaV1<unknown, infer Out>] ? Out : P;
+
+export type Postponement = { for?: Duration; until?: never } | { until: When; for?: never };
+
+/**
+ * One stored unit of work. Give it a `run()`, and optionally a synchronous `queue()` that the Operator
+ * calls each time it queues the operation. `P` is the payload's schema or type.
+ */
+export abstract class Operation<P = void> {
+  /** Carries `P` for type inference. It has no value. */
+  declare readonly '~payload': P;
+  readonly #built: Context | undefined = construction.current;
+
+  /** Does the work, in a worker. What it returns is stored as the result; throwing costs a try. */
+  abstract run(): unknown;
+
+  /** The same on every attempt, so it serves as an idempotency key. */
+  get id(): string {
+    return this.#context.row.id;
+  }
+
+  /** Parsed afresh by the schema for each attempt. */
+  get payload(): Output<P> {
+    return this.#context.payload as Output<P>;
+  }
+
+  /** Counts starts, from 1. In `queue()` it is the attempt to come. */
+  get attempt(): number {
+    return this.#context.attempt;
+  }
+
+  /** When this attempt fell due. */
+  get shouldRunAt(): Date {
+    return new Date(this.#context.row.shouldRunAt);
+  }
+
+  /** Aborts on cancel, on timeout, and when a shutdown's grace ends. */
+  get signal(): AbortSignal {
+    return this.#context.signal;
+  }
+
+  /** The app, for scheduling further operations. */
+  get app(): App {
+    return this.#context.runtime.app;
+  }
+
+  /** The app's logger, with this operation's id, name and attempt on each line. */
+  get logger(): OperationLogger {
+    return this.#context.logger;
+  }
+
+  /** The time by the store's clock. */
+  now(): Date {
+    return new Date(this.#context.now());
+  }
+
+  /** Stores a small value for `app.get` and `app.watch` to see. It need not be awaited. */
+  progress(value: unknown): Promise<void> {
+    return this.#context.progress(value);
+  }
+
+  /** Puts the operation back, a minute later by default. Costs no try. */
+  postpone(when: Postponement = {}): never {
+    return this.#context.postpone(when);
+  }
+
+  /** Ends the operation as canceled. */
+  cancel(reason?: string): never {
+    return this.#context.cancel(reason);
+  }
+
+  /** Ends the operation as failed, with no retry. */
+  fail(error?: unknown): never {
+    return this.#context.fail(error);
+  }
+
+  get #context(): Context {
+    if (this.#built) return this.#built;
+    const message = `${this.constructor.name} was built with new, so it has no payload or app. Use app.dispatchNow() to run it here.`;
+    throw new OperantError('INVALID_CLASS', message);
+  }
+}
+
+/** Injects a service into a field: `users = use(Users)`. Needs no decorator metadata. */
+export function use<T>(token: InjectionToken<T>): T {
+  if (construction.current) return construction.current.scope.resolve(token);
+  const message = 'use() was called while no operation was being built. Call it in a field: users = use(Users).';
+  throw new OperantError('INVALID_CLASS', message);
+}
+
+/** A subclass of `Operation`. */
+export type OperationClass = new (...services: never[]) => { readonly '~payload': unknown; run(): unknown };
+
+export type PayloadOf<C extends OperationClass> = Input<InstanceType<C>['~payload']>;
+export type ResultOf<C extends OperationClass> = Awaited<ReturnType<InstanceType<C>['run']>>;

@@ -1,0 +1,81 @@
+import { invalid } from '../errors.ts';
+import { checkChoice, checkInteger, checkKeys, checkQueue } from '../input/checks.ts';
+import { LIMITS } from '../input/limits.ts';
+import { DEFAULT_BACKOFF, type EndState, type Policy } from '../state/policy.ts';
+import { type Duration, parseDuration } from '../time/duration.ts';
+
+/** The options that a class sets and a call can override. */
+export interface RunOptions {
+  /** Workers can be told to serve only some queues. Default `'default'`. */
+  queue?: string;
+  /** How many failures end the operation. Default 3. */
+  tries?: number;
+  /** The wait before a retry. A duration is a fixed wait. Default `{ initial: '1s', factor: 3, max: '1h' }`. */
+  backoff?: Duration | { initial?: Duration; factor?: number; max?: Duration };
+  /** How long one attempt may take, or `'never'`. Default 1 hour. */
+  timeout?: Duration;
+  /** Higher runs first within a queue: a whole number within ±1,000. Default 0. */
+  priority?: number;
+}
+
+/** The options that only a class sets. */
+export interface LifeOptions {
+  /** After a crash or shutdown mid-run. `'fail'` never starts such a run again. Default `'retry'`. */
+  onInterrupt?: 'retry' | 'fail';
+  /**
+   * How long an ended operation is kept, or `'forever'`. One duration applies to finished and canceled
+   * ones. Default: those for 7 days, failed ones for ever.
+   */
+  keep?: Duration | Partial<Record<EndState, Duration>>;
+}
+
+export const RUN_OPTIONS = ['queue', 'tries', 'backoff', 'timeout', 'priority'] as const;
+
+/** Returns `base` itself when the options change nothing. `where` names the class or call, for errors. */
+export function applyOptions(base: Policy, options: RunOptions & LifeOptions, where: string): Policy {
+  const { queue, tries, backoff, timeout, priority, onInterrupt, keep } = options;
+  let policy = base;
+  if (queue !== undefined) policy = { ...policy, queue: checkQueue(`queue in ${where}`, queue) };
+  if (tries !== undefined) {
+    const hint = 'Use tries: 1 to turn retries off.';
+    policy = { ...policy, tries: checkInteger(`tries in ${where}`, tries, 1, Infinity, hint) };
+  }
+  if (backoff !== undefined) policy = { ...policy, backoff: parseBackoff(`backoff in ${where}`, backoff) };
+  if (timeout !== undefined) policy = { ...policy, timeout: parseTimeout(`timeout in ${where}`, timeout) };
+  if (priority !== undefined) {
+    const checked = checkInteger(`priority in ${where}`, priority, -LIMITS.priority, LIMITS.priority);
+    policy = { ...policy, priority: checked || 0 };
+  }
+  if (onInterrupt !== undefined) {
+    policy = { ...policy, onInterrupt: checkChoice(`onInterrupt in ${where}`, onInterrupt, ['retry', 'fail']) };
+  }
+  if (keep !== undefined) policy = { ...policy, keep: parseKeep(`keep in ${where}`, keep) };
+  return policy;
+}
+
+function parseBackoff(subject: string, value: NonNullable<RunOptions['backoff']>): Policy['backoff'] {
+  if (typeof value !== 'object') return parseDuration(subject, value);
+  checkKeys(subject, value, ['initial', 'factor', 'max']);
+  const { factor = DEFAULT_BACKOFF.factor } = value;
+  if (!Number.isFinite(factor) || factor < 1) throw invalid(`factor of ${subject}`, factor, 'must be 1 or more.');
+  const initial = parseDuration(`initial of ${subject}`, value.initial ?? DEFAULT_BACKOFF.initial);
+  const max = parseDuration(`max of ${subject}`, value.max ?? Math.max(initial, DEFAULT_BACKOFF.max));
+  return { initial, factor, max };
+}
+
+function parseTimeout(subject: string, value: Duration): number | null {
+  const timeout = parseEndless(subject, value, 'never');
+  if (timeout === 0) throw invalid(subject, value, "must be more than 0. Use timeout: 'never' for none.");
+  return timeout;
+}
+
+function parseKeep(subject: string, value: NonNullable<LifeOptions['keep']>): Policy['keep'] {
+  const byState = typeof value === 'object' ? value : { finished: value, canceled: value };
+  checkKeys(subject, byState, ['finished', 'failed', 'canceled']);
+  const given = Object.entries(byState).filter(([, keep]) => keep !== undefined);
+  return Object.fromEntries(given.map(([state, keep]) => [state, parseEndless(subject, keep, 'forever')]));
+}
+
+function parseEndless(subject: string, value: Duration, endless: string): number | null {
+  return value === Infinity || String(value).trim().toLowerCase() === endless ? null : parseDuration(subject, value);
+}

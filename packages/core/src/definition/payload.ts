@@ -1,0 +1,53 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { OperantError } from '../errors.ts';
+import { decode } from '../values/codec.ts';
+import { KeyUse, losesKeys } from '../values/strip.ts';
+import type { Definition } from './decorator.ts';
+
+const ISSUES_SHOWN = 5;
+
+/** A promise only where the schema is asynchronous, so that the common case costs no turn. */
+export type Eventual<T> = T | Promise<T>;
+
+/** Boxed, so that a payload with a `then` is never taken for a promise. */
+export interface Payload {
+  readonly value: unknown;
+}
+
+export function andThen<A, B>(value: Eventual<A>, next: (value: A) => Eventual<B>): Eventual<B> {
+  return value instanceof Promise ? value.then(next) : next(value);
+}
+
+/** Validates a producer's input, and gives what to store: the input, less the keys that the schema ignores. */
+export function acceptPayload(definition: Definition, input: unknown): Eventual<Payload> {
+  if (!definition.schema) return { value: input };
+  return andThen(validate(definition, input), (output) => {
+    if (!losesKeys(input, output.value)) return { value: input };
+    const use = new KeyUse();
+    return andThen(validate(definition, use.standIn(input)), (observed) => {
+      use.readAll(observed.value);
+      const value = use.strip(input);
+      return andThen(validate(definition, value), () => ({ value }));
+    });
+  });
+}
+
+/** Makes `this.payload` from what was stored. */
+export function parsePayload(definition: Definition, stored: string): Eventual<Payload> {
+  return validate(definition, decode(stored));
+}
+
+function validate({ schema, label }: Definition, input: unknown): Eventual<Payload> {
+  if (!schema) return { value: input };
+  return andThen(schema['~standard'].validate(input), (result) => {
+    if (!result.issues) return result;
+    const shown = result.issues.slice(0, ISSUES_SHOWN).map((issue) => `${pathOf(issue)}: ${issue.message}`);
+    if (result.issues.length > ISSUES_SHOWN) shown.push(`and ${result.issues.length - ISSUES_SHOWN} more`);
+    throw new OperantError('INVALID_PAYLOAD', `The payload of ${label} is not valid. ${shown.join('; ')}`);
+  });
+}
+
+function pathOf({ path = [] }: StandardSchemaV1.Issue): string {
+  const keys = Array.from(path, (segment) => (typeof segment === 'object' ? segment.key : segment));
+  return `payload${keys.map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`)).join('')}`;
+}

@@ -1,0 +1,44 @@
+import { OperantError, show } from '../errors.ts';
+import { type Definition, definitionOf } from './decorator.ts';
+import type { OperationClass } from './operation.ts';
+
+/** The classes that one app knows. */
+export class Registry {
+  readonly #byName = new Map<string, Definition>();
+
+  constructor(classes: readonly OperationClass[]) {
+    for (const Class of classes) this.#add(definitionOf(Class));
+  }
+
+  get all(): Definition[] {
+    return [...this.#byName.values()];
+  }
+
+  find(name: string): Definition | undefined {
+    return this.#byName.get(name);
+  }
+
+  /** Refuses a class that is not registered: no worker of this app would ever run it. */
+  require(target: OperationClass | string): Definition {
+    if (typeof target === 'string') {
+      const named = this.find(target);
+      if (named) return named;
+      const known = [...this.#byName.keys()].sort().slice(0, 30).join(', ') || 'none';
+      throw new OperantError('UNKNOWN_CLASS', `No operation is named ${show(target)}. This app has: ${known}.`);
+    }
+    const definition = definitionOf(target);
+    if (this.#byName.has(definition.policy.name)) return definition;
+    const message = `${definition.label} is not registered. Add it to operations in createOperant().`;
+    throw new OperantError('UNKNOWN_CLASS', message);
+  }
+
+  #add(definition: Definition): void {
+    const { name } = definition.policy;
+    const other = this.find(name);
+    if (other && other !== definition) {
+      const message = `${other.label} and ${definition.label} are both named ${show(name)}. Give each class a name of its own.`;
+      throw new OperantError('INVALID_CLASS', message);
+    }
+    this.#byName.set(name, definition);
+  }
+}

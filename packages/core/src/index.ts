@@ -1,0 +1,42 @@
+export { App, type RecordOf } from './app.ts';
+export { type OperationOptions, operation } from './definition/decorator.ts';
+export { Operation, type OperationClass, type PayloadOf, type ResultOf, use } from './definition/operation.ts';
+export { type ErrorCode, hasCode, invalid, OperantError, show } from './errors.ts';
+export type { EventName } from './events.ts';
+export { checkChoice, checkInteger, checkKeys, checkQueue } from './input/checks.ts';
+export { LIMITS } from './input/limits.ts';
+export { finding } from './inspection/doctor.ts';
+export type { Filter } from './inspection/filter.ts';
+export type { Counts, ListOptions, ListPage } from './inspection/list.ts';
+export type { Status } from './inspection/status.ts';
+export { notFound } from './inspection/watch.ts';
+export type { WatchdogData } from './leases/watchdog.ts';
+export { watchMainThread } from './leases/watchdog-thread.ts';
+export type { Logger, LogLevel } from './logger.ts';
+export type { Operator, OperatorOptions } from './operator/operator.ts';
+export type { PassResult } from './operator/pass.ts';
+export type { Settings } from './runtime.ts';
+export {
+  parseReplication,
+  type ReplicationOptions,
+  type ScheduleItem,
+  type ScheduleOptions,
+} from './scheduling/options.ts';
+export { ID_LENGTH, TOKEN_LENGTH } from './state/ids.ts';
+export { DEFAULT_KEEP, decodePolicy, type EndState, encodePolicy, type Policy } from './state/policy.ts';
+export type { AttemptError, OperationRecord } from './state/record.ts';
+export { expiryOf, hasEnded, laneOf, listedAt, NONE, type Row, STATES, type State } from './state/row.ts';
+export { Batcher } from './store/batcher.ts';
+export type * from './store/contract.ts';
+export { CALL_TIMEOUT_MS, fault, isCertificateError, withDeadline } from './store/faults.ts';
+export { checkFormat } from './store/format.ts';
+export { changesBody } from './store/writes.ts';
+export { type Duration, formatDuration, parseDuration } from './time/duration.ts';
+export { Lazy, sleep, within } from './time/waiting.ts';
+export type { When } from './time/when.ts';
+export { type Consumer, type Delivery, type Job, rankOf, type Transport } from './transport/contract.ts';
+export { JOB, type JobData } from './transport/jobs.ts';
+export { RoutingTransport } from './transport/routing.ts';
+export { describeThrown } from './values/thrown.ts';
+export type { WorkerOptions } from './worker/options.ts';
+export type { Worker } from './worker/worker.ts';

@@ -1,0 +1,93 @@
+import type { DependencyContainer, InjectionToken } from 'tsyringe';
+import type { Definition } from '../definition/decorator.ts';
+import type { OperationClass } from '../definition/operation.ts';
+import { OperantError } from '../errors.ts';
+import type { Scope } from './scope.ts';
+
+type Build = (scope: Scope) => InstanceType<OperationClass>;
+type Tsyringe = typeof import('tsyringe');
+
+/** What `@inject` and its kin leave for a parameter. */
+interface Descriptor {
+  readonly token: InjectionToken;
+  readonly multiple?: boolean;
+  readonly isOptional?: boolean;
+  readonly transform?: unknown;
+}
+
+/** What TypeScript records for an interface, a primitive or a class that is not loaded yet. */
+const NOT_TOKENS: readonly unknown[] = [undefined, Object, String, Number, Boolean, Array, Function];
+
+/** Builds users' classes. Only Operators and workers load it. */
+export class Injector {
+  readonly #builds = new Map<Definition, Build>();
+
+  private constructor(
+    private readonly tsyringe: Tsyringe,
+    readonly container: DependencyContainer,
+  ) {}
+
+  static async load(container: DependencyContainer | undefined): Promise<Injector> {
+    await import('reflect-metadata');
+    const tsyringe = await import('tsyringe');
+    return new Injector(tsyringe, container ?? tsyringe.container);
+  }
+
+  /** Throws if the class's constructor cannot be injected. */
+  builderOf(definition: Definition): Build {
+    let build = this.#builds.get(definition);
+    if (!build) {
+      build = this.#plan(definition);
+      this.#builds.set(definition, build);
+    }
+    return build;
+  }
+
+  #plan(definition: Definition): Build {
+    const owner = constructorOwner(definition.Class);
+    const parameters = parametersOf(owner, definition.label);
+    const Class = definition.Class as new (...services: unknown[]) => InstanceType<OperationClass>;
+    if (parameters.every(({ multiple, isOptional, transform }) => !multiple && !isOptional && !transform)) {
+      return (scope) => new Class(...parameters.map(({ token }) => scope.resolve(token)));
+    }
+    Reflect.defineMetadata('injectionTokens', Reflect.getOwnMetadata('injectionTokens', owner), Class);
+    this.tsyringe.injectable()(Class);
+    return (scope) => scope.container.resolve(Class);
+  }
+}
+
+/** The class, or the nearest ancestor, that declares the constructor. */
+function constructorOwner(Class: OperationClass): OperationClass {
+  const parent = Object.getPrototypeOf(Class) as OperationClass;
+  const declares =
+    Reflect.hasOwnMetadata('design:paramtypes', Class) ||
+    Class.length > 0 ||
+    // Compilers write a constructor that forwards its arguments, for classes that only have fields.
+    /\bconstructor\s*\(\s*\)\s*\{\s*(?!\s|super\(\.\.\.arguments\))/.test(Function.prototype.toString.call(Class));
+  return declares || parent === Function.prototype ? Class : constructorOwner(parent);
+}
+
+function parametersOf(owner: OperationClass, label: string): Descriptor[] {
+  const types: unknown[] = Reflect.getOwnMetadata('design:paramtypes', owner) ?? [];
+  const injected: Record<number, Descriptor> = Reflect.getOwnMetadata('injectionTokens', owner) ?? {};
+  const count = Math.max(owner.length, types.length, ...Object.keys(injected).map((index) => Number(index) + 1));
+  const parameters: Descriptor[] = [];
+  for (let index = 0; index < count; index++) {
+    const parameter = injected[index] ?? { token: types[index] as InjectionToken };
+    if (!NOT_TOKENS.includes(parameter.token)) parameters.push(parameter);
+    // A parameter with a default value may do without a token.
+    else if (index >= owner.length) break;
+    else throw notInjectable(label, owner, index, types.length > 0);
+  }
+  return parameters;
+}
+
+function notInjectable(label: string, owner: OperationClass, index: number, hasMetadata: boolean): OperantError {
+  const inherited = owner.name && owner.name !== label ? `, inherited from ${owner.name},` : '';
+  const cause = hasMetadata
+    ? 'its type is not a class, or is imported with "import type" or in a cycle. Mark it with @inject(token)'
+    : 'there is no decorator metadata (tsx, esbuild and standard decorators emit none, and a base class needs @injectable()). ' +
+      'Turn on experimentalDecorators and emitDecoratorMetadata';
+  const message = `Parameter ${index + 1} of the constructor of ${label}${inherited} cannot be injected: ${cause}, or use a field instead: users = use(Users).`;
+  return new OperantError('INVALID_CLASS', message);
+}

@@ -1,0 +1,55 @@
+import type { DependencyContainer, InjectionToken } from 'tsyringe';
+
+/** `Lifecycle.Singleton`. Naming the enum would load tsyringe in a process that only schedules. */
+const SINGLETON = 1;
+
+interface Registration {
+  readonly provider: object;
+  readonly options: { readonly lifecycle: number };
+}
+
+/** tsyringe 4 has no public way to ask for a token's lifecycle. Tests cover these two private methods. */
+interface Internals {
+  getRegistration(token: InjectionToken): Registration | null;
+  resolveRegistration(registration: Registration, context: unknown): unknown;
+}
+
+/**
+ * The child container of one run or hook. It is made when first needed, so a class that takes only
+ * singletons and values does not pay for it.
+ */
+export class Scope {
+  readonly #root: DependencyContainer & Internals;
+  #child: DependencyContainer | undefined;
+
+  constructor(root: DependencyContainer) {
+    this.#root = root as DependencyContainer & Internals;
+  }
+
+  resolve<T>(token: InjectionToken<T>): T {
+    const registration = this.#child ? null : this.#root.getRegistration(token);
+    const shared =
+      registration && (registration.options.lifecycle === SINGLETON || 'useValue' in registration.provider);
+    return (shared ? this.#root : this.container).resolve(token);
+  }
+
+  get container(): DependencyContainer {
+    this.#child ??= this.#createChild();
+    return this.#child;
+  }
+
+  dispose(): Promise<void> | undefined {
+    return this.#child?.dispose() ?? undefined;
+  }
+
+  /** A singleton built by a child would be disposed with it, and would keep that run's scoped values. */
+  #createChild(): DependencyContainer {
+    const child = this.#root.createChildContainer() as DependencyContainer & Internals;
+    const resolveHere = child.resolveRegistration.bind(child);
+    child.resolveRegistration = (registration, context): unknown =>
+      registration.options.lifecycle === SINGLETON
+        ? this.#root.resolveRegistration(registration, context)
+        : resolveHere(registration, context);
+    return child;
+  }
+}

@@ -1,0 +1,17 @@
+/** The most that Operant accepts or keeps. `docs/reference.md` lists these for users. */
+export const LIMITS = {
+  payloadBytes: 1024 * 1024,
+  resultBytes: 1024 * 1024,
+  progressBytes: 16 * 1024,
+  /** Nesting of a payload, result or progress value. */
+  depth: 100,
+  /** Characters in an id, class name, queue name or tag. */
+  nameLength: 200,
+  tags: 50,
+  priority: 1000,
+  /** Longer messages, stacks, reasons and log lines are cut, not refused: they report on work already done. */
+  textLength: 8000,
+  errorsKept: 25,
+  pageSize: 1000,
+  concurrency: 10_000,
+} as const;

@@ -1,0 +1,97 @@
+import { OperantError } from '../errors.ts';
+import type { Runtime } from '../runtime.ts';
+import type { Finding, Store } from '../store/contract.ts';
+import { formatDuration, MINUTE, SECOND } from '../time/duration.ts';
+import { describeThrown } from '../values/thrown.ts';
+import { type Status, status } from './status.ts';
+
+const SLOW_MS = 20;
+const SKEW_MS = 2 * SECOND;
+const RECENT_PASS_MS = 5 * MINUTE;
+
+const FIXES: Partial<Record<OperantError['code'], [check: string, fix: string]>> = {
+  UNAVAILABLE: ['connection', 'Start the server, or correct the address.'],
+  ACCESS_DENIED: ['authentication', 'Correct the user and password, or grant the permission that is named.'],
+  UNSAFE_STORE: ['eviction', 'Run CONFIG SET maxmemory-policy noeviction, and put the same in redis.conf.'],
+  NEWER_FORMAT: ['format', 'Upgrade the operant package.'],
+};
+
+export async function diagnose(runtime: Runtime): Promise<Finding[]> {
+  const store = async (): Promise<Finding[]> => {
+    const { store } = await runtime.client();
+    return [
+      ...(await store.reader.diagnose()),
+      ...(await checkTiming(store)),
+      ...checkProcesses(await status(runtime)),
+    ];
+  };
+  const transport = async (): Promise<Finding[]> => (await runtime.transport()).diagnose();
+  const parts = await Promise.all([store().catch(failure('store')), transport().catch(failure('transport'))]);
+  return parts.flat();
+}
+
+function failure(part: string): (error: unknown) => Finding[] {
+  return (error) => {
+    const [check, fix] = (error instanceof OperantError && FIXES[error.code]) || [
+      'set-up',
+      'Correct the setting that is named.',
+    ];
+    return [{ check: `${part} ${check}`, level: 'problem', message: describeThrown(error).message, fix }];
+  };
+}
+
+/** A finding that is fine unless there is a fix to give. */
+export function finding(
+  check: string,
+  message: string,
+  fix?: string | false,
+  level: Finding['level'] = 'warning',
+): Finding {
+  return fix ? { check, level, message, fix } : { check, level: 'ok', message };
+}
+
+async function checkTiming(store: Store): Promise<Finding[]> {
+  const samples: { trip: number; skew: number }[] = [];
+  while (samples.length < 9) {
+    const askedAt = performance.now();
+    const time = await store.now();
+    const trip = performance.now() - askedAt;
+    samples.push({ trip, skew: Date.now() - trip / 2 - time });
+  }
+  const { trip, skew } = samples.sort((a, b) => a.trip - b.trip)[4] as (typeof samples)[number];
+  const clock = `This machine's clock is ${formatDuration(Math.abs(skew))} ${skew < 0 ? 'behind' : 'ahead of'} the store's.`;
+  return [
+    finding(
+      'latency',
+      `A round trip to the store takes ${trip.toFixed(2)} ms.`,
+      trip > SLOW_MS && 'Run workers nearer to the store, or raise their concurrency.',
+    ),
+    finding(
+      'clock skew',
+      clock,
+      Math.abs(skew) > SKEW_MS &&
+        "Run NTP on both. Delays count from the store's clock, but a Date made here will be off.",
+    ),
+  ];
+}
+
+function checkProcesses({ now, operators, workers, queues, lastPassAt }: Status): Finding[] {
+  const sincePass = lastPassAt ? now.getTime() - lastPassAt.getTime() : Infinity;
+  const pass = lastPassAt
+    ? `The last pass was ${formatDuration(Math.max(sincePass, 0))} ago.`
+    : 'There has been no pass.';
+  const noOperator = operators.length === 0 && sincePass > RECENT_PASS_MS;
+  const unserved = queues.filter(({ counts, workers }) => workers === 0 && counts.scheduled + counts.queued > 0);
+  return [
+    finding(
+      'operators',
+      `${operators.length} running. ${pass}`,
+      noOperator && 'Start one with operant operator, or run operant queue from a crontab.',
+    ),
+    finding('workers', `${workers.length} running.`, workers.length === 0 && 'Start one with operant worker.'),
+    ...unserved.map(({ name, counts }) => {
+      const message = `No worker serves the queue ${name}, which has ${counts.queued} queued and ${counts.scheduled} scheduled.`;
+      return finding('queues', message, `Start one with operant worker --queues ${name}`);
+    }),
+  ];
+}

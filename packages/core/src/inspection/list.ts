@@ -1,0 +1,116 @@
+import { invalid } from '../errors.ts';
+import { checkInteger, checkKeys } from '../input/checks.ts';
+import { LIMITS } from '../input/limits.ts';
+import type { Runtime } from '../runtime.ts';
+import { type OperationRecord, toRecord } from '../state/record.ts';
+import { type Row, STATES, type State } from '../state/row.ts';
+import type { Mark, Reader } from '../store/contract.ts';
+import { FILTER_KEYS, type Filter, isCounted, matches, parseFilter, type Selection } from './filter.ts';
+
+const SCAN_PAGE = 500;
+/** A call looks at no more rows than this, and then returns what it has with a cursor. */
+const SCAN_BUDGET = 10_000;
+
+export interface ListOptions extends Filter {
+  /** Default 50, at most 1,000. */
+  limit?: number;
+  /** From the page before. */
+  cursor?: string | null;
+}
+
+export interface ListPage {
+  readonly items: OperationRecord[];
+  /** Null at the end. A page may be short, or empty, and still have a cursor. */
+  readonly cursor: string | null;
+}
+
+export type Counts = Record<State, number>;
+
+interface Place {
+  readonly state: State;
+  readonly mark: Mark;
+}
+
+export async function list(runtime: Runtime, options: ListOptions): Promise<ListPage> {
+  checkKeys('list()', options, [...FILTER_KEYS, 'limit', 'cursor']);
+  const selection = parseFilter(options);
+  const limit = checkInteger('limit', options.limit ?? 50, 1, LIMITS.pageSize);
+  let place = options.cursor ? parseCursor(options.cursor) : undefined;
+  const { reader } = (await runtime.client()).store;
+  const items: OperationRecord[] = [];
+  let scanned = 0;
+  for await (const page of walk(reader, selection, place, Math.min(limit + 1, SCAN_PAGE))) {
+    for (const { row, mark } of page.items) {
+      if (matches(row, selection)) {
+        if (items.length === limit) return { items, cursor: formatCursor(place) };
+        items.push(toRecord(row));
+      }
+      place = { state: page.state, mark };
+    }
+    scanned += Math.max(page.items.length, SCAN_PAGE / 5);
+    if (page.next && scanned >= SCAN_BUDGET)
+      return { items, cursor: formatCursor({ state: page.state, mark: page.next }) };
+  }
+  return { items, cursor: null };
+}
+
+export async function counts(runtime: Runtime, filter: Filter): Promise<Counts> {
+  checkKeys('counts()', filter, FILTER_KEYS);
+  const selection = parseFilter(filter);
+  const { reader } = (await runtime.client()).store;
+  const totals = noCounts();
+  if (!isCounted(selection)) {
+    for await (const rows of select(reader, selection)) for (const row of rows) totals[row.state]++;
+    return totals;
+  }
+  for (const { state, queue, name, count } of await reader.counts()) {
+    const wanted =
+      selection.states.includes(state) && name === (selection.name ?? name) && queue === (selection.queue ?? queue);
+    if (wanted) totals[state] += count;
+  }
+  return totals;
+}
+
+export function noCounts(): Counts {
+  return { scheduled: 0, queued: 0, running: 0, finished: 0, failed: 0, canceled: 0 };
+}
+
+/** Every matching row, a page at a time. */
+export async function* select(reader: Reader, selection: Selection): AsyncGenerator<Row[]> {
+  for await (const { items } of walk(reader, selection, undefined, SCAN_PAGE)) {
+    yield items.map((item) => item.row).filter((row) => matches(row, selection));
+  }
+}
+
+async function* walk(
+  reader: Reader,
+  { states, name, queue }: Selection,
+  from: Place | undefined,
+  firstLimit: number,
+): AsyncGenerator<Awaited<ReturnType<Reader['page']>> & { state: State }> {
+  for (const state of states) {
+    if (from && STATES.indexOf(state) < STATES.indexOf(from.state)) continue;
+    let after = state === from?.state ? from.mark : undefined;
+    let limit = firstLimit;
+    do {
+      const page = await reader.page({ state, after, limit, name, queue });
+      yield { ...page, state };
+      [after, limit] = [page.next, SCAN_PAGE];
+    } while (after);
+  }
+}
+
+function formatCursor(place: Place | undefined): string {
+  return Buffer.from(JSON.stringify([place?.state, place?.mark.at, place?.mark.key])).toString('base64url');
+}
+
+function parseCursor(cursor: string): Place {
+  try {
+    const [state, at, key] = JSON.parse(Buffer.from(cursor, 'base64url').toString());
+    if (STATES.includes(state) && Number.isSafeInteger(at) && typeof key === 'string')
+      return { state, mark: { at, key } };
+  } catch {
+    // Refused below, like one that parses and is wrong.
+  }
+  throw invalid('cursor', cursor, 'must be one that list() returned.');
+}

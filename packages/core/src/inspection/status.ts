@@ -1,0 +1,79 @@
+import { liveLeases } from '../leases/lease.ts';
+import { lastPass } from '../operator/last-pass.ts';
+import type { Runtime } from '../runtime.ts';
+import { type Counts, noCounts } from './list.ts';
+
+interface LiveProcess {
+  readonly id: string;
+  readonly host: string;
+  readonly pid: number;
+  readonly startedAt: Date;
+}
+
+export interface LiveOperator extends LiveProcess {
+  readonly cron: string | null;
+}
+
+export interface LiveWorker extends LiveProcess {
+  readonly queues: readonly string[];
+  readonly concurrency: number;
+  /** The ids of the operations that it is running. */
+  readonly running: readonly string[];
+}
+
+export interface Status {
+  /** The store's time. */
+  readonly now: Date;
+  readonly counts: Counts;
+  readonly queues: { readonly name: string; readonly counts: Counts; readonly workers: number }[];
+  readonly operators: LiveOperator[];
+  readonly workers: LiveWorker[];
+  readonly lastPassAt: Date | null;
+  /** When the earliest scheduled operation falls due. In the past, it is waiting for an Operator. */
+  readonly nextDueAt: Date | null;
+}
+
+export async function status(runtime: Runtime): Promise<Status> {
+  const client = await runtime.client();
+  const { store } = client;
+  const [tallies, leases, claims, pass, due] = await Promise.all([
+    store.reader.counts(),
+    liveLeases(client),
+    store.claims(),
+    lastPass(client),
+    store.due({ until: -1, limit: 1, skipLanes: [] }),
+  ]);
+
+  const operators: LiveOperator[] = [];
+  const workers: LiveWorker[] = [];
+  for (const [id, lease] of leases) {
+    const live = { id, host: lease.host, pid: lease.pid, startedAt: new Date(lease.startedAt) };
+    if (lease.role === 'operator') operators.push({ ...live, cron: lease.cron });
+    if (lease.role !== 'worker') continue;
+    workers.push({ ...live, queues: lease.queues, concurrency: lease.concurrency, running: claims.get(id) ?? [] });
+  }
+
+  const counts = noCounts();
+  const byQueue = new Map<string, Counts>();
+  for (const { state, queue, count } of tallies) {
+    const own = byQueue.get(queue) ?? noCounts();
+    byQueue.set(queue, own);
+    own[state] += count;
+    counts[state] += count;
+  }
+  const queues = [...byQueue.keys()].sort().map((name) => ({
+    name,
+    counts: byQueue.get(name) as Counts,
+    workers: workers.filter((worker) => worker.queues.includes(name)).length,
+  }));
+  const lastPassAt = pass ? new Date(pass.at) : null;
+  return {
+    now: new Date(due.now),
+    counts,
+    queues,
+    operators,
+    workers,
+    lastPassAt,
+    nextDueAt: due.next === null ? null : new Date(due.next),
+  };
+}

@@ -1,0 +1,70 @@
+import { writeSync } from 'node:fs';
+import { timeoutEnding } from '../running/timeout.ts';
+import type { Row } from '../state/row.ts';
+import { end, isSameRun } from '../state/transitions.ts';
+import { StoreClient } from '../store/client.ts';
+import type { Store } from '../store/contract.ts';
+import { formatDuration, HOUR } from '../time/duration.ts';
+import { Lazy, sleep } from '../time/waiting.ts';
+import { renewLease } from './lease.ts';
+import type { WatchdogData } from './watchdog.ts';
+
+/** A process blocked this long is ended, unless a run's own timeout allows it more. */
+const LONGEST_BLOCK = HOUR;
+/** A block this short is left to the main thread, which ends the attempt without ending the process. */
+const SHORTEST_BLOCK_MS = 1000;
+
+/**
+ * The body of the heartbeat thread. A blocked event loop is not a crash, so while the main thread gives no
+ * pulse this renews the lease for it. It would do so for a hung process too, so it also ends one that is
+ * blocked past a timeout. It opens the store only when first needed.
+ */
+export async function watchMainThread(data: WatchdogData, openStore: () => Promise<Store>): Promise<never> {
+  const client = new Lazy(async () => new StoreClient(await openStore()));
+  let pulse = Atomics.load(data.pulse, 0);
+  // Counted in this thread's own steps: a process that was frozen as a whole was not blocked.
+  let blockedFor = 0;
+  for (;;) {
+    await sleep(data.pulseMs);
+    const latest = Atomics.load(data.pulse, 0);
+    blockedFor = latest === pulse ? blockedFor + data.pulseMs : 0;
+    pulse = latest;
+    if (blockedFor < 2 * data.pulseMs) continue;
+    const stillBlocked = (): boolean => Atomics.load(data.pulse, 0) === latest;
+    // A store error is the main thread's to report, once it runs again.
+    await client
+      .get()
+      .then((opened) => standIn(opened, data, blockedFor, stillBlocked))
+      .catch(() => {});
+  }
+}
+
+async function standIn(
+  client: StoreClient,
+  { lease, debugging }: WatchdogData,
+  blockedFor: number,
+  stillBlocked: () => boolean,
+): Promise<void> {
+  await client.clock.sync();
+  await renewLease(client, lease.id, lease.length, lease.data);
+  if (debugging || blockedFor < SHORTEST_BLOCK_MS) return;
+
+  const ids = (await client.store.claims(lease.id)).get(lease.id) ?? [];
+  const running = (await client.read(ids)).filter((row): row is Row => row?.lease === lease.id);
+  const now = client.clock.now();
+  const overdue = running.filter((row) => now - (row.startedAt ?? now) > (row.policy.timeout ?? Infinity));
+  const longest = Math.max(LONGEST_BLOCK, ...running.map((row) => row.policy.timeout ?? 0));
+  if ((overdue.length === 0 && blockedFor <= longest) || !stillBlocked()) return;
+
+  const fail = (claimed: Row): Promise<unknown> =>
+    client.amend(claimed, (row) => (isSameRun(row, claimed) ? end(row, timeoutEnding(row), now) : undefined));
+  await Promise.allSettled(overdue.map(fail));
+  const culprit = overdue[0] ? `, past the timeout of ${overdue[0].policy.name} (${overdue[0].id})` : '';
+  const msg = `Ending this process: its event loop has been blocked for ${formatDuration(blockedFor)}${culprit}.`;
+  try {
+    // A thread's console goes through the main thread, and so do signal handlers.
+    writeSync(2, `${JSON.stringify({ level: 'error', time: new Date(now), msg })}\n`);
+  } finally {
+    process.kill(process.pid, 'SIGKILL');
+  }
+}

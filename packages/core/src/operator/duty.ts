@@ -1,0 +1,92 @@
+import { Lease } from '../leases/lease.ts';
+import { recoverLapsedLeases } from '../recovery/lapsed-leases.ts';
+import { recoverLostJobs } from '../recovery/lost-jobs.ts';
+import type { Cron } from '../time/cron.ts';
+import { MINUTE } from '../time/duration.ts';
+import { Loop, type Pass } from '../time/loop.ts';
+import { within } from '../time/waiting.ts';
+import { notePass } from './last-pass.ts';
+import { queueDue, type Station } from './pass.ts';
+import { prune } from './prune.ts';
+
+/** Hints can be lost, and never arrive through a transaction pooler, so the store is asked this often anyway. */
+const POLL_MS = 1000;
+const NOTE_EVERY_MS = 5000;
+const STOP_MS = 1000;
+
+/** A started Operator: one loop queues, and one for each kind of upkeep runs beside it. */
+export class Duty {
+  readonly #loops: Loop[];
+  readonly #unsubscribe: (() => void) | undefined;
+  #notedAt = -Infinity;
+  #tick: number | undefined;
+
+  private constructor(
+    private readonly station: Station,
+    private readonly lease: Lease,
+    cron: Cron | undefined,
+  ) {
+    const { client, runtime, transport } = station;
+    const queueing = new Loop('queue due operations', runtime.logger, (signal) =>
+      cron ? this.#queueOnTick(cron, signal) : this.#queuePage(),
+    );
+    const wake = (at: number): void => queueing.wake(at - client.clock.now());
+    this.#unsubscribe = cron ? undefined : client.store.onScheduled(wake);
+
+    const pause = Math.min(runtime.settings.lease / 4, 5000);
+    const upkeep = (task: string, round: (signal: AbortSignal) => Promise<number>, restFactor: number): Loop => {
+      const pass: Pass = async (signal) => {
+        await runtime.client();
+        const began = performance.now();
+        await round(signal);
+        return Math.max(pause, (performance.now() - began) * restFactor) * (0.9 + Math.random() / 5);
+      };
+      return new Loop(task, runtime.logger, pass);
+    };
+    this.#loops = [
+      queueing,
+      upkeep('recover from crashes', (signal) => recoverLapsedLeases(station, signal), 0),
+      // A round looks at every job of a backlog, so it rests in proportion.
+      upkeep('look for lost jobs', (signal) => recoverLostJobs(station, transport, signal), 5),
+      upkeep('prune', (signal) => prune(client, signal), 0),
+    ];
+  }
+
+  static async start(station: Station, expression: string | undefined, cron: Cron | undefined): Promise<Duty> {
+    const lease = await Lease.take(station.runtime, station.client, () => ({
+      role: 'operator',
+      cron: expression ?? null,
+    }));
+    return new Duty(station, lease, cron);
+  }
+
+  /** Ends the page under way. If a back end keeps it from that, recovery finds what is left. */
+  async stop(): Promise<void> {
+    this.#unsubscribe?.();
+    await within(STOP_MS, Promise.all(this.#loops.map((loop) => loop.stop())));
+    await this.lease.release();
+  }
+
+  async #queuePage(): Promise<number> {
+    const { client, queueing } = this.station;
+    const { next } = await queueing.page();
+    if (performance.now() - this.#notedAt > NOTE_EVERY_MS) {
+      this.#notedAt = performance.now();
+      await notePass(client, false);
+    }
+    return Math.min(POLL_MS, (next ?? Infinity) - client.clock.now());
+  }
+
+  /** A tick whose pass fails is tried again. Ticks that go by during a pass are skipped. */
+  async #queueOnTick(cron: Cron, signal: AbortSignal): Promise<number> {
+    const { client } = this.station;
+    await client.clock.sync();
+    this.#tick ??= cron(client.clock.now());
+    if (client.clock.now() >= this.#tick) {
+      await queueDue(this.station, client.clock.now(), signal);
+      await notePass(client, false);
+      this.#tick = cron(client.clock.now());
+    }
+    return Math.min(MINUTE, this.#tick - client.clock.now());
+  }
+}

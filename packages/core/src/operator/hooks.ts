@@ -1,0 +1,54 @@
+import type { Definition } from '../definition/decorator.ts';
+import type { Host } from '../running/context.ts';
+import { callHook, hasHook } from '../running/hook.ts';
+import type { Row } from '../state/row.ts';
+import type { Ending } from '../state/transitions.ts';
+import { formatDuration, MINUTE } from '../time/duration.ts';
+
+/** A hook is slow if it takes this long once, or a tenth of it on average. */
+const SLOW_MS = 50;
+const LEAST_SAMPLE = 20;
+const REPEAT_MS = 10 * MINUTE;
+
+interface Timing {
+  calls: number;
+  total: number;
+  reportedAt: number;
+}
+
+/** Calls hooks, and names the classes whose hooks hold up the pass. */
+export class Hooks {
+  readonly #timings = new Map<Definition, Timing>();
+
+  constructor(private readonly host: Host) {}
+
+  /** For rows of one class. Resolves to those that their hook refused, each with its ending. */
+  async call(definition: Definition, rows: readonly Row[]): Promise<Map<Row, Ending>> {
+    const refusals = new Map<Row, Ending>();
+    if (!hasHook(definition)) return refusals;
+    const began = performance.now();
+    for (const row of rows) {
+      const called = callHook(this.host, definition, row);
+      const ending = called instanceof Promise ? await called : called;
+      if (ending) refusals.set(row, ending);
+    }
+    this.#time(definition, rows.length, performance.now() - began);
+    return refusals;
+  }
+
+  #time(definition: Definition, calls: number, elapsed: number): void {
+    const timing = this.#timings.get(definition) ?? { calls: 0, total: 0, reportedAt: -Infinity };
+    this.#timings.set(definition, timing);
+    timing.calls += calls;
+    timing.total += elapsed;
+    const sampled = timing.calls >= LEAST_SAMPLE;
+    const each = sampled ? Math.max(timing.total / timing.calls, elapsed / calls) : elapsed / calls;
+    const slow = elapsed / calls >= SLOW_MS || (sampled && timing.total / timing.calls >= SLOW_MS / 10);
+    if (sampled) Object.assign(timing, { calls: 0, total: 0 });
+    if (!slow || performance.now() - timing.reportedAt < REPEAT_MS) return;
+    timing.reportedAt = performance.now();
+    const { label, policy } = definition;
+    const message = `queue() of ${label} (${policy.name}) is slow: it took ${formatDuration(each)}, and hooks hold up the pass. Move the slow part into run().`;
+    this.host.runtime.logger.warn({ operation: policy.name }, message);
+  }
+}

@@ -1,0 +1,45 @@
+import type { Row } from '../state/row.ts';
+
+const MOST_IN_A_JOB = 250;
+/** A worker reads all of a job's payloads when it takes the job. */
+const MOST_CHARACTERS = 256 * 1024;
+/** So that a handful of due operations is never taken for a backlog. */
+const LEAST_SLOTS = 16;
+const SLOTS_WITHOUT_WORKERS = 100;
+
+export interface Demand {
+  /** About how many operations are being queued around now. */
+  readonly backlog: number;
+  /** Of all live workers. */
+  readonly slots: number;
+  readonly slow: ReadonlySet<string>;
+}
+
+/** Sorts rows into jobs, in the order in which to send them. Packs no more than leaves a job for every slot. */
+export function pack(rows: readonly Row[], { backlog, slots, slow }: Demand): Row[][] {
+  const size = Math.min(MOST_IN_A_JOB, Math.floor(backlog / Math.max(slots || SLOTS_WITHOUT_WORKERS, LEAST_SLOTS)));
+  const jobs: Row[][] = [];
+  const open = new Map<string, { rows: Row[]; characters: number }>();
+  let policy: Row['policy'] | undefined;
+  let kind = '';
+  for (const row of [...rows].sort((a, b) => b.policy.priority - a.policy.priority)) {
+    if (row.policy !== policy) {
+      policy = row.policy;
+      kind = `${policy.priority}:${policy.queue}:${policy.name}`;
+    }
+    // One that crashed before may have to wait its turn, and must keep no other waiting.
+    if (row.crashes > 0 || slow.has(policy.name)) {
+      jobs.push([row]);
+      continue;
+    }
+    let job = open.get(kind);
+    if (!job || job.rows.length >= size || job.characters + row.payload.length > MOST_CHARACTERS) {
+      job = { rows: [], characters: 0 };
+      open.set(kind, job);
+      jobs.push(job.rows);
+    }
+    job.rows.push(row);
+    job.characters += row.payload.length;
+  }
+  return jobs;
+}

@@ -1,0 +1,45 @@
+import { liveLeases } from '../leases/lease.ts';
+import { noteQueue, readQueues } from '../queues/queue-entries.ts';
+import type { StoreClient } from '../store/client.ts';
+import type { Demand } from './packing.ts';
+
+const FRESH_MS = 1000;
+/** Operations queued this long ago count for about a third toward the backlog. */
+const BACKLOG_MEMORY_MS = 1000;
+
+/** What an Operator knows of the workers and queues, read at most once a second. */
+export class Survey {
+  #readAt = -Infinity;
+  #slots = 0;
+  #slow: ReadonlySet<string> = new Set();
+  #queues = new Set<string>();
+  #backlog = 0;
+  #backlogAt = 0;
+
+  constructor(private readonly client: StoreClient) {}
+
+  async refresh(): Promise<void> {
+    if (performance.now() - this.#readAt < FRESH_MS) return;
+    const [leases, queues] = await Promise.all([liveLeases(this.client), readQueues(this.client)]);
+    const workers = [...leases.values()].filter((lease) => lease.role === 'worker');
+    this.#slots = workers.reduce((sum, worker) => sum + worker.concurrency, 0);
+    this.#slow = new Set(workers.flatMap((worker) => worker.slow));
+    this.#queues = new Set(queues.keys());
+    this.#readAt = performance.now();
+  }
+
+  /** The demand, with `count` more operations about to be queued. */
+  demand(count: number): Demand {
+    const now = performance.now();
+    this.#backlog = this.#backlog * Math.exp((this.#backlogAt - now) / BACKLOG_MEMORY_MS) + count;
+    this.#backlogAt = now;
+    return { backlog: this.#backlog, slots: this.#slots, slow: this.#slow };
+  }
+
+  /** Makes sure that workers can find the queues, before anything is sent to them. */
+  async announce(queues: readonly string[]): Promise<void> {
+    const unknown = new Set(queues.filter((queue) => !this.#queues.has(queue)));
+    await Promise.all([...unknown].map((queue) => noteQueue(this.client, queue)));
+    for (const queue of unknown) this.#queues.add(queue);
+  }
+}

@@ -1,0 +1,44 @@
+import type { Host } from '../running/context.ts';
+import { isQueuedIn, unqueue } from '../state/transitions.ts';
+import type { Entry } from '../store/contract.ts';
+import { deleteEntry, updateRow } from '../store/writes.ts';
+import type { Transport } from '../transport/contract.ts';
+import { JOB, type JobData } from '../transport/jobs.ts';
+
+/**
+ * Past its deadline, a job that the transport does not hold was lost or never sent. Its unclaimed members
+ * go back to scheduled. A transport error means "unknown", not "lost", and ends the round.
+ * Resolves to how many went back.
+ */
+export async function recoverLostJobs(host: Host, transport: Transport, signal?: AbortSignal): Promise<number> {
+  let recovered = 0;
+  for await (const page of host.client.scan<JobData>(JOB, host.client.clock.now())) {
+    for (const queue of new Set(page.map((entry) => entry.data.queue))) {
+      const entries = page.filter((entry) => entry.data.queue === queue);
+      const held = await transport.holds(
+        queue,
+        entries.map((entry) => entry.key),
+      );
+      const lost = entries.filter((_, index) => !held[index]);
+      for (let start = 0; start < lost.length; start += 20) {
+        const counts = await Promise.all(lost.slice(start, start + 20).map((entry) => takeBack(host, entry)));
+        recovered += counts.reduce((sum, count) => sum + count, 0);
+      }
+    }
+    if (signal?.aborted) break;
+  }
+  if (recovered > 0) {
+    host.runtime.logger.warn(
+      { recovered },
+      `${recovered} queued operations had lost their job, and will be queued again.`,
+    );
+  }
+  return recovered;
+}
+
+/** Deleting the entry is conditional: a worker that handed the members on in other jobs has deleted it already. */
+async function takeBack({ client }: Host, entry: Entry<JobData>): Promise<number> {
+  const rows = (await client.read(entry.data.ids)).filter((row) => isQueuedIn(row, entry.data.origin));
+  const won = await client.commit([deleteEntry(entry, entry), ...rows.map((row) => updateRow(row, unqueue(row)))]);
+  return won ? rows.length : 0;
+}

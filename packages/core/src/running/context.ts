@@ -1,0 +1,139 @@
+import { construction } from '../definition/construction.ts';
+import type { Definition } from '../definition/decorator.ts';
+import type { Postponement } from '../definition/operation.ts';
+import { invalid, OperantError } from '../errors.ts';
+import type { Injector } from '../injection/injector.ts';
+import { Scope } from '../injection/scope.ts';
+import { checkKeys } from '../input/checks.ts';
+import type { OperationLogger } from '../logger.ts';
+import type { Runtime } from '../runtime.ts';
+import type { Row } from '../state/row.ts';
+import type { Ending } from '../state/transitions.ts';
+import type { StoreClient } from '../store/client.ts';
+import { MINUTE, parseDuration } from '../time/duration.ts';
+import { parseWhen } from '../time/when.ts';
+import { clip, describeThrown } from '../values/thrown.ts';
+import { operationLogger } from './operation-logger.ts';
+
+/** What it takes to call users' code. */
+export interface Host {
+  readonly runtime: Runtime;
+  readonly client: StoreClient;
+  readonly injector: Injector;
+}
+
+export interface Instance {
+  run(): unknown;
+  queue?: () => unknown;
+}
+
+/** Unwinds `run()` or `queue()`. The verdict is noted before it is thrown, so catching it changes nothing. */
+class Verdict extends Error {
+  override readonly name: string = 'OperantVerdict';
+}
+
+/** What `this` stands on during one call of `queue()` or `run()`. */
+export class Context {
+  readonly scope: Scope;
+  payload: unknown;
+  /** Set by `postpone()`, `cancel()` or `fail()`. The first one stands. */
+  verdict: Ending | undefined;
+  /** What was thrown or passed to `fail()`, for a caller in this process. */
+  cause: unknown;
+  #controller: AbortController | undefined;
+
+  constructor(
+    protected readonly host: Host,
+    readonly definition: Definition,
+    public row: Row,
+  ) {
+    this.scope = new Scope(host.injector.container);
+  }
+
+  get runtime(): Runtime {
+    return this.host.runtime;
+  }
+
+  get attempt(): number {
+    return this.row.attempts + (this.row.state === 'queued' ? 1 : 0);
+  }
+
+  get signal(): AbortSignal {
+    return this.controller.signal;
+  }
+
+  get logger(): OperationLogger {
+    return operationLogger(this.runtime.logger, {
+      id: this.row.id,
+      operation: this.row.policy.name,
+      attempt: this.attempt,
+    });
+  }
+
+  protected get controller(): AbortController {
+    this.#controller ??= new AbortController();
+    return this.#controller;
+  }
+
+  now(): number {
+    return this.host.client.clock.now();
+  }
+
+  progress(_value: unknown): Promise<void> {
+    throw new OperantError('INVALID_CLASS', `${this.definition.label} calls progress() in queue(). Call it in run().`);
+  }
+
+  postpone(when: Postponement): never {
+    checkKeys('postpone()', when, ['for', 'until']);
+    if (when.for !== undefined && when.until !== undefined) {
+      throw invalid('The argument of postpone()', when, 'may have for or until, not both.');
+    }
+    const until =
+      when.until === undefined
+        ? { delay: parseDuration('for in postpone()', when.for ?? MINUTE) }
+        : parseWhen('until in postpone()', when.until);
+    return this.#decide({ kind: 'postponed', until });
+  }
+
+  cancel(reason: unknown): never {
+    return this.#decide({
+      kind: 'canceled',
+      reason: reason === undefined ? null : clip(describeThrown(reason).message),
+    });
+  }
+
+  fail(error: unknown = 'fail() was called.'): never {
+    this.cause ??= error;
+    return this.#decide({ kind: 'failed', error: describeThrown(error) });
+  }
+
+  /** Builds the user's class, with its services from this call's scope. */
+  build(payload: unknown): Instance {
+    this.payload = payload;
+    const outer = construction.current;
+    construction.current = this;
+    try {
+      return this.host.injector.builderOf(this.definition)(this.scope);
+    } finally {
+      construction.current = outer;
+    }
+  }
+
+  /** The ending for a call that threw. */
+  threw(error: unknown): Ending {
+    if (this.verdict) return this.verdict;
+    this.cause = error;
+    return { kind: 'threw', error: describeThrown(error) };
+  }
+
+  dispose(): Promise<void> | undefined {
+    return this.scope.dispose()?.catch((error: unknown) => {
+      this.logger.error('A service threw while it was disposed.', error);
+    });
+  }
+
+  #decide(ending: Ending): never {
+    this.verdict ??= ending;
+    throw new Verdict(`The operation was ${this.verdict.kind}.`);
+  }
+}

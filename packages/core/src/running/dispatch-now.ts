@@ -1,0 +1,75 @@
+import type { Definition } from '../definition/decorator.ts';
+import { OperantError } from '../errors.ts';
+import { resultOf } from '../inspection/result.ts';
+import type { Runtime } from '../runtime.ts';
+import { toRecord } from '../state/record.ts';
+import type { Row } from '../state/row.ts';
+import { create, type Draft, end, enqueue, isQueuedIn } from '../state/transitions.ts';
+import { insertRow } from '../store/writes.ts';
+import { Lazy } from '../time/waiting.ts';
+import { forgetJob, newJob, recordJob } from '../transport/jobs.ts';
+import { DEFAULT_GRACE } from '../worker/options.ts';
+import { callHook, hasHook } from './hook.ts';
+import { Runner } from './runner.ts';
+
+/**
+ * Plays Operator and worker for one operation. It is stored as queued in a job that is never sent,
+ * so if this process dies it is recovered like any other.
+ */
+export class Foreground {
+  readonly #runner: Lazy<Runner>;
+
+  constructor(private readonly runtime: Runtime) {
+    this.#runner = new Lazy(() => Runner.start(runtime, () => ({ role: 'foreground' })));
+  }
+
+  /** The caller is told of a failure and decides what follows, so there is one try. */
+  async run(definition: Definition, draft: Draft): Promise<unknown> {
+    await this.runtime.client();
+    const runner = await this.#runner.get();
+    runner.injector.builderOf(definition);
+    return runner.work.add(this.#run(runner, definition, { ...draft, policy: { ...draft.policy, tries: 1 } }));
+  }
+
+  stop(): Promise<void> {
+    return this.#runner.reset((runner) => runner.stop(DEFAULT_GRACE));
+  }
+
+  async #run(runner: Runner, definition: Definition, draft: Draft): Promise<unknown> {
+    const { client, persistence } = runner;
+    const now = client.clock.now();
+    const created = create(draft, now);
+    const job = newJob(created.policy, [created.id], now);
+    const queued = enqueue(created, job.id, now);
+    await client.commit([insertRow(queued), recordJob(job, now + this.runtime.settings.lease)]);
+    this.runtime.events.emit('scheduled', created);
+
+    const refusal = hasHook(definition) ? await callHook(runner, definition, queued) : undefined;
+    const forget = (): void => void runner.work.add(client.commit([forgetJob(job)]));
+    if (refusal) {
+      const refuse = (row: Row): Row | undefined =>
+        isQueuedIn(row, job.id) ? end(row, refusal, client.clock.now()) : undefined;
+      const refused = await client.amend(queued, refuse, persistence);
+      if (refused) this.runtime.events.ended(refused, refusal);
+      forget();
+      return outcomeOf(queued, refused ?? (await client.readOne(queued.id)), undefined);
+    }
+    this.runtime.events.emit('queued', queued);
+
+    const run = runner.open(definition, queued);
+    try {
+      const claimed = await run.claim(job.id);
+      forget();
+      const ended = claimed && (await run.record(await runner.execute(run, claimed)));
+      return outcomeOf(queued, ended ?? (await client.readOne(queued.id)), run.cause);
+    } finally {
+      runner.runs.delete(run);
+    }
+  }
+}
+
+function outcomeOf({ id, policy }: Row, row: Row | undefined, cause: unknown): unknown {
+  if (!row || row.finishedAt !== null) return resultOf(id, row && toRecord(row), cause);
+  const message = `${policy.name} (${id}) was postponed or interrupted, and is left to the workers. Wait for it with app.result().`;
+  throw new OperantError('OPERATION_POSTPONED', message, { ids: [id] });
+}

@@ -1,0 +1,21 @@
+import type { Logger, LogLevel, OperationLogger } from '../logger.ts';
+import { clip, describeThrown, isError } from '../values/thrown.ts';
+
+/** People write both `info('sent', { to })` and `info({ to }, 'sent')`, so either order is taken. */
+export function operationLogger(logger: Logger, bindings: object): OperationLogger {
+  const at =
+    (level: LogLevel) =>
+    (first: unknown, second?: unknown): void => {
+      const [text, detail] = typeof first === 'string' ? [first, second] : [second, first];
+      const fields = fieldsOf(detail);
+      const message = typeof text === 'string' ? text : isError(detail) ? describeThrown(detail).message : '';
+      logger[level]({ ...fields, ...bindings }, clip(message));
+    };
+  return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
+}
+
+function fieldsOf(detail: unknown): object | undefined {
+  if (isError(detail)) return { error: describeThrown(detail) };
+  if (detail === undefined || (typeof detail === 'object' && detail !== null && !Array.isArray(detail))) return detail;
+  return { value: detail };
+}

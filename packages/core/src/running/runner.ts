@@ -1,0 +1,110 @@
+import type { Definition } from '../definition/decorator.ts';
+import { OperantError } from '../errors.ts';
+import type { Injector } from '../injection/injector.ts';
+import { Lease, type Presence } from '../leases/lease.ts';
+import { Watchdog } from '../leases/watchdog.ts';
+import type { Runtime } from '../runtime.ts';
+import type { Row } from '../state/row.ts';
+import type { Ending } from '../state/transitions.ts';
+import type { Persistence, StoreClient } from '../store/client.ts';
+import { Loop } from '../time/loop.ts';
+import { Pending, within } from '../time/waiting.ts';
+import { describeThrown } from '../values/thrown.ts';
+import { reconcile } from './reconcile.ts';
+import { type Claimant, Run } from './run.ts';
+import { timeoutEnding, timeoutError } from './timeout.ts';
+
+/** One timer looks over all runs, so that a run costs no timer of its own. */
+const TICK_MS = 20;
+/** Also how soon a cancel from another process reaches `this.signal`. */
+const RECONCILE_MS = 250;
+const REPORT_EVERY_MS = 30_000;
+/** After the grace, how long a shutdown may spend on telling the store. */
+const FAREWELL_MS = 700;
+
+/** Runs operations under one lease: for a worker, or for `dispatchNow`. */
+export class Runner implements Claimant {
+  readonly runs = new Set<Run>();
+  readonly persistence: Persistence;
+  /** What a shutdown waits for. */
+  readonly work = new Pending();
+  /** Called on each tick while there are runs. */
+  onTick: ((now: number) => void) | undefined;
+  readonly #giveUp = new AbortController();
+  readonly #watchdog: Watchdog;
+  readonly #reconciler: Loop;
+  #ticker: NodeJS.Timeout | undefined;
+  #reportedAt = -Infinity;
+  #interrupting = false;
+
+  private constructor(
+    readonly runtime: Runtime,
+    readonly client: StoreClient,
+    readonly injector: Injector,
+    readonly lease: Lease,
+  ) {
+    this.#watchdog = new Watchdog(runtime, lease);
+    this.persistence = { signal: this.#giveUp.signal, report: (error): void => this.#report(error) };
+    const pass = async (): Promise<number> => {
+      await reconcile(this, this.runs);
+      return this.#ticker ? RECONCILE_MS : runtime.settings.lease;
+    };
+    this.#reconciler = new Loop('check claims', runtime.logger, pass, { unref: true, startIn: runtime.settings.lease });
+  }
+
+  static async start(runtime: Runtime, presence: () => Presence): Promise<Runner> {
+    const [client, injector] = await Promise.all([runtime.client(), runtime.injector.get()]);
+    return new Runner(runtime, client, injector, await Lease.take(runtime, client, presence));
+  }
+
+  get leaseId(): string {
+    return this.lease.id;
+  }
+
+  /** A run is in memory from before its claim is written until its ending is, or it would look forgotten. */
+  open(definition: Definition, row: Row): Run {
+    const run = new Run(this, definition, row);
+    this.runs.add(run);
+    if (!this.#ticker) {
+      this.#ticker = setInterval(() => this.#tick(), TICK_MS);
+      this.#reconciler.wake(RECONCILE_MS);
+    }
+    return run;
+  }
+
+  execute(run: Run, claimed: Row): Promise<Ending> | Ending {
+    // A claim that was answered only after the grace is not started.
+    return this.#interrupting ? { kind: 'interrupted' } : run.execute(claimed);
+  }
+
+  /** Lets runs end within the grace, and then takes the rest back. The lease is renewed throughout. */
+  async stop(grace: number): Promise<void> {
+    await within(grace, this.work.settled());
+    this.#interrupting = true;
+    const reason = new OperantError('INTERRUPTED', 'The worker is shutting down, and its grace has ended.');
+    for (const run of this.runs) run.abort(reason, { kind: 'interrupted' });
+    await within(FAREWELL_MS, this.work.settled());
+    this.#giveUp.abort();
+    clearInterval(this.#ticker);
+    void this.#reconciler.stop();
+    await Promise.all([this.#watchdog.stop(), this.lease.release()]);
+  }
+
+  #tick(): void {
+    const now = performance.now();
+    for (const run of this.runs) {
+      if (run.phase !== 'running' || now - run.beganAt < (run.row.policy.timeout ?? Infinity)) continue;
+      run.abort(timeoutError(run.row), timeoutEnding(run.row));
+    }
+    this.onTick?.(now);
+    if (this.runs.size > 0) return;
+    clearInterval(this.#ticker);
+    this.#ticker = undefined;
+  }
+
+  #report(error: unknown): void {
+    if (performance.now() - this.#reportedAt < REPORT_EVERY_MS) return;
+    this.#reportedAt = performance.now();
+    this.runtime.logger.error({}, `Could not record work, and will keep trying. ${describeThrown(error).message}`);
+  }
+}

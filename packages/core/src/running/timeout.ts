@@ -1,0 +1,14 @@
+import { OperantError } from '../errors.ts';
+import type { Row } from '../state/row.ts';
+import type { Ending } from '../state/transitions.ts';
+import { formatDuration } from '../time/duration.ts';
+
+export function timeoutError({ policy }: Row): OperantError {
+  return new OperantError('TIMEOUT', `The attempt timed out: its timeout is ${formatDuration(policy.timeout ?? 0)}.`);
+}
+
+/** Costs a try. It has no stack, which would only show the timer. */
+export function timeoutEnding(row: Row): Ending {
+  const { name, code, message } = timeoutError(row);
+  return { kind: 'threw', error: { name, code, message } };
+}

@@ -1,0 +1,74 @@
+import { DAY, HOUR, SECOND } from '../time/duration.ts';
+
+export interface ExponentialBackoff {
+  readonly initial: number;
+  readonly factor: number;
+  readonly max: number;
+}
+
+export type EndState = 'finished' | 'failed' | 'canceled';
+
+/**
+ * The options of a class and a call, settled when the operation is scheduled and stored with it.
+ * Whoever recovers or prunes an operation then needs no knowledge of its class.
+ */
+export interface Policy {
+  readonly name: string;
+  readonly queue: string;
+  readonly priority: number;
+  readonly tries: number;
+  readonly backoff: number | ExponentialBackoff;
+  /** Null for none. */
+  readonly timeout: number | null;
+  readonly onInterrupt: 'retry' | 'fail';
+  /** Holds only what the class sets. Null is for ever. */
+  readonly keep: Readonly<Partial<Record<EndState, number | null>>>;
+}
+
+export const DEFAULT_BACKOFF: ExponentialBackoff = { initial: SECOND, factor: 3, max: HOUR };
+
+/** A stored policy omits what equals these, so they are part of the stored format. */
+export const DEFAULT_POLICY: Policy = {
+  name: '',
+  queue: 'default',
+  priority: 0,
+  tries: 3,
+  backoff: DEFAULT_BACKOFF,
+  timeout: HOUR,
+  onInterrupt: 'retry',
+  keep: {},
+};
+
+export const DEFAULT_KEEP: Record<EndState, number | null> = { finished: 7 * DAY, canceled: 7 * DAY, failed: null };
+
+const POLICIES_CACHED = 2000;
+const texts = new WeakMap<Policy, string>();
+const policies = new Map<string, Policy>();
+
+export function encodePolicy(policy: Policy): string {
+  let text = texts.get(policy);
+  if (text === undefined) {
+    const own = Object.entries(policy).filter(([key, value]) => value !== DEFAULT_POLICY[key as keyof Policy]);
+    text = JSON.stringify(Object.fromEntries(own));
+    texts.set(policy, text);
+  }
+  return text;
+}
+
+export function decodePolicy(text: string): Policy {
+  let policy = policies.get(text);
+  if (policy === undefined) {
+    if (policies.size === POLICIES_CACHED) policies.clear();
+    policy = { ...DEFAULT_POLICY, ...(JSON.parse(text) as Partial<Policy>) };
+    // The key is a fresh text: `text` may be a slice that would keep a whole reply in memory.
+    policies.set(Buffer.from(text).toString(), policy);
+  }
+  return policy;
+}
+
+/** The wait after the nth failure. `chance` is from 0 to 1, and takes off up to a quarter. */
+export function backoffAfter({ backoff }: Policy, failures: number, chance: number): number {
+  if (typeof backoff === 'number') return backoff;
+  const wait = backoff.initial === 0 ? 0 : Math.min(backoff.initial * backoff.factor ** (failures - 1), backoff.max);
+  return Math.round(wait * (1 - chance / 4));
+}

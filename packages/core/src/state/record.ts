@@ -1,0 +1,61 @@
+import { decode } from '../values/codec.ts';
+import type { Thrown } from '../values/thrown.ts';
+import type { Row, State } from './row.ts';
+
+export interface AttemptError extends Thrown {
+  /** The attempt that it ended. An error in `queue()` has the number of the attempt before. */
+  readonly attempt: number;
+  readonly at: Date;
+}
+
+/** An operation as users see it, at one moment. */
+export interface OperationRecord<Payload = unknown, Result = unknown> {
+  readonly id: string;
+  readonly name: string;
+  readonly queue: string;
+  readonly state: State;
+  /** As stored: the schema's input. */
+  readonly payload: Payload;
+  readonly result: Result | undefined;
+  /** Oldest first. */
+  readonly errors: readonly AttemptError[];
+  /** How many times `run()` was started. */
+  readonly attempts: number;
+  readonly priority: number;
+  readonly progress: unknown;
+  readonly tags: readonly string[];
+  /** Why it waits, was canceled or has no result, where that needs saying. */
+  readonly reason: string | null;
+  readonly createdAt: Date;
+  readonly shouldRunAt: Date;
+  readonly queuedAt: Date | null;
+  readonly startedAt: Date | null;
+  readonly finishedAt: Date | null;
+}
+
+/** A producer passes the payload that it has just encoded, which spares decoding it. */
+export function toRecord(row: Row, payload: unknown = decode(row.payload)): OperationRecord {
+  return {
+    id: row.id,
+    name: row.policy.name,
+    queue: row.policy.queue,
+    state: row.state,
+    payload,
+    result: decode(row.result),
+    errors: row.errors.length === 0 ? [] : row.errors.map((error) => ({ ...error, at: new Date(error.at) })),
+    attempts: row.attempts,
+    priority: row.policy.priority,
+    progress: decode(row.progress),
+    tags: row.tags.length === 0 ? [] : [...row.tags],
+    reason: row.reason,
+    createdAt: new Date(row.createdAt),
+    shouldRunAt: new Date(row.shouldRunAt),
+    queuedAt: dateOf(row.queuedAt),
+    startedAt: dateOf(row.startedAt),
+    finishedAt: dateOf(row.finishedAt),
+  };
+}
+
+function dateOf(time: number | null): Date | null {
+  return time === null ? null : new Date(time);
+}

@@ -1,0 +1,71 @@
+import type { Thrown } from '../values/thrown.ts';
+import { DEFAULT_KEEP, type EndState, type Policy } from './policy.ts';
+
+/** In the order in which `list` gives them. */
+export const STATES = ['running', 'queued', 'scheduled', 'failed', 'finished', 'canceled'] as const;
+
+export type State = (typeof STATES)[number];
+
+export interface StoredError extends Thrown {
+  readonly attempt: number;
+  readonly at: number;
+}
+
+/** An operation as stored. Times are the store's, in milliseconds; values are encoded text. */
+export interface Row {
+  readonly id: string;
+  /** Changes with every write. */
+  readonly token: string;
+  readonly policy: Policy;
+  /** Orders operations that are due in the same millisecond. It is the id, unless the user chose that. */
+  readonly position: string;
+  readonly payload: string;
+  readonly tags: readonly string[];
+  readonly createdAt: number;
+  readonly state: State;
+  readonly shouldRunAt: number;
+  readonly queuedAt: number | null;
+  readonly startedAt: number | null;
+  readonly finishedAt: number | null;
+  readonly attempts: number;
+  readonly failures: number;
+  readonly crashes: number;
+  /** While queued, the job that the Operator sent it in. */
+  readonly job: string | null;
+  /** While running, the lease of whoever claimed it. */
+  readonly lease: string | null;
+  readonly result: string | null;
+  readonly progress: string | null;
+  readonly errors: readonly StoredError[];
+  readonly reason: string | null;
+}
+
+/** The tags or errors of most rows. */
+export const NONE: readonly never[] = Object.freeze([]);
+
+export const UNKNOWN_TO_OPERATOR = 'Waiting for an Operator that knows this class.';
+export const UNKNOWN_TO_WORKER = 'Waiting for a worker that knows this class.';
+
+export function hasEnded(state: State): state is EndState {
+  return state === 'finished' || state === 'failed' || state === 'canceled';
+}
+
+/**
+ * Scheduled operations are indexed by lane, and a scan shares itself among the lanes with due work.
+ * So a backlog holds up no other queue or priority, and neither does a class that an Operator lacks.
+ */
+export function laneOf({ policy, reason }: Row): string {
+  return reason === UNKNOWN_TO_OPERATOR ? `unknown:${policy.name}` : `${policy.priority}:${policy.queue}`;
+}
+
+/** When an ended operation may be pruned, if ever. */
+export function expiryOf({ state, policy, finishedAt }: Row): number | null {
+  if (!hasEnded(state) || finishedAt === null) return null;
+  const keep = policy.keep[state] === undefined ? DEFAULT_KEEP[state] : policy.keep[state];
+  return keep === null ? null : finishedAt + keep;
+}
+
+/** The time by which an operation is listed and filtered: when it ended, or else when it is due. */
+export function listedAt(row: Row): number {
+  return row.finishedAt ?? row.shouldRunAt;
+}

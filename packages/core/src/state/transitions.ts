@@ -1,0 +1,187 @@
+/**
+ * The state machine. Each function gives the row that follows, and writes nothing.
+ * One that gives undefined does not apply to the row in its present state.
+ */
+import { LIMITS } from '../input/limits.ts';
+import { type Moment, timeOf } from '../time/when.ts';
+import type { Thrown } from '../values/thrown.ts';
+import { newId, newToken } from './ids.ts';
+import { backoffAfter, type EndState, type Policy } from './policy.ts';
+import { hasEnded, NONE, type Row, type State } from './row.ts';
+
+/** From this many crashes on, an operation runs with nothing beside it. One more fails it. */
+export const CRASHES_BEFORE_ALONE = 2;
+
+/** How a run, or a hook that refused, came to an end. */
+export type Ending =
+  | { readonly kind: 'finished'; readonly result: string | null; readonly reason: string | null }
+  /** Costs a try. */
+  | { readonly kind: 'threw'; readonly error: Thrown }
+  /** `this.fail()`: no retry. */
+  | { readonly kind: 'failed'; readonly error: Thrown }
+  | { readonly kind: 'canceled'; readonly reason: string | null }
+  | { readonly kind: 'postponed'; readonly until: Moment }
+  /** Its process shut down in good order. */
+  | { readonly kind: 'interrupted' }
+  /** Its lease lapsed. */
+  | { readonly kind: 'crashed' };
+
+/** What a producer decides about a new operation. */
+export interface Draft {
+  readonly id: string | undefined;
+  readonly policy: Policy;
+  readonly payload: string;
+  readonly tags: readonly string[];
+  readonly when: Moment;
+}
+
+type Next = { -readonly [Field in keyof Row]: Row[Field] };
+
+export function create(draft: Draft, now: number): Row {
+  const position = newId(now);
+  return {
+    id: draft.id ?? position,
+    token: newToken(),
+    policy: draft.policy,
+    position,
+    payload: draft.payload,
+    tags: draft.tags,
+    createdAt: now,
+    state: 'scheduled',
+    shouldRunAt: timeOf(draft.when, now),
+    queuedAt: null,
+    startedAt: null,
+    finishedAt: null,
+    attempts: 0,
+    failures: 0,
+    crashes: 0,
+    job: null,
+    lease: null,
+    result: null,
+    progress: null,
+    errors: NONE,
+    reason: null,
+  };
+}
+
+export function enqueue(row: Row, job: string, now: number): Row {
+  const next = moveTo(row, 'queued');
+  next.job = job;
+  next.queuedAt = now;
+  return next;
+}
+
+export function isQueuedIn(row: Row | undefined, job: string): row is Row {
+  return row?.state === 'queued' && row.job === job;
+}
+
+export function claim(row: Row, job: string, lease: string, now: number): Row | undefined {
+  if (!isQueuedIn(row, job)) return undefined;
+  const next = moveTo(row, 'running');
+  next.lease = lease;
+  next.attempts++;
+  // Two processes' readings of the store's clock can differ by a reply's journey.
+  next.startedAt = Math.max(now, row.queuedAt ?? 0);
+  next.progress = null;
+  return next;
+}
+
+/** Whether `row` is still in the run that `claimed` began. */
+export function isSameRun(row: Row | undefined, claimed: Row): row is Row {
+  return row?.state === 'running' && row.lease === claimed.lease && row.attempts === claimed.attempts;
+}
+
+export function end(row: Row, ending: Ending, now: number): Row {
+  switch (ending.kind) {
+    case 'finished': {
+      const next = close(row, 'finished', now);
+      next.result = ending.result;
+      next.reason = ending.reason;
+      return next;
+    }
+    case 'threw':
+    case 'failed': {
+      const failures = row.failures + 1;
+      const next =
+        ending.kind === 'threw' && failures < row.policy.tries
+          ? putBack(row, now + backoffAfter(row.policy, failures, Math.random()))
+          : close(row, 'failed', now);
+      next.failures = failures;
+      return addError(next, ending.error, now);
+    }
+    case 'canceled':
+      return Object.assign(close(row, 'canceled', now), { reason: ending.reason });
+    case 'postponed':
+      return putBack(row, timeOf(ending.until, now));
+    case 'interrupted':
+      return interrupt(row, 'Its worker shut down during the run.', now);
+    case 'crashed': {
+      const next =
+        row.crashes < CRASHES_BEFORE_ALONE
+          ? interrupt(row, 'Its worker crashed or lost contact during the run.', now)
+          : failInterrupted(row, 'Its process crashed three times, the last time with nothing else running.', now);
+      next.crashes++;
+      return next;
+    }
+  }
+}
+
+/** For an operation whose job the transport lost. It keeps its place in the order. */
+export function unqueue(row: Row): Row {
+  return putBack(row, row.shouldRunAt);
+}
+
+export function cancel(row: Row, now: number): Row | undefined {
+  return hasEnded(row.state) ? undefined : close(row, 'canceled', now);
+}
+
+/** Starts afresh with all its tries. Its errors stay, as history. */
+export function retry(row: Row, now: number): Row | undefined {
+  if (row.state !== 'failed' && row.state !== 'canceled') return undefined;
+  return Object.assign(putBack(row, now), { failures: 0, crashes: 0, finishedAt: null });
+}
+
+export function reschedule(row: Row, at: number): Row | undefined {
+  return row.state === 'scheduled' || row.state === 'queued' ? putBack(row, at) : undefined;
+}
+
+/** Changes what is noted on an operation, and leaves it where it is. */
+export function annotate(row: Row, notes: Partial<Pick<Row, 'progress' | 'reason'>>): Row {
+  return { ...row, ...notes, token: newToken() };
+}
+
+function moveTo(row: Row, state: State): Next {
+  const next: Next = { ...row };
+  next.token = newToken();
+  next.state = state;
+  next.job = null;
+  next.lease = null;
+  next.reason = null;
+  return next;
+}
+
+function putBack(row: Row, at: number): Next {
+  const next = moveTo(row, 'scheduled');
+  next.shouldRunAt = at;
+  return next;
+}
+
+function close(row: Row, state: EndState, now: number): Next {
+  const next = moveTo(row, state);
+  next.finishedAt = Math.max(now, row.startedAt ?? 0);
+  return next;
+}
+
+function interrupt(row: Row, reason: string, now: number): Next {
+  if (row.policy.onInterrupt === 'retry') return Object.assign(putBack(row, row.shouldRunAt), { reason });
+  return failInterrupted(row, `${reason} With onInterrupt: 'fail' it is not started again.`, now);
+}
+
+function failInterrupted(row: Row, message: string, now: number): Next {
+  return addError(close(row, 'failed', now), { name: 'OperantError', code: 'INTERRUPTED', message }, now);
+}
+
+function addError(next: Next, error: Thrown, now: number): Next {
+  next.errors = [...next.errors, { ...error, attempt: next.attempts, at: now }].slice(-LIMITS.errorsKept);
+  return next;
+}

@@ -1,0 +1,88 @@
+export interface BatchRules<In, Out> {
+  /** Resolves to one output for each input, in order. */
+  send(inputs: In[]): Promise<Out[]>;
+  /** The share of one batch that an input fills, from 0 to 1. */
+  weigh(input: In): number;
+  /** Starts a batch. Returns a test of whether an input may join it; one that may not waits for the next. */
+  admission?(): (input: In) => boolean;
+}
+
+interface Call<In, Out> {
+  readonly input: In;
+  readonly resolve: (output: Out) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+const IN_FLIGHT = 2;
+const WORTH_SPLITTING = 32;
+
+/**
+ * Joins calls into round trips, with no timer: a call leaves as soon as its caller yields, unless two
+ * batches are under way. Those two are kept alike in size, so the server works on one while this process
+ * works on the other.
+ */
+export class Batcher<In, Out> {
+  readonly #rules: BatchRules<In, Out>;
+  #waiting: Call<In, Out>[] = [];
+  #head = 0;
+  #batches = 0;
+  #callsInFlight = 0;
+  #planned = false;
+
+  constructor(rules: BatchRules<In, Out>) {
+    this.#rules = rules;
+  }
+
+  add(input: In): Promise<Out> {
+    return new Promise((resolve, reject) => {
+      this.#waiting.push({ input, resolve, reject });
+      this.#plan();
+    });
+  }
+
+  #plan(): void {
+    if (this.#planned || this.#batches === IN_FLIGHT) return;
+    this.#planned = true;
+    // A tick queued from a microtask runs after all the others, so each caller that is ready gets in.
+    queueMicrotask(() => process.nextTick(this.#flush));
+  }
+
+  readonly #flush = (): void => {
+    this.#planned = false;
+    while (this.#batches < IN_FLIGHT && this.#head < this.#waiting.length) void this.#send(this.#take());
+  };
+
+  #take(): Call<In, Out>[] {
+    const waiting = this.#waiting;
+    const most = Math.max(WORTH_SPLITTING, (waiting.length - this.#head + this.#callsInFlight) / IN_FLIGHT);
+    const admit = this.#rules.admission?.();
+    const batch: Call<In, Out>[] = [];
+    const deferred: Call<In, Out>[] = [];
+    for (let weight = 0; weight < 1 && batch.length < most && this.#head < waiting.length; ) {
+      const call = waiting[this.#head++] as Call<In, Out>;
+      (admit?.(call.input) === false ? deferred : batch).push(call);
+      weight += this.#rules.weigh(call.input);
+    }
+    for (const call of deferred.reverse()) waiting[--this.#head] = call;
+    if (this.#head * 2 >= waiting.length) {
+      this.#waiting = waiting.slice(this.#head);
+      this.#head = 0;
+    }
+    return batch;
+  }
+
+  async #send(batch: Call<In, Out>[]): Promise<void> {
+    this.#batches++;
+    this.#callsInFlight += batch.length;
+    try {
+      const outputs = await this.#rules.send(batch.map((call) => call.input));
+      for (let i = 0; i < batch.length; i++) batch[i]?.resolve(outputs[i] as Out);
+    } catch (error) {
+      // Those waiting would meet the same fault, each batch after a timeout of its own.
+      for (const call of batch.concat(this.#waiting.splice(this.#head))) call.reject(error);
+    }
+    this.#batches--;
+    this.#callsInFlight -= batch.length;
+    this.#plan();
+  }
+}

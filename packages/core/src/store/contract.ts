@@ -1,0 +1,139 @@
+import type { Row, State } from '../state/row.ts';
+
+/** A record that is not an operation: a job, a lease, a queue. A store attaches no meaning to its kind. */
+export interface Entry<Data = unknown> {
+  readonly kind: string;
+  readonly key: string;
+  readonly token: string;
+  /** Entries of a kind are ordered by this time, then by key. */
+  readonly at: number;
+  /** Plain JSON. */
+  readonly data: Data;
+}
+
+/** Applies only if the stored row has the token of `before`, or is absent when `before` is. */
+export interface RowWrite {
+  readonly kind?: undefined;
+  readonly key: string;
+  readonly before: Row | undefined;
+  /** Undefined deletes. */
+  readonly after: Row | undefined;
+}
+
+export interface EntryWrite {
+  readonly kind: string;
+  readonly key: string;
+  /** With `'any'` the write has no condition. */
+  readonly before: Entry | undefined | 'any';
+  readonly after: Entry | undefined;
+}
+
+export type Write = RowWrite | EntryWrite;
+
+/** All of its writes apply, or none. */
+export type Group = readonly Write[];
+
+/** A place in an ordered scan. The scan goes on after it. */
+export interface Mark {
+  readonly at: number;
+  readonly key: string;
+}
+
+export interface DueQuery {
+  /** The store's present time if undefined, and never later than that. */
+  readonly until: number | undefined;
+  /** Shared equally among the lanes with due work, and at least one row for each. */
+  readonly limit: number;
+  readonly skipLanes: readonly string[];
+}
+
+export interface DuePage {
+  /** Within a lane, by time and then position. */
+  readonly rows: Row[];
+  readonly now: number;
+  /** No later than the time of the earliest scheduled row that was not returned. Null if there is none. */
+  readonly next: number | null;
+}
+
+export interface EntryQuery {
+  readonly until?: number;
+  readonly after?: Mark;
+  readonly limit: number;
+}
+
+export interface Replication {
+  readonly replicas: number;
+  readonly timeout: number;
+}
+
+/** What a producer needs of a store. */
+export interface Writer {
+  /** The rows, in the order of their ids. */
+  read(ids: readonly string[]): Promise<(Row | undefined)[]>;
+  /**
+   * Resolves to whether each group applied. No two groups of a batch write the same record.
+   * A group that finds one of its own tokens has applied before, and counts as applied.
+   */
+  commit(groups: readonly Group[]): Promise<boolean[]>;
+}
+
+/** Where operations live. It reads, commits and keeps indexes, and knows none of the rules. */
+export interface Store extends Writer {
+  readonly reader: Reader;
+  now(): Promise<number>;
+  /** Scheduled rows whose time has come. */
+  due(query: DueQuery): Promise<DuePage>;
+  /** Ended rows that are no longer to be kept. */
+  expired(limit: number): Promise<Row[]>;
+  /** The ids of running rows by lease: for one lease, or for all. */
+  claims(lease?: string): Promise<Map<string, string[]>>;
+  entries(kind: string, keys: readonly string[]): Promise<(Entry | undefined)[]>;
+  scan(kind: string, query: EntryQuery): Promise<Entry[]>;
+  /** Hints that work due at about that time was committed. Hints may be lost. Returns a way to stop. */
+  onScheduled(listener: (at: number) => void): () => void;
+  /** Where the store can join a user's transaction. Takes only groups of one write. */
+  within?(transaction: unknown): Writer;
+  /** Where the store has replicas: resolves to how many of them are known to have these rows. */
+  replicate?(ids: readonly string[], replication: Replication): Promise<number>;
+  close(): Promise<void>;
+}
+
+export interface PageQuery {
+  readonly state: State;
+  readonly after: Mark | undefined;
+  readonly limit: number;
+  /** A store may use these to narrow its scan. The caller checks them again. */
+  readonly name?: string;
+  readonly queue?: string;
+  readonly from?: number;
+  readonly to?: number;
+}
+
+export interface Page {
+  readonly items: { readonly row: Row; readonly mark: Mark }[];
+  /** Undefined at the end. A page may be short, or empty, and still have more after it. */
+  readonly next: Mark | undefined;
+}
+
+export interface Count {
+  readonly state: State;
+  readonly queue: string;
+  readonly name: string;
+  readonly count: number;
+}
+
+/** One line of `operant doctor`. */
+export interface Finding {
+  readonly check: string;
+  readonly level: 'ok' | 'warning' | 'problem';
+  readonly message: string;
+  readonly fix?: string;
+}
+
+/** Reads for people. Nothing that the guarantees rest on uses them. */
+export interface Reader {
+  /** Ended rows come newest first, scheduled ones soonest first. */
+  page(query: PageQuery): Promise<Page>;
+  counts(): Promise<Count[]>;
+  diagnose(): Promise<Finding[]>;
+}

@@ -1,0 +1,28 @@
+import { newToken } from '../state/ids.ts';
+import type { Row } from '../state/row.ts';
+import type { Entry, EntryWrite, RowWrite } from './contract.ts';
+
+export function insertRow(after: Row): RowWrite {
+  return { key: after.id, before: undefined, after };
+}
+
+export function updateRow(before: Row, after: Row): RowWrite {
+  return { key: after.id, before, after };
+}
+
+export function deleteRow(before: Row): RowWrite {
+  return { key: before.id, before, after: undefined };
+}
+
+export function putEntry(entry: Omit<Entry, 'token'>, before: EntryWrite['before']): EntryWrite {
+  return { kind: entry.kind, key: entry.key, before, after: { ...entry, token: newToken() } };
+}
+
+export function deleteEntry({ kind, key }: Pick<Entry, 'kind' | 'key'>, before: Entry | 'any'): EntryWrite {
+  return { kind, key, before, after: undefined };
+}
+
+/** Whether a write changes what a row was created with, which a store may keep apart from its state. */
+export function changesBody(before: Row | undefined, after: Row): boolean {
+  return before?.payload !== after.payload || before.policy !== after.policy || before.tags !== after.tags;
+}

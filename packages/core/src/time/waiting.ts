@@ -1,0 +1,83 @@
+import { setTimeout as delay } from 'node:timers/promises';
+
+/** Node fires a longer timer at once. */
+export const LONGEST_TIMER = 2 ** 31 - 1;
+
+/** Resolves after `ms`, or as soon as the signal aborts. */
+export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  await delay(Math.min(ms, LONGEST_TIMER), undefined, { signal }).catch(() => {});
+}
+
+/** Waits for `work` to settle, for at most `ms`. Resolves to whether it did. */
+export function within(ms: number, work: Promise<unknown>): Promise<boolean> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, Math.min(ms, LONGEST_TIMER), false);
+    const settled = (): void => {
+      clearTimeout(timer);
+      resolve(true);
+    };
+    work.then(settled, settled);
+  });
+}
+
+/** Work that nobody awaits, gathered so that shutdown can. */
+export class Pending {
+  #count = 0;
+  #waiters: (() => void)[] = [];
+
+  add<T>(work: Promise<T>): Promise<T> {
+    this.#count++;
+    work.then(this.#leave, this.#leave);
+    return work;
+  }
+
+  settled(): Promise<void> {
+    return this.#count === 0 ? Promise.resolve() : new Promise((resolve) => this.#waiters.push(resolve));
+  }
+
+  readonly #leave = (): void => {
+    if (--this.#count === 0) for (const resolve of this.#waiters.splice(0)) resolve();
+  };
+}
+
+/** Opens on first use, once. A failure is not remembered: the next call tries again. */
+export class Lazy<T> {
+  readonly #open: () => Promise<T>;
+  #opening: Promise<T> | undefined;
+  /** Set once open. */
+  value: T | undefined;
+
+  constructor(open: () => Promise<T>) {
+    this.#open = open;
+  }
+
+  get(): Promise<T> {
+    this.#opening ??= this.#open().then(
+      (value) => {
+        this.value = value;
+        return value;
+      },
+      (error: unknown) => {
+        this.#opening = undefined;
+        throw error;
+      },
+    );
+    return this.#opening;
+  }
+
+  /** Forgets the value and closes it. One that is still opening is closed when it opens, without waiting. */
+  async reset(close: (value: T) => Promise<unknown>): Promise<void> {
+    const [opening, value] = [this.#opening, this.value];
+    this.#opening = undefined;
+    this.value = undefined;
+    if (value !== undefined) await close(value);
+    else {
+      void opening
+        ?.then((late) => {
+          if (this.value === late) this.value = undefined;
+          return close(late);
+        })
+        .catch(() => {});
+    }
+  }
+}

@@ -1,0 +1,143 @@
+import { OperantError } from '../errors.ts';
+import { readQueues } from '../queues/queue-entries.ts';
+import type { PoisonGate } from '../running/poison-gate.ts';
+import { Runner } from '../running/runner.ts';
+import type { Runtime } from '../runtime.ts';
+import { Loop } from '../time/loop.ts';
+import { within } from '../time/waiting.ts';
+import type { Delivery, Transport } from '../transport/contract.ts';
+import { Feed, Vacancies } from './feed.ts';
+import { Paces } from './hand-back.ts';
+import { HeldJob } from './held-job.ts';
+import { OperatorWatch } from './operator-watch.ts';
+import type { WorkerSettings } from './options.ts';
+import { type Shift, Slot } from './slot.ts';
+
+const SURVEY_MS = 500;
+/** How long an aborted run keeps its slot before it is abandoned. */
+const OVERRUN_GRACE_MS = 5000;
+/** The same at shutdown, when the process is about to exit. */
+const LAST_OVERRUN_MS = 300;
+const LEAST_ABANDONED_LIMIT = 10;
+const CLOSE_MS = 300;
+
+/** A started worker: its slots, and the feeds that fill them. */
+export class Crew implements Shift {
+  readonly #stopper = new AbortController();
+  readonly #vacancies: Vacancies;
+  readonly #slots = new Set<Slot>();
+  readonly #unknown = new Set<string>();
+  readonly #operatorWatch: OperatorWatch;
+  readonly #surveyor: Loop;
+  #stopping = false;
+  #abandoned = 0;
+
+  private constructor(
+    readonly runner: Runner,
+    readonly gate: PoisonGate,
+    readonly paces: Paces,
+    private readonly feeds: Map<string, Feed>,
+    private readonly transport: Transport,
+    private readonly settings: WorkerSettings,
+    private readonly quit: (error: OperantError) => void,
+  ) {
+    this.#vacancies = new Vacancies(settings.concurrency);
+    this.#operatorWatch = new OperatorWatch(runner);
+    runner.onTick = (now): void => {
+      for (const slot of this.#slots) slot.review(now);
+    };
+    this.#serve(settings.queues ?? runner.runtime.registry.all.map(({ policy }) => policy.queue));
+    this.#surveyor = new Loop('look for queues', runner.runtime.logger, () => this.#survey());
+  }
+
+  static async start(runtime: Runtime, settings: WorkerSettings, quit: (error: OperantError) => void): Promise<Crew> {
+    const injector = await runtime.injector.get();
+    for (const definition of runtime.registry.all) injector.builderOf(definition);
+    await runtime.client();
+    const transport = await runtime.transport();
+    const [paces, feeds] = [new Paces(), new Map<string, Feed>()];
+    const { concurrency } = settings;
+    const runner = await Runner.start(runtime, () => ({
+      role: 'worker',
+      queues: [...feeds.keys()],
+      concurrency,
+      slow: paces.slow,
+    }));
+    return new Crew(runner, runtime.gate, paces, feeds, transport, settings, quit);
+  }
+
+  get signal(): AbortSignal {
+    return this.#stopper.signal;
+  }
+
+  /** Stop claiming, hand back what has not started, keep the lease alive, abort after the grace. */
+  async stop(grace: number): Promise<void> {
+    this.#stopping = true;
+    this.#stopper.abort();
+    void this.#surveyor.stop();
+    const feeds = [...this.feeds.values()];
+    for (const feed of feeds) void this.runner.work.add(feed.stop());
+    await this.runner.stop(grace);
+    await within(CLOSE_MS, Promise.allSettled(feeds.map((feed) => feed.close())));
+  }
+
+  idleSlots(): number {
+    const { free } = this.#vacancies;
+    if (free > 0) for (const feed of this.feeds.values()) if (!feed.dry) return 0;
+    return free;
+  }
+
+  mayStart(_queue: string): boolean {
+    return !this.#stopping;
+  }
+
+  async outwait(overrun: Promise<void>): Promise<void> {
+    const stopped = new Promise((resolve) => this.signal.addEventListener('abort', resolve, { once: true }));
+    if (!this.#stopping) await within(OVERRUN_GRACE_MS, Promise.race([overrun, stopped]));
+    if (await within(this.#stopping ? LAST_OVERRUN_MS : 0, overrun)) return;
+    void overrun.then(() => this.#abandoned--);
+    if (++this.#abandoned <= Math.max(this.settings.concurrency, LEAST_ABANDONED_LIMIT) || this.#stopping) return;
+    const message = `${this.#abandoned} runs are still going after they were aborted, so this worker is stopping. Restart its process, and pass this.signal to what run() awaits.`;
+    this.quit(new OperantError('TOO_MANY_ABANDONED', message));
+  }
+
+  reportUnknown(name: string): void {
+    if (this.#unknown.has(name)) return;
+    this.#unknown.add(name);
+    this.runner.runtime.logger.warn(
+      { operation: name },
+      `This worker has no class named ${name}, and leaves those operations to one that has.`,
+    );
+  }
+
+  async #survey(): Promise<number> {
+    if (!this.settings.queues) this.#serve([...(await readQueues(this.runner.client)).keys()]);
+    await this.#operatorWatch.check();
+    return SURVEY_MS;
+  }
+
+  #serve(queues: readonly string[]): void {
+    for (const queue of queues) {
+      if (this.feeds.has(queue) || this.#stopping) continue;
+      const feed = new Feed(queue, this.runner.runtime.logger, this.transport.consume(queue), {
+        vacancies: this.#vacancies,
+        mayTake: (): boolean => !this.gate.closed && this.mayStart(queue),
+        fill: (delivery): void => void this.runner.work.add(this.#work(delivery)),
+      });
+      this.feeds.set(queue, feed);
+      this.runner.lease.refresh();
+    }
+  }
+
+  async #work(delivery: Delivery): Promise<void> {
+    const slot = new Slot(this, new HeldJob(this.runner, this.transport, delivery));
+    this.#slots.add(slot);
+    try {
+      await slot.work();
+    } catch {
+      this.runner.runtime.logger.debug({ job: delivery.job.id }, 'The worker stopped before the store answered.');
+    }
+    this.#slots.delete(slot);
+    this.#vacancies.release(1);
+  }
+}

@@ -1,0 +1,141 @@
+import type { Definition } from '../definition/decorator.ts';
+import type { PoisonGate } from '../running/poison-gate.ts';
+import type { Run } from '../running/run.ts';
+import type { Runner } from '../running/runner.ts';
+import { type Row, UNKNOWN_TO_WORKER } from '../state/row.ts';
+import { annotate, type Ending } from '../state/transitions.ts';
+import { updateRow } from '../store/writes.ts';
+import { LONG_RUN_MS, type Paces, pieceSize, shouldHandBack } from './hand-back.ts';
+import type { HeldJob } from './held-job.ts';
+
+/** How long a job that this worker cannot run now is kept from it, so that another may take it. */
+const DEFER_MS = 1000;
+
+/** What the slots of one worker share. */
+export interface Shift {
+  readonly runner: Runner;
+  readonly gate: PoisonGate;
+  readonly paces: Paces;
+  /** Aborted when the worker stops claiming. */
+  readonly signal: AbortSignal;
+  idleSlots(): number;
+  /** Whether a slot may start the next operation of its job. */
+  mayStart(queue: string): boolean;
+  /** Resolves when the slot of an aborted run may be used again. */
+  outwait(overrun: Promise<void>): Promise<void>;
+  reportUnknown(name: string): void;
+}
+
+/** Runs the operations of one job, in turn. */
+export class Slot {
+  readonly #takenAt = performance.now();
+  #started = 0;
+  #run: Run | undefined;
+  #handingBack: Promise<void> | undefined;
+
+  constructor(
+    private readonly shift: Shift,
+    private readonly held: HeldJob,
+  ) {}
+
+  async work(): Promise<void> {
+    const { held, shift } = this;
+    const rows = await held.load();
+    const definition = shift.runner.runtime.registry.find(held.job.name);
+    if (definition) await this.#runAll(definition);
+    else if (rows.length > 0) await this.#defer(rows);
+    this.#handBack(0);
+    // Taking the next job before the pieces are at the front would break the order.
+    await this.#handingBack;
+  }
+
+  /** Called on the runner's tick. Acts only during a run: while a claim is unanswered, the job must stay whole. */
+  review(now: number): void {
+    if (this.#run?.phase !== 'running') return;
+    const runningFor = now - this.#run.beganAt;
+    if (this.#isDue(now, runningFor)) this.#handBack(runningFor);
+  }
+
+  async #runAll(definition: Definition): Promise<void> {
+    const { held, shift } = this;
+    const { runner, gate } = shift;
+    // An ending shares its round trip with the next claim.
+    let recording: Promise<void> | undefined;
+    let now = this.#takenAt;
+    for (let row = held.next; row && !this.#isDue(now, 0); row = held.next) {
+      if (!gate.tryEnter(row.crashes) && !(await gate.enter(row.crashes, shift.signal))) {
+        this.#handingBack = held.release(held.left, shift.signal.aborted ? undefined : DEFER_MS);
+        break;
+      }
+      const run = runner.open(definition, row);
+      let claimed: Row | undefined;
+      try {
+        claimed = await run.claim(held.job.origin);
+      } finally {
+        if (!claimed) this.#close(run);
+      }
+      if (recording) await recording;
+      held.advance();
+      if (!claimed) continue;
+
+      this.#run = run;
+      this.#started++;
+      const ending = await runner.execute(run, claimed);
+      now = performance.now();
+      shift.paces.note(row.policy.name, now - run.beganAt);
+      recording = this.#record(run, ending);
+      if (run.overrun) {
+        this.#handBack(now - run.beganAt);
+        await shift.outwait(run.overrun);
+      }
+    }
+    this.#handBack(0);
+    await recording;
+  }
+
+  async #record(run: Run, ending: Ending): Promise<void> {
+    try {
+      await run.record(ending);
+    } catch {
+      run.logger.warn('Its ending could not be recorded before the worker stopped, so it will be recovered.');
+    }
+    this.#close(run);
+  }
+
+  #close(run: Run): void {
+    this.shift.runner.runs.delete(run);
+    this.shift.gate.leave(run.row.crashes);
+  }
+
+  #isDue(now: number, runningFor: number): boolean {
+    const { held, shift } = this;
+    if (!shift.mayStart(held.job.queue)) return true;
+    const heldFor = now - this.#takenAt;
+    return shouldHandBack({
+      heldFor,
+      runningFor,
+      started: this.#started,
+      left: held.left,
+      idleSlots: shift.idleSlots(),
+    });
+  }
+
+  #handBack(runningFor: number): void {
+    const { held, shift } = this;
+    if (held.left === 0) return void shift.runner.work.add(held.release());
+    const pace = shift.paces.of(held.job.name) ?? Math.min(runningFor, LONG_RUN_MS);
+    const size = shift.mayStart(held.job.queue) ? pieceSize(held.left, pace, shift.idleSlots()) : held.left;
+    this.#handingBack = held.release(size);
+  }
+
+  /** An old worker in a rolling deploy. The operations stay queued, so their hooks are not called again. */
+  async #defer(rows: readonly Row[]): Promise<void> {
+    const { client } = this.shift.runner;
+    this.shift.reportUnknown(this.held.job.name);
+    const unexplained = rows.filter((row) => row.reason !== UNKNOWN_TO_WORKER);
+    await Promise.allSettled(
+      unexplained.map((row) => client.commit([updateRow(row, annotate(row, { reason: UNKNOWN_TO_WORKER }))])),
+    );
+    await this.held.release(rows.length, DEFER_MS);
+  }
+}

@@ -1,0 +1,30 @@
+import { Lifecycle } from '../lifecycle.ts';
+import type { Runtime } from '../runtime.ts';
+import { Crew } from './crew.ts';
+import { DEFAULT_GRACE, parseGrace, parseWorkerOptions, type StopOptions, type WorkerOptions } from './options.ts';
+
+/** Takes jobs and calls `run()`. */
+export interface Worker {
+  /** Resolves once it is taking jobs or, if a back end is down, once it is waiting for that. */
+  start(): Promise<void>;
+  /** Lets running operations end, and puts back those that outlast the grace. */
+  stop(options?: StopOptions): Promise<void>;
+  /** Resolves when it has stopped. Rejects if it gave up, which ends the process unless it is handled. */
+  readonly done: Promise<void>;
+}
+
+export function createWorker(runtime: Runtime, options: WorkerOptions): Worker {
+  const settings = parseWorkerOptions(options);
+  const stop = (grace: number, failure?: unknown): Promise<void> => lifecycle.stop((crew) => crew.stop(grace), failure);
+  const worker: Worker = {
+    start: () => lifecycle.start(),
+    stop: async (stopOptions = {}) => stop(parseGrace(stopOptions)),
+    get done(): Promise<void> {
+      return lifecycle.done;
+    },
+  };
+  const lifecycle = new Lifecycle<Crew>(runtime, worker, () =>
+    Crew.start(runtime, settings, (error) => void stop(DEFAULT_GRACE, error)),
+  );
+  return worker;
+}

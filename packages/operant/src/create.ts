@@ -1,0 +1,140 @@
+import {
+  App,
+  checkKeys,
+  checkQueue,
+  type Duration,
+  invalid,
+  type Logger,
+  OperantError,
+  type OperationClass,
+  parseDuration,
+  parseReplication,
+  type ReplicationOptions,
+  RoutingTransport,
+  show,
+  type Transport,
+} from '@operant/core';
+import type { DependencyContainer } from 'tsyringe';
+import { type Address, type AddressOption, embeddedAddress, parseAddress } from './address.ts';
+import { openStore, openTransport } from './drivers.ts';
+import { createLogger } from './logger.ts';
+import { threadOf } from './thread.ts';
+
+export interface QueueOptions {
+  /** One of `connections`, on which this queue's jobs travel. Default: the transport. */
+  connection?: string;
+}
+
+export interface OperantOptions {
+  /** The classes that this app schedules or runs. */
+  operations: readonly OperationClass[];
+  /** Where operations live. Default: `OPERANT_STORE`, or else a SQLite file at the project's root. */
+  store?: AddressOption | undefined;
+  /** What carries jobs to workers. Default: `OPERANT_TRANSPORT`, or else the store's server. */
+  transport?: AddressOption | undefined;
+  /** Keeps apps on one server apart. Default `'default'`. */
+  namespace?: string | undefined;
+  /** Where services come from. Default: tsyringe's global container. */
+  container?: DependencyContainer;
+  /** Default: readable lines on a terminal, JSON lines elsewhere. */
+  logger?: Logger;
+  /** How long a process may be silent before its work is taken back. Default 30 s. */
+  lease?: Duration;
+  /** Scheduling resolves only once this many Redis replicas have the operation. */
+  replication?: ReplicationOptions;
+  /** Further transports, by name. */
+  connections?: Record<string, AddressOption>;
+  queues?: Record<string, QueueOptions>;
+}
+
+const OPTIONS = [
+  'operations',
+  'store',
+  'transport',
+  'namespace',
+  'container',
+  'logger',
+  'lease',
+  'replication',
+  'connections',
+  'queues',
+];
+const LEAST_LEASE_MS = 100;
+
+/** Makes the app. It connects on first use. */
+export function createOperant(options: OperantOptions): App {
+  checkKeys('createOperant()', options, OPTIONS);
+  if (!Array.isArray(options.operations)) throw invalid('operations', options.operations, 'must be a list of classes.');
+  const store = storeOf(options);
+  const namespace = checkNamespace(options.namespace ?? 'default');
+  const lease = parseDuration('lease', options.lease ?? '30s');
+  if (lease < LEAST_LEASE_MS)
+    throw invalid('lease', options.lease, `must be ${LEAST_LEASE_MS} ms or more. A number is milliseconds.`);
+  if (options.replication && store.kind !== 'redis') {
+    throw new OperantError('UNSUPPORTED', 'replication needs the Redis store. Remove the option.');
+  }
+  const logger = options.logger ? checkLogger(options.logger) : createLogger();
+  return new App({
+    operations: options.operations,
+    container: options.container,
+    logger,
+    lease,
+    replication: options.replication && parseReplication(options.replication),
+    openStore: () => openStore(store, namespace, logger),
+    openTransport: transportOf(options, store, (address) => openTransport(address, namespace, lease, logger)),
+    thread: threadOf(store, namespace),
+  });
+}
+
+function storeOf(options: OperantOptions): Address {
+  const named = parseAddress('store', options.store) ?? parseAddress('OPERANT_STORE', process.env.OPERANT_STORE);
+  if (named) return named;
+  if (process.env.NODE_ENV?.trim().toLowerCase() !== 'production') return embeddedAddress();
+  const message =
+    "NODE_ENV is production, but no store is named, and the default file might not outlive this machine. Set OPERANT_STORE or the store option. For SQLite, name the file: 'sqlite:/var/lib/app/operant.db'.";
+  throw new OperantError('INVALID_CONFIG', message);
+}
+
+function transportOf(
+  options: OperantOptions,
+  store: Address,
+  open: (address: Address) => Promise<Transport>,
+): () => Promise<Transport> {
+  const main =
+    parseAddress('transport', options.transport) ??
+    parseAddress('OPERANT_TRANSPORT', process.env.OPERANT_TRANSPORT) ??
+    store;
+  const openers = new Map<string | undefined, () => Promise<Transport>>([[undefined, () => open(main)]]);
+  const routes = new Map<string, string>();
+  for (const [queue, settings] of Object.entries(options.queues ?? {})) {
+    checkKeys(`The queue ${checkQueue('A name in queues', queue)}`, settings, ['connection']);
+    const name = settings.connection;
+    if (name === undefined) continue;
+    const address =
+      Object.hasOwn(options.connections ?? {}, name) &&
+      parseAddress(`connections.${name}`, options.connections?.[name]);
+    if (!address) {
+      throw new OperantError(
+        'INVALID_CONFIG',
+        `The queue ${queue} travels on ${show(name)}, but connections has no address by that name.`,
+      );
+    }
+    openers.set(name, () => open(address));
+    routes.set(queue, name);
+  }
+  return routes.size === 0 ? () => open(main) : async () => new RoutingTransport(openers, routes);
+}
+
+function checkNamespace(namespace: unknown): string {
+  if (typeof namespace === 'string' && /^[\w.:/@-]{1,100}$/.test(namespace.trim())) return namespace.trim();
+  throw invalid('namespace', namespace, 'must be 1 to 100 letters, digits and _ . : / @ -');
+}
+
+function checkLogger(logger: Logger): Logger {
+  if ((['debug', 'info', 'warn', 'error'] as const).every((level) => typeof logger[level] === 'function'))
+    return logger;
+  throw new OperantError(
+    'INVALID_CONFIG',
+    'logger must have debug, info, warn and error methods, as pino and console do.',
+  );
+}

@@ -1,0 +1,176 @@
+import { createHash } from 'node:crypto';
+import {
+  CALL_TIMEOUT_MS,
+  describeThrown,
+  fault,
+  isCertificateError,
+  type Logger,
+  OperantError,
+  withDeadline,
+} from '@operant/core';
+import { Cluster, Redis, type RedisOptions } from 'ioredis';
+import { describeRedis, type RedisAddress } from './address.ts';
+import { readNodes, rememberNodes } from './nodes-file.ts';
+
+export type Client = Redis | Cluster;
+
+export interface Script {
+  readonly lua: string;
+  readonly sha: string;
+}
+
+export function script(lua: string): Script {
+  return { lua, sha: createHash('sha1').update(lua).digest('hex') };
+}
+
+const RECONNECT_CAP_MS = 500;
+const reconnectDelay = (times: number): number => Math.min(times * 100, RECONNECT_CAP_MS);
+
+/** A call rides out about 5 s without a server, and 8 s of a frozen one. Reconnecting never ends. */
+const DEFAULTS: RedisOptions = {
+  connectTimeout: CALL_TIMEOUT_MS,
+  commandTimeout: CALL_TIMEOUT_MS,
+  // Without this, a connection that died without a word is kept.
+  socketTimeout: CALL_TIMEOUT_MS,
+  maxRetriesPerRequest: 12,
+  // A master that was demoted keeps its connections, and refuses every write.
+  reconnectOnError: (error) => (error.message.includes('READONLY') ? 2 : false),
+  sentinelCommandTimeout: 1000,
+  sentinelRetryStrategy: reconnectDelay,
+  sentinelReconnectStrategy: reconnectDelay,
+  failoverDetector: true,
+};
+
+/** What the guarantees and the scripts' replies rest on. These win over the user's options. */
+const REQUIRED: RedisOptions = {
+  lazyConnect: true,
+  retryStrategy: reconnectDelay,
+  enableOfflineQueue: true,
+  disconnectTimeout: 100,
+  stringNumbers: false,
+  replyMapping: 'legacy',
+};
+
+/** One ioredis client, whose errors name their cause and never a password. */
+export class Connection {
+  #lastError: unknown;
+
+  private constructor(
+    readonly client: Client,
+    readonly label: string,
+  ) {
+    client.on('error', (error: unknown) => {
+      this.#lastError = error;
+    });
+    client.on('ready', () => {
+      this.#lastError = undefined;
+    });
+  }
+
+  /** Rejects at once if the server refuses. From then on the client reconnects by itself. */
+  static async open(address: RedisAddress, logger: Logger, overrides: RedisOptions = {}): Promise<Connection> {
+    const connection = new Connection(createClient(address, logger, overrides), describeRedis(address));
+    const { client } = connection;
+    try {
+      await withDeadline(
+        new Promise((resolve, reject) => {
+          // A database number out of range is only emitted, and the client would go on with database 0.
+          client.once('error', (error: Error) => reject(causeOf(error, nodeError)));
+          let nodeError: unknown;
+          client.on('node error', (error: unknown) => {
+            nodeError = error;
+          });
+          client.connect().then(resolve, (error: unknown) => reject(nodeError ?? error));
+        }),
+      );
+      return connection;
+    } catch (error) {
+      client.disconnect();
+      throw connection.translate(error);
+    }
+  }
+
+  async call<T>(command: Promise<T>): Promise<T> {
+    try {
+      // A Cluster queues commands while it has no nodes, and no timeout of its own applies to those.
+      return await (this.client.isCluster ? withDeadline(command) : command);
+    } catch (error) {
+      throw this.translate(error);
+    }
+  }
+
+  /** `prefix` is the script's only declared key. It routes the call, and the script builds its keys from it. */
+  run<T>({ lua, sha }: Script, prefix: string, ...args: (string | number | Buffer)[]): Promise<T> {
+    const reply = this.client.evalsha(sha, 1, prefix, ...args).catch((error: Error) => {
+      if (!error.message.startsWith('NOSCRIPT')) throw error;
+      return this.client.eval(lua, 1, prefix, ...args);
+    });
+    return this.call(reply) as Promise<T>;
+  }
+
+  close(): void {
+    this.client.disconnect();
+  }
+
+  translate(error: unknown): OperantError {
+    if (error instanceof OperantError) return error;
+    const { name, message } = describeThrown(error);
+    if (/WRONGPASS|NOAUTH|NOPERM|invalid password|can't (run|access)|ACL failure/i.test(message)) {
+      return fault(
+        'ACCESS_DENIED',
+        `${this.label} denied access`,
+        error,
+        'Check the user, its password and its permissions.',
+      );
+    }
+    if (/DB index is out of range|SELECT is not allowed/.test(message)) {
+      return fault(
+        'INVALID_CONFIG',
+        `${this.label} has no such database`,
+        error,
+        'Use a lower number, or a namespace.',
+      );
+    }
+    if (isCertificateError(error)) {
+      const wayOut = 'Trust its authority with NODE_EXTRA_CA_CERTS, or with tls: { ca } in ioredis options.';
+      return fault('INVALID_CONFIG', `The certificate of ${this.label} was not accepted`, error, wayOut);
+    }
+    if (message.startsWith('MOVED')) {
+      return fault('INVALID_CONFIG', `${this.label} is a Cluster node`, error, "Pass { cluster: ['host:port'] }.");
+    }
+    if (name === 'ReplyError') return fault('UNAVAILABLE', `${this.label} refused a call`, error);
+    // "Reached the max retries" says less than the error that made it retry.
+    if (this.#lastError && this.#lastError !== error && name === 'MaxRetriesPerRequestError')
+      return this.translate(this.#lastError);
+    return fault('UNAVAILABLE', `Cannot reach ${this.label}`, error);
+  }
+}
+
+/** A Cluster reports only that it found no slots. Its nodes know why. */
+function causeOf(error: Error & { lastNodeError?: unknown }, nodeError: unknown): unknown {
+  return nodeError ?? error.lastNodeError ?? error;
+}
+
+function createClient(address: RedisAddress, logger: Logger, overrides: RedisOptions): Client {
+  if (!('cluster' in address)) return new Redis({ ...DEFAULTS, ...address, ...REQUIRED, ...overrides });
+  const { cluster: seeds, nodesFile, clusterOptions, ...options } = address;
+  // The Cluster replaces a node's connection itself, after asking who the master is now.
+  const {
+    retryStrategy: _,
+    reconnectOnError: __,
+    ...redisOptions
+  } = { ...DEFAULTS, ...options, ...REQUIRED, ...overrides };
+  const cluster = new Cluster([...seeds, ...(nodesFile ? readNodes(nodesFile) : [])], {
+    slotsRefreshInterval: 5000,
+    retryDelayOnFailover: 250,
+    retryDelayOnClusterDown: 250,
+    maxRedirections: 30,
+    ...clusterOptions,
+    lazyConnect: true,
+    scaleReads: 'master',
+    clusterRetryStrategy: reconnectDelay,
+    redisOptions,
+  });
+  if (nodesFile) rememberNodes(cluster, nodesFile, logger);
+  return cluster;
+}

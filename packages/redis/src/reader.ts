@@ -1,0 +1,105 @@
+import {
+  type Count,
+  type Entry,
+  type Finding,
+  hasEnded,
+  ID_LENGTH,
+  JOB,
+  type JobData,
+  type Mark,
+  type Page,
+  type PageQuery,
+  type Reader,
+  type State,
+} from '@operant/core';
+import type { Keyspace } from './keyspace.ts';
+import { diagnoseRedis } from './server.ts';
+
+const JOBS_AT_ONCE = 100;
+
+interface Candidate {
+  readonly id: string;
+  readonly mark: Mark;
+  /** For a queued operation, the job that it must still name. */
+  readonly job?: string;
+}
+
+interface Candidates {
+  readonly candidates: Candidate[];
+  readonly next: Mark | undefined;
+}
+
+export class RedisReader implements Reader {
+  constructor(private readonly keyspace: Keyspace) {}
+
+  async page(query: PageQuery): Promise<Page> {
+    const { state } = query;
+    const { candidates, next } = await (state === 'queued'
+      ? this.#queued(query)
+      : state === 'running'
+        ? this.#running(query)
+        : this.#inLanes(query));
+    const rows = await this.keyspace.rows(candidates.map(({ id }) => id));
+    const items = candidates.flatMap(({ mark, job }, index) => {
+      const row = rows[index];
+      return row?.state === state && row.job === (job ?? null) ? [{ row, mark }] : [];
+    });
+    return { items, next };
+  }
+
+  async counts(): Promise<Count[]> {
+    const { connection, prefix } = this.keyspace;
+    const counts = Object.entries(await connection.call(connection.client.hgetall(`${prefix}counts`)));
+    return counts.flatMap(([field, count]) => {
+      const [state, queue, name] = field.split('\t') as [State, string, string];
+      return count === '0' ? [] : [{ state, queue, name, count: Number(count) }];
+    });
+  }
+
+  diagnose(): Promise<Finding[]> {
+    return diagnoseRedis(this.keyspace.connection, this.keyspace.prefix, 'store');
+  }
+
+  async #inLanes({ state, after, limit, queue, from, to }: PageQuery): Promise<Candidates> {
+    const { connection, prefix } = this.keyspace;
+    const lanes = await connection.call(connection.client.zrange(`${prefix}lanes:${state}`, '0', '-1'));
+    const mayMatch = (lane: string): boolean =>
+      state !== 'scheduled' || queue === undefined || lane.endsWith(`:${queue}`) || lane.startsWith('unknown:');
+    const keys = lanes.filter(mayMatch).map((lane) => `lane:${state}:${lane}`);
+    const descending = hasEnded(state);
+    const start = descending ? to && to + 1 : from;
+    const mark = after ?? (start === undefined ? undefined : { at: start, key: '' });
+    const marks = await this.keyspace.range(keys, { descending, after: mark, bound: descending ? from : to, limit });
+    const candidates = marks.map((found) => ({ id: found.key.slice(ID_LENGTH) || found.key, mark: found }));
+    return { candidates, next: marks[limit - 1] };
+  }
+
+  /** There are no more of these than there are slots. */
+  async #running({ after, limit }: PageQuery): Promise<Candidates> {
+    const ids = [...(await this.keyspace.claims()).values()].flat().filter((id) => !after || id > after.key);
+    const candidates = ids
+      .sort()
+      .slice(0, limit)
+      .map((id) => ({ id, mark: { at: 0, key: id } }));
+    return { candidates, next: ids.length > limit ? candidates.at(-1)?.mark : undefined };
+  }
+
+  /** Through the entries of their jobs. A mark's key is the job's id and how many of its members were read. */
+  async #queued({ after, limit, queue }: PageQuery): Promise<Candidates> {
+    const [job = '', offset] = after?.key.split('/') ?? [];
+    const jobLimit = Math.min(limit, JOBS_AT_ONCE);
+    const later = await this.keyspace.scan(JOB, { after: after && { at: after.at, key: job }, limit: jobLimit });
+    const [resumed] = after ? await this.keyspace.entries(JOB, [job]) : [];
+    const candidates: Candidate[] = [];
+    for (const { key, at, data } of [...(resumed ? [resumed] : []), ...later] as Entry<JobData>[]) {
+      if (queue !== undefined && data.queue !== queue) continue;
+      for (let index = key === job ? Number(offset) : 0; index < data.ids.length; index++) {
+        const mark = { at, key: `${key}/${index + 1}` };
+        candidates.push({ id: data.ids[index] as string, mark, job: data.origin });
+        if (candidates.length === limit) return { candidates, next: mark };
+      }
+    }
+    const last = later[jobLimit - 1] as Entry<JobData> | undefined;
+    return { candidates, next: last && { at: last.at, key: `${last.key}/${last.data.ids.length}` } };
+  }
+}

@@ -1,0 +1,57 @@
+import { script } from '../connection.ts';
+import { LIBRARY } from './library.ts';
+
+/** ARGV: until or '', limit, and the lanes to skip. Gives the time, the next due time or '', and rows. */
+export const DUE = script(/* lua */ `${LIBRARY}
+local time = now()
+local upTo = string.format('%.0f', math.min(time, tonumber(ARGV[1]) or time))
+local limit, index, skipped = tonumber(ARGV[2]), prefix .. 'lanes:scheduled', {}
+for i = 3, #ARGV do
+  skipped[ARGV[i]] = true
+end
+local skips = #ARGV - 2
+
+local function timeAt(lane, rank)
+  return redis.call('ZRANGE', prefix .. 'lane:scheduled:' .. lane, rank, rank, 'WITHSCORES')[2]
+end
+
+-- A lane's time in the index is only a lower bound, because commits lower it and never raise it.
+local function correct(lane)
+  local first = timeAt(lane, 0)
+  if first then
+    redis.call('ZADD', index, first, lane)
+  else
+    redis.call('ZREM', index, lane)
+  end
+  return tonumber(first)
+end
+
+-- Corrects the lanes that seem due, and one more, so that the next time is not one that was canceled.
+local lanes, unread = {}, math.huge
+local seemDue = redis.call('ZCOUNT', index, '-inf', time)
+local looked = math.min(seemDue + 1, 1000) + skips
+local beyond = redis.call('ZRANGE', index, looked, looked, 'WITHSCORES')[2]
+for _, lane in ipairs(redis.call('ZRANGE', index, 0, looked - 1)) do
+  local first = correct(lane)
+  if first and not skipped[lane] then
+    if first <= tonumber(upTo) then
+      lanes[#lanes + 1] = lane
+    else
+      unread = math.min(unread, first)
+    end
+  end
+end
+unread = math.min(unread, tonumber(beyond) or unread)
+
+local ids, share = {}, math.ceil(limit / math.max(#lanes, 1))
+for _, lane in ipairs(lanes) do
+  local members = redis.call('ZRANGE', prefix .. 'lane:scheduled:' .. lane, '-inf', upTo, 'BYSCORE', 'LIMIT', 0, share)
+  for i = 1, #members do
+    ids[#ids + 1] = idOf(members[i])
+  end
+  unread = math.min(unread, tonumber(timeAt(lane, #members)) or unread)
+end
+
+local rows, all = readRows(ids)
+return { time, all and (unread < math.huge and unread or '') or time, rows }
+`);

@@ -1,0 +1,142 @@
+import {
+  checkFormat,
+  type DuePage,
+  type DueQuery,
+  type Entry,
+  type EntryQuery,
+  type Group,
+  type Logger,
+  type Replication,
+  type Row,
+  type Store,
+  type Write,
+} from '@operant/core';
+import { pack } from 'msgpackr';
+import { prefixOf, type RedisAddress } from './address.ts';
+import { CommitPlan } from './commit-plan.ts';
+import { Connection, script } from './connection.ts';
+import { Keyspace, type RowsReply } from './keyspace.ts';
+import { decodeRows, FORMAT } from './layout.ts';
+import { RedisReader } from './reader.ts';
+import { Replicator } from './replicator.ts';
+import { COMMIT } from './scripts/commit.ts';
+import { DUE } from './scripts/due.ts';
+import { EXPIRED } from './scripts/expired.ts';
+import { LIBRARY } from './scripts/library.ts';
+import { checkServer } from './server.ts';
+import { subscribe } from './subscriber.ts';
+
+/** Redis keeps everything in memory, so the default retention has a limit in number as well as in time. */
+const MOST_KEPT = 1_000_000;
+
+/** A script, so that a Cluster answers from the node that has the namespace. */
+const NOW = script(`${LIBRARY} return now()`);
+
+export interface RedisStoreOptions {
+  readonly address: RedisAddress;
+  readonly namespace: string;
+  readonly logger: Logger;
+  readonly mostKept?: number;
+}
+
+export class RedisStore implements Store {
+  readonly reader: RedisReader;
+  readonly #replicators = new Map<string, Replicator>();
+
+  private constructor(
+    private readonly keyspace: Keyspace,
+    private readonly options: RedisStoreOptions,
+  ) {
+    this.reader = new RedisReader(keyspace);
+  }
+
+  static async open(options: RedisStoreOptions): Promise<RedisStore> {
+    const connection = await Connection.open(options.address, options.logger);
+    const prefix = prefixOf(options.namespace);
+    try {
+      await checkServer(connection, prefix);
+      const format = await connection.call(connection.client.get(`${prefix}format`));
+      if (format === null) await connection.call(connection.client.setnx(`${prefix}format`, FORMAT));
+      else checkFormat(Number(format), FORMAT);
+    } catch (error) {
+      connection.close();
+      throw error;
+    }
+    return new RedisStore(new Keyspace(connection, prefix), options);
+  }
+
+  now(): Promise<number> {
+    return this.keyspace.run(NOW);
+  }
+
+  read(ids: readonly string[]): Promise<(Row | undefined)[]> {
+    return this.keyspace.rows(ids);
+  }
+
+  /** The script applies a batch only if every check holds. Races are rare, so the losers are left out and it goes again. */
+  async commit(groups: readonly Group[]): Promise<boolean[]> {
+    const settled = new Map<Group, boolean>();
+    for (let open = groups; open.length > 0; open = open.filter((group) => !settled.has(group))) {
+      const plan = new CommitPlan(open);
+      const failed = await this.keyspace.run<[number, number, string][]>(COMMIT, pack(plan.message));
+      if (failed.length === 0) break;
+      const found = new Map<Write, string>(failed.map(([check, field, token]) => [plan.writeAt(check, field), token]));
+      for (const group of open) {
+        if (!group.some((write) => found.has(write))) continue;
+        settled.set(
+          group,
+          group.some((write) => write.after !== undefined && found.get(write) === write.after.token),
+        );
+      }
+    }
+    return groups.map((group) => settled.size === 0 || (settled.get(group) ?? true));
+  }
+
+  async due({ until, limit, skipLanes }: DueQuery): Promise<DuePage> {
+    const [now, next, rows] = await this.keyspace.run<[number, number | '', RowsReply]>(
+      DUE,
+      until ?? '',
+      limit,
+      ...skipLanes,
+    );
+    return { now, next: next === '' ? null : next, rows: present(rows) };
+  }
+
+  async expired(limit: number): Promise<Row[]> {
+    return present(await this.keyspace.run<RowsReply>(EXPIRED, limit, this.options.mostKept ?? MOST_KEPT));
+  }
+
+  claims(lease?: string): Promise<Map<string, string[]>> {
+    return this.keyspace.claims(lease);
+  }
+
+  entries(kind: string, keys: readonly string[]): Promise<(Entry | undefined)[]> {
+    return this.keyspace.entries(kind, keys);
+  }
+
+  scan(kind: string, query: EntryQuery): Promise<Entry[]> {
+    return this.keyspace.scan(kind, query);
+  }
+
+  onScheduled(listener: (at: number) => void): () => void {
+    return subscribe(this.options.address, `${this.keyspace.prefix}scheduled`, this.options.logger, listener);
+  }
+
+  replicate(ids: readonly string[], replication: Replication): Promise<number> {
+    const setting = `${replication.replicas}:${replication.timeout}`;
+    const { address, logger } = this.options;
+    const replicator =
+      this.#replicators.get(setting) ?? new Replicator(address, this.keyspace.prefix, replication, logger);
+    this.#replicators.set(setting, replicator);
+    return replicator.confirm(ids);
+  }
+
+  async close(): Promise<void> {
+    this.keyspace.connection.close();
+    await Promise.all([...this.#replicators.values()].map((replicator) => replicator.close()));
+  }
+}
+
+function present(reply: RowsReply): Row[] {
+  return decodeRows(reply).filter((row) => row !== undefined);
+}

@@ -1,0 +1,98 @@
+import { changesBody, type Entry, type Group, type Row, type Write } from '@operant/core';
+import { BODY, ENTRY, type Field, STATE } from './columns.ts';
+import type { Column, Session, Statement, Value } from './database.ts';
+
+type Shape = Omit<Statement, 'rows' | 'values'> & { readonly values: readonly Field<never>[] };
+
+const text = (name: string): Column => ({ name, type: 'text' });
+const [ID, KIND, KEY, TOKEN] = [text('id'), text('kind'), text('key'), text('token')] as const;
+const WHOLE = [...STATE, ...BODY];
+
+/** Statements run in this order, so that transactions take their locks in the same order. */
+const SHAPES = {
+  insertRow: { verb: 'insert', table: 'operations', keys: [ID], values: WHOLE },
+  updateState: { verb: 'update', table: 'operations', keys: [ID, TOKEN], values: STATE },
+  updateRow: { verb: 'update', table: 'operations', keys: [ID, TOKEN], values: WHOLE },
+  deleteRow: { verb: 'delete', table: 'operations', keys: [ID, TOKEN], values: [] },
+  insertEntry: { verb: 'insert', table: 'entries', keys: [KIND, KEY], values: ENTRY },
+  updateEntry: { verb: 'update', table: 'entries', keys: [KIND, KEY, TOKEN], values: ENTRY },
+  deleteEntry: { verb: 'delete', table: 'entries', keys: [KIND, KEY, TOKEN], values: [] },
+  putEntry: { verb: 'upsert', table: 'entries', keys: [KIND, KEY], values: ENTRY },
+  dropEntry: { verb: 'delete', table: 'entries', keys: [KIND, KEY], values: [] },
+} as const satisfies Record<string, Shape>;
+
+/** Reads the tokens that the records of these writes have now. */
+export type ReadTokens = (writes: Write[]) => Promise<(string | undefined)[]>;
+
+/**
+ * Each write is a conditional statement. If that leaves a group applied in part, the transaction is rolled
+ * back and goes again without the groups that lost.
+ */
+export async function commit(database: Session, groups: readonly Group[], readTokens: ReadTokens): Promise<boolean[]> {
+  const lost = new Set<Group>();
+  for (let open = groups; open.length > 0; ) {
+    const { statements, writes } = plan(open);
+    let intact = true;
+    const judge = (applied: boolean[][]): boolean => {
+      const failed = new Set(
+        writes.flatMap((list, s) => list.filter((write, w) => !applied[s]?.[w] && write.before !== 'any')),
+      );
+      const losers = failed.size === 0 ? [] : open.filter((group) => group.some((write) => failed.has(write)));
+      for (const group of losers) lost.add(group);
+      intact = losers.every((group) => group.every((write) => failed.has(write)));
+      return intact;
+    };
+    if (statements.length > 1 || open.some((group) => group.length > 1)) await database.write(statements, judge);
+    else judge(await database.write(statements));
+    open = intact ? [] : open.filter((group) => !lost.has(group));
+  }
+  if (lost.size > 0) await forgiveRepeats(lost, readTokens);
+  await announce(database, groups);
+  return groups.map((group) => !lost.has(group));
+}
+
+/** A group that lost to its own tokens was applied by an earlier call, whose reply did not arrive. */
+async function forgiveRepeats(lost: Set<Group>, readTokens: ReadTokens): Promise<void> {
+  const writes = [...lost].flat().filter((write) => write.after);
+  const tokens = await readTokens(writes);
+  const own = new Set(writes.filter((write, index) => tokens[index] === write.after?.token));
+  for (const group of lost) if (group.some((write) => own.has(write))) lost.delete(group);
+}
+
+function announce(database: Session, groups: readonly Group[]): Promise<void> | undefined {
+  let earliest = Infinity;
+  for (const group of groups) {
+    for (const { kind, after } of group) {
+      if (kind === undefined && after?.state === 'scheduled') earliest = Math.min(earliest, after.shouldRunAt);
+    }
+  }
+  return earliest < Infinity ? database.announce(earliest) : undefined;
+}
+
+function plan(groups: readonly Group[]): { statements: Statement[]; writes: Write[][] } {
+  const byShape = new Map<Shape, Write[]>(Object.values(SHAPES).map((shape) => [shape, []]));
+  for (const group of groups) for (const write of group) byShape.get(shapeOf(write))?.push(write);
+  const used = [...byShape].filter(([, writes]) => writes.length > 0);
+  for (const [, writes] of used) writes.sort((a, b) => (a.key < b.key ? -1 : 1));
+  return {
+    statements: used.map(([shape, writes]) => ({ ...shape, rows: writes.map((write) => valuesOf(write, shape)) })),
+    writes: used.map(([, writes]) => writes),
+  };
+}
+
+function shapeOf({ kind, before, after }: Write): Shape {
+  if (kind === undefined) {
+    if (!after) return SHAPES.deleteRow;
+    return before ? (changesBody(before, after) ? SHAPES.updateRow : SHAPES.updateState) : SHAPES.insertRow;
+  }
+  if (before === 'any') return after ? SHAPES.putEntry : SHAPES.dropEntry;
+  if (!after) return SHAPES.deleteEntry;
+  return before ? SHAPES.updateEntry : SHAPES.insertEntry;
+}
+
+function valuesOf({ kind, key, before, after }: Write, shape: Shape): Value[] {
+  const values: Value[] = kind === undefined ? [key] : [kind, key];
+  if (before && before !== 'any') values.push(before.token);
+  for (const field of shape.values as readonly Field<Row | Entry | undefined>[]) values.push(field.of(after));
+  return values;
+}

@@ -1,0 +1,51 @@
+import type { Finding } from '@operant/core';
+
+export type Value = string | number | null;
+export type Table = 'operations' | 'entries';
+
+export interface Column {
+  readonly name: string;
+  readonly type: 'text' | 'bigint' | 'integer';
+}
+
+/**
+ * Many rows written the same way. A row has the values of `keys`, then those of `values`.
+ *
+ *   insert   applies where the keys are free
+ *   upsert   always applies
+ *   update   applies where all the keys match; the expected token is one of them
+ *   delete   the same
+ */
+export interface Statement {
+  readonly verb: 'insert' | 'upsert' | 'update' | 'delete';
+  readonly table: Table;
+  readonly keys: readonly Column[];
+  readonly values: readonly Column[];
+  readonly rows: readonly (readonly Value[])[];
+}
+
+/** What differs between PostgreSQL and SQLite. Queries are written once, with `?` for parameters. */
+export interface Session {
+  /** The table's name in this namespace, quoted. */
+  table(name: Table): string;
+  /** An expression for the present time, in milliseconds. */
+  readonly now: string;
+  /** Follows a column, and tests it against one parameter that is a list of texts. */
+  readonly inList: string;
+  query<Result>(sql: string, parameters?: readonly (Value | readonly string[])[]): Promise<Result[]>;
+  /**
+   * Runs statements and resolves to whether each row applied. With `keep` they run in one transaction,
+   * which is rolled back unless `keep` accepts the outcome.
+   */
+  write(statements: readonly Statement[], keep?: (applied: boolean[][]) => boolean): Promise<boolean[][]>;
+  /** Tells listeners that work due at that time was written. */
+  announce(at: number): Promise<void> | undefined;
+}
+
+export interface Database extends Session {
+  listen(listener: (at: number) => void): () => void;
+  /** The same database, through a user's transaction. */
+  within?(transaction: unknown): Session;
+  diagnose(): Promise<Finding[]>;
+  close(): Promise<void>;
+}

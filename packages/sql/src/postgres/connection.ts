@@ -1,0 +1,87 @@
+import { Socket } from 'node:net';
+import { CALL_TIMEOUT_MS, describeThrown, fault, isCertificateError, OperantError, within } from '@operant/core';
+import pg from 'pg';
+
+const CLOSE_MS = 300;
+
+/** A PostgreSQL server: how to connect to it, and how to speak of its errors without its password. */
+export class PostgresServer {
+  readonly label: string;
+  readonly #sockets = new Set<Socket>();
+
+  constructor(private readonly url: string) {
+    const { hostname, port, pathname, searchParams } = new URL(url);
+    this.label = `PostgreSQL at ${hostname || (searchParams.get('host') ?? 'localhost')}:${port || 5432}${pathname}`;
+  }
+
+  /** No session state and no named statements, so that a transaction pooler can stand in between. */
+  get config(): pg.PoolConfig {
+    return {
+      connectionString: this.url,
+      fallback_application_name: 'operant',
+      connectionTimeoutMillis: CALL_TIMEOUT_MS,
+      query_timeout: CALL_TIMEOUT_MS,
+      keepAlive: true,
+      stream: () => {
+        const socket = new Socket();
+        this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket)));
+        return socket;
+      },
+    };
+  }
+
+  createPool(max: number): pg.Pool {
+    const pool = new pg.Pool({ ...this.config, max });
+    // A connection that breaks emits an error, which must not end the process. Its next query reports it.
+    pool.on('error', () => {});
+    pool.on('connect', (client) => client.on('error', () => {}));
+    return pool;
+  }
+
+  /** `pg` waits for a goodbye that a frozen server never sends, so what is left open is cut. */
+  async close(closing: Promise<unknown>): Promise<void> {
+    await within(CLOSE_MS, closing);
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
+  translate(error: unknown): OperantError {
+    if (error instanceof OperantError) return error;
+    const { code = '', message } = describeThrown(error);
+    if (code.startsWith('28') || code === '42501' || /SASL|password authentication/.test(message)) {
+      return fault(
+        'ACCESS_DENIED',
+        `${this.label} denied access`,
+        error,
+        'Check the user, its password and its privileges.',
+      );
+    }
+    if (code === '3D000')
+      return fault('INVALID_CONFIG', `Cannot use ${this.label}`, error, 'Create the database, or correct its name.');
+    if (isCertificateError(error) || message.includes('does not support SSL')) {
+      return fault(
+        'INVALID_CONFIG',
+        `Cannot secure the connection to ${this.label}`,
+        error,
+        'Check sslmode and sslrootcert in the URL.',
+      );
+    }
+    return fault(
+      'UNAVAILABLE',
+      error instanceof pg.DatabaseError ? `${this.label} refused a call` : `Cannot reach ${this.label}`,
+      error,
+    );
+  }
+}
+
+/** Runs `work` on one connection of the pool. After an error the connection is dropped, which rolls back. */
+export async function withClient<T>(pool: pg.Pool, work: (client: pg.PoolClient) => Promise<T>): Promise<T> {
+  const client = await pool.connect();
+  try {
+    const result = await work(client);
+    client.release();
+    return result;
+  } catch (error) {
+    client.release(true);
+    throw error;
+  }
+}

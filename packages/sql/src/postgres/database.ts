@@ -1,0 +1,157 @@
+import { describeThrown, type Finding, fault, OperantError } from '@operant/core';
+import type pg from 'pg';
+import type { Database, Session, Statement, Table, Value } from '../database.ts';
+import { identifierOf } from '../schema.ts';
+import { PostgresServer, withClient } from './connection.ts';
+import { diagnosePostgres } from './diagnose.ts';
+import { listen } from './listener.ts';
+import { migrate } from './migrate.ts';
+import { type Queryable, query, runStatement } from './statements.ts';
+
+const CONNECTIONS = 5;
+/** Deadlock, and serialization failure where that is the database's default. Both leave nothing applied. */
+const WORTH_REPEATING = ['40P01', '40001'];
+const MOST_REPEATS = 5;
+/** The Operator asks at least once a second, so it needs no word of what is due later than this. */
+const ANNOUNCED_WITHIN_MS = 2000;
+/** A client that froze in a transaction must not keep its locks. */
+const BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'";
+
+/** Queries and writes through one pool or connection. */
+abstract class PostgresSession {
+  readonly now = 'floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint';
+  readonly inList = '= ANY(?::text[])';
+
+  constructor(
+    protected readonly target: Queryable,
+    protected readonly schema: string,
+  ) {}
+
+  table(name: Table): string {
+    return `${this.schema}.${name}`;
+  }
+
+  query<Result>(sql: string, parameters?: readonly (Value | readonly string[])[]): Promise<Result[]> {
+    return this.guard(() => query<Result>(this.target, sql, parameters));
+  }
+
+  protected abstract guard<T>(call: () => Promise<T>): Promise<T>;
+
+  protected async runAll(target: Queryable, statements: readonly Statement[]): Promise<boolean[][]> {
+    const applied: boolean[][] = [];
+    for (const statement of statements)
+      applied.push(await runStatement(target, this.table(statement.table), statement));
+    return applied;
+  }
+
+  protected async notify(at: number): Promise<void> {
+    const sql = `SELECT pg_notify(?, ?) WHERE ?::bigint < ${this.now} + ${ANNOUNCED_WITHIN_MS}`;
+    await this.query(sql, [this.schema, String(at), at]);
+  }
+}
+
+export class PostgresDatabase extends PostgresSession implements Database {
+  #toAnnounce = Infinity;
+  #announcing: Promise<void> | undefined;
+
+  private constructor(
+    private readonly server: PostgresServer,
+    private readonly pool: pg.Pool,
+    schema: string,
+  ) {
+    super(pool, schema);
+  }
+
+  static async open(url: string, namespace: string): Promise<PostgresDatabase> {
+    const server = new PostgresServer(url);
+    const database = new PostgresDatabase(server, server.createPool(CONNECTIONS), identifierOf(namespace));
+    try {
+      await migrate(database.pool, database.schema);
+    } catch (error) {
+      await database.close();
+      throw server.translate(error);
+    }
+    return database;
+  }
+
+  write(statements: readonly Statement[], keep?: (applied: boolean[][]) => boolean): Promise<boolean[][]> {
+    if (!keep) return this.guard(() => this.runAll(this.pool, statements));
+    return this.guard(() =>
+      withClient(this.pool, async (client) => {
+        await client.query(BEGIN);
+        const applied = await this.runAll(client, statements);
+        await client.query(keep(applied) ? 'COMMIT' : 'ROLLBACK');
+        return applied;
+      }),
+    );
+  }
+
+  /** Sent apart from the write and one at a time: a transaction that notifies takes a lock that all such commits share. */
+  announce(at: number): undefined {
+    this.#toAnnounce = Math.min(this.#toAnnounce, at);
+    this.#announcing ??= this.#announceAll();
+  }
+
+  listen(listener: (at: number) => void): () => void {
+    return listen(this.server.config, this.schema, listener);
+  }
+
+  within(transaction: unknown): Session {
+    const client = transaction as Partial<Queryable> | null;
+    if (typeof client?.query !== 'function' || 'totalCount' in client) {
+      const message =
+        'tx must be the pg client that runs your transaction, from pool.connect(). A pool has no transaction.';
+      throw new OperantError('INVALID_ARGUMENT', message);
+    }
+    return new UserTransaction(client as Queryable, this.schema);
+  }
+
+  diagnose(): Promise<Finding[]> {
+    return this.guard(() => diagnosePostgres(this.pool, this.server.label, 'store'));
+  }
+
+  close(): Promise<void> {
+    return this.server.close(Promise.resolve(this.#announcing).then(() => this.pool.end()));
+  }
+
+  protected async guard<T>(call: () => Promise<T>): Promise<T> {
+    for (let repeats = 0; ; repeats++) {
+      try {
+        return await call();
+      } catch (error) {
+        if (repeats === MOST_REPEATS || !WORTH_REPEATING.includes(describeThrown(error).code ?? ''))
+          throw this.server.translate(error);
+      }
+    }
+  }
+
+  async #announceAll(): Promise<void> {
+    while (this.#toAnnounce < Infinity) {
+      const at = this.#toAnnounce;
+      this.#toAnnounce = Infinity;
+      await this.notify(at).catch(() => {});
+    }
+    this.#announcing = undefined;
+  }
+}
+
+/** Never begins, commits or rolls back: the transaction is the user's. Its notification is delivered when they commit. */
+class UserTransaction extends PostgresSession implements Session {
+  write(statements: readonly Statement[]): Promise<boolean[][]> {
+    return this.guard(() => this.runAll(this.target, statements));
+  }
+
+  announce(at: number): Promise<void> {
+    return this.notify(at);
+  }
+
+  /** The driver's error goes on as it is, so that the user's own handling of rollbacks and retries sees it. */
+  protected async guard<T>(call: () => Promise<T>): Promise<T> {
+    try {
+      return await call();
+    } catch (error) {
+      if (describeThrown(error).code !== '42P01') throw error;
+      throw fault('INVALID_ARGUMENT', 'tx is not connected to the database of the store', error);
+    }
+  }
+}

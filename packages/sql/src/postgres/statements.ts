@@ -1,0 +1,71 @@
+import pg from 'pg';
+import type { Statement, Value } from '../database.ts';
+
+/** A pool, one of its connections, or a user's. */
+export interface Queryable {
+  query(config: pg.QueryConfig): Promise<{ rows: unknown[] }>;
+}
+
+/** Times and counts fit a number. Set for each query, since the global parsers belong to the user. */
+const TYPES = {
+  getTypeParser: (oid: number): ((text: string) => unknown) =>
+    oid === pg.types.builtins.INT8 || oid === pg.types.builtins.INT4 ? Number : String,
+} as pg.CustomTypesConfig;
+
+export async function query<Result>(
+  target: Queryable,
+  sql: string,
+  values: readonly unknown[] = [],
+): Promise<Result[]> {
+  let count = 0;
+  const text = sql.replaceAll('?', () => `$${++count}`);
+  return (await target.query({ text, values: [...values], types: TYPES })).rows as Result[];
+}
+
+/** Writes all the rows of a statement in one query. Resolves to whether each applied. */
+export async function runStatement(
+  target: Queryable,
+  table: string,
+  { verb, keys, values, rows }: Statement,
+): Promise<boolean[]> {
+  const columns = [...keys, ...values];
+  const parameters: (Value | Value[])[] = [];
+  const sources: string[] = [];
+  const aliases: string[] = [];
+  // Most columns have one value for the whole batch. Those travel once, after the lists.
+  const shared: Value[] = [];
+  const expressions = columns.map(({ type }, index) => {
+    const first = rows[0]?.[index] as Value;
+    if (index >= keys.length && rows.every((row) => row[index] === first)) {
+      shared.push(first);
+      return `?::${type}`;
+    }
+    parameters.push(rows.map((row) => row[index] as Value));
+    sources.push(`?::${type}[]`);
+    aliases.push(`c${index}`);
+    return `batch.c${index}`;
+  });
+  const batch = `WITH batch (${aliases.join(', ')}) AS (SELECT * FROM unnest(${sources.join(', ')}))`;
+  const identity = keys.filter(({ name }) => name !== 'token').map(({ name }) => name);
+  const matches = keys.map(({ name }, index) => `target.${name} = batch.c${index}`).join(' AND ');
+  const assignments = values
+    .map(({ name }, index) => `${name} = ${verb === 'upsert' ? `excluded.${name}` : expressions[keys.length + index]}`)
+    .join(', ');
+  const insert = `INSERT INTO ${table} AS target (${columns.map(({ name }) => name).join(', ')}) SELECT ${expressions.join(', ')} FROM batch`;
+  const action = {
+    insert: `${insert} ON CONFLICT DO NOTHING`,
+    upsert: `${insert} ON CONFLICT (${identity.join(', ')}) DO UPDATE SET ${assignments}`,
+    update: `UPDATE ${table} AS target SET ${assignments} FROM batch WHERE ${matches}`,
+    delete: `DELETE FROM ${table} AS target USING batch WHERE ${matches}`,
+  }[verb];
+  const name = identity.map((column) => `target.${column}`).join(" || E'\\t' || ");
+  const [outcome] = await query<{ count: number; names: string | null }>(
+    target,
+    `${batch}, applied AS (${action} RETURNING ${name} AS name)
+     SELECT count(*), CASE WHEN count(*) < ${rows.length} THEN string_agg(name, E'\\n') END AS names FROM applied`,
+    [...parameters, ...shared],
+  );
+  if (outcome?.count === rows.length) return rows.map(() => true);
+  const applied = new Set(outcome?.names?.split('\n'));
+  return rows.map((row) => applied.has(row.slice(0, identity.length).join('\t')));
+}

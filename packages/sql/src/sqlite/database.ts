@@ -1,0 +1,110 @@
+import { checkFormat, type Finding, finding } from '@operant/core';
+import type { Database, Statement, Value } from '../database.ts';
+import { identifierOf, MIGRATIONS, upgradeFrom } from '../schema.ts';
+import { SQLITE_NOW, SqliteFile } from './file.ts';
+
+export class SqliteDatabase implements Database {
+  readonly now = SQLITE_NOW;
+  readonly inList = 'IN (SELECT value FROM json_each(?))';
+  readonly #listeners = new Set<(at: number) => void>();
+
+  private constructor(
+    private readonly file: SqliteFile,
+    private readonly prefix: string,
+  ) {}
+
+  static async open(path: string, namespace: string): Promise<SqliteDatabase> {
+    const database = new SqliteDatabase(await SqliteFile.open(path, 'FULL'), identifierOf(namespace));
+    await database.file.setUp(() => database.#migrate());
+    return database;
+  }
+
+  table(name: string): string {
+    return `${this.prefix}_${name}`;
+  }
+
+  query<Result>(sql: string, parameters: readonly (Value | readonly string[])[] = []): Promise<Result[]> {
+    const values = parameters.map((value) => (Array.isArray(value) ? JSON.stringify(value) : value));
+    return this.file.call(() => this.file.prepare(sql).all(values) as Result[]);
+  }
+
+  write(statements: readonly Statement[], keep?: (applied: boolean[][]) => boolean): Promise<boolean[][]> {
+    const { file } = this;
+    const run = (): boolean[][] => {
+      const applied = statements.map((statement) => {
+        const prepared = file.prepare(this.#sqlOf(statement));
+        const keys = statement.verb === 'update' ? statement.keys.length : 0;
+        // An update names its keys last.
+        return statement.rows.map((row) => prepared.run(...row.slice(keys), ...row.slice(0, keys)).changes > 0);
+      });
+      if (keep && !keep(applied)) file.prepare('ROLLBACK').run();
+      return applied;
+    };
+    return file.call(() => file.transaction(run));
+  }
+
+  announce(at: number): undefined {
+    for (const listener of this.#listeners) listener(at);
+  }
+
+  listen(listener: (at: number) => void): () => void {
+    this.#listeners.add(listener);
+    const unwatch = this.file.watch(() => listener(0));
+    return () => {
+      this.#listeners.delete(listener);
+      unwatch();
+    };
+  }
+
+  async diagnose(): Promise<Finding[]> {
+    const [row] = await this.query<{ version: string; mode: string }>(
+      'SELECT sqlite_version() AS version, journal_mode AS mode FROM pragma_journal_mode',
+    );
+    return [
+      finding('store connection', `Opened the SQLite file ${this.file.path}.`),
+      finding('store version', `SQLite ${row?.version}.`),
+      finding(
+        'persistence',
+        `Every commit is synced, in ${row?.mode} mode.`,
+        row?.mode !== 'wal' && 'Put the file on a local disk, where WAL mode works.',
+      ),
+    ];
+  }
+
+  async close(): Promise<void> {
+    this.file.close();
+  }
+
+  #migrate(): void {
+    const { file } = this;
+    const isCurrent = (format: number): boolean => {
+      checkFormat(format, MIGRATIONS.length);
+      return format === MIGRATIONS.length;
+    };
+    if (isCurrent(this.#format())) return;
+    file.transaction(() => {
+      const format = this.#format();
+      const name = (suffix: string): string => this.table(suffix);
+      if (!isCurrent(format)) file.connection.exec(upgradeFrom(format, { table: name, index: name, key: 'text' }));
+    });
+  }
+
+  #format(): number {
+    if (!this.file.prepare('SELECT 1 FROM sqlite_schema WHERE name = ?').get(this.table('format'))) return 0;
+    return this.file
+      .prepare(`SELECT version FROM ${this.table('format')}`)
+      .pluck()
+      .get() as number;
+  }
+
+  #sqlOf({ verb, table, keys, values }: Statement): string {
+    const names = [...keys, ...values].map(({ name }) => name);
+    const assign = (columns: Statement['keys'], glue: string): string =>
+      columns.map(({ name }) => `${name} = ?`).join(glue);
+    if (verb === 'update')
+      return `UPDATE ${this.table(table)} SET ${assign(values, ', ')} WHERE ${assign(keys, ' AND ')}`;
+    if (verb === 'delete') return `DELETE FROM ${this.table(table)} WHERE ${assign(keys, ' AND ')}`;
+    const into = `INTO ${this.table(table)} (${names.join(', ')}) VALUES (${names.map(() => '?').join(', ')})`;
+    return verb === 'insert' ? `INSERT ${into} ON CONFLICT DO NOTHING` : `REPLACE ${into}`;
+  }
+}

@@ -1,0 +1,130 @@
+import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { CALL_TIMEOUT_MS, describeThrown, fault, OperantError, sleep } from '@operant/core';
+import Sqlite from 'better-sqlite3';
+
+const POLL_MS = 40;
+
+export const SQLITE_NOW = "CAST(unixepoch('subsec') * 1000 AS integer)";
+
+/** One connection to a SQLite file that other processes use too. */
+export class SqliteFile {
+  readonly #statements = new Map<string, Sqlite.Statement>();
+  readonly #watchers = new Set<() => void>();
+  #poller: NodeJS.Timeout | undefined;
+
+  private constructor(
+    readonly path: string,
+    readonly connection: Sqlite.Database,
+  ) {}
+
+  static async open(path: string, synchronous: 'FULL' | 'NORMAL'): Promise<SqliteFile> {
+    let file: SqliteFile;
+    try {
+      // Payloads are private. SQLite gives its side files the mode of this one.
+      mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+      createIfMissing(path);
+      // SQLite's own wait for a lock would block the event loop, so `call` does the waiting.
+      file = new SqliteFile(path, new Sqlite(path, { timeout: 0 }));
+    } catch (error) {
+      throw fault('INVALID_CONFIG', `Cannot open the SQLite file ${path}`, error);
+    }
+    await file.setUp(() => {
+      file.connection.pragma('journal_mode = WAL');
+      file.connection.pragma(`synchronous = ${synchronous}`);
+    });
+    return file;
+  }
+
+  prepare(sql: string): Sqlite.Statement {
+    let statement = this.#statements.get(sql);
+    if (!statement) {
+      statement = this.connection.prepare(sql);
+      this.#statements.set(sql, statement);
+    }
+    return statement;
+  }
+
+  /** Runs `work` on a later turn, so that a stream of calls starves no timer. Tries again while the file is locked. */
+  async call<T>(work: () => T): Promise<T> {
+    await nextTurn();
+    for (let waited = 0; ; ) {
+      try {
+        return work();
+      } catch (error) {
+        if (error instanceof OperantError) throw error;
+        const code = describeThrown(error).code ?? '';
+        if (!code.startsWith('SQLITE_BUSY') || waited > CALL_TIMEOUT_MS) {
+          const lasting = /NOTADB|CORRUPT|READONLY|CANTOPEN/.test(code);
+          throw fault(lasting ? 'INVALID_CONFIG' : 'UNAVAILABLE', `Cannot use the SQLite file ${this.path}`, error);
+        }
+      }
+      const began = performance.now();
+      await sleep(1 + Math.random() * 2);
+      waited += Math.min(performance.now() - began, 100);
+    }
+  }
+
+  /** A call that is part of opening: if it fails, the connection is closed. */
+  async setUp(work: () => void): Promise<void> {
+    try {
+      await this.call(work);
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  /** Takes the write lock first, so that the work never finds it taken halfway. `work` may roll back. */
+  transaction<T>(work: () => T): T {
+    this.prepare('BEGIN IMMEDIATE').run();
+    try {
+      const result = work();
+      if (this.connection.inTransaction) this.prepare('COMMIT').run();
+      return result;
+    } finally {
+      if (this.connection.inTransaction) this.prepare('ROLLBACK').run();
+    }
+  }
+
+  /** Calls back soon after another connection has written to the file. Returns a way to stop. */
+  watch(onChange: () => void): () => void {
+    this.#watchers.add(onChange);
+    let seen: unknown;
+    this.#poller ??= setInterval(() => {
+      const version = this.#version();
+      if (version !== seen) for (const watcher of this.#watchers) watcher();
+      seen = version;
+    }, POLL_MS);
+    return () => {
+      this.#watchers.delete(onChange);
+      if (this.#watchers.size > 0) return;
+      clearInterval(this.#poller);
+      this.#poller = undefined;
+    };
+  }
+
+  close(): void {
+    clearInterval(this.#poller);
+    this.connection.close();
+  }
+
+  /** A file that cannot be read counts as changed. The watcher's own call then reports why. */
+  #version(): unknown {
+    try {
+      return this.prepare('PRAGMA data_version').pluck().get();
+    } catch {
+      return Symbol();
+    }
+  }
+}
+
+/** An existing file is never opened here: closing any descriptor would drop the locks that this process holds on it. */
+function createIfMissing(path: string): void {
+  try {
+    closeSync(openSync(path, 'wx', 0o600));
+  } catch (error) {
+    if (describeThrown(error).code !== 'EEXIST') throw error;
+  }
+}

@@ -1,0 +1,88 @@
+import type { DuePage, DueQuery, Entry, EntryQuery, Row, Store, Writer } from '@operant/core';
+import type { Database } from './database.ts';
+import { SqlReader } from './reader.ts';
+import { SqlWriter } from './writer.ts';
+
+/** The store on PostgreSQL and on SQLite. */
+export class SqlStore extends SqlWriter implements Store {
+  readonly reader: SqlReader;
+  readonly within: ((transaction: unknown) => Writer) | undefined;
+
+  constructor(private readonly database: Database) {
+    super(database);
+    this.reader = new SqlReader(database);
+    const within = database.within?.bind(database);
+    this.within = within && ((transaction): Writer => new SqlWriter(within(transaction)));
+  }
+
+  async now(): Promise<number> {
+    const [row] = await this.database.query<{ now: number }>(`SELECT ${this.database.now} AS now`);
+    return row?.now as number;
+  }
+
+  async due({ until, limit, skipLanes }: DueQuery): Promise<DuePage> {
+    // Steps through the index from lane to lane. The last row has no lane, so there is always one with the time.
+    const heads = await this.database.query<{ lane: string | null; at: number; now: number }>(`
+      WITH RECURSIVE heads(lane) AS (
+        SELECT min(lane) FROM ${this.operationsTable} WHERE lane IS NOT NULL
+        UNION ALL
+        SELECT (SELECT min(lane) FROM ${this.operationsTable} WHERE lane > heads.lane) FROM heads WHERE lane IS NOT NULL
+      )
+      SELECT lane, (SELECT min(should_run_at) FROM ${this.operationsTable} WHERE lane = heads.lane) AS at, ${this.database.now} AS now
+      FROM heads`);
+    const now = heads[0]?.now as number;
+    const upTo = Math.min(now, until ?? now);
+    const lanes = heads.filter(({ lane }) => lane !== null && !skipLanes.includes(lane));
+    const due = lanes.filter(({ at }) => at <= upTo);
+    const share = Math.ceil(limit / due.length);
+    // One row more than its share tells when the lane's next one is due.
+    const pages = await Promise.all(
+      due.map(({ lane }) => this.selectRows('lane = ? ORDER BY should_run_at, position LIMIT ?', [lane, share + 1])),
+    );
+    const isTaken = (row: Row, index: number): boolean => index < share && row.shouldRunAt <= upTo;
+    const times = [
+      ...lanes.filter(({ at }) => at > upTo).map(({ at }) => at),
+      ...pages.flatMap((page) => page.find((row, index) => !isTaken(row, index))?.shouldRunAt ?? []),
+    ];
+    return {
+      rows: pages.flatMap((page) => page.filter(isTaken)),
+      now,
+      next: times.length === 0 ? null : Math.min(...times),
+    };
+  }
+
+  async expired(limit: number): Promise<Row[]> {
+    return this.selectRows('expires_at <= ? ORDER BY expires_at LIMIT ?', [await this.now(), limit]);
+  }
+
+  async claims(lease?: string): Promise<Map<string, string[]>> {
+    const rows = await this.database.query<{ id: string; lease: string }>(
+      `SELECT id, lease FROM ${this.operationsTable} WHERE state = 'running' ${lease ? 'AND lease = ?' : ''} ORDER BY listed_at`,
+      lease ? [lease] : [],
+    );
+    const claims = new Map<string, string[]>(rows.map((row) => [row.lease, []]));
+    for (const row of rows) claims.get(row.lease)?.push(row.id);
+    return claims;
+  }
+
+  scan(
+    kind: string,
+    { until = Number.MAX_SAFE_INTEGER, after = { at: -1, key: '' }, limit }: EntryQuery,
+  ): Promise<Entry[]> {
+    return this.selectEntries('kind = ? AND (at, key) > (?, ?) AND at <= ? ORDER BY at, key LIMIT ?', [
+      kind,
+      after.at,
+      after.key,
+      until,
+      limit,
+    ]);
+  }
+
+  onScheduled(listener: (at: number) => void): () => void {
+    return this.database.listen(listener);
+  }
+
+  close(): Promise<void> {
+    return this.database.close();
+  }
+}

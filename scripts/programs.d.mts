@@ -1,0 +1,1 @@
+export function locate(program: string): string | undefined;
