@@ -46,7 +46,7 @@ export async function openBullOnRedis(
       const connection = (await taking.get()).client as ConnectionOptions;
       return new Worker<JobData>(name, null, { ...common, ...timing, connection });
     },
-    holds: async (queue, ids) => (await sending.run<number[]>(HOLDS, `${prefix}:${queue}:`, ...ids)).map(Boolean),
+    holds: async (queue, ids) => (await sending.run<number[]>(HOLDS, `${prefix}:${queue}:`, ids)).map(Boolean),
     translate: (error) => sending.translate(error),
     diagnose: () => diagnoseRedis(sending, prefix, 'transport'),
     close: async () => {

@@ -1,155 +1,170 @@
 import {
   changesBody,
+  type Entry,
   type EntryWrite,
   type Group,
   listedAt,
-  type Policy,
   type Row,
   type RowWrite,
-  type State,
   type Write,
 } from '@operant/core';
-import { encodeBody, encodeEntry, encodeState, laneIn, memberOf } from './layout.ts';
+import type { Arguments } from './arguments.ts';
+import { laneIn, memberOf, writeBody, writeEntry, writeState } from './layout.ts';
+import { type Items, numbers, Steps, type Values } from './steps.ts';
 
-type Command = [name: string, key: string, args: string[]];
-
-interface Check {
-  readonly fields: string[];
-  readonly tokens: string[];
-  readonly writes: Write[];
+/** Writes that are alike enough to share their commands. A batch has few of these, however many rows. */
+interface Move<Kind extends Write> {
+  readonly writes: Kind[];
+  keys: Items;
 }
 
-/** The commands for one kind of transition of one class. A batch has few kinds, however many rows. */
-interface Route {
-  readonly policy: Policy;
-  readonly state: State;
-  readonly reason: string | null;
-  readonly lease: string | null;
-  /** The set that holds such rows, if any, and whether it is sorted. */
-  readonly index: string | undefined;
-  readonly lane: string | undefined;
-  readonly added: string[];
-  readonly removed: string[];
-  count: number;
-  earliest: number;
-}
+const MOVES_SEARCHED = 8;
+const NO_ITEMS: Items = { first: 0, count: 0 };
 
-const ROUTES_SEARCHED = 8;
-
-/** Turns groups into the checks and commands of the commit script, with one command for each index. */
+/** Turns groups into the steps of the commit script, with one command for each move and index. */
 export class CommitPlan {
-  readonly #checks = new Map<string, Check>();
-  readonly #rowCheck = this.#check('state');
-  readonly #routes: Route[] = [];
-  readonly #states: string[] = [];
-  readonly #bodies: string[] = [];
-  readonly #deleted: string[] = [];
-  readonly #entryCommands = new Map<string, Command>();
+  readonly #steps = new Steps();
+  readonly #rows: Move<RowWrite>[] = [];
+  readonly #entries: Move<EntryWrite>[] = [];
+
+  /** Leases that had claims before this commit, and so are listed already. */
+  readonly #claimants = new Set<string | null>();
 
   constructor(groups: readonly Group[]) {
     for (const group of groups) {
       for (const write of group) {
-        if (write.kind === undefined) this.#addRow(write);
-        else this.#addEntry(write);
+        if (write.kind === undefined) join(this.#rows, write, rowsAlike);
+        else join(this.#entries, write, entriesAlike);
       }
     }
-  }
-
-  /** The script's argument. */
-  get message(): unknown[] {
-    const checks = [...this.#checks].map(([hash, { fields, tokens }]) => [hash, fields, tokens]);
-    const scheduled = this.#routes.filter((route) => route.state === 'scheduled');
-    const wakeAt = scheduled.reduce((earliest, route) => Math.min(earliest, route.earliest), Infinity);
-    return [checks, this.#commands().filter(([, , args]) => args.length > 0), wakeAt < Infinity ? String(wakeAt) : ''];
-  }
-
-  /** The write behind a failed check. */
-  writeAt(check: number, field: number): Write {
-    return [...this.#checks.values()][check]?.writes[field] as Write;
   }
 
   /**
    * A full Redis refuses a script only at its first write, and only if that adds data. So a commit that
    * creates operations is refused whole, and one that moves them on, starting with a removal, goes through.
    */
-  #commands(): Command[] {
-    const commands: Command[] = [['HSET', 'body', this.#bodies]];
+  toArguments(): Arguments {
+    const steps = this.#steps;
+    // Deletions go last, so that the rows that stay are one run of items.
+    const moves = this.#rows.sort((a, b) => Number(!a.writes[0]?.after) - Number(!b.writes[0]?.after));
+    const writes = ([] as RowWrite[]).concat(...moves.map((move) => move.writes));
+    for (const move of [...moves, ...this.#entries]) move.keys = steps.items<Write>(move.writes, (write) => write.key);
+
+    steps.add('CHECK', 'state', { first: 0, count: writes.length }, tokensOf(writes));
+    for (const { writes, keys } of this.#entries) {
+      if (writes[0]?.before !== 'any') steps.add('CHECK', `entries:${writes[0]?.kind}`, keys, tokensOf(writes));
+    }
+    for (const move of this.#entries) this.#moveEntries(move);
+    for (const move of moves) this.#leave(move);
+    for (const move of moves) this.#enter(move);
+    const staying: Row[] = [];
+    for (const { after } of writes) if (after) staying.push(after);
+    steps.add('HSET', 'state', { first: 0, count: staying.length }, { of: staying, write: writeState });
+    for (const hash of ['state', 'body'])
+      steps.add('HDEL', hash, { first: staying.length, count: writes.length - staying.length });
+    this.#count();
+    return steps.toArguments();
+  }
+
+  /** The write behind a failed check, from the index of its item. */
+  writeAt(index: number): Write | undefined {
+    const move = [...this.#rows, ...this.#entries].find(({ keys }) => index < keys.first + keys.count);
+    return move?.writes[index - move.keys.first];
+  }
+
+  #leave({ writes, keys }: Move<RowWrite>): void {
+    const sample = writes[0]?.before;
+    if (!sample || sample.state === 'queued') return;
+    if (sample.state === 'running') {
+      this.#steps.add('SREM', `claims:${sample.lease}`, keys);
+      this.#claimants.add(sample.lease);
+    } else {
+      const members =
+        sample.position === sample.id ? keys : this.#steps.items(writes, ({ before }) => memberOf(before as Row));
+      this.#steps.add('ZREM', `lane:${sample.state}:${laneIn(sample)}`, members);
+    }
+  }
+
+  #enter({ writes, keys }: Move<RowWrite>): void {
+    const steps = this.#steps;
+    const { before, after: sample } = writes[0] as RowWrite;
+    if (!sample) return;
+    const rows = writes.map((write) => write.after as Row);
+    if (changesBody(before, sample)) steps.add('HSET', 'body', keys, { of: rows, write: writeBody });
+    if (sample.state === 'queued') return;
+    if (sample.state === 'running') {
+      if (!this.#claimants.has(sample.lease)) {
+        // The removal is for a full Redis.
+        const lease = steps.item(sample.lease as string);
+        for (const name of ['SREM', 'SADD']) steps.add(name, 'claimants', lease);
+      }
+      return steps.add('SADD', `claims:${sample.lease}`, keys);
+    }
+
+    const lane = laneIn(sample);
+    const times = rows.map(listedAt);
+    const earliest = times.reduce((least, time) => Math.min(least, time));
+    steps.add(
+      'ZADD',
+      `lane:${sample.state}:${lane}`,
+      sample.position === sample.id ? keys : steps.items(rows, memberOf),
+      numbers(times),
+    );
+    steps.add('LOWER', `lanes:${sample.state}`, steps.item(lane), numbers([earliest]));
+    if (sample.state === 'scheduled') steps.add('PUBLISH', 'scheduled', steps.item(`${earliest}`));
+  }
+
+  #count(): void {
     const counts = new Map<string, number>();
-    for (const { index, lane, removed } of this.#routes) {
-      if (index) commands.push([lane === undefined ? 'SREM' : 'ZREM', index, removed]);
-    }
-    commands.push(['HDEL', 'state', this.#deleted], ['HDEL', 'body', this.#deleted], ...this.#entryCommands.values());
-    commands.push(['HSET', 'state', this.#states]);
-    for (const { policy, state, lease, index, lane, added, count, earliest } of this.#routes) {
-      const field = `${state}\t${policy.queue}\t${policy.name}`;
-      counts.set(field, (counts.get(field) ?? 0) + count);
-      if (!index || added.length === 0) continue;
-      if (lane === undefined) commands.push(['SADD', index, added], ['SADD', 'claimants', [lease as string]]);
-      else commands.push(['ZADD', index, added], ['ZADD', `lanes:${state}`, ['LT', String(earliest), lane]]);
-    }
-    for (const [field, count] of counts) if (count !== 0) commands.push(['HINCRBY', 'counts', [field, String(count)]]);
-    return commands;
-  }
-
-  #addRow(write: RowWrite): void {
-    const { key, before, after } = write;
-    expect(this.#rowCheck, write, before?.token);
-    if (before) {
-      const route = this.#routeOf(before);
-      route.count--;
-      if (route.index) route.removed.push(route.lane === undefined ? key : memberOf(before));
-    }
-    if (!after) return void this.#deleted.push(key);
-    this.#states.push(key, encodeState(after));
-    if (changesBody(before, after)) this.#bodies.push(key, encodeBody(after));
-    const route = this.#routeOf(after);
-    route.count++;
-    if (route.lane !== undefined) {
-      route.added.push(`${listedAt(after)}`, memberOf(after));
-      route.earliest = Math.min(route.earliest, listedAt(after));
-    } else if (route.index) route.added.push(key);
-  }
-
-  #routeOf(row: Row): Route {
-    const { policy, state, reason, lease } = row;
-    const routes = this.#routes;
-    for (let i = routes.length - 1; i >= 0 && i >= routes.length - ROUTES_SEARCHED; i--) {
-      const route = routes[i] as Route;
-      if (route.state === state && route.policy === policy && route.reason === reason && route.lease === lease)
-        return route;
-    }
-    const lane = state === 'queued' || state === 'running' ? undefined : laneIn(row);
-    const index = lane === undefined ? (lease === null ? undefined : `claims:${lease}`) : `lane:${state}:${lane}`;
-    const route = { policy, state, reason, lease, index, lane, added: [], removed: [], count: 0, earliest: Infinity };
-    routes.push(route);
-    return route;
-  }
-
-  #addEntry(write: EntryWrite): void {
-    const { kind, key, before, after } = write;
-    if (before !== 'any') expect(this.#check(`entries:${kind}`), write, before?.token);
-    const add = (name: string, target: string, ...args: string[]): void => {
-      const command = this.#entryCommands.get(name + target) ?? [name, target, []];
-      this.#entryCommands.set(name + target, command);
-      command[2].push(...args);
+    const add = (row: Row | undefined, count: number): void => {
+      const field = row && `${row.state}\t${row.policy.queue}\t${row.policy.name}`;
+      if (field) counts.set(field, (counts.get(field) ?? 0) + count);
     };
-    // Also before a put, so that a lease can be renewed on a full Redis.
-    add('ZREM', `order:${kind}`, key);
-    if (after) {
-      add('HSET', `entries:${kind}`, key, encodeEntry(after));
-      add('ZADD', `order:${kind}`, String(after.at), key);
-    } else add('HDEL', `entries:${kind}`, key);
+    for (const { writes } of this.#rows) {
+      add(writes[0]?.before, -writes.length);
+      add(writes[0]?.after, writes.length);
+    }
+    for (const [field, count] of counts) {
+      if (count !== 0) this.#steps.add('HINCRBY', 'counts', this.#steps.item(field), numbers([count]));
+    }
   }
 
-  #check(hash: string): Check {
-    const check = this.#checks.get(hash) ?? { fields: [], tokens: [], writes: [] };
-    this.#checks.set(hash, check);
-    return check;
+  #moveEntries({ writes, keys }: Move<EntryWrite>): void {
+    const { kind, after } = writes[0] as EntryWrite;
+    // Also before a put, so that a lease can be renewed on a full Redis.
+    this.#steps.add('ZREM', `order:${kind}`, keys);
+    if (after) {
+      const entries = writes.map((write) => write.after as Entry);
+      this.#steps.add('HSET', `entries:${kind}`, keys, { of: entries, write: writeEntry });
+      this.#steps.add('ZADD', `order:${kind}`, keys, numbers(entries.map((entry) => entry.at)));
+    } else this.#steps.add('HDEL', `entries:${kind}`, keys);
   }
 }
 
-function expect(check: Check, write: Write, token: string | undefined): void {
-  check.fields.push(write.key);
-  check.tokens.push(token ?? '');
-  check.writes.push(write);
+function join<Kind extends Write>(moves: Move<Kind>[], write: Kind, alike: (a: Kind, b: Kind) => boolean): void {
+  for (let i = moves.length - 1; i >= 0 && i >= moves.length - MOVES_SEARCHED; i--) {
+    const { writes } = moves[i] as Move<Kind>;
+    if (alike(writes[0] as Kind, write)) return void writes.push(write);
+  }
+  moves.push({ writes: [write], keys: NO_ITEMS });
+}
+
+function rowsAlike(a: RowWrite, b: RowWrite): boolean {
+  if (!inSamePlace(a.before, b.before) || !inSamePlace(a.after, b.after)) return false;
+  return !a.after || !b.after || changesBody(a.before, a.after) === changesBody(b.before, b.after);
+}
+
+function inSamePlace(a: Row | undefined, b: Row | undefined): boolean {
+  if (!a || !b) return a === b;
+  const sameKindOfId = (a.position === a.id) === (b.position === b.id);
+  return a.state === b.state && a.policy === b.policy && a.reason === b.reason && a.lease === b.lease && sameKindOfId;
+}
+
+function entriesAlike(a: EntryWrite, b: EntryWrite): boolean {
+  return a.kind === b.kind && (a.before === 'any') === (b.before === 'any') && !a.after === !b.after;
+}
+
+function tokensOf(writes: readonly Write[]): Values<Write> {
+  const of = writes.some((write) => write.before) ? writes : writes.slice(0, 1);
+  return { of, write: (out, { before }) => out.text((before as Row | Entry | undefined)?.token ?? '') };
 }

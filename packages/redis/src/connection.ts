@@ -10,6 +10,7 @@ import {
 } from '@operant/core';
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import { describeRedis, type RedisAddress } from './address.ts';
+import { Arguments } from './arguments.ts';
 import { readNodes, rememberNodes } from './nodes-file.ts';
 
 export type Client = Redis | Cluster;
@@ -100,12 +101,28 @@ export class Connection {
   }
 
   /** `prefix` is the script's only declared key. It routes the call, and the script builds its keys from it. */
-  run<T>({ lua, sha }: Script, prefix: string, ...args: (string | number | Buffer)[]): Promise<T> {
-    const reply = this.client.evalsha(sha, 1, prefix, ...args).catch((error: Error) => {
-      if (!error.message.startsWith('NOSCRIPT')) throw error;
-      return this.client.eval(lua, 1, prefix, ...args);
-    });
-    return this.call(reply) as Promise<T>;
+  run<T>({ lua, sha }: Script, prefix: string, args: Arguments | readonly (string | number)[] = []): Promise<T> {
+    const command = (args instanceof Arguments ? args : Arguments.of(args)).seal();
+    const reply = (this.client.sendCommand(command('evalsha', [sha, '1', prefix])) as Promise<T>).catch(
+      (error: Error) => {
+        if (!error.message.startsWith('NOSCRIPT')) throw error;
+        return this.client.sendCommand(command('eval', [lua, '1', prefix])) as Promise<T>;
+      },
+    );
+    return this.call(reply);
+  }
+
+  /** The same fields of several hashes, in that order. */
+  readFields(hashes: readonly string[], fields: readonly string[]): Promise<(string | null)[][]> {
+    const command = Arguments.of(fields).seal();
+    // One write to the socket for all of them.
+    const { stream } = this.client as Partial<Redis>;
+    stream?.cork();
+    const replies = hashes.map(
+      (hash) => this.client.sendCommand(command('hmget', [hash])) as Promise<(string | null)[]>,
+    );
+    stream?.uncork();
+    return this.call(Promise.all(replies));
   }
 
   close(): void {

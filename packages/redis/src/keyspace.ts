@@ -1,14 +1,14 @@
 import type { Entry, EntryQuery, Mark, Row } from '@operant/core';
-import { pack } from 'msgpackr';
+import type { Arguments } from './arguments.ts';
 import type { Connection, Script } from './connection.ts';
-import { decodeEntry, decodeRows } from './layout.ts';
+import { decodeEntry, decodeRow } from './layout.ts';
 import { CLAIMS } from './scripts/claims.ts';
 import { RANGE } from './scripts/range.ts';
-import { READ } from './scripts/read.ts';
 
-const READ_AT_ONCE = 1000;
-
-export type RowsReply = [ids: string, states: string, bodies: string];
+/** The Operator and workers read this many at once. They size their reads by the payloads that they have met. */
+const MANY_ROWS = 1000;
+/** For reads that know nothing of the rows' size, so that large ones cannot hold up the server. */
+export const SOME_ROWS = 64;
 
 export interface RangeQuery {
   readonly descending?: boolean;
@@ -25,22 +25,28 @@ export class Keyspace {
     readonly prefix: string,
   ) {}
 
-  run<T>(script: Script, ...args: (string | number | Buffer)[]): Promise<T> {
-    return this.connection.run(script, this.prefix, ...args);
+  run<T>(script: Script, args: Arguments | (string | number)[] = []): Promise<T> {
+    return this.connection.run(script, this.prefix, args);
   }
 
-  async rows(ids: readonly string[]): Promise<(Row | undefined)[]> {
-    let rows: (Row | undefined)[] = [];
+  /** State is read before body. If a write comes between them, the row has a stale token and cannot be written. */
+  async rows(ids: readonly string[], atOnce: number = MANY_ROWS): Promise<(Row | undefined)[]> {
+    const { connection, prefix } = this;
+    const rows: (Row | undefined)[] = [];
     while (rows.length < ids.length) {
-      const reply = await this.run<RowsReply>(READ, pack(ids.slice(rows.length, rows.length + READ_AT_ONCE)));
-      rows = rows.length === 0 ? decodeRows(reply) : rows.concat(decodeRows(reply));
+      const some = ids.slice(rows.length, rows.length + atOnce);
+      const [states = [], bodies = []] = await connection.readFields([`${prefix}state`, `${prefix}body`], some);
+      for (let i = 0; i < some.length; i++) {
+        const [state, body] = [states[i], bodies[i]];
+        rows.push(state && body ? decodeRow(some[i] as string, state, body) : undefined);
+      }
     }
     return rows;
   }
 
   async entries(kind: string, keys: readonly string[]): Promise<(Entry | undefined)[]> {
     if (keys.length === 0) return [];
-    const texts = await this.connection.call(this.connection.client.hmget(`${this.prefix}entries:${kind}`, ...keys));
+    const [texts = []] = await this.connection.readFields([`${this.prefix}entries:${kind}`], keys);
     return texts.map((text, index) => (text === null ? undefined : decodeEntry(kind, keys[index] as string, text)));
   }
 
@@ -75,8 +81,8 @@ export class Keyspace {
 
   /** The next members of several sorted sets, merged. */
   async range(keys: string[], { descending = false, after, bound, limit }: RangeQuery): Promise<Mark[]> {
-    const query = [keys, descending, limit, String(bound ?? ''), String(after?.at ?? ''), after?.key ?? ''];
-    const flat = await this.run<string[]>(RANGE, pack(query));
+    const query = [descending ? 'down' : 'up', limit, bound ?? '', after?.at ?? '', after?.key ?? '', ...keys];
+    const flat = await this.run<string[]>(RANGE, query);
     const marks: Mark[] = [];
     for (let i = 0; i < flat.length; i += 2) marks.push({ key: flat[i] as string, at: Number(flat[i + 1]) });
     if (keys.length > 1 || descending)

@@ -15,6 +15,7 @@
  * Queued operations have no index of their own, because a write for each operation to each index is what
  * costs. The entries of their jobs list them.
  */
+
 import {
   decodePolicy,
   type Entry,
@@ -26,37 +27,116 @@ import {
   type Row,
   type State,
 } from '@operant/core';
+import type { Arguments } from './arguments.ts';
 
 export const FORMAT = 1;
 
-/** Fields are joined by tabs and records by line ends. Ids and encoded values hold neither. */
+/** Joins fields. Ids and encoded values hold none. */
 const TAB = '\t';
+const ZERO = '0'.charCodeAt(0);
 
-export function encodeBody(row: Row): string {
-  const position = row.position === row.id ? '' : row.position;
-  const tags = row.tags.length === 0 ? '' : JSON.stringify(row.tags);
-  return `${encodePolicy(row.policy)}\t${row.createdAt}\t${position}\t${tags}\t${row.payload}`;
+export function writeBody(out: Arguments, row: Row): void {
+  out.text(encodePolicy(row.policy)).tab().number(row.createdAt).tab();
+  out.text(row.position === row.id ? '' : row.position).tab();
+  out
+    .text(row.tags.length === 0 ? '' : JSON.stringify(row.tags))
+    .tab()
+    .text(row.payload);
 }
 
-/** The token comes first, where the commit script compares it. */
-export function encodeState(row: Row): string {
-  const { progress, errors, reason } = row;
-  const notes =
-    progress === null && reason === null && errors.length === 0 ? '' : JSON.stringify({ progress, errors, reason });
-  const times = `${row.shouldRunAt}\t${row.queuedAt ?? ''}\t${row.startedAt ?? ''}\t${row.finishedAt ?? ''}`;
-  const tallies = `${row.attempts}\t${row.failures}\t${row.crashes}`;
-  return `${row.token}\t${row.state}\t${times}\t${tallies}\t${row.job ?? row.lease ?? ''}\t${notes}\t${row.result ?? ''}`;
+const STATE_BY_LETTER: Record<string, State> = {
+  s: 'scheduled',
+  q: 'queued',
+  r: 'running',
+  f: 'finished',
+  x: 'failed',
+  c: 'canceled',
+};
+const LETTERS = Object.fromEntries(Object.entries(STATE_BY_LETTER).map(([letter, state]) => [state, letter]));
+
+/** The token comes first, where the commit script compares it. Times count from creation, which keeps them short. */
+export function writeState(out: Arguments, row: Row): void {
+  const { createdAt, queuedAt, startedAt, finishedAt, progress, errors, reason } = row;
+  out
+    .text(row.token)
+    .tab()
+    .text(LETTERS[row.state] as string)
+    .tab()
+    .number(row.shouldRunAt - createdAt)
+    .tab();
+  (queuedAt === null ? out : out.number(queuedAt - createdAt)).tab();
+  (startedAt === null ? out : out.number(startedAt - createdAt)).tab();
+  (finishedAt === null ? out : out.number(finishedAt - createdAt)).tab();
+  out.number(row.attempts).tab().number(row.failures).tab().number(row.crashes).tab();
+  out.text(row.job ?? row.lease ?? '').tab();
+  if (progress !== null || reason !== null || errors.length > 0) out.text(JSON.stringify({ progress, errors, reason }));
+  out.tab().text(row.result ?? '');
 }
 
-type Fields = readonly [string, string, string, string, string, string, string, string, string, string, string, string];
+/** Reads a record's fields in turn. Splitting it would make a text of each number first. */
+class Fields {
+  #at = 0;
 
-const STATE_NAMES: Record<string, State> = {};
+  constructor(private readonly record: string) {}
+
+  text(): string {
+    const start = this.#at;
+    const end = this.record.indexOf(TAB, start);
+    this.#at = end + 1;
+    return end < 0 ? this.record.slice(start) : this.record.slice(start, end);
+  }
+
+  /** A whole number that is not the last field. */
+  number(): number {
+    const { record } = this;
+    const negative = record[this.#at] === '-';
+    let value = 0;
+    let at = negative ? this.#at + 1 : this.#at;
+    for (let code = record.charCodeAt(at); code >= ZERO; code = record.charCodeAt(++at))
+      value = value * 10 + (code - ZERO);
+    this.#at = at + 1;
+    return negative ? -value : value;
+  }
+
+  timeSince(origin: number): number | null {
+    if (this.record[this.#at] !== TAB) return origin + this.number();
+    this.#at++;
+    return null;
+  }
+}
+
 let lastPolicy: { text: string; policy: Policy } | undefined;
 
 export function decodeRow(id: string, stateText: string, bodyText: string): Row {
-  const [
+  const body = new Fields(bodyText);
+  const policyText = body.text();
+  if (lastPolicy?.text !== policyText) lastPolicy = { text: policyText, policy: decodePolicy(policyText) };
+  const createdAt = body.number();
+  const position = body.text() || id;
+  const tags = body.text();
+
+  const fields = new Fields(stateText);
+  const token = fields.text();
+  const state = STATE_BY_LETTER[fields.text()] as State;
+  const shouldRunAt = createdAt + fields.number();
+  const queuedAt = fields.timeSince(createdAt);
+  const startedAt = fields.timeSince(createdAt);
+  const finishedAt = fields.timeSince(createdAt);
+  const attempts = fields.number();
+  const failures = fields.number();
+  const crashes = fields.number();
+  const holder = fields.text();
+  const notesText = fields.text();
+  const notes = notesText ? (JSON.parse(notesText) as Pick<Row, 'progress' | 'errors' | 'reason'>) : undefined;
+  return {
+    id,
     token,
-    name,
+    policy: lastPolicy.policy,
+    position,
+    payload: body.text(),
+    tags: tags ? JSON.parse(tags) : NONE,
+    createdAt,
+    state,
     shouldRunAt,
     queuedAt,
     startedAt,
@@ -64,58 +144,22 @@ export function decodeRow(id: string, stateText: string, bodyText: string): Row 
     attempts,
     failures,
     crashes,
-    holder,
-    notesText,
-    result,
-  ] = stateText.split(TAB) as unknown as Fields;
-  const [policyText, createdAt, position, tags, payload] = bodyText.split(TAB) as unknown as Fields;
-  if (lastPolicy?.text !== policyText) lastPolicy = { text: policyText, policy: decodePolicy(policyText) };
-  // Looked up to get the interned text, which compares by identity.
-  STATE_NAMES[name] ??= name as State;
-  const state = STATE_NAMES[name];
-  const notes = notesText ? (JSON.parse(notesText) as Pick<Row, 'progress' | 'errors' | 'reason'>) : undefined;
-  return {
-    id,
-    token,
-    policy: lastPolicy.policy,
-    position: position || id,
-    payload,
-    tags: tags ? JSON.parse(tags) : NONE,
-    createdAt: Number(createdAt),
-    state,
-    shouldRunAt: Number(shouldRunAt),
-    queuedAt: queuedAt ? Number(queuedAt) : null,
-    startedAt: startedAt ? Number(startedAt) : null,
-    finishedAt: finishedAt ? Number(finishedAt) : null,
-    attempts: Number(attempts),
-    failures: Number(failures),
-    crashes: Number(crashes),
     job: state === 'queued' ? holder : null,
     lease: state === 'running' ? holder : null,
-    result: result || null,
+    result: fields.text() || null,
     progress: notes?.progress ?? null,
     errors: notes?.errors ?? NONE,
     reason: notes?.reason ?? null,
   };
 }
 
-/** Takes what the Lua function `readRows` gives: ids, states and bodies, each joined by line ends. */
-export function decodeRows([ids, states, bodies]: readonly [string, string, string]): (Row | undefined)[] {
-  if (ids === '') return [];
-  const [stateTexts, bodyTexts] = [states.split('\n'), bodies.split('\n')];
-  return ids.split('\n').map((id, index) => {
-    const state = stateTexts[index];
-    return state ? decodeRow(id, state, bodyTexts[index] as string) : undefined;
-  });
-}
-
-export function encodeEntry({ token, at, data }: Entry): string {
-  return `${token}\t${at}\t${JSON.stringify(data)}`;
+export function writeEntry(out: Arguments, { token, at, data }: Entry): void {
+  out.text(token).tab().number(at).tab().text(JSON.stringify(data));
 }
 
 export function decodeEntry(kind: string, key: string, text: string): Entry {
-  const [token, at, data] = text.split(TAB) as unknown as Fields;
-  return { kind, key, token, at: Number(at), data: JSON.parse(data) };
+  const fields = new Fields(text);
+  return { kind, key, token: fields.text(), at: fields.number(), data: JSON.parse(fields.text()) };
 }
 
 /** Members that tie on time sort by this, so it begins with the position. */

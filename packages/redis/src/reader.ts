@@ -12,7 +12,7 @@ import {
   type Reader,
   type State,
 } from '@operant/core';
-import type { Keyspace } from './keyspace.ts';
+import { type Keyspace, SOME_ROWS } from './keyspace.ts';
 import { diagnoseRedis } from './server.ts';
 
 const JOBS_AT_ONCE = 100;
@@ -39,7 +39,10 @@ export class RedisReader implements Reader {
       : state === 'running'
         ? this.#running(query)
         : this.#inLanes(query));
-    const rows = await this.keyspace.rows(candidates.map(({ id }) => id));
+    const rows = await this.keyspace.rows(
+      candidates.map(({ id }) => id),
+      SOME_ROWS,
+    );
     const items = candidates.flatMap(({ mark, job }, index) => {
       const row = rows[index];
       return row?.state === state && row.job === (job ?? null) ? [{ row, mark }] : [];

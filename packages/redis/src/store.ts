@@ -9,14 +9,12 @@ import {
   type Replication,
   type Row,
   type Store,
-  type Write,
 } from '@operant/core';
-import { pack } from 'msgpackr';
 import { prefixOf, type RedisAddress } from './address.ts';
 import { CommitPlan } from './commit-plan.ts';
 import { Connection, script } from './connection.ts';
-import { Keyspace, type RowsReply } from './keyspace.ts';
-import { decodeRows, FORMAT } from './layout.ts';
+import { Keyspace, SOME_ROWS } from './keyspace.ts';
+import { FORMAT } from './layout.ts';
 import { RedisReader } from './reader.ts';
 import { Replicator } from './replicator.ts';
 import { COMMIT } from './scripts/commit.ts';
@@ -78,9 +76,9 @@ export class RedisStore implements Store {
     const settled = new Map<Group, boolean>();
     for (let open = groups; open.length > 0; open = open.filter((group) => !settled.has(group))) {
       const plan = new CommitPlan(open);
-      const failed = await this.keyspace.run<[number, number, string][]>(COMMIT, pack(plan.message));
+      const failed = await this.keyspace.run<[number, string][]>(COMMIT, plan.toArguments());
       if (failed.length === 0) break;
-      const found = new Map<Write, string>(failed.map(([check, field, token]) => [plan.writeAt(check, field), token]));
+      const found = new Map(failed.map(([index, token]) => [plan.writeAt(index), token]));
       for (const group of open) {
         if (!group.some((write) => found.has(write))) continue;
         settled.set(
@@ -93,17 +91,27 @@ export class RedisStore implements Store {
   }
 
   async due({ until, limit, skipLanes }: DueQuery): Promise<DuePage> {
-    const [now, next, rows] = await this.keyspace.run<[number, number | '', RowsReply]>(
-      DUE,
+    const [now, next, ids] = await this.keyspace.run<[number, number | '', string[]]>(DUE, [
       until ?? '',
       limit,
       ...skipLanes,
-    );
-    return { now, next: next === '' ? null : next, rows: present(rows) };
+    ]);
+    // A row can change between the two reads.
+    const isDue = (row: Row | undefined): row is Row =>
+      row?.state === 'scheduled' && row.shouldRunAt <= Math.min(now, until ?? now);
+    const rows = (await this.keyspace.rows(ids)).filter(isDue);
+    return rows.length === 0 && ids.length > 0
+      ? this.due({ until, limit, skipLanes })
+      : { now, next: next === '' ? null : next, rows };
   }
 
   async expired(limit: number): Promise<Row[]> {
-    return present(await this.keyspace.run<RowsReply>(EXPIRED, limit, this.options.mostKept ?? MOST_KEPT));
+    const [now, ids] = await this.keyspace.run<[number, string[]]>(EXPIRED, [
+      limit,
+      this.options.mostKept ?? MOST_KEPT,
+    ]);
+    // One that was retried between the two reads has not ended, or has only just.
+    return (await this.keyspace.rows(ids, SOME_ROWS)).filter((row): row is Row => (row?.finishedAt ?? now) < now);
   }
 
   claims(lease?: string): Promise<Map<string, string[]>> {
@@ -135,8 +143,4 @@ export class RedisStore implements Store {
     this.keyspace.connection.close();
     await Promise.all([...this.#replicators.values()].map((replicator) => replicator.close()));
   }
-}
-
-function present(reply: RowsReply): Row[] {
-  return decodeRows(reply).filter((row) => row !== undefined);
 }

@@ -59,7 +59,7 @@ export class Queueing {
     const counts = { queued: 0, refused: 0 };
     if (rows.length === 0) return { ...counts, found: false, next };
 
-    const jobs = await this.#enqueue(await this.#setAsideUnknown(rows));
+    const jobs = await this.#enqueue(await this.#setAsideUnknown(rows), rows.length >= limit);
     const began = performance.now();
     const accepted = await Promise.all(jobs.map(({ job, members }) => this.#callHooks(job, members, now, counts)));
     const characters = rows.reduce((sum, row) => sum + row.payload.length, 0);
@@ -93,10 +93,10 @@ export class Queueing {
   }
 
   /** A job and its members are one group. If it loses a race, what is still due comes with the next page. */
-  async #enqueue(rows: Row[]): Promise<{ job: Job; members: Row[] }[]> {
+  async #enqueue(rows: Row[], moreAreDue: boolean): Promise<{ job: Job; members: Row[] }[]> {
     const { client, runtime } = this.host;
     await this.#survey.refresh();
-    const packs = pack(rows, this.#survey.demand(rows.length));
+    const packs = pack(rows, this.#survey.demand(rows.length, moreAreDue));
     await this.#survey.announce(packs.map(([first]) => (first as Row).policy.queue));
     const now = client.clock.now();
     const attempts = packs.map(async (due) => {

@@ -7,6 +7,10 @@ const FRESH_MS = 1000;
 /** Operations queued this long ago count for about a third toward the backlog. */
 const BACKLOG_MEMORY_MS = 1000;
 
+/** Behind a large page that is full, the backlog is taken to be this many times what has been seen of it. */
+const UNSEEN_FACTOR = 4;
+const LARGE_PAGE = 200;
+
 /** What an Operator knows of the workers and queues, read at most once a second. */
 export class Survey {
   #readAt = -Infinity;
@@ -29,11 +33,15 @@ export class Survey {
   }
 
   /** The demand, with `count` more operations about to be queued. */
-  demand(count: number): Demand {
+  demand(count: number, moreAreDue: boolean): Demand {
     const now = performance.now();
     this.#backlog = this.#backlog * Math.exp((this.#backlogAt - now) / BACKLOG_MEMORY_MS) + count;
     this.#backlogAt = now;
-    return { backlog: this.#backlog, slots: this.#slots, slow: this.#slow };
+    return {
+      backlog: this.#backlog * (moreAreDue && count >= LARGE_PAGE ? UNSEEN_FACTOR : 1),
+      slots: this.#slots,
+      slow: this.#slow,
+    };
   }
 
   /** Makes sure that workers can find the queues, before anything is sent to them. */

@@ -1,9 +1,9 @@
-import { parsePayload } from '../definition/payload.ts';
+import { andThen, type Eventual, parsePayload } from '../definition/payload.ts';
 import type { OperantError } from '../errors.ts';
 import { LIMITS } from '../input/limits.ts';
 import type { Row } from '../state/row.ts';
 import { annotate, claim, type Ending, end, isSameRun } from '../state/transitions.ts';
-import type { Persistence } from '../store/client.ts';
+import type { Persistence } from '../store/persistence.ts';
 import { encode } from '../values/codec.ts';
 import { finishedWith } from '../values/result.ts';
 import { Context, type Host } from './context.ts';
@@ -21,8 +21,8 @@ export class Run extends Context {
   /** When `run()` was called, by the monotonic clock. */
   beganAt = 0;
   /** Set if the attempt was ended from outside: resolves when `run()` itself settles. */
-  overrun: Promise<void> | undefined;
-  #call: Promise<void> | undefined;
+  overrun: Promise<unknown> | undefined;
+  #call: Promise<Ending> | undefined;
   #end: ((ending: Ending) => void) | undefined;
   #progress: string | undefined;
   #savingProgress: Promise<void> | undefined;
@@ -33,33 +33,38 @@ export class Run extends Context {
     return client.amend(this.row, (row) => claim(row, job, leaseId, client.clock.now()), persistence);
   }
 
-  /** Resolves when `run()` settles or is aborted. Never rejects. */
-  execute(claimed: Row): Promise<Ending> {
+  /** Gives the ending when `run()` settles or is aborted. Never throws or rejects. */
+  execute(claimed: Row): Eventual<Ending> {
     this.row = claimed;
     this.phase = 'running';
     this.beganAt = performance.now();
     this.runtime.events.emit('started', claimed);
+    const call = this.#invoke();
+    if (!(call instanceof Promise)) return call;
+    this.#call = call;
     return new Promise((resolve) => {
       this.#end = resolve;
-      this.#call = this.#invoke();
+      void call.then(resolve);
     });
   }
 
   /** Ends the attempt now. JavaScript cannot be killed, so `run()` is only told, and what it does later is ignored. */
   abort(reason: OperantError, ending: Ending): void {
     if (this.phase !== 'running') return;
+    this.phase = 'recording';
     this.overrun = this.#call;
     this.cause ??= reason;
-    this.#conclude(this.verdict ?? ending);
+    this.#end?.(this.verdict ?? ending);
     this.controller.abort(reason);
   }
 
   /** Resolves to the row written, or to undefined if the claim was lost: a stale writer never wins. */
-  async record(ending: Ending): Promise<Row | undefined> {
-    if (this.#savingProgress) await this.#savingProgress;
-    const ended = await this.#write((row) => end(row, ending, this.now()));
-    if (ended) this.runtime.events.ended(ended, ending);
-    return ended;
+  record(ending: Ending): Promise<Row | undefined> {
+    if (this.#savingProgress) return this.#savingProgress.then(() => this.record(ending));
+    return this.#write((row) => end(row, ending, this.now())).then((ended) => {
+      if (ended) this.runtime.events.ended(ended, ending);
+      return ended;
+    });
   }
 
   /** Values that come faster than the store takes them are skipped. The last one is always stored. */
@@ -70,24 +75,34 @@ export class Run extends Context {
     return this.#savingProgress;
   }
 
-  async #invoke(): Promise<void> {
-    let ending: Ending;
+  #invoke(): Eventual<Ending> {
     try {
       const parsed = parsePayload(this.definition, this.row.payload);
-      const { value } = parsed instanceof Promise ? await parsed : parsed;
-      const result = await this.build(value).run();
-      ending = this.verdict ?? finishedWith(result);
+      const returned =
+        parsed instanceof Promise
+          ? parsed.then(({ value }) => this.build(value).run())
+          : this.build(parsed.value).run();
+      if (typeof (returned as Partial<PromiseLike<unknown>> | undefined)?.then !== 'function')
+        return this.#returned(returned);
+      return Promise.resolve(returned).then(
+        (result) => this.#returned(result),
+        (error: unknown) => this.#conclude(this.threw(error)),
+      );
     } catch (error) {
-      ending = this.threw(error);
+      return this.#conclude(this.threw(error));
     }
-    const disposing = this.dispose();
-    if (disposing) await disposing;
-    if (this.phase === 'running') this.#conclude(ending);
   }
 
-  #conclude(ending: Ending): void {
-    this.phase = 'recording';
-    this.#end?.(ending);
+  #returned(result: unknown): Eventual<Ending> {
+    return this.#conclude(this.verdict ?? finishedWith(result));
+  }
+
+  /** Disposing of its services is part of the attempt, and of its timeout. */
+  #conclude(ending: Ending): Eventual<Ending> {
+    return andThen(this.dispose(), () => {
+      this.phase = 'recording';
+      return ending;
+    });
   }
 
   async #saveProgress(): Promise<void> {

@@ -150,14 +150,31 @@ export function annotate(row: Row, notes: Partial<Pick<Row, 'progress' | 'reason
   return { ...row, ...notes, token: newToken() };
 }
 
+/** Spelt out, because a spread gives its copies another hidden class, and code that meets both kinds runs slower. */
 function moveTo(row: Row, state: State): Next {
-  const next: Next = { ...row };
-  next.token = newToken();
-  next.state = state;
-  next.job = null;
-  next.lease = null;
-  next.reason = null;
-  return next;
+  return {
+    id: row.id,
+    token: newToken(),
+    policy: row.policy,
+    position: row.position,
+    payload: row.payload,
+    tags: row.tags,
+    createdAt: row.createdAt,
+    state,
+    shouldRunAt: row.shouldRunAt,
+    queuedAt: row.queuedAt,
+    startedAt: row.startedAt,
+    finishedAt: row.finishedAt,
+    attempts: row.attempts,
+    failures: row.failures,
+    crashes: row.crashes,
+    job: null,
+    lease: null,
+    result: row.result,
+    progress: row.progress,
+    errors: row.errors,
+    reason: null,
+  };
 }
 
 function putBack(row: Row, at: number): Next {

@@ -7,10 +7,10 @@ export interface BatchRules<In, Out> {
   admission?(): (input: In) => boolean;
 }
 
-interface Call<In, Out> {
+export interface Call<In, Out> {
   readonly input: In;
-  readonly resolve: (output: Out) => void;
-  readonly reject: (error: unknown) => void;
+  resolve(output: Out): void;
+  reject(error: unknown): void;
 }
 
 const IN_FLIGHT = 2;
@@ -34,10 +34,13 @@ export class Batcher<In, Out> {
   }
 
   add(input: In): Promise<Out> {
-    return new Promise((resolve, reject) => {
-      this.#waiting.push({ input, resolve, reject });
-      this.#plan();
-    });
+    return new Promise((resolve, reject) => this.enqueue({ input, resolve, reject }));
+  }
+
+  /** For the path of every operation, where one promise less is worth having. */
+  enqueue(call: Call<In, Out>): void {
+    this.#waiting.push(call);
+    this.#plan();
   }
 
   #plan(): void {

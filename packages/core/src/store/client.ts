@@ -1,14 +1,14 @@
 import type { Row } from '../state/row.ts';
 import { StoreClock } from '../time/clock.ts';
-import { sleep } from '../time/waiting.ts';
+import { Amendment, type Decide } from './amendment.ts';
 import { Batcher } from './batcher.ts';
 import type { Entry, Group, Store, Write } from './contract.ts';
-import { changesBody, updateRow } from './writes.ts';
+import type { Persistence } from './persistence.ts';
+import { changesBody } from './writes.ts';
 
 /** One round trip carries about this much, which keeps each call to the server short. */
 export const BATCH_WRITES = 1000;
 const BATCH_CHARACTERS = 2_000_000;
-const RETRY_MS = 200;
 
 /** The share of a batch that one write fills. */
 export function weighWrite({ kind, before, after }: Write): number {
@@ -77,48 +77,23 @@ export class StoreClient {
    * Resolves to the row written, or to undefined once `decide` declines.
    * With `persistence`, store errors are retried until it gives up; the token makes that safe.
    */
-  async amend(start: Row, decide: (row: Row) => Row | undefined, persistence?: Persistence): Promise<Row | undefined> {
-    let row: Row | undefined = start;
-    let next = decide(row);
-    while (row && next) {
-      try {
-        if (await this.#commits.add([updateRow(row, next)])) return next;
-        row = await this.readOne(row.id);
-        next = row && decide(row);
-      } catch (error) {
-        await pauseOrThrow(error, persistence);
-      }
-    }
-    return undefined;
+  amend(row: Row, decide: Decide, persistence?: Persistence): Promise<Row | undefined> {
+    return new Promise((resolve, reject) =>
+      new Amendment(this, this.#commits, decide, persistence, resolve, reject).tryOn(row),
+    );
   }
 }
 
-/** Makes calls go on through an outage, until the signal aborts. */
-export interface Persistence {
-  readonly signal: AbortSignal;
-  report(error: unknown): void;
-}
-
-export async function persistently<T>(persistence: Persistence, call: () => Promise<T>): Promise<T> {
-  for (;;) {
-    try {
-      return await call();
-    } catch (error) {
-      await pauseOrThrow(error, persistence);
-    }
-  }
-}
-
-async function pauseOrThrow(error: unknown, persistence: Persistence | undefined): Promise<void> {
-  if (!persistence || persistence.signal.aborted) throw error;
-  persistence.report(error);
-  await sleep(RETRY_MS, persistence.signal);
+function isFresh({ kind, before, after }: Write): boolean {
+  return kind === undefined && !before && after?.id === after?.position;
 }
 
 function distinctRecords(): (group: Group) => boolean {
   const taken = new Set<string>();
   const nameOf = (write: Write): string => (write.kind === undefined ? write.key : `${write.kind}\t${write.key}`);
   return (group) => {
+    // Nobody else can know an id that was only just made.
+    if (group.every(isFresh)) return true;
     for (const write of group) if (taken.has(nameOf(write))) return false;
     for (const write of group) taken.add(nameOf(write));
     return true;

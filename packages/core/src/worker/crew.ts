@@ -7,7 +7,7 @@ import { Loop } from '../time/loop.ts';
 import { within } from '../time/waiting.ts';
 import type { Delivery, Transport } from '../transport/contract.ts';
 import { Feed, Vacancies } from './feed.ts';
-import { Paces } from './hand-back.ts';
+import { Paces, Turnover } from './hand-back.ts';
 import { HeldJob } from './held-job.ts';
 import { OperatorWatch } from './operator-watch.ts';
 import type { WorkerSettings } from './options.ts';
@@ -23,6 +23,7 @@ const CLOSE_MS = 300;
 
 /** A started worker: its slots, and the feeds that fill them. */
 export class Crew implements Shift {
+  readonly turnover = new Turnover();
   readonly #stopper = new AbortController();
   readonly #vacancies: Vacancies;
   readonly #slots = new Set<Slot>();
@@ -91,7 +92,7 @@ export class Crew implements Shift {
     return !this.#stopping;
   }
 
-  async outwait(overrun: Promise<void>): Promise<void> {
+  async outwait(overrun: Promise<unknown>): Promise<void> {
     const stopped = new Promise((resolve) => this.signal.addEventListener('abort', resolve, { once: true }));
     if (!this.#stopping) await within(OVERRUN_GRACE_MS, Promise.race([overrun, stopped]));
     if (await within(this.#stopping ? LAST_OVERRUN_MS : 0, overrun)) return;
@@ -132,12 +133,14 @@ export class Crew implements Shift {
   async #work(delivery: Delivery): Promise<void> {
     const slot = new Slot(this, new HeldJob(this.runner, this.transport, delivery));
     this.#slots.add(slot);
+    this.turnover.took(delivery.job);
     try {
       await slot.work();
     } catch {
       this.runner.runtime.logger.debug({ job: delivery.job.id }, 'The worker stopped before the store answered.');
     }
     this.#slots.delete(slot);
+    this.turnover.madeRoom(performance.now());
     this.#vacancies.release(1);
   }
 }

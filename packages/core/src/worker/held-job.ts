@@ -1,38 +1,46 @@
 import type { Runner } from '../running/runner.ts';
 import type { Row } from '../state/row.ts';
 import { isQueuedIn } from '../state/transitions.ts';
-import { persistently } from '../store/client.ts';
+import { persistently } from '../store/persistence.ts';
 import type { Delivery, Job, Transport } from '../transport/contract.ts';
 import { forgetJob, partOf, recordJob } from '../transport/jobs.ts';
 
+/** Rows that wait long for their turn outlive the young heap, which makes them costly to collect. */
+const READ_AT_ONCE = 80;
+
 /** A delivered job, and those of its operations that have not been started. */
 export class HeldJob {
+  /** Read and not yet started, last first. */
   #rows: Row[] = [];
+  #unread: readonly string[];
   #released = false;
 
   constructor(
     private readonly runner: Pick<Runner, 'client' | 'persistence' | 'runtime'>,
     private readonly transport: Transport,
     private readonly delivery: Delivery,
-  ) {}
+  ) {
+    this.#unread = delivery.job.ids;
+  }
 
   get job(): Job {
     return this.delivery.job;
   }
 
   get left(): number {
-    return this.#rows.length;
+    return this.#rows.length + this.#unread.length;
   }
 
   get next(): Row | undefined {
     return this.#rows.at(-1);
   }
 
-  /** A job may be late or repeated, so only the operations that still name it count. */
-  async load(): Promise<readonly Row[]> {
+  /** Call when there is no `next`. A job may be late or repeated, so only the operations that still name it count. */
+  async read(count: number = READ_AT_ONCE): Promise<readonly Row[]> {
     const { client, persistence } = this.runner;
-    const rows = await persistently(persistence, () => client.read(this.job.ids));
+    const rows = await persistently(persistence, () => client.read(this.#unread.slice(0, count)));
     this.#rows = rows.filter((row) => isQueuedIn(row, this.job.origin)).reverse();
+    this.#unread = this.#unread.slice(count);
     return this.#rows;
   }
 
@@ -50,8 +58,9 @@ export class HeldJob {
     if (this.#released) return;
     this.#released = true;
     const { client, persistence, runtime } = this.runner;
-    const ids = this.#rows.map((row) => row.id).reverse();
+    const ids = [...this.#rows.map((row) => row.id).reverse(), ...this.#unread];
     this.#rows = [];
+    this.#unread = [];
     const now = client.clock.now();
     const pieces: Job[] = [];
     for (let start = 0; start < ids.length; start += size) {

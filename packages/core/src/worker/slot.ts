@@ -5,7 +5,7 @@ import type { Runner } from '../running/runner.ts';
 import { type Row, UNKNOWN_TO_WORKER } from '../state/row.ts';
 import { annotate, type Ending } from '../state/transitions.ts';
 import { updateRow } from '../store/writes.ts';
-import { LONG_RUN_MS, type Paces, pieceSize, shouldHandBack } from './hand-back.ts';
+import { LONG_RUN_MS, type Paces, pieceSize, shouldHandBack, type Turnover } from './hand-back.ts';
 import type { HeldJob } from './held-job.ts';
 
 /** How long a job that this worker cannot run now is kept from it, so that another may take it. */
@@ -16,20 +16,20 @@ export interface Shift {
   readonly runner: Runner;
   readonly gate: PoisonGate;
   readonly paces: Paces;
+  readonly turnover: Turnover;
   /** Aborted when the worker stops claiming. */
   readonly signal: AbortSignal;
   idleSlots(): number;
   /** Whether a slot may start the next operation of its job. */
   mayStart(queue: string): boolean;
   /** Resolves when the slot of an aborted run may be used again. */
-  outwait(overrun: Promise<void>): Promise<void>;
+  outwait(overrun: Promise<unknown>): Promise<void>;
   reportUnknown(name: string): void;
 }
 
 /** Runs the operations of one job, in turn. */
 export class Slot {
   readonly #takenAt = performance.now();
-  #started = 0;
   #run: Run | undefined;
   #handingBack: Promise<void> | undefined;
 
@@ -40,10 +40,9 @@ export class Slot {
 
   async work(): Promise<void> {
     const { held, shift } = this;
-    const rows = await held.load();
     const definition = shift.runner.runtime.registry.find(held.job.name);
     if (definition) await this.#runAll(definition);
-    else if (rows.length > 0) await this.#defer(rows);
+    else await this.#defer(await held.read(held.left));
     this.#handBack(0);
     // Taking the next job before the pieces are at the front would break the order.
     await this.#handingBack;
@@ -62,7 +61,12 @@ export class Slot {
     // An ending shares its round trip with the next claim.
     let recording: Promise<void> | undefined;
     let now = this.#takenAt;
-    for (let row = held.next; row && !this.#isDue(now, 0); row = held.next) {
+    while (held.left > 0 && !this.#isDue(now, 0)) {
+      const row = held.next;
+      if (!row) {
+        await held.read();
+        continue;
+      }
       if (!gate.tryEnter(row.crashes) && !(await gate.enter(row.crashes, shift.signal))) {
         this.#handingBack = held.release(held.left, shift.signal.aborted ? undefined : DEFER_MS);
         break;
@@ -74,13 +78,13 @@ export class Slot {
       } finally {
         if (!claimed) this.#close(run);
       }
-      if (recording) await recording;
+      if (this.#run && runner.runs.has(this.#run)) await recording;
       held.advance();
       if (!claimed) continue;
 
       this.#run = run;
-      this.#started++;
-      const ending = await runner.execute(run, claimed);
+      const executing = runner.execute(run, claimed);
+      const ending = executing instanceof Promise ? await executing : executing;
       now = performance.now();
       shift.paces.note(row.policy.name, now - run.beganAt);
       recording = this.#record(run, ending);
@@ -93,13 +97,12 @@ export class Slot {
     await recording;
   }
 
-  async #record(run: Run, ending: Ending): Promise<void> {
-    try {
-      await run.record(ending);
-    } catch {
+  #record(run: Run, ending: Ending): Promise<void> {
+    const close = (): void => this.#close(run);
+    return run.record(ending).then(close, () => {
       run.logger.warn('Its ending could not be recorded before the worker stopped, so it will be recovered.');
-    }
-    this.#close(run);
+      close();
+    });
   }
 
   #close(run: Run): void {
@@ -111,19 +114,25 @@ export class Slot {
     const { held, shift } = this;
     if (!shift.mayStart(held.job.queue)) return true;
     const heldFor = now - this.#takenAt;
-    return shouldHandBack({
+    if (!this.#run || heldFor <= LONG_RUN_MS) return false;
+    const pace = shift.paces.of(held.job.name);
+    const othersGaveWay = shift.turnover.othersGaveWay(held.job, now);
+    const due = shouldHandBack({
       heldFor,
       runningFor,
-      started: this.#started,
+      pace,
       left: held.left,
       idleSlots: shift.idleSlots(),
+      othersGaveWay,
     });
+    if (due && runningFor === 0) shift.turnover.madeRoom(now);
+    return due;
   }
 
   #handBack(runningFor: number): void {
     const { held, shift } = this;
     if (held.left === 0) return void shift.runner.work.add(held.release());
-    const pace = shift.paces.of(held.job.name) ?? Math.min(runningFor, LONG_RUN_MS);
+    const pace = shift.paces.of(held.job.name) ?? runningFor;
     const size = shift.mayStart(held.job.queue) ? pieceSize(held.left, pace, shift.idleSlots()) : held.left;
     this.#handingBack = held.release(size);
   }
@@ -131,7 +140,7 @@ export class Slot {
   /** An old worker in a rolling deploy. The operations stay queued, so their hooks are not called again. */
   async #defer(rows: readonly Row[]): Promise<void> {
     const { client } = this.shift.runner;
-    this.shift.reportUnknown(this.held.job.name);
+    if (rows.length > 0) this.shift.reportUnknown(this.held.job.name);
     const unexplained = rows.filter((row) => row.reason !== UNKNOWN_TO_WORKER);
     await Promise.allSettled(
       unexplained.map((row) => client.commit([updateRow(row, annotate(row, { reason: UNKNOWN_TO_WORKER }))])),

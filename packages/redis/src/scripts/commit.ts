@@ -3,46 +3,62 @@ import { script } from '../connection.ts';
 
 /**
  * Checks tokens and, only if all of them hold, runs commands. The client works out the commands, since
- * Lua's time for each item is what limits Redis.
+ * Lua's time for each argument is what limits Redis. For the same reason a list of ids is sent once,
+ * however many commands use it.
  *
- * ARGV[1] is packed: checks, commands, and a time to publish or ''.
- *   check    { hash, fields, tokens }; the token '' expects no field
- *   command  { name, key, arguments }
- * Gives { check, field, token found } for each check that failed.
+ * ARGV is a count and that many items, and then steps. A step is a name, a key, the index of its first item,
+ * the number of its items, and the number of its values, which follow: one for each item, one for all, or none.
+ *   CHECK     the items are fields of a hash, and the values their expected tokens; '' expects no field
+ *   ZADD      the values are scores; with LOWER, a score is only ever lowered
+ *   PUBLISH   a hint, which may fail: an ACL user may have no channels
+ *   others    a Redis command, given each item and then its value
+ * The checks come first. Gives { index of the item, token found } for each that failed.
  */
 export const COMMIT = script(/* lua */ `
-local prefix, sub = KEYS[1], string.sub
-local checks, commands, wakeAt = unpack(cmsgpack.unpack(ARGV[1]))
--- unpack fails at 8,000 items. The step is even, so that pairs stay together.
-local STEP = 4000
+local prefix, argv, call, sub = KEYS[1], ARGV, redis.call, string.sub
+-- unpack fails at 8,000 values.
+local STRIDE = 2000
 
-local failed = {}
-for c, check in ipairs(checks) do
-  local fields, tokens = check[2], check[3]
-  for from = 0, #fields - 1, STEP do
-    local values = redis.call('HMGET', prefix .. check[1], unpack(fields, from + 1, math.min(from + STEP, #fields)))
-    for i = 1, #values do
-      local value = values[i]
-      local token = value and sub(value, 1, ${TOKEN_LENGTH}) or ''
-      if token ~= tokens[from + i] then
-        failed[#failed + 1] = { c - 1, from + i - 1, token }
+local failed, at = {}, argv[1] + 2
+while at <= #argv do
+  local name, key, first, count, values = argv[at], prefix .. argv[at + 1], argv[at + 2] + 2, argv[at + 3] + 0, argv[at + 4] + 0
+  if #failed > 0 and name ~= 'CHECK' then
+    break
+  end
+  local value, step = at + 5, values > 1 and 1 or 0
+  at = value + values
+  for from = first, first + count - 1, STRIDE do
+    local to = math.min(from + STRIDE, first + count) - 1
+    if name == 'CHECK' then
+      local records = call('HMGET', key, unpack(argv, from, to))
+      for i = 1, #records do
+        local token = records[i] and sub(records[i], 1, ${TOKEN_LENGTH}) or ''
+        if token ~= argv[value] then
+          failed[#failed + 1] = { from + i - 3, token }
+        end
+        value = value + step
       end
+    elseif name == 'PUBLISH' then
+      redis.pcall(name, key, argv[from])
+    elseif name == 'LOWER' then
+      call('ZADD', key, 'LT', argv[value], argv[from])
+    elseif values == 0 then
+      call(name, key, unpack(argv, from, to))
+    else
+      local pairs, size, swap = {}, 0, name == 'ZADD'
+      for i = from, to do
+        if swap then
+          pairs[size + 1] = argv[value]
+          pairs[size + 2] = argv[i]
+        else
+          pairs[size + 1] = argv[i]
+          pairs[size + 2] = argv[value]
+        end
+        size, value = size + 2, value + step
+      end
+      call(name, key, unpack(pairs))
     end
   end
-end
-if #failed > 0 then
-  return failed
-end
-
-for _, command in ipairs(commands) do
-  local arguments = command[3]
-  for from = 1, #arguments, STEP do
-    redis.call(command[1], prefix .. command[2], unpack(arguments, from, math.min(from + STEP - 1, #arguments)))
-  end
-end
-if wakeAt ~= '' then
-  -- Only a hint, and an ACL user may have no channels.
-  redis.pcall('PUBLISH', prefix .. 'scheduled', wakeAt)
 end
 return failed
 `);

@@ -1,7 +1,7 @@
 import { script } from '../connection.ts';
 import { LIBRARY } from './library.ts';
 
-/** ARGV: until or '', limit, and the lanes to skip. Gives the time, the next due time or '', and rows. */
+/** ARGV: until or '', limit, and the lanes to skip. Gives the time, the next due time or '', and ids. */
 export const DUE = script(/* lua */ `${LIBRARY}
 local time = now()
 local upTo = string.format('%.0f', math.min(time, tonumber(ARGV[1]) or time))
@@ -52,6 +52,5 @@ for _, lane in ipairs(lanes) do
   unread = math.min(unread, tonumber(timeAt(lane, #members)) or unread)
 end
 
-local rows, all = readRows(ids)
-return { time, all and (unread < math.huge and unread or '') or time, rows }
+return { time, unread < math.huge and unread or '', ids }
 `);

@@ -2,7 +2,7 @@ import { DEFAULT_KEEP } from '@operant/core';
 import { script } from '../connection.ts';
 import { LIBRARY } from './library.ts';
 
-/** ARGV: limit, and the most finished and canceled rows that the default retention keeps. Gives rows. */
+/** ARGV: limit, and the most finished and canceled rows that the default retention keeps. Gives the time, and ids. */
 export const EXPIRED = script(/* lua */ `${LIBRARY}
 local defaults = { finished = ${DEFAULT_KEEP.finished}, canceled = ${DEFAULT_KEEP.canceled} }
 local time, limit, ids = now(), tonumber(ARGV[1]), {}
@@ -32,5 +32,5 @@ for _, state in ipairs({ 'finished', 'canceled', 'failed' }) do
     end
   end
 end
-return (readRows(ids))
+return { time, ids }
 `);

@@ -2,12 +2,12 @@ import { script } from '../connection.ts';
 
 /**
  * Reads on from a mark in several sorted sets, for the client to merge.
- * ARGV[1] is packed: keys, descending, limit, the score to end at or '', and the mark's score and member or ''.
+ * ARGV: 'down' or 'up', limit, the score to end at or '', the mark's score or '' and its member, and the keys.
  * Gives members and scores, in turn.
  */
 export const RANGE = script(/* lua */ `
 local prefix = KEYS[1]
-local keys, descending, limit, bound, markScore, markMember = unpack(cmsgpack.unpack(ARGV[1]))
+local descending, limit, bound, markScore, markMember = ARGV[1] == 'down', tonumber(ARGV[2]), ARGV[3], ARGV[4], ARGV[5]
 
 -- Redis orders members by bytes, but Lua's < goes by the server's locale.
 local function compare(a, b)
@@ -36,8 +36,8 @@ local function seek(key)
 end
 
 local found = {}
-for _, name in ipairs(keys) do
-  local key, first, last = prefix .. name
+for k = 6, #ARGV do
+  local key, first, last = prefix .. ARGV[k]
   if descending then
     last = (markScore == '' and redis.call('ZCARD', key) or seek(key)) - 1
     first = math.max(last - limit + 1, bound == '' and 0 or redis.call('ZCOUNT', key, '-inf', '(' .. bound))

@@ -1,0 +1,44 @@
+import type { Row } from '../state/row.ts';
+import type { Batcher, Call } from './batcher.ts';
+import type { Group } from './contract.ts';
+import { type Persistence, pauseOrThrow, persistently } from './persistence.ts';
+import { updateRow } from './writes.ts';
+
+/** Gives the row that should follow, or undefined to leave it as it is. */
+export type Decide = (row: Row) => Row | undefined;
+
+/** One call of `StoreClient.amend`. Every claim and ending is one, so it is an object and not a chain of promises. */
+export class Amendment implements Call<Group, boolean> {
+  input: Group = [];
+
+  constructor(
+    private readonly reader: { readOne(id: string): Promise<Row | undefined> },
+    private readonly commits: Batcher<Group, boolean>,
+    private readonly decide: Decide,
+    private readonly persistence: Persistence | undefined,
+    private readonly done: (written: Row | undefined) => void,
+    private readonly fail: (error: unknown) => void,
+  ) {}
+
+  tryOn(row: Row | undefined): void {
+    const next = row && this.decide(row);
+    if (row && next) {
+      this.input = [updateRow(row, next)];
+      this.commits.enqueue(this);
+    } else this.done(undefined);
+  }
+
+  resolve(won: boolean): void {
+    const written = this.input[0]?.after as Row;
+    if (won) this.done(written);
+    else
+      persistently(this.persistence, () => this.reader.readOne(written.id))
+        .then((row) => this.tryOn(row))
+        .catch(this.fail);
+  }
+
+  /** The same write goes again, token and all. */
+  reject(error: unknown): void {
+    pauseOrThrow(error, this.persistence).then(() => this.commits.enqueue(this), this.fail);
+  }
+}

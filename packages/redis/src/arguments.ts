@@ -1,0 +1,135 @@
+import { Command } from 'ioredis';
+
+const [TAB, LF, CR, DOLLAR, MINUS, ZERO] = Buffer.from('\t\n\r$-0') as unknown as [
+  number,
+  number,
+  number,
+  number,
+  number,
+  number,
+];
+/** `$`, two digits and a line end: the header of most arguments. */
+const USUAL_HEADER = 5;
+/** Up to this length, copying by hand beats a call into Node. */
+const SHORT_TEXT = 48;
+const SCRATCH_BYTES = 256 * 1024;
+
+/** Commands are written in one synchronous go, so one buffer serves them all. */
+let spare: Buffer | undefined;
+
+/**
+ * The arguments of a command, written straight into Redis's protocol. A batch has thousands. Making a text
+ * of each, which ioredis then handles four times over, took close to half of a worker's time.
+ */
+export class Arguments {
+  count = 0;
+  #bytes: Buffer = spare ?? Buffer.allocUnsafeSlow(SCRATCH_BYTES);
+  #length = 0;
+  #start = 0;
+
+  constructor() {
+    spare = undefined;
+  }
+
+  static of(values: readonly (string | number)[]): Arguments {
+    const args = new Arguments();
+    for (const value of values) args.add(value);
+    return args;
+  }
+
+  add(value: string | number): void {
+    this.open();
+    if (typeof value === 'string') this.text(value);
+    else this.number(value);
+    this.close();
+  }
+
+  /** Begins an argument that is written in parts. */
+  open(): void {
+    this.#reserve(USUAL_HEADER);
+    this.#length += USUAL_HEADER;
+    this.#start = this.#length;
+  }
+
+  text(text: string): this {
+    this.#reserve(text.length * 3);
+    const bytes = this.#bytes;
+    let at = this.#length;
+    let wide = text.length > SHORT_TEXT;
+    for (let i = 0; !wide && i < text.length; i++) {
+      const code = text.charCodeAt(i);
+      bytes[at++] = code;
+      wide = code > 127;
+    }
+    this.#length = wide ? this.#length + bytes.write(text, this.#length) : at;
+    return this;
+  }
+
+  /** A whole number. */
+  number(value: number): this {
+    if (value > 1e9 || value < -1e9) return this.text(`${value}`);
+    this.#reserve(11);
+    if (value < 0) this.#bytes[this.#length++] = MINUS;
+    let rest = Math.abs(value) | 0;
+    let at = this.#length;
+    for (let bound = 10; bound <= rest; bound *= 10) at++;
+    for (this.#length = at + 1; rest >= 10; rest = (rest / 10) | 0) this.#bytes[at--] = ZERO + (rest % 10);
+    this.#bytes[at] = ZERO + rest;
+    return this;
+  }
+
+  tab(): this {
+    this.#reserve(1);
+    this.#bytes[this.#length++] = TAB;
+    return this;
+  }
+
+  close(): void {
+    const size = this.#length - this.#start;
+    const shift = size < 10 ? -1 : size < 100 ? 0 : `${size}`.length - 2;
+    this.#reserve(32);
+    const bytes = this.#bytes;
+    if (size < 10) for (let at = this.#start; at < this.#length; at++) bytes[at - 1] = bytes[at] as number;
+    else if (shift > 0) bytes.copyWithin(this.#start + shift, this.#start, this.#length);
+    const end = this.#length + shift;
+    this.#length = this.#start - USUAL_HEADER;
+    bytes[this.#length++] = DOLLAR;
+    this.number(size);
+    bytes[this.#length] = bytes[end] = CR;
+    bytes[this.#length + 1] = bytes[end + 1] = LF;
+    this.#length = end + 2;
+    this.count++;
+  }
+
+  /** Ends the writing. The result makes commands that have these arguments after a head, which holds their key. */
+  seal(): (name: string, head: string[]) => Command {
+    const { count } = this;
+    const tail = Buffer.from(this.#bytes.subarray(0, this.#length));
+    if (this.#bytes.length === SCRATCH_BYTES) spare = this.#bytes;
+    return (name, head) => new PreparedCommand(name, head, count, tail);
+  }
+
+  #reserve(bytes: number): void {
+    if (this.#length + bytes <= this.#bytes.length) return;
+    const larger = Buffer.allocUnsafeSlow(2 * (this.#length + bytes));
+    this.#bytes.copy(larger, 0, 0, this.#length);
+    this.#bytes = larger;
+  }
+}
+
+/** ioredis is shown only the head, by which it routes. */
+class PreparedCommand extends Command {
+  constructor(
+    name: string,
+    private readonly head: string[],
+    private readonly count: number,
+    private readonly tail: Buffer,
+  ) {
+    super(name, head, { replyEncoding: 'utf8' });
+  }
+
+  override toWritable(): Buffer {
+    const words = [this.name, ...this.head].map((word) => `$${Buffer.byteLength(word)}\r\n${word}\r\n`);
+    return Buffer.concat([Buffer.from(`*${words.length + this.count}\r\n${words.join('')}`), this.tail]);
+  }
+}

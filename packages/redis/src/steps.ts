@@ -1,0 +1,60 @@
+import { Arguments } from './arguments.ts';
+
+/** A run of items that steps can refer to. */
+export interface Items {
+  readonly first: number;
+  readonly count: number;
+}
+
+/** A value for each source, or a single one for all the items. */
+export interface Values<Source> {
+  readonly of: readonly Source[];
+  readonly write: (out: Arguments, source: Source) => unknown;
+}
+
+interface Step {
+  readonly name: string;
+  readonly key: string;
+  readonly items: Items;
+  readonly values: Values<never> | undefined;
+}
+
+export function numbers(values: readonly number[]): Values<number> {
+  const same = values.every((value) => value === values[0]);
+  return { of: same ? values.slice(0, 1) : values, write: (out, value) => out.number(value) };
+}
+
+/** Gathers the arguments of the commit script, which describes their form. */
+export class Steps {
+  readonly #items: string[] = [];
+  readonly #steps: Step[] = [];
+
+  items<Source>(sources: readonly Source[], textOf: (source: Source) => string): Items {
+    const first = this.#items.length;
+    for (const source of sources) this.#items.push(textOf(source));
+    return { first, count: sources.length };
+  }
+
+  item(text: string): Items {
+    return { first: this.#items.push(text) - 1, count: 1 };
+  }
+
+  add<Source>(name: string, key: string, items: Items, values?: Values<Source>): void {
+    if (items.count > 0) this.#steps.push({ name, key, items, values: values as Values<never> | undefined });
+  }
+
+  toArguments(): Arguments {
+    const out = new Arguments();
+    out.add(this.#items.length);
+    for (const item of this.#items) out.add(item);
+    for (const { name, key, items, values } of this.#steps) {
+      for (const word of [name, key, items.first, items.count, values?.of.length ?? 0]) out.add(word);
+      for (const source of values?.of ?? []) {
+        out.open();
+        values?.write(out, source);
+        out.close();
+      }
+    }
+    return out;
+  }
+}
