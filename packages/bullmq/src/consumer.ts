@@ -20,8 +20,8 @@ export class BullConsumer implements Consumer {
     const timing = {
       lockDuration: Math.max(lease, LEAST_LOCK_MS),
       stalledInterval: Math.ceil(lease / 4),
-      // Crashes are counted in the store, against the operation that caused them.
-      maxStalledCount: Number.MAX_SAFE_INTEGER,
+      // Crashes are counted in the store, against the operation that caused them. PostgreSQL takes an integer.
+      maxStalledCount: 2 ** 31 - 1,
     };
     this.#worker = new Handle(
       backend,

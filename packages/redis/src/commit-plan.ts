@@ -98,7 +98,8 @@ export class CommitPlan {
         const lease = steps.item(sample.lease as string);
         for (const name of ['SREM', 'SADD']) steps.add(name, 'claimants', lease);
       }
-      return steps.add('SADD', `claims:${sample.lease}`, keys);
+      steps.add('SADD', `claims:${sample.lease}`, keys);
+      return;
     }
 
     const lane = laneIn(sample);

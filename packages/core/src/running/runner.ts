@@ -9,7 +9,7 @@ import type { Ending } from '../state/transitions.ts';
 import type { StoreClient } from '../store/client.ts';
 import type { Persistence } from '../store/persistence.ts';
 import { Loop } from '../time/loop.ts';
-import { Pending, within } from '../time/waiting.ts';
+import { Pending, sharedStopper, within } from '../time/waiting.ts';
 import { describeThrown } from '../values/thrown.ts';
 import { reconcile } from './reconcile.ts';
 import { type Claimant, Run } from './run.ts';
@@ -31,7 +31,7 @@ export class Runner implements Claimant {
   readonly work = new Pending();
   /** Called on each tick while there are runs. */
   onTick: ((now: number) => void) | undefined;
-  readonly #giveUp = new AbortController();
+  readonly #giveUp = sharedStopper();
   readonly #watchdog: Watchdog;
   readonly #reconciler: Loop;
   #ticker: NodeJS.Timeout | undefined;

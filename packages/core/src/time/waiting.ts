@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 
 /** Node fires a longer timer at once. */
@@ -6,6 +7,13 @@ export const LONGEST_TIMER = 2 ** 31 - 1;
 /** Resolves after `ms`, or as soon as the signal aborts. */
 export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   await delay(Math.min(ms, LONGEST_TIMER), undefined, { signal }).catch(() => {});
+}
+
+/** For a signal that every slot may wait on, without Node's warning of a leak. */
+export function sharedStopper(): AbortController {
+  const stopper = new AbortController();
+  setMaxListeners(0, stopper.signal);
+  return stopper;
 }
 
 /** Waits for `work` to settle, for at most `ms`. Resolves to whether it did. */

@@ -4,7 +4,7 @@ import type { PoisonGate } from '../running/poison-gate.ts';
 import { Runner } from '../running/runner.ts';
 import type { Runtime } from '../runtime.ts';
 import { Loop } from '../time/loop.ts';
-import { within } from '../time/waiting.ts';
+import { sharedStopper, sleep, within } from '../time/waiting.ts';
 import type { Delivery, Transport } from '../transport/contract.ts';
 import { Feed, Vacancies } from './feed.ts';
 import { Paces, Turnover } from './hand-back.ts';
@@ -24,7 +24,7 @@ const CLOSE_MS = 300;
 /** A started worker: its slots, and the feeds that fill them. */
 export class Crew implements Shift {
   readonly turnover = new Turnover();
-  readonly #stopper = new AbortController();
+  readonly #stopper = sharedStopper();
   readonly #vacancies: Vacancies;
   readonly #slots = new Set<Slot>();
   readonly #unknown = new Set<string>();
@@ -93,8 +93,7 @@ export class Crew implements Shift {
   }
 
   async outwait(overrun: Promise<unknown>): Promise<void> {
-    const stopped = new Promise((resolve) => this.signal.addEventListener('abort', resolve, { once: true }));
-    if (!this.#stopping) await within(OVERRUN_GRACE_MS, Promise.race([overrun, stopped]));
+    await Promise.race([overrun, sleep(OVERRUN_GRACE_MS, this.signal)]);
     if (await within(this.#stopping ? LAST_OVERRUN_MS : 0, overrun)) return;
     void overrun.then(() => this.#abandoned--);
     if (++this.#abandoned <= Math.max(this.settings.concurrency, LEAST_ABANDONED_LIMIT) || this.#stopping) return;

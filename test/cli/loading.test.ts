@@ -1,0 +1,139 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { build } from 'esbuild';
+import { describe, expect, it } from 'vitest';
+import { REDIS } from '../support/backends.ts';
+import { project } from '../support/projects.ts';
+
+const ESM = { 'package.json': { type: 'module' } };
+const COMMONJS = { 'package.json': {} };
+
+const injected = (from = './services/users.js') => ({
+  'services/users.ts': "export class Users { name(): string { return 'Ada'; } }",
+  'operant.config.ts': `
+    import { createOperant, Operation, operation } from 'operant';
+    import { Users } from '${from}';
+    @operation({ name: 'hello' })
+    class Hello extends Operation {
+      constructor(private readonly users: Users) { super(); }
+      run(): void { this.logger.info('Hello, ' + this.users.name()); }
+    }
+    export default createOperant({ operations: [Hello] });`,
+});
+
+const plain = (imports, exports) => `
+  ${imports}
+  const Hello = operation({ name: 'hello' })(class extends Operation { run() { this.logger.info('Hello, Ada'); } });
+  ${exports} createOperant({ operations: [Hello] });`;
+const IMPORTS = "import { createOperant, Operation, operation } from 'operant';";
+
+describe('the config file', () => {
+  it.each([
+    [
+      'TypeScript in an ESM project',
+      {
+        ...ESM,
+        ...injected(),
+        'tsconfig.json': {
+          compilerOptions: { experimentalDecorators: true, emitDecoratorMetadata: true, module: 'nodenext' },
+          include: ['src'],
+        },
+      },
+    ],
+    [
+      'TypeScript in a CommonJS project',
+      { ...COMMONJS, ...injected('./services/users'), 'tsconfig.json': { compilerOptions: { module: 'commonjs' } } },
+    ],
+    ['TypeScript with no tsconfig', { ...COMMONJS, ...injected() }],
+    [
+      'TypeScript with path aliases',
+      { ...ESM, ...injected('@/users'), 'tsconfig.json': { compilerOptions: { paths: { '@/*': ['./services/*'] } } } },
+    ],
+    ['.mjs', { ...COMMONJS, 'services/.keep': '', 'operant.config.mjs': plain(IMPORTS, 'export default') }],
+    [
+      'CommonJS',
+      {
+        ...COMMONJS,
+        'services/.keep': '',
+        'operant.config.js': plain(
+          "const { createOperant, Operation, operation } = require('operant');",
+          'module.exports =',
+        ),
+      },
+    ],
+  ])('loads as %s, from any folder of the project', async (_, files) => {
+    const { root, cli } = project(files);
+    expect(await cli(['dispatch', 'hello'], { cwd: join(root, 'services') }).exit).toMatchObject({
+      exitCode: 0,
+      stderr: '',
+    });
+    const both = cli(['start']);
+    await both.prints('Hello, Ada');
+    expect(both.output()).not.toContain('"warn"');
+    expect(existsSync(join(root, '.operant/operant.db'))).toBe(true);
+  });
+
+  it.each([
+    ['is missing', {}, /no operant\.config\.ts.*--config/],
+    ['exports no app', { 'operant.config.mjs': 'export default {}' }, /must export the app/],
+    [
+      'throws',
+      { 'operant.config.ts': '\nconst user: any = undefined;\nuser.name;' },
+      /Could not load.*reading 'name'.*operant\.config\.ts:3/,
+    ],
+    ['has a syntax error', { 'operant.config.ts': 'export default (' }, /Could not load/],
+  ])('that %s is reported with no stack', async (_, files, message) => {
+    const { exitCode, stderr } = await project({ ...ESM, ...files }).cli(['status']).exit;
+    expect([exitCode, stderr]).toEqual([1, expect.stringMatching(message)]);
+    expect(stderr).not.toMatch(/^\s+at /m);
+  });
+});
+
+describe('a program of its own', () => {
+  const program = (members) => `
+    import { createOperant, Operation, operation, use } from 'operant';
+    class Users { name = 'Ada'; }
+    @operation({ name: 'hello' })
+    class Hello extends Operation { ${members} run() { return this.users.name; } }
+    async function main() {
+      const app = createOperant({ operations: [Hello], ...JSON.parse(process.env.SETTINGS ?? '{}') });
+      await Promise.all([app.operator().start(), app.worker().start()]).catch((error) => { console.log(error.message); process.exit(1); });
+      console.log(await app.result(await app.dispatch(Hello)));
+      await app.close();
+    }
+    main();`;
+
+  it.each([
+    ['use()', 'users = use(Users);', /^Ada$/],
+    [
+      'a constructor, which names the class and the fix',
+      'constructor(readonly users: Users) { super(); }',
+      /constructor of Hello.*use\(Users\)/,
+    ],
+  ])('under tsx, with standard decorators, injects by %s', async (_, members, output) => {
+    const { node } = project({ ...ESM, 'main.ts': program(members) });
+    expect((await node(['--import', 'tsx', 'main.ts']).exit).stdout).toMatch(output);
+  });
+
+  it.each([
+    ['its own code', { packages: 'external', format: 'esm' }],
+    ['everything', { external: ['better-sqlite3', 'pg-native'], format: 'cjs' }],
+  ])('runs with %s bundled and minified', async (_, options) => {
+    const { root, node } = project({ ...ESM, 'main.ts': program('users = use(Users);') });
+    const outfile = join(root, options.format === 'esm' ? 'bundle.mjs' : 'bundle.cjs');
+    await build({
+      entryPoints: [join(root, 'main.ts')],
+      outfile,
+      bundle: true,
+      minify: true,
+      platform: 'node',
+      target: 'node20',
+      logLevel: 'error',
+      ...options,
+    });
+    expect(await node([outfile], { env: { SETTINGS: JSON.stringify(REDIS.fresh()) } }).exit).toMatchObject({
+      exitCode: 0,
+      stdout: 'Ada',
+    });
+  });
+});

@@ -1,0 +1,255 @@
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { DEFAULT_POLICY } from '../../packages/core/src/state/policy.ts';
+import { annotate, cancel, claim, create, end, enqueue } from '../../packages/core/src/state/transitions.ts';
+import { deleteEntry, deleteRow, insertRow, putEntry, updateRow } from '../../packages/core/src/store/writes.ts';
+import { newJob, recordJob } from '../../packages/core/src/transport/jobs.ts';
+import { parseAddress } from '../../packages/operant/src/address.ts';
+import { openStore } from '../../packages/operant/src/drivers.ts';
+import { recordingLogger } from '../support/apps.ts';
+import { BACKENDS, freshNamespace } from '../support/backends.ts';
+
+const FINISHED = { kind: 'finished', result: '"ok"', reason: null };
+const POLICY = { ...DEFAULT_POLICY, name: 'a' };
+const EVERYTHING_DUE = { until: undefined, limit: 100, skipLanes: [] };
+
+function row({ at = 1000, id = undefined, payload = '1', tags = [], ...policy } = {}) {
+  return create(
+    { id, policy: Object.keys(policy).length ? { ...POLICY, ...policy } : POLICY, payload, tags, when: { at } },
+    5000,
+  );
+}
+const running = (scheduled, lease = 'L') => claim(enqueue(scheduled, 'j', 6000), 'j', lease, 7000);
+const ids = (rows) => rows.map(({ id }) => id);
+
+describe.each(BACKENDS)('the store on $name', (backend) => {
+  async function open(place = backend.fresh()) {
+    const store = await openStore(parseAddress('store', place.store), place.namespace, recordingLogger());
+    onTestFinished(() => store.close());
+    const put = async (...rows) => expect(await store.commit([rows.map(insertRow)])).toEqual([true]);
+    return { store, put, place };
+  }
+
+  it('gives back every field of a row in every state', async () => {
+    const { store, put } = await open();
+    const odd = row({
+      id: 'ü\'"\\ 😀 {a},',
+      payload: '"\\t ü"',
+      tags: ['a b', '😀'],
+      at: 253_402_214_400_000,
+      timeout: null,
+      keep: { failed: 5 },
+    });
+    const failed = end(
+      annotate(running(row()), { progress: '0.5' }),
+      { kind: 'failed', error: { name: 'E', message: 'a\tb\n' } },
+      8000,
+    );
+    const rows = [
+      odd,
+      row({ payload: '' }),
+      enqueue(row(), 'j', 6000),
+      running(row()),
+      end(running(row()), FINISHED, 8000),
+      failed,
+      annotate(row(), { reason: 'why\t?' }),
+    ];
+    await put(...rows);
+    expect(await store.read([...ids(rows), 'missing', odd.id])).toEqual([...rows, undefined, odd]);
+    expect(await store.read([])).toEqual([]);
+  });
+
+  it('applies a write only on the expected token', async () => {
+    const { store, put } = await open();
+    const first = row({ id: 'x' });
+    await put(first);
+    const second = enqueue(first, 'j', 1);
+    expect(await store.commit([[updateRow(first, second)]])).toEqual([true]);
+    for (const stale of [updateRow(first, cancel(first, 1)), deleteRow(first), insertRow(row({ id: 'x' }))]) {
+      expect(await store.commit([[stale]])).toEqual([false]);
+    }
+    expect(await store.read(['x'])).toEqual([second]);
+  });
+
+  it('applies all of a group or none, whatever the other groups do', async () => {
+    const { store, put } = await open();
+    const [a, b, c] = [row(), row(), row()];
+    await put(a, b);
+    const entry = putEntry({ kind: 'k', key: 'e', at: 1, data: null }, 'any');
+    const losing = [updateRow(a, cancel(a, 1)), entry, updateRow({ ...b, token: 'stale-stale!' }, cancel(b, 1))];
+    expect(await store.commit([losing, [insertRow(c)]])).toEqual([false, true]);
+    expect(await store.read(ids([a, b, c]))).toEqual([a, b, c]);
+    expect(await store.entries('k', ['e'])).toEqual([undefined]);
+  });
+
+  it('counts a commit that is sent again as applied, and applies it once', async () => {
+    const { store, put } = await open();
+    const [a, b] = [row(), row()];
+    await put(a);
+    const groups = [
+      [updateRow(a, cancel(a, 1)), putEntry({ kind: 'k', key: 'e', at: 1, data: 1 }, undefined)],
+      [insertRow(b)],
+    ];
+    expect(await store.commit(groups)).toEqual([true, true]);
+    expect(await store.commit(groups)).toEqual([true, true]);
+    expect((await store.reader.counts()).map(({ state, count }) => `${state} ${count}`).sort()).toEqual([
+      'canceled 1',
+      'scheduled 1',
+    ]);
+  });
+
+  it('lets exactly one of many racing connections win', async () => {
+    const { put, place } = await open();
+    const contested = row();
+    await put(contested);
+    const rivals = await Promise.all(Array.from({ length: 6 }, () => open(place)));
+    const race = (write) => Promise.all(rivals.map(({ store }) => store.commit([[write()]])));
+    expect((await race(() => updateRow(contested, cancel(contested, 1)))).flat().filter(Boolean)).toHaveLength(1);
+    expect((await race(() => insertRow(row({ id: 'same' })))).flat().filter(Boolean)).toHaveLength(1);
+  });
+
+  it('takes a group larger than Lua can unpack', async () => {
+    const { store, put } = await open();
+    const rows = Array.from({ length: 9000 }, (_, n) => row({ at: n }));
+    await put(...rows);
+    expect(await store.read(ids(rows))).toEqual(rows);
+    expect(await store.commit([rows.map(deleteRow)])).toEqual([true]);
+    expect(await store.reader.counts()).toEqual([]);
+  });
+
+  it('gives due rows by time and then in the order made, and the time of the next', async () => {
+    const { store, put } = await open();
+    const later = (await store.now()) + 60_000;
+    const rows = [row({ id: 'z', at: 5 }), row({ at: 5 }), row({ id: 'a', at: 5 }), row({ at: 6 }), row({ at: later })];
+    await put(...rows.toReversed());
+    expect(await store.due(EVERYTHING_DUE)).toMatchObject({ rows: rows.slice(0, 4), next: later });
+    expect(await store.due({ ...EVERYTHING_DUE, limit: 2 })).toMatchObject({ rows: rows.slice(0, 2), next: 5 });
+    expect(await store.due({ ...EVERYTHING_DUE, until: 5 })).toMatchObject({ rows: rows.slice(0, 3), next: 6 });
+    expect((await store.due({ ...EVERYTHING_DUE, until: later })).rows).toHaveLength(4);
+    await store.commit([rows.map(deleteRow)]);
+    expect(await store.due(EVERYTHING_DUE)).toMatchObject({ rows: [], next: null });
+  });
+
+  it('shares a scan among lanes, and skips those that it is told to', async () => {
+    const { store, put } = await open();
+    const [urgent, other] = [row({ priority: 5, at: 2000 }), row({ queue: 'other', at: 3000 })];
+    await put(...Array.from({ length: 50 }, () => row()), urgent, other);
+    expect(ids((await store.due({ ...EVERYTHING_DUE, limit: 3 })).rows)).toEqual(
+      expect.arrayContaining([urgent.id, other.id]),
+    );
+    expect(await store.due({ ...EVERYTHING_DUE, skipLanes: ['0:default', '0:other'] })).toMatchObject({
+      rows: [urgent],
+      next: null,
+    });
+  });
+
+  it('tracks claims by lease', async () => {
+    const { store, put } = await open();
+    const [a, b] = [running(row(), 'A'), running(row(), 'B')];
+    await put(a, b, row());
+    expect(await store.claims()).toEqual(
+      new Map([
+        ['A', [a.id]],
+        ['B', [b.id]],
+      ]),
+    );
+    await store.commit([[updateRow(a, end(a, FINISHED, 1))], [updateRow(b, annotate(b, { progress: '1' }))]]);
+    expect(await store.claims()).toEqual(new Map([['B', [b.id]]]));
+    expect(await store.claims('B')).toEqual(new Map([['B', [b.id]]]));
+    expect(await store.claims('A')).toEqual(new Map());
+  });
+
+  it('gives the ended rows that are past their keep', async () => {
+    const { store, put } = await open();
+    const now = await store.now();
+    const day = 86_400_000;
+    const finished = (age, options) => end(running(row(options)), FINISHED, now - age);
+    const failed = (age, options) =>
+      end(running(row(options)), { kind: 'failed', error: { name: 'E', message: '' } }, now - age);
+    const gone = [
+      finished(8 * day),
+      finished(2000, { keep: { finished: 1000 } }),
+      failed(2000, { keep: { failed: 1000 } }),
+      cancel(row(), now - 8 * day),
+    ];
+    await put(...gone, finished(6 * day), finished(99 * day, { keep: { finished: null } }), failed(99 * day), row());
+    expect(ids(await store.expired(100)).sort()).toEqual(ids(gone).sort());
+    expect(await store.expired(1)).toHaveLength(1);
+  });
+
+  it('keeps entries by kind, in order', async () => {
+    const { store } = await open();
+    const writes = [
+      ['b', 2],
+      ['a', 2],
+      ['Z', 2],
+      ['c', 1],
+      ['d', 9],
+    ].map(([key, at]) => putEntry({ kind: 'k', key, at, data: { list: [] } }, undefined));
+    await store.commit([writes, [putEntry({ kind: 'other', key: 'a', at: 1, data: 0 }, 'any')]]);
+    const keys = async (query) => (await store.scan('k', query)).map(({ key }) => key);
+    expect(await keys({ limit: 9 })).toEqual(['c', 'Z', 'a', 'b', 'd']);
+    expect(await keys({ limit: 9, until: 2, after: { at: 2, key: 'Z' } })).toEqual(['a', 'b']);
+    expect(await keys({ limit: 1, after: { at: 2, key: 'aa' } })).toEqual(['b']);
+
+    const stored = writes[0].after;
+    expect(await store.entries('k', ['b', 'none'])).toEqual([stored, undefined]);
+    const moved = putEntry({ ...stored, at: 10 }, stored);
+    expect(await store.commit([[moved], [putEntry({ kind: 'k', key: 'a', at: 0, data: 0 }, undefined)]])).toEqual([
+      true,
+      false,
+    ]);
+    expect(
+      await store.commit([[deleteEntry(stored, stored)], [deleteEntry({ kind: 'k', key: 'none' }, 'any')]]),
+    ).toEqual([false, true]);
+    expect(await keys({ limit: 9 })).toEqual(['c', 'Z', 'a', 'd', 'b']);
+  });
+
+  it('pages through each state, across ties, with no row missed or repeated', async () => {
+    const { store, put } = await open();
+    const some = (make) =>
+      Array.from({ length: 11 }, (_, n) => make(row({ queue: `q${n % 3}`, keep: n % 2 ? {} : { canceled: 9e12 } }), n));
+    const scheduled = some((made) => made);
+    const canceled = some((made, n) => cancel(made, n < 8 ? 100 : 200));
+    const claimed = some((made, n) => running(made, `L${n % 2}`));
+    const jobs = [newJob(POLICY, [], 1), newJob(POLICY, [], 1)];
+    const queued = some((made, n) => enqueue(made, jobs[n < 7 ? 0 : 1].id, 1));
+    await put(...scheduled, ...canceled, ...claimed, ...queued);
+    await store.commit([
+      jobs.map((job) => recordJob({ ...job, ids: ids(queued.filter((member) => member.job === job.id)) }, 1)),
+    ]);
+
+    for (const [state, expected] of Object.entries({
+      scheduled,
+      canceled: canceled.toReversed(),
+      running: claimed,
+      queued,
+    })) {
+      const seen = [];
+      for (let page = { next: undefined }, first = true; first || page.next; first = false) {
+        page = await store.reader.page({ state, after: page.next, limit: 3 });
+        seen.push(...page.items.map((item) => item.row));
+      }
+      expect(seen, state).toEqual(expected);
+    }
+  });
+
+  it('hints at new work, also from another connection', async () => {
+    const { store, place } = await open();
+    let hints = 0;
+    onTestFinished(store.onScheduled(() => hints++));
+    await expect.poll(() => hints).toBeGreaterThan(0);
+    const before = hints;
+    await (await open(place)).put(row());
+    await expect.poll(() => hints).toBeGreaterThan(before);
+  });
+
+  it('keeps namespaces apart, also those that differ only in case', async () => {
+    const { store: address } = backend.fresh();
+    const name = freshNamespace();
+    const [lower, upper] = await Promise.all(
+      [`${name}-a`, `${name}-A`].map((namespace) => open({ store: address, namespace })),
+    );
+    await lower.put(row({ id: 'x' }));
+    expect(await upper.store.read(['x'])).toEqual([undefined]);
+  });
+});
