@@ -18,3 +18,20 @@ export function project(files) {
   const node = (args, options = {}) => spawnNode(args, { cwd: root, ...options });
   return { root, node, cli: (args, options = {}) => node([CLI, ...args], options) };
 }
+
+/** Resolves to the compiler's complaints. */
+export async function compile(files, options) {
+  const compilerOptions = {
+    strict: true,
+    noImplicitOverride: true,
+    module: 'nodenext',
+    target: 'es2023',
+    types: ['node'],
+    skipLibCheck: true,
+    noEmit: true,
+    ...options,
+  };
+  const { node } = project({ ...files, 'tsconfig.json': { compilerOptions } });
+  const { stdout, stderr } = await node([join(ROOT, 'node_modules/typescript/bin/tsc')]).exit;
+  return stdout + stderr;
+}

@@ -14,7 +14,8 @@ export interface Resource {
 export type BullQueue = Resource & Pick<Queue<JobData>, 'addBulk'>;
 export type BullWorker = Resource &
   Pick<Worker<JobData>, 'getNextJob' | 'startStalledCheckTimer'> & {
-    getBackend(): { waitForJob(seconds: number): Promise<unknown> };
+    /** Resolves when a job may have been added, or after that many seconds. */
+    awaitJob(seconds: number): Promise<unknown>;
   };
 
 export type TimingOptions = Pick<WorkerOptions, 'lockDuration' | 'stalledInterval' | 'maxStalledCount'>;

@@ -40,7 +40,7 @@ export class BullConsumer implements Consumer {
   }
 
   async wait(): Promise<void> {
-    await this.#worker.use((worker) => worker.getBackend().waitForJob(WAIT_SECONDS));
+    await this.#worker.use((worker) => worker.awaitJob(WAIT_SECONDS));
   }
 
   close(): Promise<void> {

@@ -24,8 +24,12 @@ export async function openBullOnPostgres(url: string, namespace: string, lease: 
   const backend: Backend = {
     queue: (name) =>
       new Queue(name, { connection: connection(1), streams: STREAMS }, createPostgresBackend) as BullQueue,
-    worker: async (name, timing) =>
-      new Worker(name, null, { ...timing, connection: connection(2) }, createPostgresBackend) as BullWorker,
+    worker: async (name, timing) => {
+      const worker = new Worker(name, null, { ...timing, connection: connection(2) }, createPostgresBackend);
+      return Object.assign(worker, {
+        awaitJob: (seconds: number) => worker.getBackend().waitForJob(seconds),
+      }) as BullWorker;
+    },
     holds: async (queue, ids) => {
       const { rows } = await guard(
         pool.query<{ id: string }>(`SELECT id FROM ${schema}.job WHERE queue = $1 AND id = ANY($2)`, [queue, ids]),

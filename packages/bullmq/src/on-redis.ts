@@ -1,6 +1,6 @@
-import { Lazy, type Logger, type Transport } from '@operant/core';
+import type { Logger, Transport } from '@operant/core';
 import { Connection, diagnoseRedis, prefixOf, type RedisAddress, script } from '@operant/redis';
-import { type ConnectionOptions, Queue, Worker } from 'bullmq';
+import { type ConnectionOptions, createRedisBackend, Queue, Worker } from 'bullmq';
 import { type Backend, type JobData, STREAMS } from './backend.ts';
 import { BullTransport } from './transport.ts';
 
@@ -28,31 +28,33 @@ export async function openBullOnRedis(
   lease: number,
   logger: Logger,
 ): Promise<Transport> {
-  const sending = await Connection.open(address, logger);
-  // BullMQ demands this setting of a worker's client. It makes its blocking connections as copies of it.
-  const taking = new Lazy(() => Connection.open(address, logger, { maxRetriesPerRequest: null }));
+  const shared = await Connection.open(address, logger);
   const prefix = `${prefixOf(namespace)}bull`;
   // The version check needs INFO, which an ACL user may lack.
-  const common = { prefix, skipVersionCheck: true };
+  const common = {
+    prefix,
+    connection: shared.client as ConnectionOptions,
+    skipVersionCheck: true,
+    skipWaitingForReady: true,
+  };
   const backend: Backend = {
-    queue: (name) =>
-      new Queue<JobData>(name, {
-        ...common,
-        connection: sending.client as ConnectionOptions,
-        skipWaitingForReady: true,
-        streams: STREAMS,
-      }),
+    queue: (name) => new Queue<JobData>(name, { ...common, streams: STREAMS }),
+    // BullMQ's own blocking connection goes on reconnecting if it is closed during an outage, so the wait
+    // for its marker is made on one of ours.
     worker: async (name, timing) => {
-      const connection = (await taking.get()).client as ConnectionOptions;
-      return new Worker<JobData>(name, null, { ...common, ...timing, connection });
+      const blocking = await Connection.open(address, logger);
+      const worker = new Worker<JobData>(name, null, { ...common, ...timing }, (queue, options) =>
+        createRedisBackend(queue, options),
+      );
+      worker.once('closing', () => blocking.close());
+      return Object.assign(worker, {
+        awaitJob: (seconds: number) => blocking.client.bzpopmin(worker.toKey('marker'), seconds),
+      });
     },
-    holds: async (queue, ids) => (await sending.run<number[]>(HOLDS, `${prefix}:${queue}:`, ids)).map(Boolean),
-    translate: (error) => sending.translate(error),
-    diagnose: () => diagnoseRedis(sending, prefix, 'transport'),
-    close: async () => {
-      sending.close();
-      await taking.reset(async (connection) => connection.close());
-    },
+    holds: async (queue, ids) => (await shared.run<number[]>(HOLDS, `${prefix}:${queue}:`, ids)).map(Boolean),
+    translate: (error) => shared.translate(error),
+    diagnose: () => diagnoseRedis(shared, prefix, 'transport'),
+    close: async () => shared.close(),
   };
   return new BullTransport(backend, lease);
 }

@@ -34,6 +34,8 @@ const DEFAULTS: RedisOptions = {
   // Without this, a connection that died without a word is kept.
   socketTimeout: CALL_TIMEOUT_MS,
   maxRetriesPerRequest: 12,
+  // The check needs INFO, which a server may hide. Sentinel does need it, to tell a master from a replica.
+  enableReadyCheck: false,
   // A master that was demoted keeps its connections, and refuses every write.
   reconnectOnError: (error) => (error.message.includes('READONLY') ? 2 : false),
   sentinelCommandTimeout: 1000,
@@ -169,7 +171,8 @@ function causeOf(error: Error & { lastNodeError?: unknown }, nodeError: unknown)
 }
 
 function createClient(address: RedisAddress, logger: Logger, overrides: RedisOptions): Client {
-  if (!('cluster' in address)) return new Redis({ ...DEFAULTS, ...address, ...REQUIRED, ...overrides });
+  if (!('cluster' in address))
+    return new Redis({ ...DEFAULTS, enableReadyCheck: !!address.sentinels, ...address, ...REQUIRED, ...overrides });
   const { cluster: seeds, nodesFile, clusterOptions, ...options } = address;
   // The Cluster replaces a node's connection itself, after asking who the master is now.
   const {

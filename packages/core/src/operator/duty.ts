@@ -11,6 +11,7 @@ import { prune } from './prune.ts';
 
 /** Hints can be lost, and never arrive through a transaction pooler, so the store is asked this often anyway. */
 const POLL_MS = 1000;
+const RESEND_MS = 200;
 const NOTE_EVERY_MS = 5000;
 const STOP_MS = 1000;
 
@@ -63,18 +64,23 @@ export class Duty {
   /** Ends the page under way. If a back end keeps it from that, recovery finds what is left. */
   async stop(): Promise<void> {
     this.#unsubscribe?.();
-    await within(STOP_MS, Promise.all(this.#loops.map((loop) => loop.stop())));
+    const stopped = Promise.all(this.#loops.map((loop) => loop.stop()));
+    await within(
+      STOP_MS,
+      stopped.then(() => this.station.queueing.outbox.flush()),
+    );
     await this.lease.release();
   }
 
   async #queuePage(): Promise<number> {
     const { client, queueing } = this.station;
-    const { next } = await queueing.page();
+    queueing.outbox.retry();
+    const { next, blocked } = await queueing.page();
     if (performance.now() - this.#notedAt > NOTE_EVERY_MS) {
       this.#notedAt = performance.now();
       await notePass(client, false);
     }
-    return Math.min(POLL_MS, (next ?? Infinity) - client.clock.now());
+    return Math.min(blocked || !queueing.outbox.isEmpty ? RESEND_MS : POLL_MS, (next ?? Infinity) - client.clock.now());
   }
 
   /** A tick whose pass fails is tried again. Ticks that go by during a pass are skipped. */

@@ -41,7 +41,9 @@ export async function queueDue(
     const page = await queueing.page(until);
     counts.queued += page.queued;
     counts.refused += page.refused;
-    if (!page.found) break;
+    if (page.found) continue;
+    await queueing.outbox.flush();
+    if (!page.blocked) break;
   }
   return counts;
 }
@@ -50,16 +52,15 @@ export async function queueDue(
 export async function passOnce(station: Station): Promise<PassResult> {
   const { client, transport } = station;
   const until = await client.store.now();
-  const lost = await recoverLostJobs(station, transport);
   const counts = await queueDue(station, until);
-  const lapsed = await recoverLapsedLeases(station);
-  const again = lapsed > 0 ? await queueDue(station, until) : { queued: 0, refused: 0 };
+  const recovered = (await recoverLostJobs(station, transport)) + (await recoverLapsedLeases(station));
+  const again = recovered > 0 ? await queueDue(station, until) : { queued: 0, refused: 0 };
   const pruned = await prune(client);
   await notePass(client, true);
   return {
     queued: counts.queued + again.queued,
     refused: counts.refused + again.refused,
-    recovered: lost + lapsed,
+    recovered,
     pruned,
   };
 }

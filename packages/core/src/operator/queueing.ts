@@ -6,6 +6,7 @@ import { updateRow } from '../store/writes.ts';
 import type { Job, Transport } from '../transport/contract.ts';
 import { forgetJob, newJob, recordJob } from '../transport/jobs.ts';
 import { Hooks } from './hooks.ts';
+import { Outbox } from './outbox.ts';
 import { pack } from './packing.ts';
 import { Survey } from './survey.ts';
 
@@ -24,6 +25,8 @@ export interface QueueingCounts {
 export interface PageResult extends QueueingCounts {
   /** Whether anything was due. */
   readonly found: boolean;
+  /** Whether due work was left because earlier jobs of its queue are unsent. */
+  readonly blocked: boolean;
   /** When the next scheduled operation falls due, if there is one. */
   readonly next: number | null;
 }
@@ -35,40 +38,49 @@ export interface PageResult extends QueueingCounts {
 export class Queueing {
   readonly #hooks: Hooks;
   readonly #survey: Survey;
-  readonly #skipLanes = new Set<string>();
-  /** Jobs whose hooks have been called. Keeping them through a transport outage spares calling those again. */
-  #unsent: Job[] = [];
+  readonly #unknownLanes = new Set<string>();
+  /** Lanes of blocked queues that have come up in a scan, each with its queue. */
+  readonly #blockedLanes = new Map<string, string>();
+  readonly outbox: Outbox;
   #pageSize = FIRST_PAGE;
 
   constructor(
     private readonly host: Host,
-    private readonly transport: Transport,
+    transport: Transport,
   ) {
+    this.outbox = new Outbox(transport, host.runtime.logger);
     this.#hooks = new Hooks(host);
     this.#survey = new Survey(host.client);
   }
 
   async page(until?: number): Promise<PageResult> {
     const { client } = this.host;
-    await this.#send();
+    for (const [lane, queue] of this.#blockedLanes) if (!this.outbox.isBlocked(queue)) this.#blockedLanes.delete(lane);
+    const skipLanes = [...this.#unknownLanes, ...this.#blockedLanes.keys()];
     const limit = this.#pageSize;
     this.#pageSize = FIRST_PAGE;
     const askedAt = performance.now();
-    const { rows, now, next } = await client.store.due({ until, limit, skipLanes: [...this.#skipLanes] });
+    const { rows, now, next } = await client.store.due({ until, limit, skipLanes });
     client.clock.observe(now, askedAt);
     const counts = { queued: 0, refused: 0 };
-    if (rows.length === 0) return { ...counts, found: false, next };
+    if (rows.length === 0) return { ...counts, found: false, blocked: this.#blockedLanes.size > 0, next };
 
-    const jobs = await this.#enqueue(await this.#setAsideUnknown(rows), rows.length >= limit);
+    const jobs = await this.#enqueue(await this.#setAsideUnknown(this.#skipBlocked(rows)), rows.length >= limit);
     const began = performance.now();
     const accepted = await Promise.all(jobs.map(({ job, members }) => this.#callHooks(job, members, now, counts)));
     const characters = rows.reduce((sum, row) => sum + row.payload.length, 0);
     const load = Math.max((performance.now() - began) / PAGE_MS, characters / PAGE_CHARACTERS);
     this.#pageSize = Math.max(1, Math.floor(Math.min(limit * 8, rows.length / load, BATCH_WRITES)));
 
-    this.#unsent.push(...accepted.filter((job) => job.ids.length > 0));
-    await this.#send();
-    return { ...counts, found: true, next };
+    await this.outbox.send(accepted.filter((job) => job.ids.length > 0));
+    return { ...counts, found: true, blocked: this.#blockedLanes.size > 0, next };
+  }
+
+  #skipBlocked(rows: Row[]): Row[] {
+    if (this.outbox.isEmpty) return rows;
+    const isBlocked = (row: Row): boolean => this.outbox.isBlocked(row.policy.queue);
+    for (const row of rows.filter(isBlocked)) this.#blockedLanes.set(laneOf(row), row.policy.queue);
+    return rows.filter((row) => !isBlocked(row));
   }
 
   /** An old Operator in a rolling deploy. It cannot call these hooks, so it moves the rows out of its way. */
@@ -77,8 +89,8 @@ export class Queueing {
     const isKnown = (row: Row): boolean => runtime.registry.find(row.policy.name) !== undefined;
     const setAside = async (row: Row): Promise<void> => {
       const aside = annotate(row, { reason: UNKNOWN_TO_OPERATOR });
-      if (!this.#skipLanes.has(laneOf(aside))) {
-        this.#skipLanes.add(laneOf(aside));
+      if (!this.#unknownLanes.has(laneOf(aside))) {
+        this.#unknownLanes.add(laneOf(aside));
         const { name } = row.policy;
         runtime.logger.warn(
           { operation: name },
@@ -135,16 +147,5 @@ export class Queueing {
       return next.state === 'scheduled' ? { ...next, shouldRunAt: Math.max(next.shouldRunAt, dueBy + 1) } : next;
     });
     if (refused) runtime.events.ended(refused, ending);
-  }
-
-  async #send(): Promise<void> {
-    if (this.#unsent.length === 0) return;
-    const jobs = this.#unsent.splice(0);
-    try {
-      await this.transport.send(jobs);
-    } catch (error) {
-      this.#unsent.unshift(...jobs);
-      throw error;
-    }
   }
 }

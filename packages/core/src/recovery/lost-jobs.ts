@@ -7,19 +7,23 @@ import { JOB, type JobData } from '../transport/jobs.ts';
 
 /**
  * Past its deadline, a job that the transport does not hold was lost or never sent. Its unclaimed members
- * go back to scheduled. A transport error means "unknown", not "lost", and ends the round.
+ * go back to scheduled. A transport error means "unknown", not "lost": that queue is left for the next round.
  * Resolves to how many went back.
  */
 export async function recoverLostJobs(host: Host, transport: Transport, signal?: AbortSignal): Promise<number> {
   let recovered = 0;
+  const failures = new Map<string, unknown>();
   for await (const page of host.client.scan<JobData>(JOB, host.client.clock.now())) {
     for (const queue of new Set(page.map((entry) => entry.data.queue))) {
+      if (failures.has(queue)) continue;
       const entries = page.filter((entry) => entry.data.queue === queue);
-      const held = await transport.holds(
-        queue,
-        entries.map((entry) => entry.key),
-      );
-      const lost = entries.filter((_, index) => !held[index]);
+      const held = await transport
+        .holds(
+          queue,
+          entries.map((entry) => entry.key),
+        )
+        .catch((error: unknown) => void failures.set(queue, error));
+      const lost = entries.filter((_, index) => held && !held[index]);
       for (let start = 0; start < lost.length; start += 20) {
         const counts = await Promise.all(lost.slice(start, start + 20).map((entry) => takeBack(host, entry)));
         recovered += counts.reduce((sum, count) => sum + count, 0);
@@ -33,6 +37,7 @@ export async function recoverLostJobs(host: Host, transport: Transport, signal?:
       `${recovered} queued operations had lost their job, and will be queued again.`,
     );
   }
+  if (failures.size > 0) throw [...failures.values()][0];
   return recovered;
 }
 

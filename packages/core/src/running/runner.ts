@@ -3,6 +3,7 @@ import { OperantError } from '../errors.ts';
 import type { Injector } from '../injection/injector.ts';
 import { Lease, type Presence } from '../leases/lease.ts';
 import { Watchdog } from '../leases/watchdog.ts';
+import { Outage } from '../outage.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Row } from '../state/row.ts';
 import type { Ending } from '../state/transitions.ts';
@@ -10,7 +11,6 @@ import type { StoreClient } from '../store/client.ts';
 import type { Persistence } from '../store/persistence.ts';
 import { Loop } from '../time/loop.ts';
 import { Pending, sharedStopper, within } from '../time/waiting.ts';
-import { describeThrown } from '../values/thrown.ts';
 import { reconcile } from './reconcile.ts';
 import { type Claimant, Run } from './run.ts';
 import { timeoutEnding, timeoutError } from './timeout.ts';
@@ -19,7 +19,6 @@ import { timeoutEnding, timeoutError } from './timeout.ts';
 const TICK_MS = 20;
 /** Also how soon a cancel from another process reaches `this.signal`. */
 const RECONCILE_MS = 250;
-const REPORT_EVERY_MS = 30_000;
 /** After the grace, how long a shutdown may spend on telling the store. */
 const FAREWELL_MS = 700;
 
@@ -35,7 +34,6 @@ export class Runner implements Claimant {
   readonly #watchdog: Watchdog;
   readonly #reconciler: Loop;
   #ticker: NodeJS.Timeout | undefined;
-  #reportedAt = -Infinity;
   #interrupting = false;
 
   private constructor(
@@ -45,7 +43,7 @@ export class Runner implements Claimant {
     readonly lease: Lease,
   ) {
     this.#watchdog = new Watchdog(runtime, lease);
-    this.persistence = { signal: this.#giveUp.signal, report: (error): void => this.#report(error) };
+    this.persistence = { signal: this.#giveUp.signal, outage: new Outage('record work', runtime.logger) };
     const pass = async (): Promise<number> => {
       await reconcile(this, this.runs);
       return this.#ticker ? RECONCILE_MS : runtime.settings.lease;
@@ -101,11 +99,5 @@ export class Runner implements Claimant {
     if (this.runs.size > 0) return;
     clearInterval(this.#ticker);
     this.#ticker = undefined;
-  }
-
-  #report(error: unknown): void {
-    if (performance.now() - this.#reportedAt < REPORT_EVERY_MS) return;
-    this.#reportedAt = performance.now();
-    this.runtime.logger.error({}, `Could not record work, and will keep trying. ${describeThrown(error).message}`);
   }
 }

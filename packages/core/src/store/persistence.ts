@@ -1,3 +1,4 @@
+import type { Outage } from '../outage.ts';
 import { sleep } from '../time/waiting.ts';
 
 const RETRY_MS = 200;
@@ -5,7 +6,7 @@ const RETRY_MS = 200;
 /** Makes calls go on through an outage, until the signal aborts. */
 export interface Persistence {
   readonly signal: AbortSignal;
-  report(error: unknown): void;
+  readonly outage: Outage;
 }
 
 export async function persistently<T>(persistence: Persistence | undefined, call: () => Promise<T>): Promise<T> {
@@ -20,6 +21,6 @@ export async function persistently<T>(persistence: Persistence | undefined, call
 
 export async function pauseOrThrow(error: unknown, persistence: Persistence | undefined): Promise<void> {
   if (!persistence || persistence.signal.aborted) throw error;
-  persistence.report(error);
+  persistence.outage.report(error);
   await sleep(RETRY_MS, persistence.signal);
 }

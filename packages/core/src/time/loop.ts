@@ -1,9 +1,8 @@
 import type { Logger } from '../logger.ts';
-import { describeThrown } from '../values/thrown.ts';
+import { Outage } from '../outage.ts';
 import { LONGEST_TIMER } from './waiting.ts';
 
 const RETRY_MS = 400;
-const REPORT_EVERY_MS = 30_000;
 
 /** One bounded piece of work. Resolves to the milliseconds until the next. */
 export type Pass = (signal: AbortSignal) => Promise<number>;
@@ -15,15 +14,16 @@ export class Loop {
   #wakeAt = Infinity;
   #timer: NodeJS.Timeout | undefined;
   #resume: (() => void) | undefined;
-  #reportedAt = -Infinity;
+  readonly #outage: Outage;
 
   /** `task` completes "Could not …". With `unref`, the loop does not keep the process alive. */
   constructor(
-    private readonly task: string,
-    private readonly logger: Logger,
+    task: string,
+    logger: Logger,
     pass: Pass,
     private readonly options: { unref?: boolean; startIn?: number } = {},
   ) {
+    this.#outage = new Outage(task, logger);
     this.#done = this.#repeat(pass);
   }
 
@@ -56,11 +56,10 @@ export class Loop {
       if (signal.aborted) return;
       try {
         pause = await pass(signal);
-        if (this.#reportedAt > -Infinity) this.logger.info({}, `Able to ${this.task} again.`);
-        this.#reportedAt = -Infinity;
+        this.#outage.end();
       } catch (error) {
         if (signal.aborted) return;
-        this.#report(error);
+        this.#outage.report(error);
         this.#wakeAt = Infinity;
         pause = RETRY_MS * (0.5 + Math.random() / 2);
       }
@@ -76,11 +75,5 @@ export class Loop {
       this.#timer = setTimeout(this.#resume, Math.min(Math.ceil(wait), LONGEST_TIMER));
       if (this.options.unref) this.#timer.unref();
     }
-  }
-
-  #report(error: unknown): void {
-    if (performance.now() - this.#reportedAt < REPORT_EVERY_MS) return;
-    this.#reportedAt = performance.now();
-    this.logger.error({}, `Could not ${this.task}, and will keep trying. ${describeThrown(error).message}`);
   }
 }

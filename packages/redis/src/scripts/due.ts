@@ -18,10 +18,10 @@ end
 -- A lane's time in the index is only a lower bound, because commits lower it and never raise it.
 local function correct(lane)
   local first = timeAt(lane, 0)
+  -- A full Redis lets a script add data only after it has removed some.
+  redis.call('ZREM', index, lane)
   if first then
     redis.call('ZADD', index, first, lane)
-  else
-    redis.call('ZREM', index, lane)
   end
   return tonumber(first)
 end

@@ -6,7 +6,7 @@ import { PostgresServer, withClient } from './connection.ts';
 import { diagnosePostgres } from './diagnose.ts';
 import { listen } from './listener.ts';
 import { migrate } from './migrate.ts';
-import { type Queryable, query, runStatement } from './statements.ts';
+import { asQueryable, type Queryable, query, runStatement, type UserClient } from './statements.ts';
 
 const CONNECTIONS = 5;
 /** Deadlock, and serialization failure where that is the database's default. Both leave nothing applied. */
@@ -97,13 +97,13 @@ export class PostgresDatabase extends PostgresSession implements Database {
   }
 
   within(transaction: unknown): Session {
-    const client = transaction as Partial<Queryable> | null;
+    const client = transaction as Partial<UserClient> | null;
     if (typeof client?.query !== 'function' || 'totalCount' in client) {
       const message =
         'tx must be the pg client that runs your transaction, from pool.connect(). A pool has no transaction.';
       throw new OperantError('INVALID_ARGUMENT', message);
     }
-    return new UserTransaction(client as Queryable, this.schema);
+    return new UserTransaction(asQueryable(client as UserClient), this.schema);
   }
 
   diagnose(): Promise<Finding[]> {

@@ -1,7 +1,7 @@
 import pg from 'pg';
 import type { Statement, Value } from '../database.ts';
 
-/** A pool, one of its connections, or a user's. */
+/** A pool, or one of its connections. */
 export interface Queryable {
   query(config: pg.QueryConfig): Promise<{ rows: unknown[] }>;
 }
@@ -11,6 +11,25 @@ const TYPES = {
   getTypeParser: (oid: number): ((text: string) => unknown) =>
     oid === pg.types.builtins.INT8 || oid === pg.types.builtins.INT4 ? Number : String,
 } as pg.CustomTypesConfig;
+
+/** The least that a user's transaction must offer, so that any query builder can be adapted in a line. */
+export interface UserClient {
+  query(text: string, values: unknown[]): Promise<{ rows: Record<string, unknown>[] }>;
+}
+
+/** It parses a bigint as the user has set it to: into a text, a BigInt or a number. */
+export function asQueryable(client: UserClient): Queryable {
+  const normalize = ([name, value]: [string, unknown]): [string, unknown] => [
+    name,
+    value !== null && /^(count|at|\w+_at)$/.test(name) ? Number(value) : value,
+  ];
+  return {
+    query: async ({ text, values = [] }) => {
+      const { rows } = await client.query(text, values);
+      return { rows: rows.map((row) => Object.fromEntries(Object.entries(row).map(normalize))) };
+    },
+  };
+}
 
 export async function query<Result>(
   target: Queryable,

@@ -1,0 +1,46 @@
+import { createHash } from 'node:crypto';
+import { parseArgs } from 'node:util';
+import { BACKENDS } from './backends.ts';
+import { ordeal } from './ordeal.ts';
+
+const { values } = parseArgs({
+  options: {
+    backend: { type: 'string', multiple: true, default: Object.keys(BACKENDS) },
+    operations: { type: 'string', default: '100000' },
+    faults: { type: 'string', default: '104' },
+    seed: { type: 'string', default: '1' },
+    'no-recovery': { type: 'boolean', default: false },
+  },
+});
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(130));
+
+let draws = 0;
+const chance = (): number => createHash('sha256').update(`${values.seed} ${draws++}`).digest().readUInt32BE() / 2 ** 32;
+const plan = {
+  operations: Number(values.operations),
+  faults: Number(values.faults),
+  recovery: !values['no-recovery'],
+  chance,
+};
+
+for (const name of values.backend) {
+  const start = BACKENDS[name];
+  if (!start) throw new Error(`--backend must be one of ${Object.keys(BACKENDS).join(', ')}.`);
+  const [backend, began] = [await start(), Date.now()];
+  const outcome = await ordeal(backend, plan).finally(() => backend.remove());
+  const { lost, stranded, early, withoutHook, sameAttempt, repeats, repeatsAllowed, ownExits, faults } = outcome;
+  const held = lost + stranded + early + withoutHook + sameAttempt + ownExits === 0 && repeats <= repeatsAllowed;
+  if (!held) process.exitCode = 1;
+  console.log(
+    `${name}: ${held ? 'held' : 'FAILED'}. ${plan.operations} operations in ${Math.round((Date.now() - began) / 1000)} s.`,
+  );
+  console.log(
+    `  Faults: ${Object.entries(faults)
+      .map(([fault, count]) => `${count} ${fault}`)
+      .join(', ')}.`,
+  );
+  console.log(
+    `  ${lost} lost, ${stranded} stranded, ${early} early, ${withoutHook} without their hook, ${sameAttempt} attempts started twice,`,
+  );
+  console.log(`  ${repeats} repeats of ${repeatsAllowed} allowed, ${ownExits} processes exited by themselves.`);
+}

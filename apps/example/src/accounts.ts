@@ -1,0 +1,41 @@
+import { randomUUID } from 'node:crypto';
+import type { App, OperationRecord } from 'operant';
+import { DeliverWebhook } from './operations/deliver-webhook.ts';
+import { RemindOfTrial } from './operations/remind-of-trial.ts';
+import { SendWelcome } from './operations/send-welcome.ts';
+
+const TRIAL_MS = 14 * 24 * 60 * 60 * 1000;
+/** A real app would say 'in 11 days'. */
+const REMINDER = 'in 3 seconds';
+
+export interface User {
+  readonly id: string;
+  readonly email: string;
+  readonly passwordHash: string;
+}
+
+/** What a sign-up handler would do. Resolves to the user and what was scheduled for them. */
+export async function signUp(
+  app: App,
+  email: string,
+  webhookUrl: string,
+): Promise<{ user: User; work: OperationRecord[] }> {
+  const user = { id: randomUUID(), email, passwordHash: 'not a real hash' };
+  const trialEndsAt = new Date(Date.now() + TRIAL_MS);
+  const work = await Promise.all([
+    // The schema names only the address, so the hash is not stored.
+    app.dispatch(SendWelcome, user),
+    app.schedule(RemindOfTrial, REMINDER, { email, trialEndsAt }, { id: reminderOf(user) }),
+    app.dispatch(DeliverWebhook, { url: webhookUrl, event: 'user.signed-up', email }),
+  ]);
+  return { user, work };
+}
+
+/** A paying user needs no reminder. */
+export function upgrade(app: App, user: User): Promise<boolean> {
+  return app.cancel(reminderOf(user));
+}
+
+function reminderOf(user: User): string {
+  return `trial-${user.id}`;
+}
