@@ -11,7 +11,7 @@ import { pgPool, redisClient } from '../support/clients.ts';
 const Task = define('task', { run: (op) => op.payload });
 const ROLLBACK = new Error('roll back');
 
-/** Each runs `work(tx)` in a transaction, with the lines that docs/postgresql.md gives. */
+/** Each runs `work(tx)` in a transaction, with the lines that docs/sql.md gives. */
 const TRANSACTIONS = {
   async pg(pool, work) {
     const client = await pool.connect();

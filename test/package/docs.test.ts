@@ -1,0 +1,48 @@
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { filesOf, PAGES, readPage } from '../support/docs.ts';
+import { ROOT } from '../support/processes.ts';
+import { compile, project } from '../support/projects.ts';
+
+describe('the docs', () => {
+  it('have examples that compile', async () => {
+    const given = {
+      'app.ts': readPage('test/fixtures/docs/app.ts'),
+      'services.ts': readPage('test/fixtures/docs/services.ts'),
+    };
+    const files = PAGES.flatMap((page) =>
+      Object.entries({ ...given, ...filesOf(page) }).map(([name, code]) => [join(page, name), code]),
+    );
+    const options = { experimentalDecorators: true, allowJs: true, checkJs: true };
+    expect(await compile({ ...Object.fromEntries(files), 'package.json': { type: 'module' } }, options)).toBe('');
+  });
+
+  it('have links that lead somewhere', () => {
+    const anchorsOf = (page) =>
+      [...readPage(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+        title
+          .toLowerCase()
+          .replace(/[^\w -]/g, '')
+          .replaceAll(' ', '-'),
+      );
+    const broken = PAGES.flatMap((page) =>
+      [...readPage(page).matchAll(/\]\((?!https:)([^)#]*)#?([^)]*)\)/g)]
+        .filter(([, path, anchor]) => {
+          const target = path ? join(dirname(page), path) : page;
+          return !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(target).includes(anchor));
+        })
+        .map(([link]) => `${page} ${link}`),
+    );
+    expect(broken).toEqual([]);
+  });
+
+  it('get a newcomer started', async () => {
+    const { cli, node } = project({ ...filesOf('docs/getting-started.md'), 'package.json': { type: 'module' } });
+    cli(['start']);
+    expect(await node(['--import', 'tsx', 'promote.ts']).exit).toMatchObject({
+      exitCode: 0,
+      stdout: 'user 8 is now a captain',
+    });
+  });
+});
