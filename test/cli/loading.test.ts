@@ -83,7 +83,7 @@ describe('the config file', () => {
     ],
     ['has a syntax error', { 'operant.config.ts': 'export default (' }, /Could not load/],
   ])('that %s is reported with no stack', async (_, files, message) => {
-    const { exitCode, stderr } = await project({ ...ESM, ...files }).cli(['status']).exit;
+    const { exitCode, stderr } = await project({ ...ESM, ...files }).cli(['queue']).exit;
     expect([exitCode, stderr]).toEqual([1, expect.stringMatching(message)]);
     expect(stderr).not.toMatch(/^\s+at /m);
   });

@@ -105,6 +105,8 @@ describe.each(BACKENDS)('the guarantees on $name', (backend) => {
         hostileStore(await openStore(parseAddress('store', place.store), place.namespace), chance, transitions);
       const settings = {
         operations: [Scripted],
+        middleware: [],
+        maxPending: new Map(),
         logger: recordingLogger(),
         lease: 400,
         openStore: open,

@@ -12,6 +12,7 @@ const { values } = parseArgs({
     'no-recovery': { type: 'boolean', default: false },
   },
 });
+process.setMaxListeners(0);
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(130));
 
 let draws = 0;

@@ -1,4 +1,5 @@
 import { type App, type EventName, formatDuration, type LogLevel, type OperationRecord } from '@operant/core';
+import { titleOf } from './describe.ts';
 import { count, relative } from './output.ts';
 
 /** Past this many in a second, successes are counted and not listed. Failures are always listed. */
@@ -21,7 +22,7 @@ const LINES: Partial<Record<EventName, [LogLevel, (record: OperationRecord) => s
 };
 
 /** Logs what this process does with operations. Returns a function that logs what is still being counted. */
-export function logActivity(app: App): () => void {
+export function logActivity(app: App, { successes }: { successes: boolean }): () => void {
   const unlisted = new Map<string, number>();
   let lines = 0;
   let timer: NodeJS.Timeout | undefined;
@@ -34,10 +35,11 @@ export function logActivity(app: App): () => void {
     lines = 0;
   };
   for (const [event, [level, describe]] of Object.entries(LINES)) {
+    if (level === 'info' && !successes) continue;
     app.on(event as EventName, (record) => {
       timer ??= setTimeout(flush, 1000).unref();
       if (level === 'info' && ++lines > LINES_A_SECOND) return void unlisted.set(event, (unlisted.get(event) ?? 0) + 1);
-      app.logger[level]({ event, operation: record.name, id: record.id }, `${record.name} ${describe(record)}`);
+      app.logger[level]({ event, operation: record.name, id: record.id }, `${titleOf(record)} ${describe(record)}`);
     });
   }
   return flush;

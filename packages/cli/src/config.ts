@@ -19,7 +19,8 @@ export function noConfig(): OperantError {
 
 export async function loadConfig(path: string): Promise<App> {
   // The loader costs time and memory, which a project in plain JavaScript is spared.
-  if (path.endsWith('ts') || /\.[cm]?ts['"]/.test(readFileSync(path, 'utf8'))) await enableTypeScript(dirname(path));
+  if (path.endsWith('ts') || /[.{,][cm]?ts['",}]/.test(readFileSync(path, 'utf8')))
+    await enableTypeScript(dirname(path));
   // The app finds its project from the working folder, and must find the config's wherever the command was typed.
   const typedIn = process.cwd();
   process.chdir(dirname(path));

@@ -5,8 +5,12 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
 import { withExamples } from './arguments.ts';
 import { addActionCommands } from './commands/act.ts';
+import { addControlCommands } from './commands/control.ts';
 import { addDispatchCommand } from './commands/dispatch.ts';
 import { addListCommand } from './commands/list.ts';
+import { addLogCommand } from './commands/log.ts';
+import { addPutCommand } from './commands/put.ts';
+import { addQueuesCommand } from './commands/queues.ts';
 import { addServeCommands } from './commands/serve.ts';
 import { addShowCommand } from './commands/show.ts';
 import { addStatusCommand } from './commands/status.ts';
@@ -29,10 +33,21 @@ for (const add of [
   addShowCommand,
   addStatusCommand,
   addActionCommands,
+  addQueuesCommand,
+  addPutCommand,
+  addControlCommands,
+  addLogCommand,
   addUpkeepCommands,
 ])
   add(program);
-withExamples(program, 'start', `dispatch user.welcome '{"userId": 7}' --in 1h`, 'list --state failed', 'worker --help');
+withExamples(
+  program,
+  'start',
+  `dispatch user.welcome '{"userId": 7}' --in 1h`,
+  'list --state failed',
+  "put --cmd='./backup.sh'",
+  'worker --help',
+);
 
 // A reader that goes away, such as `head`, is not a fault of ours.
 process.stdout.on('error', () => {});

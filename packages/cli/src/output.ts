@@ -14,6 +14,7 @@ const STATE_STYLES: Record<State, Style> = {
   finished: 'green',
   failed: 'red',
   canceled: 'gray',
+  held: 'magenta',
 };
 
 export function stateCell(state: State): Cell {

@@ -1,24 +1,40 @@
 import type { App } from '@operant/core';
-import { LOG_STREAM_VARIABLE } from '@operant/operant/logger';
+import { type LogSink, redirectLogs } from '@operant/operant/logger';
 import type { Command } from 'commander';
 import { findConfig, loadConfig, noConfig } from './config.ts';
+import { homeApp } from './home.ts';
 
 export interface SessionOptions {
-  /** For commands that keep running: their output is their log. */
-  readonly logsToStdout?: boolean;
+  /** Refuse to go on with no config file. Otherwise the command is about the user's own store of shell commands. */
+  readonly needsConfig?: boolean;
+  readonly logTo?: LogSink | undefined;
+}
+
+export function givenConfig(command: Command): string | undefined {
+  return command.optsWithGlobals<{ config?: string }>().config;
+}
+
+export function configOf(command: Command): string | undefined {
+  return findConfig(givenConfig(command));
 }
 
 /** Loads the app that the command is about, and closes it afterwards. */
-export async function withApp(
+export function withApp(
   command: Command,
   work: (app: App) => Promise<void>,
   options: SessionOptions = {},
 ): Promise<void> {
-  const path = findConfig(command.optsWithGlobals<{ config?: string }>().config);
-  if (!path) throw noConfig();
-  if (options.logsToStdout) process.env[LOG_STREAM_VARIABLE] = 'stdout';
-  const app = await loadConfig(path);
-  delete process.env[LOG_STREAM_VARIABLE];
+  return withAppAt(configOf(command), work, options);
+}
+
+export async function withAppAt(
+  config: string | undefined,
+  work: (app: App) => Promise<void>,
+  options: SessionOptions = {},
+): Promise<void> {
+  if (!config && options.needsConfig) throw noConfig();
+  redirectLogs(options.logTo);
+  const app = config ? await loadConfig(config) : homeApp();
   try {
     await work(app);
   } finally {

@@ -1,4 +1,9 @@
-import { act, CANCEL, RETRY, readById, rescheduleTo } from './control/actions.ts';
+import type { Claim, ClaimOptions } from './claims/claim.ts';
+import { Claimer } from './claims/claimer.ts';
+import { act, CANCEL, DELETE, HOLD, RETRY, readById, rescheduleTo, UNHOLD } from './control/actions.ts';
+import { actOnMany } from './control/bulk.ts';
+import { definitionOf } from './definition/decorator.ts';
+import { type AcceptedBy, type AcceptingClass, payloadFor } from './definition/objects.ts';
 import type { OperationClass, PayloadOf, ResultOf } from './definition/operation.ts';
 import { invalid } from './errors.ts';
 import type { EventName, Listener } from './events.ts';
@@ -12,6 +17,7 @@ import { watch } from './inspection/watch.ts';
 import { Watchers } from './inspection/watchers.ts';
 import type { Logger } from './logger.ts';
 import { createOperator, type Operator, type OperatorOptions } from './operator/operator.ts';
+import { Queues } from './queues/queues.ts';
 import { Foreground } from './running/dispatch-now.ts';
 import { Runtime, type Settings } from './runtime.ts';
 import { ITEM_OPTIONS, prepare, prepareAll } from './scheduling/draft.ts';
@@ -21,6 +27,7 @@ import { type OperationRecord, toRecord } from './state/record.ts';
 import type { Finding } from './store/contract.ts';
 import { NOW, parseWhen, type When } from './time/when.ts';
 import type { WorkerOptions } from './worker/options.ts';
+import { requestStop } from './worker/stop-request.ts';
 import { createWorker, type Worker } from './worker/worker.ts';
 
 /**
@@ -36,13 +43,18 @@ const CALL_OPTIONS = [...ITEM_OPTIONS, ...WRITE_OPTIONS];
 
 /** What `createOperant` returns. It connects on first use, and only delegates. */
 export class App {
+  /** Lists, inspects, pauses and clears queues. */
+  readonly queues: Queues;
   readonly #runtime: Runtime;
+  readonly #claimer: Claimer;
   readonly #watchers: Watchers;
   readonly #foreground: Foreground;
   #closing: Promise<void> | undefined;
 
   constructor(settings: Settings) {
     this.#runtime = new Runtime(this, settings);
+    this.queues = new Queues(this.#runtime);
+    this.#claimer = new Claimer(this.#runtime);
     this.#watchers = new Watchers(this.#runtime);
     this.#foreground = new Foreground(this.#runtime);
   }
@@ -67,6 +79,7 @@ export class App {
   ): Promise<OperationRecord> {
     return this.#runtime.call(async () => {
       checkKeys('This call', options, CALL_OPTIONS);
+      if (!this.#runtime.registry.complete) await this.#runtime.registry.discover();
       const draft = prepare(
         this.#runtime.registry.require(Class),
         when === 'now' ? NOW : parseWhen('when', when),
@@ -89,6 +102,25 @@ export class App {
     return this.schedule(Class as string, 'now', payload, options);
   }
 
+  /** Stores one operation, due now, whose payload the class makes from an object that it accepts. */
+  dispatchFor<C extends AcceptingClass>(
+    Class: C,
+    object: AcceptedBy<C>,
+    options?: ScheduleOptions,
+  ): Promise<RecordOf<C>> {
+    return this.scheduleFor(Class, 'now', object, options);
+  }
+
+  async scheduleFor<C extends AcceptingClass>(
+    Class: C,
+    when: When,
+    object: AcceptedBy<C>,
+    options?: ScheduleOptions,
+  ): Promise<RecordOf<C>> {
+    const definition = definitionOf(Class);
+    return this.schedule(definition.policy.name, when, payloadFor(definition, object), options) as Promise<RecordOf<C>>;
+  }
+
   /** Stores many, after checking them all. Resolves to their records, in order. */
   scheduleMany<C extends OperationClass>(
     Class: C,
@@ -109,7 +141,11 @@ export class App {
       checkKeys('scheduleMany()', options, WRITE_OPTIONS);
       if (typeof items !== 'object' || !items?.[Symbol.iterator])
         throw invalid('items', items, 'must be a list: [{ payload }].');
-      return schedule(this.#runtime, await prepareAll(this.#runtime.registry.require(Class), items), options);
+      return schedule(
+        this.#runtime,
+        await prepareAll((await this.#runtime.registry.discover()).require(Class), items),
+        options,
+      );
     });
   }
 
@@ -117,8 +153,18 @@ export class App {
   dispatchNow<C extends OperationClass>(Class: C, ...rest: PayloadArguments<PayloadOf<C>, never>): Promise<ResultOf<C>>;
   dispatchNow(name: string, payload?: unknown): Promise<unknown>;
   async dispatchNow(Class: OperationClass | string, payload?: unknown): Promise<unknown> {
-    const definition = this.#runtime.registry.require(Class);
-    return this.#foreground.run(definition, await prepare(definition, NOW, payload, {}));
+    const definition = (await this.#runtime.registry.discover()).require(Class);
+    return this.#foreground.runNew(definition, await prepare(definition, NOW, payload, {}));
+  }
+
+  /** Runs a stored operation in this process, whenever it is due. Resolves to its result. */
+  runNow(id: string): Promise<unknown> {
+    return this.#foreground.runStored(id);
+  }
+
+  /** Takes the next queued operations, for a consumer that is not a worker. */
+  claim(options: ClaimOptions = {}): Promise<Claim[]> {
+    return this.#runtime.call(() => this.#claimer.claim(options));
   }
 
   async get(id: string): Promise<OperationRecord | undefined> {
@@ -171,6 +217,41 @@ export class App {
     return this.#runtime.call(async () => act(this.#runtime, id, rescheduleTo(when)));
   }
 
+  /** Keeps an operation that has not started from running. Resolves to whether it applied. */
+  hold(id: string): Promise<boolean> {
+    return this.#runtime.call(() => act(this.#runtime, id, HOLD));
+  }
+
+  /** Lets a held operation run, at its own time. Resolves to whether it applied. */
+  unhold(id: string): Promise<boolean> {
+    return this.#runtime.call(() => act(this.#runtime, id, UNHOLD));
+  }
+
+  /** Deletes an operation that is not running. Resolves to whether it applied. */
+  delete(id: string): Promise<boolean> {
+    return this.#runtime.call(() => act(this.#runtime, id, DELETE));
+  }
+
+  /** Cancels every operation that matches. Resolves to how many. */
+  cancelMany(filter: Filter): Promise<number> {
+    return this.#runtime.call(() => actOnMany(this.#runtime, 'cancel', filter));
+  }
+
+  /** Retries every failed operation that matches, and canceled ones if `state` names them. Resolves to how many. */
+  retryMany(filter: Filter): Promise<number> {
+    return this.#runtime.call(() => actOnMany(this.#runtime, 'retry', filter));
+  }
+
+  /** Deletes every operation that matches and is not running. Resolves to how many. */
+  deleteMany(filter: Filter): Promise<number> {
+    return this.#runtime.call(() => actOnMany(this.#runtime, 'delete', filter));
+  }
+
+  /** Asks the workers that are live now, on any machine, to finish what they have and stop. Resolves to how many. */
+  stopWorkers(): Promise<number> {
+    return this.#runtime.call(async () => requestStop(await this.#runtime.client()));
+  }
+
   /** Hears of what happens in this process. Returns a function that stops listening. */
   on(event: EventName, listener: Listener): () => void {
     this.#runtime.events.on(event, listener);
@@ -204,7 +285,7 @@ export class App {
 
   /** Stops everything that the app started, and lets calls under way end. The process can then exit by itself. */
   close(): Promise<void> {
-    this.#closing ??= this.#runtime.close([this.#foreground]).finally(() => this.#watchers.close());
+    this.#closing ??= this.#runtime.close([this.#foreground, this.#claimer]).finally(() => this.#watchers.close());
     return this.#closing;
   }
 }

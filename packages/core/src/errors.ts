@@ -9,7 +9,9 @@ export type ErrorCode =
   | 'LIMIT_EXCEEDED'
   | 'UNKNOWN_CLASS'
   | 'ID_CONFLICT'
+  | 'QUEUE_FULL'
   | 'NOT_FOUND'
+  | 'WRONG_STATE'
   | 'UNSUPPORTED'
   | 'UNAVAILABLE'
   | 'ACCESS_DENIED'
@@ -34,6 +36,9 @@ export class OperantError extends Error {
   declare readonly ids?: readonly string[];
   /** The first of `ids`. */
   declare readonly id?: string;
+
+  /** The position of the item that `scheduleMany` refused. */
+  declare readonly index?: number;
 
   constructor(code: ErrorCode, message: string, details: { cause?: unknown; ids?: readonly string[] } = {}) {
     super(message, 'cause' in details ? { cause: details.cause } : undefined);

@@ -15,6 +15,7 @@ const EVENTS = [
   'retrying',
   'postponed',
   'interrupted',
+  'held',
   'failed',
   'canceled',
 ] as const;

@@ -1,5 +1,7 @@
 export { App, type RecordOf } from './app.ts';
-export { type OperationOptions, operation } from './definition/decorator.ts';
+export type { Claim, ClaimOptions } from './claims/claim.ts';
+export { type BulkVerb, statesFor } from './control/bulk.ts';
+export { findDefinition, type OperationOptions, operation } from './definition/decorator.ts';
 export { Operation, type OperationClass, type PayloadOf, type ResultOf, use } from './definition/operation.ts';
 export { type ErrorCode, hasCode, invalid, OperantError, show } from './errors.ts';
 export type { EventName } from './events.ts';
@@ -15,6 +17,8 @@ export { watchMainThread } from './leases/watchdog-thread.ts';
 export type { Logger, LogLevel } from './logger.ts';
 export type { Operator, OperatorOptions } from './operator/operator.ts';
 export type { PassResult } from './operator/pass.ts';
+export type { QueueInfo, Queues } from './queues/queues.ts';
+export type { Middleware, RunContext } from './running/middleware.ts';
 export type { Settings } from './runtime.ts';
 export {
   parseReplication,
@@ -25,9 +29,22 @@ export {
 export { ID_LENGTH, TOKEN_LENGTH } from './state/ids.ts';
 export { DEFAULT_KEEP, decodePolicy, type EndState, encodePolicy, type Policy } from './state/policy.ts';
 export type { AttemptError, OperationRecord } from './state/record.ts';
-export { expiryOf, hasEnded, laneOf, listedAt, NONE, type Row, STATES, type State } from './state/row.ts';
+export {
+  expiryOf,
+  hasEnded,
+  laneOf,
+  listedAt,
+  NONE,
+  PENDING,
+  type Row,
+  STATES,
+  type State,
+  UNKNOWN_TO_OPERATOR,
+  UNKNOWN_TO_WORKER,
+} from './state/row.ts';
 export { Batcher } from './store/batcher.ts';
 export type * from './store/contract.ts';
+export { FLOW_WINDOW_MS } from './store/contract.ts';
 export { CALL_TIMEOUT_MS, fault, isCertificateError, withDeadline } from './store/faults.ts';
 export { checkFormat } from './store/format.ts';
 export { changesBody } from './store/writes.ts';

@@ -6,6 +6,7 @@ import { OperantError } from './errors.ts';
 import { Events } from './events.ts';
 import { Injector } from './injection/injector.ts';
 import type { Logger } from './logger.ts';
+import type { Middleware } from './running/middleware.ts';
 import { PoisonGate } from './running/poison-gate.ts';
 import { StoreClient } from './store/client.ts';
 import type { Replication, Store } from './store/contract.ts';
@@ -15,6 +16,12 @@ import type { Transport } from './transport/contract.ts';
 /** An app's options, checked, with its back ends as functions: core knows no driver. */
 export interface Settings {
   readonly operations: readonly OperationClass[];
+  /** Imports the files that globs name, and gives the classes in them. */
+  readonly discover: (() => Promise<OperationClass[]>) | undefined;
+  readonly middleware: readonly Middleware[];
+  /** By queue. */
+  readonly maxPending: ReadonlyMap<string, number>;
+  readonly kind: 'redis' | 'postgres' | 'sqlite';
   readonly container: DependencyContainer | undefined;
   readonly logger: Logger;
   readonly lease: number;
@@ -47,9 +54,9 @@ export class Runtime {
     readonly app: App,
     readonly settings: Settings,
   ) {
-    this.registry = new Registry(settings.operations);
+    this.registry = new Registry(settings.operations, settings.discover);
     this.events = new Events(settings.logger);
-    this.injector = new Lazy(() => Injector.load(settings.container));
+    this.injector = new Lazy(() => this.registry.discover().then(() => Injector.load(settings.container)));
     this.#client = new Lazy(async () => new StoreClient(await settings.openStore()));
     this.#transport = new Lazy(() => settings.openTransport());
   }

@@ -52,7 +52,7 @@ export function findUp(names: readonly string[], from: string = process.cwd()): 
 }
 
 /** Every process of a project must find the same file, from whichever of its folders it starts. */
-function projectRoot(): string {
+export function projectRoot(): string {
   const marker = findUp(['package.json']) ?? findUp(CONFIG_FILES);
   return marker ? dirname(marker) : process.cwd();
 }

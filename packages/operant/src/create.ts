@@ -1,10 +1,12 @@
 import {
   App,
+  checkInteger,
   checkKeys,
   checkQueue,
   type Duration,
   invalid,
   type Logger,
+  type Middleware,
   OperantError,
   type OperationClass,
   parseDuration,
@@ -15,7 +17,8 @@ import {
   type Transport,
 } from '@operant/core';
 import type { DependencyContainer } from 'tsyringe';
-import { type Address, type AddressOption, embeddedAddress, parseAddress } from './address.ts';
+import { type Address, type AddressOption, embeddedAddress, parseAddress, projectRoot } from './address.ts';
+import { discover } from './discover.ts';
 import { openStore, openTransport } from './drivers.ts';
 import { createLogger } from './logger.ts';
 import { threadOf } from './thread.ts';
@@ -23,11 +26,15 @@ import { threadOf } from './thread.ts';
 export interface QueueOptions {
   /** One of `connections`, on which this queue's jobs travel. Default: the transport. */
   connection?: string;
+  /** Scheduling is refused if the queue would then have more than this many scheduled, queued or held. */
+  maxPending?: number;
 }
 
 export interface OperantOptions {
-  /** The classes that this app schedules or runs. */
-  operations: readonly OperationClass[];
+  /** The classes that this app schedules or runs, or globs of the files that export them, from the project's root. */
+  operations: string | readonly (OperationClass | string)[];
+  /** Surrounds every `run()`. The first is the outermost. */
+  middleware?: readonly Middleware[];
   /** Where operations live. Default: `OPERANT_STORE`, or else a SQLite file at the project's root. */
   store?: AddressOption | undefined;
   /** What carries jobs to workers. Default: `OPERANT_TRANSPORT`, or else the store's server. */
@@ -49,6 +56,7 @@ export interface OperantOptions {
 
 const OPTIONS = [
   'operations',
+  'middleware',
   'store',
   'transport',
   'namespace',
@@ -64,7 +72,14 @@ const LEAST_LEASE_MS = 100;
 /** Makes the app. It connects on first use. */
 export function createOperant(options: OperantOptions): App {
   checkKeys('createOperant()', options, OPTIONS);
-  if (!Array.isArray(options.operations)) throw invalid('operations', options.operations, 'must be a list of classes.');
+  const { operations: given, middleware = [] } = options;
+  if (typeof given !== 'string' && !Array.isArray(given))
+    throw invalid('operations', given, 'must be a list of classes, or a glob.');
+  if (!Array.isArray(middleware) || middleware.some((step) => typeof step !== 'function'))
+    throw invalid('middleware', middleware, 'must be a list of functions.');
+  const operations = [given].flat();
+  const globs = operations.filter((item) => typeof item === 'string');
+  const root = globs.length > 0 ? projectRoot() : undefined;
   const store = storeOf(options);
   const namespace = checkNamespace(options.namespace ?? 'default');
   const lease = parseDuration('lease', options.lease ?? '30s');
@@ -75,7 +90,11 @@ export function createOperant(options: OperantOptions): App {
   }
   const logger = options.logger ? checkLogger(options.logger) : createLogger();
   return new App({
-    operations: options.operations,
+    operations: operations.filter((item) => typeof item !== 'string'),
+    discover: root === undefined ? undefined : () => discover(globs, root),
+    middleware,
+    maxPending: maxPendingOf(options),
+    kind: store.kind,
     container: options.container,
     logger,
     lease,
@@ -107,7 +126,7 @@ function transportOf(
   const openers = new Map<string | undefined, () => Promise<Transport>>([[undefined, () => open(main)]]);
   const routes = new Map<string, string>();
   for (const [queue, settings] of Object.entries(options.queues ?? {})) {
-    checkKeys(`The queue ${checkQueue('A name in queues', queue)}`, settings, ['connection']);
+    checkKeys(`The queue ${checkQueue('A name in queues', queue)}`, settings, ['connection', 'maxPending']);
     const name = settings.connection;
     if (name === undefined) continue;
     const address =
@@ -123,6 +142,13 @@ function transportOf(
     routes.set(queue, name);
   }
   return routes.size === 0 ? () => open(main) : async () => new RoutingTransport(openers, routes);
+}
+
+function maxPendingOf({ queues = {} }: OperantOptions): Map<string, number> {
+  const limited = Object.entries(queues).filter(([, settings]) => settings?.maxPending !== undefined);
+  return new Map(
+    limited.map(([queue, { maxPending }]) => [queue, checkInteger(`maxPending of ${queue}`, maxPending, 0, Infinity)]),
+  );
 }
 
 function checkNamespace(namespace: unknown): string {

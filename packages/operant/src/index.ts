@@ -4,6 +4,8 @@ import 'reflect-metadata';
 export type {
   App,
   AttemptError,
+  Claim,
+  ClaimOptions,
   Counts,
   Duration,
   ErrorCode,
@@ -13,6 +15,7 @@ export type {
   ListOptions,
   ListPage,
   Logger,
+  Middleware,
   OperationClass,
   OperationOptions,
   OperationRecord,
@@ -20,8 +23,11 @@ export type {
   OperatorOptions,
   PassResult,
   PayloadOf,
+  QueueInfo,
+  Queues,
   RecordOf,
   ResultOf,
+  RunContext,
   ScheduleItem,
   ScheduleOptions,
   State,
@@ -31,4 +37,5 @@ export type {
   WorkerOptions,
 } from '@operant/core';
 export { OperantError, Operation, operation, use } from '@operant/core';
+export { ShellCommand } from '@operant/shell';
 export { createOperant, type OperantOptions } from './create.ts';

@@ -5,8 +5,21 @@ import { pino } from 'pino';
 const LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 const COLOURS = { debug: 'gray', info: 'green', warn: 'yellow', error: 'red' } as const;
 
-/** A command that keeps running sets this to `stdout`. Otherwise the program's own output stays clean. */
-export const LOG_STREAM_VARIABLE = 'OPERANT_LOG_STREAM';
+/** Takes lines of JSON. */
+export type LogSink = (json: string) => void;
+
+/** Where the `operant` command wants the logs of the app that it is loading. That app may come from the other build. */
+const SINK: unique symbol = Symbol.for('operant.log-sink');
+const shared = globalThis as { [SINK]?: LogSink };
+
+export function redirectLogs(sink: LogSink | undefined): void {
+  shared[SINK] = sink;
+}
+
+/** Readable lines on a terminal, and JSON lines anywhere else. */
+export function sinkTo(stream: NodeJS.WriteStream): LogSink {
+  return (json) => void stream.write(stream.isTTY ? readable(JSON.parse(json), stream) : json);
+}
 
 interface Line {
   readonly level: keyof Logger;
@@ -15,10 +28,9 @@ interface Line {
   readonly [field: string]: unknown;
 }
 
-/** Readable lines on a terminal, and JSON lines anywhere else. */
+/** It writes to standard error, so that the program's own output stays clean. */
 export function createLogger(): Logger {
-  const stream = process.env[LOG_STREAM_VARIABLE] === 'stdout' ? process.stdout : process.stderr;
-  const write = (json: string): void => void stream.write(stream.isTTY ? readable(JSON.parse(json), stream) : json);
+  const write = shared[SINK] ?? sinkTo(process.stderr);
   return pino(
     {
       level: checkChoice('OPERANT_LOG_LEVEL', process.env.OPERANT_LOG_LEVEL || 'info', LEVELS),
@@ -37,12 +49,13 @@ export function printable(text: string): string {
   });
 }
 
-function readable({ level, time, msg = '', pid: _, ...fields }: Line, stream: NodeJS.WriteStream): string {
+export function readable({ level, time, msg = '', pid: _, ...fields }: Line, stream: NodeJS.WriteStream): string {
   const paint = (colour: Parameters<typeof styleText>[0], text: string): string => styleText(colour, text, { stream });
   const details = Object.entries(fields)
     .filter(([, value]) => !(typeof value === 'string' && msg.includes(value)))
     .map(([name, value]) => `${name}=${typeof value === 'string' ? value : JSON.stringify(value)}`);
-  const clock = new Date(time).toLocaleTimeString('en-GB');
+  const at = new Date(time);
+  const clock = at.toDateString() === new Date().toDateString() ? at.toLocaleTimeString('sv') : at.toLocaleString('sv');
   const rest = details.length > 0 ? ` ${paint('gray', printable(details.join(' ')))}` : '';
   return `${paint('gray', clock)} ${paint(COLOURS[level] ?? 'green', String(level).padEnd(5))} ${printable(String(msg))}${rest}\n`;
 }

@@ -9,7 +9,7 @@ import {
   type Write,
 } from '@operant/core';
 import type { Arguments } from './arguments.ts';
-import { laneIn, memberOf, writeBody, writeEntry, writeState } from './layout.ts';
+import { FLOW_PERIOD_MS, laneIn, memberOf, writeBody, writeEntry, writeState } from './layout.ts';
 import { type Items, numbers, Steps, type Values } from './steps.ts';
 
 /** Writes that are alike enough to share their commands. A batch has few of these, however many rows. */
@@ -124,10 +124,21 @@ export class CommitPlan {
     for (const { writes } of this.#rows) {
       add(writes[0]?.before, -writes.length);
       add(writes[0]?.after, writes.length);
+      this.#tally(writes);
     }
     for (const [field, count] of counts) {
       if (count !== 0) this.#steps.add('HINCRBY', 'counts', this.#steps.item(field), numbers([count]));
     }
+  }
+
+  #tally(writes: readonly RowWrite[]): void {
+    const { before, after } = writes[0] as RowWrite;
+    const [direction, at] = before
+      ? ['ended', before.finishedAt === null ? after?.finishedAt : null]
+      : ['stored', after?.createdAt];
+    if (!after || !at) return;
+    const field = this.#steps.item(`${after.policy.queue}\t${direction}`);
+    this.#steps.add('TALLY', `flow:${Math.floor(at / FLOW_PERIOD_MS)}`, field, numbers([writes.length]));
   }
 
   #moveEntries({ writes, keys }: Move<EntryWrite>): void {

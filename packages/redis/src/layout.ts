@@ -1,12 +1,13 @@
 /**
- * What is kept where. Every key begins with the namespace's prefix, and none expires.
+ * What is kept where. Every key begins with the namespace's prefix, and only `flow` expires.
  *
  *   format                  the version of this layout
  *   body                    hash: id → what an operation was created with
  *   state                   hash: id → its token and all that changes
  *   counts                  hash: state, queue and class → how many
- *   lane:<state>:<lane>     sorted set of the scheduled or ended operations of one lane, by time
+ *   lane:<state>:<lane>     sorted set of the scheduled, held or ended operations of one lane, by time
  *   lanes:<state>           sorted set of that state's lanes, by a time no later than their first member's
+ *   flow:<period>           hash: queue and direction → how many were stored or ended in those ten seconds
  *   claims:<lease>          set of the ids running under a lease
  *   claimants               set of the leases that may have claims
  *   entries:<kind>          hash: key → entry
@@ -30,6 +31,7 @@ import {
 import type { Arguments } from './arguments.ts';
 
 export const FORMAT = 1;
+export const FLOW_PERIOD_MS = 10_000;
 
 /** Joins fields. Ids and encoded values hold none. */
 const TAB = '\t';
@@ -51,6 +53,7 @@ const STATE_BY_LETTER: Record<string, State> = {
   f: 'finished',
   x: 'failed',
   c: 'canceled',
+  h: 'held',
 };
 const LETTERS = Object.fromEntries(Object.entries(STATE_BY_LETTER).map(([letter, state]) => [state, letter]));
 
@@ -169,6 +172,7 @@ export function memberOf(row: Row): string {
 
 /** Ended operations that are kept equally long share a lane, so each lane expires from its front. */
 export function laneIn(row: Row): string {
+  if (row.state === 'held') return 'all';
   if (!hasEnded(row.state)) return laneOf(row);
   const keep = row.policy.keep[row.state];
   return keep === undefined ? 'default' : String(keep ?? 'forever');

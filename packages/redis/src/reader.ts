@@ -2,6 +2,8 @@ import {
   type Count,
   type Entry,
   type Finding,
+  FLOW_WINDOW_MS,
+  type Flow,
   hasEnded,
   ID_LENGTH,
   JOB,
@@ -9,10 +11,12 @@ import {
   type Mark,
   type Page,
   type PageQuery,
+  PENDING,
   type Reader,
   type State,
 } from '@operant/core';
 import { type Keyspace, SOME_ROWS } from './keyspace.ts';
+import { FLOW_PERIOD_MS } from './layout.ts';
 import { diagnoseRedis } from './server.ts';
 
 const JOBS_AT_ONCE = 100;
@@ -59,8 +63,61 @@ export class RedisReader implements Reader {
     });
   }
 
+  async pending(queue: string): Promise<number> {
+    const counts = (await this.counts()).filter((tally) => tally.queue === queue && PENDING.includes(tally.state));
+    return counts.reduce((sum, { count }) => sum + count, 0);
+  }
+
+  async flows(now: number): Promise<Flow[]> {
+    const { connection, prefix } = this.keyspace;
+    const periods = Array.from(
+      { length: FLOW_WINDOW_MS / FLOW_PERIOD_MS + 1 },
+      (_, back) => Math.floor(now / FLOW_PERIOD_MS) - back,
+    );
+    const tallies = await connection.call(
+      Promise.all(periods.map((period) => connection.client.hgetall(`${prefix}flow:${period}`))),
+    );
+    // The oldest period lies only partly within the window.
+    const weightOf = (index: number): number =>
+      index < periods.length - 1 ? 1 : 1 - (now % FLOW_PERIOD_MS) / FLOW_PERIOD_MS;
+    const total = (field: string): number =>
+      Math.round(tallies.reduce((sum, tally, index) => sum + Number(tally[field] ?? 0) * weightOf(index), 0));
+    const counts = await this.counts();
+    const queues = [
+      ...counts.map(({ queue }) => queue),
+      ...tallies.flatMap((tally) => Object.keys(tally).map((field) => field.split('\t')[0] as string)),
+    ];
+    const flows: Flow[] = [];
+    for (const queue of new Set(queues)) {
+      const states = counts.filter((tally) => tally.queue === queue).map(({ state }) => state);
+      const firsts = await Promise.all(
+        (['queued', 'scheduled'] as const)
+          .filter((state) => states.includes(state))
+          .map((state) => this.#firstTime(state, queue)),
+      );
+      const earliest = Math.min(...firsts);
+      flows.push({
+        queue,
+        stored: total(`${queue}\tstored`),
+        ended: total(`${queue}\tended`),
+        earliest: earliest < Infinity ? earliest : null,
+      });
+    }
+    return flows;
+  }
+
   diagnose(): Promise<Finding[]> {
     return diagnoseRedis(this.keyspace.connection, this.keyspace.prefix, 'store');
+  }
+
+  async #firstTime(state: State, queue: string): Promise<number> {
+    let page: Page | undefined;
+    do {
+      page = await this.page({ state, queue, after: page?.next, limit: page ? JOBS_AT_ONCE : 8 });
+      const first = page.items.find(({ row }) => row.policy.queue === queue);
+      if (first) return first.row.shouldRunAt;
+    } while (page.next);
+    return Infinity;
   }
 
   async #inLanes({ state, after, limit, queue, from, to }: PageQuery): Promise<Candidates> {
@@ -70,7 +127,7 @@ export class RedisReader implements Reader {
       state !== 'scheduled' || queue === undefined || lane.endsWith(`:${queue}`) || lane.startsWith('unknown:');
     const keys = lanes.filter(mayMatch).map((lane) => `lane:${state}:${lane}`);
     const descending = hasEnded(state);
-    const start = descending ? to && to + 1 : from;
+    const start = descending && to !== undefined ? to + 1 : descending ? undefined : from;
     const mark = after ?? (start === undefined ? undefined : { at: start, key: '' });
     const marks = await this.keyspace.range(keys, { descending, after: mark, bound: descending ? from : to, limit });
     const candidates = marks.map((found) => ({ id: found.key.slice(ID_LENGTH) || found.key, mark: found }));

@@ -22,7 +22,7 @@ async function readInfo(connection: Connection, prefix: string): Promise<Info> {
   }
 }
 
-/** None of the store's keys expires, so only an `allkeys` policy can evict them. */
+/** No key that holds operations expires, so only an `allkeys` policy can evict them. */
 function canEvict({ maxmemory_policy: policy }: Info): boolean {
   return policy?.startsWith('allkeys') ?? false;
 }

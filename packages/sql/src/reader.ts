@@ -1,4 +1,15 @@
-import { type Count, type Finding, hasEnded, listedAt, type Page, type PageQuery, type Reader } from '@operant/core';
+import {
+  type Count,
+  type Finding,
+  FLOW_WINDOW_MS,
+  type Flow,
+  hasEnded,
+  listedAt,
+  type Page,
+  type PageQuery,
+  PENDING,
+  type Reader,
+} from '@operant/core';
 import { ROW_COLUMNS, type StoredRow, toRow } from './columns.ts';
 import type { Database, Value } from './database.ts';
 
@@ -25,6 +36,25 @@ export class SqlReader implements Reader {
   counts(): Promise<Count[]> {
     return this.database.query(
       `SELECT state, queue, name, count(*) AS count FROM ${this.database.table('operations')} GROUP BY state, queue, name`,
+    );
+  }
+
+  async pending(queue: string, enough: number): Promise<number> {
+    const [row] = await this.database.query<{ count: number }>(
+      `SELECT count(*) AS count FROM (
+         SELECT 1 FROM ${this.database.table('operations')} WHERE state ${this.database.inList} AND queue = ? LIMIT ?
+       ) AS pending`,
+      [PENDING, queue, enough],
+    );
+    return row?.count ?? 0;
+  }
+
+  flows(now: number): Promise<Flow[]> {
+    return this.database.query(
+      `SELECT queue, count(*) FILTER (WHERE created_at > ?) AS stored, count(*) FILTER (WHERE finished_at > ?) AS ended,
+         min(should_run_at) FILTER (WHERE state IN ('scheduled', 'queued')) AS earliest
+       FROM ${this.database.table('operations')} GROUP BY queue`,
+      [now - FLOW_WINDOW_MS, now - FLOW_WINDOW_MS],
     );
   }
 

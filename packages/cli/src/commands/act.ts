@@ -1,65 +1,88 @@
-import { type App, notFound } from '@operant/core';
+import { type App, type BulkVerb, type Filter, notFound, OperantError, STATES, statesFor } from '@operant/core';
 import type { Command } from 'commander';
-import { withExamples } from '../arguments.ts';
-import { print, printJson, remark } from '../output.ts';
+import { trimmed, withExamples } from '../arguments.ts';
+import { confirm, withFilterOptions } from '../filter.ts';
+import { count, print, printJson, remark } from '../output.ts';
 import { withApp } from '../session.ts';
 
-interface Verb {
-  readonly name: 'cancel' | 'retry';
-  readonly description: string;
-  readonly done: string;
-  /** Which operations it applies to. */
-  readonly rule: string;
+type Verb = BulkVerb | 'hold' | 'unhold';
+
+interface ActOptions extends Filter {
+  readonly all?: boolean;
+  readonly yes?: boolean;
+  readonly json?: boolean;
 }
 
-const VERBS: readonly Verb[] = [
-  {
-    name: 'cancel',
-    description: 'cancel operations that have not ended',
-    done: 'Canceled',
-    rule: 'only one that has not ended can be canceled',
-  },
-  {
-    name: 'retry',
-    description: 'run failed or canceled operations again',
-    done: 'Scheduled again:',
-    rule: 'only a failed or canceled one can be retried',
-  },
-];
+/** For each: its description, what is said when it is done, and which operations it applies to. */
+const VERBS: Record<Verb, readonly [description: string, done: string, rule: string]> = {
+  cancel: ['cancel operations that have not ended', 'Canceled', 'only one that has not ended can be canceled'],
+  retry: ['run failed or canceled operations again', 'Retried', 'only a failed or canceled one can be retried'],
+  delete: ['delete operations that are not running', 'Deleted', 'it must be canceled before it is deleted'],
+  hold: ['keep operations from starting', 'Held', 'only a scheduled or queued one can be held'],
+  unhold: ['let held operations run', 'Released', 'only a held one can be released'],
+};
+
+const isBulk = (verb: Verb): verb is BulkVerb => verb !== 'hold' && verb !== 'unhold';
 
 export function addActionCommands(program: Command): void {
-  for (const verb of VERBS) {
+  for (const verb of Object.keys(VERBS) as Verb[]) {
     const command = program
-      .command(verb.name)
-      .description(verb.description)
-      .argument('<ids...>')
-      .option('--json', 'print the outcome as JSON');
-    withExamples(command, `${verb.name} invoice-2030-05`).action((ids: string[], { json }: { json?: boolean }) =>
-      withApp(command, (app) =>
-        actOnIds(
-          app,
-          verb,
-          ids.map((id) => id.trim()),
-          json,
-        ),
-      ),
+      .command(verb)
+      .description(VERBS[verb][0])
+      .argument(isBulk(verb) ? '[ids...]' : '<ids...>');
+    if (isBulk(verb))
+      withFilterOptions(command)
+        .option('--all', 'every operation that it applies to')
+        .option('-y, --yes', 'do not ask first');
+    command.option('--json', 'print the outcome as JSON');
+    withExamples(
+      command,
+      `${verb} invoice-2030-05`,
+      ...(isBulk(verb) ? [`${verb} --name user.welcome --where userId=7`] : []),
     );
+    command.action((ids: string[], { all, yes, json, ...filter }: ActOptions) => {
+      if (ids.length > 0 === (Object.keys(filter).length > 0 || !!all)) {
+        throw new OperantError('INVALID_ARGUMENT', `Give ${verb} either ids, or a filter such as --name, or --all.`);
+      }
+      return withApp(command, (app) =>
+        isBulk(verb) && ids.length === 0
+          ? actOnFilter(app, verb, filter, { yes, json })
+          : actOnIds(app, verb, ids.map(trimmed), json),
+      );
+    });
   }
 }
 
 /** Goes on past an id that it does not apply to, and then exits with 1. */
 async function actOnIds(app: App, verb: Verb, ids: string[], json: boolean | undefined): Promise<void> {
+  const [, done, rule] = VERBS[verb];
   const outcomes: { id: string; applied: boolean }[] = [];
   for (const id of ids) {
-    const applied = await app[verb.name](id);
+    const applied = await app[verb](id);
     outcomes.push({ id, applied });
     if (applied) {
-      if (!json) print(`${verb.done} ${id}`);
+      if (!json) print(`${done} ${id}`);
       continue;
     }
     const record = await app.get(id);
-    remark(record ? `${id} is ${record.state}, but ${verb.rule}.` : notFound(id).message);
+    remark(record ? `${id} is ${record.state}, but ${rule}.` : notFound(id).message);
     process.exitCode = 1;
   }
   if (json) printJson(outcomes);
+}
+
+async function actOnFilter(app: App, verb: BulkVerb, given: Filter, { yes, json }: ActOptions): Promise<void> {
+  const filter = { ...given, state: statesFor(verb, given) };
+  const counts = await app.counts(filter);
+  const matched = STATES.reduce((sum, state) => sum + counts[state], 0);
+  const byState = STATES.filter((state) => counts[state] > 0).map(
+    (state) => `${counts[state].toLocaleString('en')} ${state}`,
+  );
+  remark(
+    matched === 0 ? 'No operations match.' : `This will ${verb} ${count(matched, 'operation')}: ${byState.join(', ')}.`,
+  );
+  if (matched > 0) await confirm('Go on?', yes);
+  const applied = matched === 0 ? 0 : await app[`${verb}Many`](filter);
+  if (json) printJson({ matched, applied });
+  else if (matched > 0) print(`${VERBS[verb][1]} ${count(applied, 'operation')}.`);
 }

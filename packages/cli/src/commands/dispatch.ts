@@ -1,6 +1,8 @@
+import { type App, OperantError } from '@operant/core';
 import { type Command, Option } from 'commander';
-import { duration, integer, json, names, trimmed, withExamples } from '../arguments.ts';
-import { print, printJson, relative, remark } from '../output.ts';
+import { duration, integer, json, names, positive, trimmed, withExamples } from '../arguments.ts';
+import { LineImport } from '../json-lines.ts';
+import { count, print, printJson, relative, remark } from '../output.ts';
 import { withApp } from '../session.ts';
 
 interface DispatchOptions {
@@ -11,6 +13,9 @@ interface DispatchOptions {
   readonly priority?: number;
   readonly tries?: number;
   readonly tags?: string[];
+  readonly maxPending?: number;
+  readonly file?: string;
+  readonly fromLine?: number;
   readonly json?: boolean;
 }
 
@@ -27,22 +32,35 @@ export function addDispatchCommand(program: Command): void {
     .option('--priority <number>', "overrides the class's priority", integer)
     .option('--tries <count>', "overrides the class's tries", integer)
     .option('--tags <tags>', 'separated by commas', names)
+    .option('--max-pending <count>', 'refuse if the queue would then have more waiting', integer)
+    .addOption(new Option('--file <path>', 'one payload on each line of JSON; - is standard input').conflicts('id'))
+    .option('--from-line <number>', 'skip the lines of --file before this one', positive)
     .option('--json', 'print the record as JSON');
   withExamples(
     command,
     `dispatch user.welcome '{"userId": 7}'`,
+    'dispatch user.welcome --file users.jsonl',
     'dispatch reports.nightly --in 2h',
     'dispatch reports.nightly --at 2030-05-01T09:00:00+02:00',
   );
-  command.action(
-    (name: string, text: string | undefined, { at, in: delay = 0, json: asJson, ...options }: DispatchOptions) => {
-      const payload = text === undefined ? undefined : json('The payload', text);
-      return withApp(command, async (app) => {
-        const record = await app.schedule(name, at ?? `${delay}ms`, payload, options);
-        if (asJson) return printJson(record);
-        print(record.id);
-        if (process.stderr.isTTY) remark(`${record.name} is ${record.state}, due ${relative(record.shouldRunAt)}.`);
-      });
-    },
-  );
+  command.action((name: string, text: string | undefined, options: DispatchOptions) => {
+    if (options.file !== undefined && text !== undefined)
+      throw new OperantError('INVALID_ARGUMENT', 'Give a payload or --file, not both.');
+    const payload = text === undefined ? undefined : json('The payload', text);
+    return withApp(command, (app) => dispatch(app, name, payload, options), { needsConfig: true });
+  });
+}
+
+async function dispatch(app: App, name: string, payload: unknown, options: DispatchOptions): Promise<void> {
+  const { at: time, in: delay = 0, json: asJson, file, fromLine = 1, maxPending, ...item } = options;
+  const at = time ?? `${delay}ms`;
+  if (file !== undefined) {
+    const lines = new LineImport(app, name, { ...item, at }, { fromLine, maxPending });
+    await lines.run(file);
+    return asJson ? printJson({ stored: lines.stored }) : print(`Stored ${count(lines.stored, 'operation')}.`);
+  }
+  const record = await app.schedule(name, at, payload, { ...item, maxPending });
+  if (asJson) return printJson(record);
+  print(record.id);
+  if (process.stderr.isTTY) remark(`${record.name} is ${record.state}, due ${relative(record.shouldRunAt)}.`);
 }

@@ -1,38 +1,46 @@
 import type { ListOptions, OperationRecord } from '@operant/core';
 import type { Command } from 'commander';
-import { integer, names, trimmed, withExamples } from '../arguments.ts';
-import { type Cell, describeValue, printJson, printTable, relative, remark, shorten, stateCell } from '../output.ts';
+import { integer, trimmed, withExamples } from '../arguments.ts';
+import { detailOf } from '../describe.ts';
+import { withFilterOptions } from '../filter.ts';
+import { type Cell, printJson, printTable, relative, remark, stateCell } from '../output.ts';
 import { withApp } from '../session.ts';
 
 export function addListCommand(program: Command): void {
-  const command = program
-    .command('list')
-    .description('list operations')
-    .option('--state <states>', 'separated by commas', names)
-    .option('--name <name>', 'the name of a class', trimmed)
-    .option('--queue <name>', 'a queue', trimmed)
-    .option('--tag <tag>', 'a tag', trimmed)
+  const command = withFilterOptions(program.command('list').description('list operations'))
     .option('--limit <count>', 'at most this many (default: 50)', integer)
     .option('--cursor <cursor>', 'go on from an earlier page', trimmed)
     .option('--json', 'print { items, cursor } as JSON');
-  withExamples(command, 'list --state failed', 'list --name user.welcome --json').action(
-    ({ json, ...filter }: ListOptions & { json?: boolean }) =>
-      withApp(command, async (app) => {
-        const page = await app.list(filter);
-        if (json) return printJson(page);
-        if (page.items.length > 0)
-          printTable(page.items.map(rowOf), ['ID', 'NAME', 'QUEUE', 'STATE', 'ATTEMPTS', 'WHEN', 'DETAIL']);
-        else remark(page.cursor ? 'None so far.' : 'No operations match.');
-        if (page.cursor) remark(`There may be more. Add --cursor ${page.cursor}`);
-      }),
+  withExamples(
+    command,
+    "list --state failed --from '1h ago'",
+    'list --name user.welcome --where userId=7 --json',
+  ).action(({ json, ...filter }: ListOptions & { json?: boolean }) =>
+    withApp(command, async (app) => {
+      const page = await app.list(filter);
+      if (json) return printJson(page);
+      printRecords(page.items, page.cursor ? 'None so far.' : 'No operations match.');
+      if (page.cursor) remark(`There may be more. Add --cursor ${page.cursor}`);
+    }),
   );
 }
 
+export function printRecords(records: readonly OperationRecord[], ifNone: string): void {
+  if (records.length > 0)
+    printTable(records.map(rowOf), ['ID', 'NAME', 'QUEUE', 'STATE', 'ATTEMPTS', 'WHEN', 'DETAIL']);
+  else remark(ifNone);
+}
+
 function rowOf(record: OperationRecord): Cell[] {
-  const { id, name, queue, state, attempts, payload, errors, reason } = record;
-  const error = state === 'finished' ? undefined : errors.at(-1)?.message;
-  const detail = reason ?? error ?? (payload === undefined ? '' : describeValue(payload));
-  return [id, name, queue, stateCell(state), attempts, whenOf(record), shorten(detail)];
+  return [
+    record.id,
+    record.name,
+    record.queue,
+    stateCell(record.state),
+    record.attempts,
+    whenOf(record),
+    detailOf(record),
+  ];
 }
 
 function whenOf({ state, shouldRunAt, startedAt, finishedAt }: OperationRecord): string {

@@ -1,26 +1,28 @@
-import { type App, formatDuration, type Operator, type Worker } from '@operant/core';
-import type { Command } from 'commander';
-import { logActivity } from '../activity.ts';
-import { duration, integer, names, withExamples } from '../arguments.ts';
+import type { App } from '@operant/core';
+import { type LogSink, sinkTo } from '@operant/operant/logger';
+import { type Command, Option } from 'commander';
+import { boolean, duration, integer, names, positive, seconds, withExamples } from '../arguments.ts';
+import { homeStorePath, workerFile } from '../home.ts';
+import { sinkToFile } from '../log-file.ts';
 import { printJson } from '../output.ts';
-import { withApp } from '../session.ts';
+import { ProgressBar } from '../progress-bar.ts';
+import { type Roles, type ServeOptions, serve } from '../serving.ts';
+import { configOf, withApp, withAppAt } from '../session.ts';
 
-interface ServeOptions {
-  readonly cron?: string;
-  readonly timezone?: string;
-  readonly queues?: string[];
-  readonly concurrency?: number;
-  readonly grace?: number;
+interface CommandOptions extends ServeOptions {
+  readonly singleMode?: boolean;
 }
-
-const DEFAULT_GRACE_MS = 25_000;
 
 export function addServeCommands(program: Command): void {
   const start = workerOptions(
     operatorOptions(program.command('start').description('run an Operator and a worker in one process')),
-  );
-  withExamples(start, 'start', 'start --concurrency 50').action((options: ServeOptions) =>
-    withApp(start, (app) => serve(app, options, { operator: true, worker: true }), { logsToStdout: true }),
+  )
+    .addOption(new Option('--until-empty', 'exit when nothing is due, queued or running').conflicts('cron'))
+    .option('--max-time <duration>', 'stop after this long', duration('--max-time'))
+    .option('--max-operations <count>', 'stop after starting this many', positive)
+    .option('--max-memory <MB>', 'stop when the process takes this much memory', positive);
+  withExamples(start, 'start', 'start --concurrency 50', 'start --until-empty --max-time 2h').action(
+    (options: CommandOptions) => run(start, options, { operator: true, worker: true }),
   );
 
   const operator = operatorOptions(
@@ -31,22 +33,52 @@ export function addServeCommands(program: Command): void {
     'operator',
     "operator --cron '* * * * *'",
     "operator --cron '0 9 * * 1-5' --timezone Europe/Berlin",
-  ).action((options: ServeOptions) =>
-    withApp(operator, (app) => serve(app, options, { operator: true }), { logsToStdout: true }),
-  );
+  ).action((options: CommandOptions) => run(operator, options, { operator: true, worker: false }));
 
   const queue = program
     .command('queue')
     .description('make one pass over what is due, and exit')
     .option('--json', 'print the counts as JSON');
   withExamples(queue, 'queue').action(({ json }: { json?: boolean }) =>
-    withApp(queue, (app) => passOnce(app, json), { logsToStdout: !json }),
+    withApp(queue, (app) => passOnce(app, json), {
+      needsConfig: true,
+      logTo: json ? undefined : sinkTo(process.stdout),
+    }),
   );
 
-  const worker = workerOptions(program.command('worker').description('run queued operations'));
-  withExamples(worker, 'worker', 'worker --queues mail,webhooks --concurrency 50').action((options: ServeOptions) =>
-    withApp(worker, (app) => serve(app, options, { worker: true }), { logsToStdout: true }),
+  const worker = workerOptions(
+    program.command('worker').description('run queued operations or, with no config file, shell commands'),
   );
+  withExamples(
+    worker,
+    'worker',
+    'worker --queues mail,webhooks --concurrency 50',
+    'worker --single-mode=true --silent-mode=true',
+  ).action((options: CommandOptions) => run(worker, options, { operator: false, worker: true }));
+}
+
+async function run(command: Command, options: CommandOptions, roles: Roles): Promise<void> {
+  const config = configOf(command);
+  if (options.singleMode && !(await import('@operant/sql/sqlite')).tryLock(workerFile(config, 'lock'))) return;
+  const bar = new ProgressBar();
+  const toTerminal: LogSink = (json) => {
+    bar.clear();
+    sinkTo(process.stdout)(json);
+  };
+  const logsToFile = options.silentMode || (!config && roles.worker);
+  const sinks = [
+    ...(options.silentMode ? [] : [toTerminal]),
+    ...(logsToFile ? [sinkToFile(workerFile(config, 'log'))] : []),
+  ];
+  const logTo: LogSink = (json) => {
+    for (const sink of sinks) sink(json);
+  };
+  const work = (app: App): Promise<void> => {
+    if (config) return serve(app, options, roles, bar);
+    app.logger.info({}, `There is no config file here, so this runs the shell commands in ${homeStorePath()}.`);
+    return serve(app, { concurrency: 1, ...options }, { operator: true, worker: true }, bar);
+  };
+  await withAppAt(config, work, { needsConfig: !roles.worker, logTo });
 }
 
 function operatorOptions(command: Command): Command {
@@ -58,8 +90,19 @@ function operatorOptions(command: Command): Command {
 function workerOptions(command: Command): Command {
   return command
     .option('--queues <names>', 'serve only these, separated by commas (default: every queue)', names)
-    .option('--concurrency <count>', 'how many operations run at a time (default: 10)', integer)
-    .option('--grace <duration>', 'how long running operations get at shutdown (default: 25s)', duration('--grace'));
+    .option(
+      '--concurrency <count>',
+      'how many operations run at a time (default: 10, or 1 with no config file)',
+      integer,
+    )
+    .option('--grace <duration>', 'how long running operations get at shutdown (default: 25s)', duration('--grace'))
+    .option('--single-mode [boolean]', 'exit quietly if another in single mode is running', boolean)
+    .option('--silent-mode [boolean]', 'write only to the file that "operant log" reads', boolean)
+    .option(
+      '--sleep <seconds>',
+      'for Q-Server scripts; it has no effect, as new work wakes the worker',
+      seconds('--sleep'),
+    );
 }
 
 async function passOnce(app: App, json: boolean | undefined): Promise<void> {
@@ -71,43 +114,4 @@ async function passOnce(app: App, json: boolean | undefined): Promise<void> {
       process.stdout.isTTY ? {} : result,
       `Queued ${queued}, refused ${refused}, recovered ${recovered}, pruned ${pruned}.`,
     );
-}
-
-/** Runs until a signal. The first asks for a graceful stop; a second exits at once, and recovery does the rest. */
-async function serve(app: App, options: ServeOptions, roles: { operator?: true; worker?: true }): Promise<void> {
-  const { cron, timezone, queues, concurrency, grace = DEFAULT_GRACE_MS } = options;
-  const operator: Operator | undefined = roles.operator && app.operator({ cron, timezone });
-  const worker: Worker | undefined = roles.worker && app.worker({ queues, concurrency });
-  const flush = logActivity(app);
-  const stop = (): Promise<unknown> => Promise.all([operator?.stop(), worker?.stop({ grace })]);
-
-  let signals = 0;
-  for (const signal of ['SIGTERM', 'SIGINT'] as const) {
-    process.on(signal, () => {
-      // npm and the terminal both pass on one Ctrl-C, so two in an instant are one.
-      if (signals > 0 && performance.now() - signals > 500) process.exit(130);
-      if (signals > 0) return;
-      signals = performance.now();
-      app.logger.info({}, worker ? `Stopping. Running operations have ${formatDuration(grace)} to end.` : 'Stopping.');
-      void stop();
-    });
-  }
-
-  try {
-    await Promise.all([operator?.start(), worker?.start()]);
-    if (operator)
-      app.logger.info(
-        {},
-        `Operator started. It queues ${cron ? `on ${cron} (${timezone ?? 'UTC'})` : 'whenever work is due'}.`,
-      );
-    if (worker)
-      app.logger.info(
-        {},
-        `Worker started. It runs ${concurrency ?? 10} at a time from ${queues?.join(', ') ?? 'every queue'}.`,
-      );
-    await Promise.all([operator?.done, worker?.done]);
-  } finally {
-    await stop();
-    flush();
-  }
 }

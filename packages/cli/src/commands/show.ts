@@ -1,4 +1,5 @@
 import { notFound, type OperationRecord } from '@operant/core';
+import { SHELL_COMMAND, type ShellReport } from '@operant/shell';
 import type { Command } from 'commander';
 import { trimmed, withExamples } from '../arguments.ts';
 import { type Cell, describeValue, print, printJson, printTable, relative, stateCell } from '../output.ts';
@@ -24,6 +25,7 @@ export function addShowCommand(program: Command): void {
 function printRecord(record: OperationRecord): void {
   const time = (date: Date | null): Cell | null => date && `${date.toISOString()} (${relative(date)})`;
   const value = (stored: unknown): Cell | null => (stored === undefined ? null : describeValue(stored));
+  const report = record.name === SHELL_COMMAND ? (record.progress as ShellReport | undefined) : undefined;
   const fields: Record<string, Cell | null> = {
     id: record.id,
     name: record.name,
@@ -39,12 +41,17 @@ function printRecord(record: OperationRecord): void {
     started: time(record.startedAt),
     ended: time(record.finishedAt),
     payload: value(record.payload),
-    progress: value(record.progress),
-    result: value(record.result),
+    progress: report ? null : value(record.progress),
+    result: report ? null : value(record.result),
+    'exit code': report?.exitCode ?? null,
   };
   printTable(
     Object.entries(fields).flatMap(([name, cell]): Cell[][] => (cell === null ? [] : [[[name, 'bold'], cell]])),
   );
+  if (report?.output && !record.errors.at(-1)?.message.includes(report.output.trimEnd())) {
+    print();
+    for (const line of report.output.trimEnd().split(/\r?\n/)) print(`  ${line}`);
+  }
   for (const error of record.errors) {
     print();
     printTable([[[`Attempt ${error.attempt}, ${time(error.at)}`, 'red']]]);

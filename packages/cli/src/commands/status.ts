@@ -1,7 +1,7 @@
 import type { State, Status } from '@operant/core';
 import type { Command } from 'commander';
 import { withExamples } from '../arguments.ts';
-import { type Cell, count, print, printJson, printTable, relative } from '../output.ts';
+import { type Cell, count, print, printJson, printTable, relative, shorten } from '../output.ts';
 import { withApp } from '../session.ts';
 
 export function addStatusCommand(program: Command): void {
@@ -22,7 +22,11 @@ function printStatus({ now, counts, queues, operators, workers, lastPassAt, next
     served,
   ];
   const rows = queues.map((queue) =>
-    row(queue.name, queue.counts, queue.workers === 0 && queue.counts.queued > 0 ? ['none', 'red'] : queue.workers),
+    row(
+      queue.paused ? `${queue.name} (paused)` : queue.name,
+      queue.counts,
+      queue.workers === 0 && queue.counts.queued > 0 ? ['none', 'red'] : queue.workers,
+    ),
   );
   if (queues.length !== 1) rows.push(row('(all)', counts, workers.length));
   printTable(rows, ['QUEUE', ...states.map((state) => state.toUpperCase()), 'WORKERS']);
@@ -50,7 +54,7 @@ function printStatus({ now, counts, queues, operators, workers, lastPassAt, next
         host,
         pid,
         relative(startedAt, now),
-        `running ${running.length} of ${concurrency}, from ${queues.join(', ')}`,
+        `running ${running.length} of ${concurrency}, from ${queues.join(', ')}${running.length > 0 ? `: ${shorten(running.join(' '))}` : ''}`,
       ]),
     ],
     ['ROLE', 'HOST', 'PID', 'STARTED', 'WORK'],

@@ -9,10 +9,14 @@ const STYLES: Record<Finding['level'], Style> = { ok: 'green', warning: 'yellow'
 export function addUpkeepCommands(program: Command): void {
   const migrate = program.command('migrate').description('create or upgrade the schemas, as a step of a deploy');
   withExamples(migrate, 'migrate').action(() =>
-    withApp(migrate, async (app) => {
-      await app.migrate();
-      print('The store and the transport are up to date.');
-    }),
+    withApp(
+      migrate,
+      async (app) => {
+        await app.migrate();
+        print('The store and the transport are up to date.');
+      },
+      { needsConfig: true },
+    ),
   );
 
   const doctor = program
@@ -20,12 +24,16 @@ export function addUpkeepCommands(program: Command): void {
     .description('check the set-up, and say how to fix what is wrong')
     .option('--json', 'print the findings as JSON');
   withExamples(doctor, 'doctor', 'doctor --json').action(({ json }: { json?: boolean }) =>
-    withApp(doctor, async (app) => {
-      const findings = await app.doctor();
-      if (json) printJson(findings);
-      else printTable(findings.flatMap(rowsOf));
-      if (findings.some(({ level }) => level === 'problem')) process.exitCode = 1;
-    }),
+    withApp(
+      doctor,
+      async (app) => {
+        const findings = await app.doctor();
+        if (json) printJson(findings);
+        else printTable(findings.flatMap(rowsOf));
+        if (findings.some(({ level }) => level === 'problem')) process.exitCode = 1;
+      },
+      { needsConfig: true },
+    ),
   );
 }
 

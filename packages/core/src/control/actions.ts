@@ -1,22 +1,33 @@
 import type { EventName } from '../events.ts';
 import { isStorable } from '../input/checks.ts';
 import type { Runtime } from '../runtime.ts';
-import type { Row } from '../state/row.ts';
-import { cancel, reschedule, retry } from '../state/transitions.ts';
+import type { Row, State } from '../state/row.ts';
+import { cancel, hold, reschedule, retry, unhold } from '../state/transitions.ts';
+import type { StoreClient } from '../store/client.ts';
+import type { RowWrite } from '../store/contract.ts';
+import { deleteRow, updateRow } from '../store/writes.ts';
 import { parseWhen, timeOf, type When } from '../time/when.ts';
 
-/** Something that a person does to an operation. */
-export interface Action {
-  decide(row: Row, now: number): Row | undefined;
-  readonly event: EventName;
+/** Something that a person does to an operation. Gives undefined where it does not apply. */
+export type Action = (row: Row, now: number) => RowWrite | undefined;
+
+function changing(decide: (row: Row, now: number) => Row | undefined): Action {
+  return (row, now) => {
+    const next = decide(row, now);
+    return next && updateRow(row, next);
+  };
 }
 
-export const CANCEL: Action = { decide: cancel, event: 'canceled' };
-export const RETRY: Action = { decide: retry, event: 'scheduled' };
+export const CANCEL = changing(cancel);
+export const RETRY = changing(retry);
+export const HOLD = changing(hold);
+export const UNHOLD = changing(unhold);
+/** A running operation is canceled first, so that nobody deletes one unaware that it is at work. */
+export const DELETE: Action = (row) => (row.state === 'running' ? undefined : deleteRow(row));
 
 export function rescheduleTo(when: When): Action {
   const moment = parseWhen('when', when);
-  return { decide: (row, now) => reschedule(row, timeOf(moment, now)), event: 'scheduled' };
+  return changing((row, now) => reschedule(row, timeOf(moment, now)));
 }
 
 export async function readById(runtime: Runtime, id: string): Promise<Row | undefined> {
@@ -26,9 +37,22 @@ export async function readById(runtime: Runtime, id: string): Promise<Row | unde
 /** Resolves to whether the action applied. */
 export async function act(runtime: Runtime, id: string, action: Action): Promise<boolean> {
   const row = await readById(runtime, id);
-  if (!row) return false;
-  const client = await runtime.client();
-  const changed = await client.amend(row, (current) => action.decide(current, client.clock.now()));
-  if (changed) runtime.events.emit(action.event, changed);
-  return changed !== undefined;
+  return apply(runtime, await runtime.client(), row, action);
+}
+
+export async function apply(
+  runtime: Runtime,
+  client: StoreClient,
+  start: Row | undefined,
+  action: Action,
+): Promise<boolean> {
+  for (let row = start; row; row = await client.readOne(row.id)) {
+    const write = action(row, client.clock.now());
+    if (!write) break;
+    if (!(await client.commit([write]))) continue;
+    // Each state that an action leads to has an event of the same name.
+    if (write.after) runtime.events.emit(write.after.state as Extract<State, EventName>, write.after);
+    return true;
+  }
+  return false;
 }

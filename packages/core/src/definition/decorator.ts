@@ -1,8 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { invalid, OperantError, show } from '../errors.ts';
-import { checkKeys, checkName } from '../input/checks.ts';
+import { checkKeys, checkName, checkTags } from '../input/checks.ts';
 import { DEFAULT_POLICY, type Policy } from '../state/policy.ts';
-import type { Input, OperationClass, Output } from './operation.ts';
+import type { Input, OperationClass, Output, PayloadOf } from './operation.ts';
 import { applyOptions, type LifeOptions, RUN_OPTIONS, type RunOptions } from './options.ts';
 
 export interface OperationOptions<Schema = StandardSchemaV1> extends RunOptions, LifeOptions {
@@ -10,6 +10,10 @@ export interface OperationOptions<Schema = StandardSchemaV1> extends RunOptions,
   name: string;
   /** Any Standard Schema, such as zod's, valibot's or arktype's. */
   payload?: Schema;
+  /** Tags for every operation of the class, or a function of the payload that the producer calls. */
+  tags?:
+    | readonly string[]
+    | ((payload: [Schema] extends [undefined] ? never : Output<NoInfer<Schema>>) => readonly string[]);
 }
 
 /** What `@operation` learns about a class. */
@@ -19,6 +23,7 @@ export interface Definition {
   readonly label: string;
   readonly policy: Policy;
   readonly schema: StandardSchemaV1 | undefined;
+  readonly tagsOf: ((payload: unknown) => unknown) | undefined;
 }
 
 type Same<A, B> = [A, B] extends [B, A] ? true : false;
@@ -38,13 +43,31 @@ type CheckHook<Instance> = Instance extends { queue(): PromiseLike<unknown> }
   ? { error: 'queue() must be synchronous. Move what it awaits into run().' }
   : unknown;
 
+type CheckLoad<Instance> = Instance extends { load(): infer Loaded }
+  ? Instance extends { run: (loaded: NonNullable<Awaited<Loaded>>) => unknown }
+    ? unknown
+    : { error: 'run() must take what load() gives.' }
+  : Instance extends { run: () => unknown }
+    ? unknown
+    : { error: 'run() has a parameter, but the class has no load() to fill it.' };
+
+type CheckAccepts<C extends OperationClass> = C extends { toPayload(object: never): infer Made }
+  ? [Made] extends [PayloadOf<C>]
+    ? unknown
+    : { error: 'toPayload() must return the payload of the class.' }
+  : unknown;
+
 export type OperationDecorator<Schema> = <C extends OperationClass>(
-  Class: C & CheckPayload<InstanceType<C>['~payload'], Schema> & CheckHook<InstanceType<C>>,
+  Class: C &
+    CheckPayload<InstanceType<C>['~payload'], Schema> &
+    CheckHook<InstanceType<C>> &
+    CheckLoad<InstanceType<C>> &
+    CheckAccepts<C>,
   context?: unknown,
 ) => C;
 
 const DEFINITION = Symbol.for('operant.definition');
-const CLASS_OPTIONS = ['name', 'payload', ...RUN_OPTIONS, 'onInterrupt', 'keep'];
+const CLASS_OPTIONS = ['name', 'payload', 'tags', ...RUN_OPTIONS, 'keep'];
 
 /** Declares an operation. In plain JavaScript, call it: `operation({ name: 'x' })(class extends Operation {…})`. */
 export function operation<Schema extends StandardSchemaV1 | undefined = undefined>(
@@ -52,12 +75,15 @@ export function operation<Schema extends StandardSchemaV1 | undefined = undefine
 ): OperationDecorator<Schema> {
   checkKeys('@operation', options, CLASS_OPTIONS);
   return (Class) => {
-    Object.defineProperty(Class, DEFINITION, { value: define(Class, options), configurable: true });
+    Object.defineProperty(Class, DEFINITION, {
+      value: define(Class, options as unknown as OperationOptions),
+      configurable: true,
+    });
     return Class;
   };
 }
 
-function define(Class: OperationClass, options: OperationOptions<StandardSchemaV1 | undefined>): Definition {
+function define(Class: OperationClass, options: OperationOptions): Definition {
   if (typeof Class !== 'function') throw invalid('The target of @operation', Class, 'must be a class.');
   const name = checkName(`name in @operation${Class.name && ` on ${Class.name}`}`, options.name);
   const label = Class.name || name;
@@ -76,7 +102,10 @@ function define(Class: OperationClass, options: OperationOptions<StandardSchemaV
       'must be a Standard Schema, such as one from zod, valibot or arktype.',
     );
   }
-  return { Class, label, schema, policy: applyOptions({ ...DEFAULT_POLICY, name }, options, label) };
+  const { tags } = options;
+  const fixedTags = tags === undefined || typeof tags === 'function' ? undefined : checkTags(`tags in ${label}`, tags);
+  const tagsOf = typeof tags === 'function' ? tags : fixedTags && ((): string[] => fixedTags);
+  return { Class, label, schema, tagsOf, policy: applyOptions({ ...DEFAULT_POLICY, name }, options, label) };
 }
 
 /** A subclass does not inherit a definition: the two would share a name. */

@@ -24,8 +24,11 @@ export abstract class Operation<P = void> {
   declare readonly '~payload': P;
   readonly #built: Context | undefined = construction.current;
 
-  /** Does the work, in a worker. What it returns is stored as the result; throwing costs a try. */
-  abstract run(): unknown;
+  /**
+   * Does the work, in a worker. What it returns is stored as the result; throwing costs a try.
+   * If the class has a `load()`, it gets what that gave.
+   */
+  abstract run(loaded: never): unknown;
 
   /** The same on every attempt, so it serves as an idempotency key. */
   get id(): string {
@@ -102,7 +105,9 @@ export function use<T>(token: InjectionToken<T>): T {
 }
 
 /** A subclass of `Operation`. */
-export type OperationClass = new (...services: never[]) => { readonly '~payload': unknown; run(): unknown };
+export type OperationClass = new (
+  ...services: never[]
+) => { readonly '~payload': unknown; run(loaded: never): unknown };
 
 export type PayloadOf<C extends OperationClass> = Input<InstanceType<C>['~payload']>;
 export type ResultOf<C extends OperationClass> = Awaited<ReturnType<InstanceType<C>['run']>>;

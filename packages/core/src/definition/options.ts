@@ -16,12 +16,12 @@ export interface RunOptions {
   timeout?: Duration;
   /** Higher runs first within a queue: a whole number within ±1,000. Default 0. */
   priority?: number;
+  /** After a crash or shutdown mid-run. `'fail'` never starts such a run again. Default `'retry'`. */
+  onInterrupt?: 'retry' | 'fail';
 }
 
 /** The options that only a class sets. */
 export interface LifeOptions {
-  /** After a crash or shutdown mid-run. `'fail'` never starts such a run again. Default `'retry'`. */
-  onInterrupt?: 'retry' | 'fail';
   /**
    * How long an ended operation is kept, or `'forever'`. One duration applies to finished and canceled
    * ones. Default: those for 7 days, failed ones for ever.
@@ -29,7 +29,7 @@ export interface LifeOptions {
   keep?: Duration | Partial<Record<EndState, Duration>>;
 }
 
-export const RUN_OPTIONS = ['queue', 'tries', 'backoff', 'timeout', 'priority'] as const;
+export const RUN_OPTIONS = ['queue', 'tries', 'backoff', 'timeout', 'priority', 'onInterrupt'] as const;
 
 /** Returns `base` itself when the options change nothing. `where` names the class or call, for errors. */
 export function applyOptions(base: Policy, options: RunOptions & LifeOptions, where: string): Policy {

@@ -19,15 +19,18 @@ export function andThen<A, B>(value: Eventual<A>, next: (value: A) => Eventual<B
 }
 
 /** Validates a producer's input, and gives what to store: the input, less the keys that the schema ignores. */
-export function acceptPayload(definition: Definition, input: unknown): Eventual<Payload> {
-  if (!definition.schema) return { value: input };
+export function acceptPayload(
+  definition: Definition,
+  input: unknown,
+): Eventual<Payload & { readonly output: unknown }> {
+  if (!definition.schema) return { value: input, output: input };
   return andThen(validate(definition, input), (output) => {
-    if (!losesKeys(input, output.value)) return { value: input };
+    if (!losesKeys(input, output.value)) return { value: input, output: output.value };
     const use = new KeyUse();
     return andThen(validate(definition, use.standIn(input)), (observed) => {
       use.readAll(observed.value);
       const value = use.strip(input);
-      return andThen(validate(definition, value), () => ({ value }));
+      return andThen(validate(definition, value), (parsed) => ({ value, output: parsed.value }));
     });
   });
 }

@@ -1,4 +1,5 @@
 import { OperantError, show } from '../errors.ts';
+import { Lazy } from '../time/waiting.ts';
 import { type Definition, definitionOf } from './decorator.ts';
 import type { OperationClass } from './operation.ts';
 
@@ -6,8 +7,24 @@ import type { OperationClass } from './operation.ts';
 export class Registry {
   readonly #byName = new Map<string, Definition>();
 
-  constructor(classes: readonly OperationClass[]) {
+  readonly #discovery: Lazy<void> | undefined;
+  /** Whether every class is known. With a glob, that is only after `discover`. */
+  complete: boolean;
+
+  constructor(classes: readonly OperationClass[], find: (() => Promise<OperationClass[]>) | undefined) {
     for (const Class of classes) this.#add(definitionOf(Class));
+    this.complete = !find;
+    this.#discovery =
+      find &&
+      new Lazy(async () => {
+        for (const Class of await find()) this.#add(definitionOf(Class));
+        this.complete = true;
+      });
+  }
+
+  async discover(): Promise<this> {
+    await this.#discovery?.get();
+    return this;
   }
 
   get all(): Definition[] {

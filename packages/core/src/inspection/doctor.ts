@@ -89,6 +89,9 @@ function checkProcesses({ now, operators, workers, queues, lastPassAt }: Status)
       noOperator && 'Start one with operant operator, or run operant queue from a crontab.',
     ),
     finding('workers', `${workers.length} running.`, workers.length === 0 && 'Start one with operant worker.'),
+    ...queues
+      .filter(({ paused }) => paused)
+      .map(({ name }) => finding('queues', `The queue ${name} is paused.`, `Run operant queues resume ${name}`)),
     ...unserved.map(({ name, counts }) => {
       const message = `No worker serves the queue ${name}, which has ${counts.queued} queued and ${counts.scheduled} scheduled.`;
       return finding('queues', message, `Start one with operant worker --queues ${name}`);

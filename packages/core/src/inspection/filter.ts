@@ -1,7 +1,12 @@
+import { isDeepStrictEqual } from 'node:util';
 import { definitionOf } from '../definition/decorator.ts';
 import type { OperationClass } from '../definition/operation.ts';
+import { invalid } from '../errors.ts';
 import { checkChoice, checkName, checkQueue } from '../input/checks.ts';
-import { type Row, STATES, type State } from '../state/row.ts';
+import { listedAt, type Row, STATES, type State } from '../state/row.ts';
+import { parseDuration } from '../time/duration.ts';
+import { parseWhen, timeOf, type When } from '../time/when.ts';
+import { decode, isPlainObject } from '../values/codec.ts';
 
 export interface Filter {
   state?: State | readonly State[];
@@ -9,9 +14,15 @@ export interface Filter {
   name?: OperationClass | string;
   queue?: string;
   tag?: string;
+  /** From this time on: when it ended or, if it has not, when it is due. */
+  from?: When;
+  /** Up to and including this time. */
+  to?: When;
+  /** Fields that the payload must have. An object matches one that has at least its fields. */
+  where?: Record<string, unknown>;
 }
 
-export const FILTER_KEYS = ['state', 'name', 'queue', 'tag'] as const;
+export const FILTER_KEYS = ['state', 'name', 'queue', 'tag', 'from', 'to', 'where'] as const;
 
 /** A filter, checked. */
 export interface Selection {
@@ -19,9 +30,15 @@ export interface Selection {
   readonly name: string | undefined;
   readonly queue: string | undefined;
   readonly tag: string | undefined;
+  readonly from: number | undefined;
+  readonly to: number | undefined;
+  readonly where: Record<string, unknown> | undefined;
 }
 
-export function parseFilter({ state, name, queue, tag }: Filter): Selection {
+/** `now` is what a delay in `from` or `to` counts from. */
+export function parseFilter({ state, name, queue, tag, from, to, where }: Filter, now: number): Selection {
+  if (where !== undefined && !isPlainObject(where))
+    throw invalid('where', where, 'must be an object, such as { userId: 7 }.');
   const wanted = state === undefined ? STATES : [state].flat().map(parseState);
   return {
     states: STATES.filter((candidate) => wanted.includes(candidate)),
@@ -29,7 +46,17 @@ export function parseFilter({ state, name, queue, tag }: Filter): Selection {
       name === undefined ? name : typeof name === 'string' ? checkName('name', name) : definitionOf(name).policy.name,
     queue: queue === undefined ? queue : checkQueue('queue', queue),
     tag: tag === undefined ? tag : checkName('tag', tag),
+    from: parseBound('from', from, now),
+    to: parseBound('to', to, now),
+    where,
   };
+}
+
+/** Also takes '2h ago', which only a filter has a use for. */
+function parseBound(subject: string, value: When | undefined, now: number): number | undefined {
+  if (value === undefined) return undefined;
+  const ago = typeof value === 'string' ? /^(.*)\sago\s*$/i.exec(value)?.[1] : undefined;
+  return ago === undefined ? timeOf(parseWhen(subject, value), now) : now - parseDuration(subject, ago);
 }
 
 function parseState(state: unknown): State {
@@ -37,15 +64,26 @@ function parseState(state: unknown): State {
 }
 
 /** Whether the store's counts are enough to answer it. */
-export function isCounted({ tag }: Selection): boolean {
-  return tag === undefined;
+export function isCounted({ tag, from, to, where }: Selection): boolean {
+  return [tag, from, to, where].every((condition) => condition === undefined);
 }
 
-export function matches(row: Row, { states, name, queue, tag }: Selection): boolean {
+export function matches(
+  row: Row,
+  { states, name, queue, tag, from = -Infinity, to = Infinity, where }: Selection,
+): boolean {
   return (
     states.includes(row.state) &&
     (name === undefined || row.policy.name === name) &&
     (queue === undefined || row.policy.queue === queue) &&
-    (tag === undefined || row.tags.includes(tag))
+    (tag === undefined || row.tags.includes(tag)) &&
+    listedAt(row) >= from &&
+    listedAt(row) <= to &&
+    (where === undefined || contains(decode(row.payload), where))
   );
+}
+
+function contains(value: unknown, wanted: unknown): boolean {
+  if (!isPlainObject(wanted)) return isDeepStrictEqual(value, wanted);
+  return isPlainObject(value) && Object.entries(wanted).every(([key, field]) => contains(value[key], field));
 }

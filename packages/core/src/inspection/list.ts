@@ -4,7 +4,7 @@ import { LIMITS } from '../input/limits.ts';
 import type { Runtime } from '../runtime.ts';
 import { type OperationRecord, toRecord } from '../state/record.ts';
 import { type Row, STATES, type State } from '../state/row.ts';
-import type { Mark, Reader } from '../store/contract.ts';
+import type { Count, Mark, Reader } from '../store/contract.ts';
 import { FILTER_KEYS, type Filter, isCounted, matches, parseFilter, type Selection } from './filter.ts';
 
 const SCAN_PAGE = 500;
@@ -33,10 +33,10 @@ interface Place {
 
 export async function list(runtime: Runtime, options: ListOptions): Promise<ListPage> {
   checkKeys('list()', options, [...FILTER_KEYS, 'limit', 'cursor']);
-  const selection = parseFilter(options);
   const limit = checkInteger('limit', options.limit ?? 50, 1, LIMITS.pageSize);
   let place = options.cursor ? parseCursor(options.cursor) : undefined;
-  const { reader } = (await runtime.client()).store;
+  const { clock, store } = await runtime.client();
+  const [reader, selection] = [store.reader, parseFilter(options, clock.now())];
   const items: OperationRecord[] = [];
   let scanned = 0;
   for await (const page of walk(reader, selection, place, Math.min(limit + 1, SCAN_PAGE))) {
@@ -56,8 +56,8 @@ export async function list(runtime: Runtime, options: ListOptions): Promise<List
 
 export async function counts(runtime: Runtime, filter: Filter): Promise<Counts> {
   checkKeys('counts()', filter, FILTER_KEYS);
-  const selection = parseFilter(filter);
-  const { reader } = (await runtime.client()).store;
+  const { clock, store } = await runtime.client();
+  const [reader, selection] = [store.reader, parseFilter(filter, clock.now())];
   const totals = noCounts();
   if (!isCounted(selection)) {
     for await (const rows of select(reader, selection)) for (const row of rows) totals[row.state]++;
@@ -72,7 +72,17 @@ export async function counts(runtime: Runtime, filter: Filter): Promise<Counts> 
 }
 
 export function noCounts(): Counts {
-  return { scheduled: 0, queued: 0, running: 0, finished: 0, failed: 0, canceled: 0 };
+  return { scheduled: 0, queued: 0, running: 0, finished: 0, failed: 0, canceled: 0, held: 0 };
+}
+
+export function countsByQueue(tallies: readonly Count[]): Map<string, Counts> {
+  const byQueue = new Map<string, Counts>();
+  for (const { state, queue, count } of tallies) {
+    const own = byQueue.get(queue) ?? noCounts();
+    byQueue.set(queue, own);
+    own[state] += count;
+  }
+  return byQueue;
 }
 
 /** Every matching row, a page at a time. */
@@ -84,16 +94,16 @@ export async function* select(reader: Reader, selection: Selection): AsyncGenera
 
 async function* walk(
   reader: Reader,
-  { states, name, queue }: Selection,
-  from: Place | undefined,
+  { states, name, queue, from, to }: Selection,
+  start: Place | undefined,
   firstLimit: number,
 ): AsyncGenerator<Awaited<ReturnType<Reader['page']>> & { state: State }> {
   for (const state of states) {
-    if (from && STATES.indexOf(state) < STATES.indexOf(from.state)) continue;
-    let after = state === from?.state ? from.mark : undefined;
+    if (start && STATES.indexOf(state) < STATES.indexOf(start.state)) continue;
+    let after = state === start?.state ? start.mark : undefined;
     let limit = firstLimit;
     do {
-      const page = await reader.page({ state, after, limit, name, queue });
+      const page = await reader.page({ state, after, limit, name, queue, from, to });
       yield { ...page, state };
       [after, limit] = [page.next, SCAN_PAGE];
     } while (after);

@@ -1,7 +1,8 @@
 import { liveLeases } from '../leases/lease.ts';
 import { lastPass } from '../operator/last-pass.ts';
-import type { Runtime } from '../runtime.ts';
-import { type Counts, noCounts } from './list.ts';
+import { readQueues } from '../queues/queue-entries.ts';
+import type { Runtime, Settings } from '../runtime.ts';
+import { type Counts, countsByQueue, noCounts } from './list.ts';
 
 interface LiveProcess {
   readonly id: string;
@@ -24,8 +25,14 @@ export interface LiveWorker extends LiveProcess {
 export interface Status {
   /** The store's time. */
   readonly now: Date;
+  readonly store: Settings['kind'];
   readonly counts: Counts;
-  readonly queues: { readonly name: string; readonly counts: Counts; readonly workers: number }[];
+  readonly queues: {
+    readonly name: string;
+    readonly counts: Counts;
+    readonly workers: number;
+    readonly paused: boolean;
+  }[];
   readonly operators: LiveOperator[];
   readonly workers: LiveWorker[];
   readonly lastPassAt: Date | null;
@@ -36,11 +43,12 @@ export interface Status {
 export async function status(runtime: Runtime): Promise<Status> {
   const client = await runtime.client();
   const { store } = client;
-  const [tallies, leases, claims, pass, due] = await Promise.all([
+  const [tallies, leases, claims, pass, entries, due] = await Promise.all([
     store.reader.counts(),
     liveLeases(client),
     store.claims(),
     lastPass(client),
+    readQueues(client),
     store.due({ until: -1, limit: 1, skipLanes: [] }),
   ]);
 
@@ -54,21 +62,18 @@ export async function status(runtime: Runtime): Promise<Status> {
   }
 
   const counts = noCounts();
-  const byQueue = new Map<string, Counts>();
-  for (const { state, queue, count } of tallies) {
-    const own = byQueue.get(queue) ?? noCounts();
-    byQueue.set(queue, own);
-    own[state] += count;
-    counts[state] += count;
-  }
+  for (const { state, count } of tallies) counts[state] += count;
+  const byQueue = countsByQueue(tallies);
   const queues = [...byQueue.keys()].sort().map((name) => ({
     name,
     counts: byQueue.get(name) as Counts,
+    paused: entries.get(name)?.data.paused ?? false,
     workers: workers.filter((worker) => worker.queues.includes(name)).length,
   }));
   const lastPassAt = pass ? new Date(pass.at) : null;
   return {
     now: new Date(due.now),
+    store: runtime.settings.kind,
     counts,
     queues,
     operators,

@@ -1,3 +1,4 @@
+import { recoverLapsedClaims } from '../claims/entries.ts';
 import { Lease } from '../leases/lease.ts';
 import { recoverLapsedLeases } from '../recovery/lapsed-leases.ts';
 import { recoverLostJobs } from '../recovery/lost-jobs.ts';
@@ -34,7 +35,7 @@ export class Duty {
     const wake = (at: number): void => queueing.wake(at - client.clock.now());
     this.#unsubscribe = cron ? undefined : client.store.onScheduled(wake);
 
-    const pause = Math.min(runtime.settings.lease / 4, 5000);
+    const pause = Math.min(runtime.settings.lease / 4, 2000);
     const upkeep = (task: string, round: (signal: AbortSignal) => Promise<number>, restFactor: number): Loop => {
       const pass: Pass = async (signal) => {
         await runtime.client();
@@ -49,6 +50,7 @@ export class Duty {
       upkeep('recover from crashes', (signal) => recoverLapsedLeases(station, signal), 0),
       // A round looks at every job of a backlog, so it rests in proportion.
       upkeep('look for lost jobs', (signal) => recoverLostJobs(station, transport, signal), 5),
+      upkeep('take back lapsed claims', () => recoverLapsedClaims(runtime, client), 0),
       upkeep('prune', (signal) => prune(client, signal), 0),
     ];
   }

@@ -1,3 +1,4 @@
+import { recoverLapsedClaims } from '../claims/entries.ts';
 import { recoverLapsedLeases } from '../recovery/lapsed-leases.ts';
 import { recoverLostJobs } from '../recovery/lost-jobs.ts';
 import type { Host } from '../running/context.ts';
@@ -53,7 +54,10 @@ export async function passOnce(station: Station): Promise<PassResult> {
   const { client, transport } = station;
   const until = await client.store.now();
   const counts = await queueDue(station, until);
-  const recovered = (await recoverLostJobs(station, transport)) + (await recoverLapsedLeases(station));
+  const recovered =
+    (await recoverLostJobs(station, transport)) +
+    (await recoverLapsedClaims(station.runtime, client)) +
+    (await recoverLapsedLeases(station));
   const again = recovered > 0 ? await queueDue(station, until) : { queued: 0, refused: 0 };
   const pruned = await prune(client);
   await notePass(client, true);

@@ -5,7 +5,12 @@ import { putEntry } from '../store/writes.ts';
 /** A call can name any queue, so the Operator notes each one that it sends to. That is how workers find them. */
 export const QUEUE = 'queue';
 
-export type QueueData = Record<string, never>;
+/** How often workers read these entries. */
+export const QUEUES_READ_MS = 500;
+
+export interface QueueData {
+  readonly paused?: boolean;
+}
 
 export async function readQueues(client: StoreClient): Promise<Map<string, Entry<QueueData>>> {
   return new Map((await client.all<QueueData>(QUEUE)).map((entry) => [entry.key, entry]));
@@ -13,4 +18,12 @@ export async function readQueues(client: StoreClient): Promise<Map<string, Entry
 
 export async function noteQueue(client: StoreClient, name: string): Promise<void> {
   await client.commit([putEntry({ kind: QUEUE, key: name, at: 0, data: {} }, undefined)]);
+}
+
+export function pausedAmong(queues: Map<string, Entry<QueueData>>): Set<string> {
+  return new Set([...queues.values()].filter((entry) => entry.data.paused).map((entry) => entry.key));
+}
+
+export async function setPaused(client: StoreClient, name: string, paused: boolean): Promise<void> {
+  await client.commit([putEntry({ kind: QUEUE, key: name, at: 0, data: { paused } satisfies QueueData }, 'any')]);
 }

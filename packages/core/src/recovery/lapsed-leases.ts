@@ -1,3 +1,4 @@
+import { CLAIM_PREFIX } from '../claims/entries.ts';
 import { LEASE } from '../leases/lease.ts';
 import type { Host } from '../running/context.ts';
 import type { Row } from '../state/row.ts';
@@ -50,7 +51,9 @@ async function findSuspects(client: StoreClient): Promise<Suspect[]> {
   const claims = await client.store.claims();
   const entries = new Map((await client.all(LEASE)).map((entry) => [entry.key, entry]));
   const now = client.clock.now();
-  const lapsed = [...new Set([...claims.keys(), ...entries.keys()])].filter((id) => (entries.get(id)?.at ?? 0) <= now);
+  const lapsed = [...new Set([...claims.keys(), ...entries.keys()])].filter(
+    (id) => !id.startsWith(CLAIM_PREFIX) && (entries.get(id)?.at ?? 0) <= now,
+  );
   return Promise.all(
     lapsed.map(async (id) => {
       const rows = (await client.read(claims.get(id) ?? [])).filter((row): row is Row => row?.lease === id);

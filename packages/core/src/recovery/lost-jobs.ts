@@ -1,3 +1,4 @@
+import { noteQueue, QUEUE } from '../queues/queue-entries.ts';
 import type { Host } from '../running/context.ts';
 import { isQueuedIn, unqueue } from '../state/transitions.ts';
 import type { Entry } from '../store/contract.ts';
@@ -16,6 +17,8 @@ export async function recoverLostJobs(host: Host, transport: Transport, signal?:
   for await (const page of host.client.scan<JobData>(JOB, host.client.clock.now())) {
     for (const queue of new Set(page.map((entry) => entry.data.queue))) {
       if (failures.has(queue)) continue;
+      // A queue that was deleted just as this job was sent to it would be unknown to workers.
+      if (!(await host.client.store.entries(QUEUE, [queue]))[0]) await noteQueue(host.client, queue);
       const entries = page.filter((entry) => entry.data.queue === queue);
       const held = await transport
         .holds(

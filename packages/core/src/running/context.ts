@@ -23,7 +23,8 @@ export interface Host {
 }
 
 export interface Instance {
-  run(): unknown;
+  run(loaded?: unknown): unknown;
+  load?: () => unknown;
   queue?: () => unknown;
 }
 
@@ -113,7 +114,7 @@ export class Context {
     const outer = construction.current;
     construction.current = this;
     try {
-      return this.host.injector.builderOf(this.definition)(this.scope);
+      return this.host.injector.builderOf(this.definition)(this.scope) as Instance;
     } finally {
       construction.current = outer;
     }

@@ -1,11 +1,13 @@
+import { readById } from '../control/actions.ts';
 import type { Definition } from '../definition/decorator.ts';
 import { OperantError } from '../errors.ts';
 import { resultOf } from '../inspection/result.ts';
+import { notFound } from '../inspection/watch.ts';
 import type { Runtime } from '../runtime.ts';
 import { toRecord } from '../state/record.ts';
 import type { Row } from '../state/row.ts';
-import { create, type Draft, end, enqueue, isQueuedIn } from '../state/transitions.ts';
-import { insertRow } from '../store/writes.ts';
+import { create, type Draft, end, enqueue, isQueuedIn, reschedule, retry } from '../state/transitions.ts';
+import { insertRow, updateRow } from '../store/writes.ts';
 import { Lazy } from '../time/waiting.ts';
 import { forgetJob, newJob, recordJob } from '../transport/jobs.ts';
 import { DEFAULT_GRACE } from '../worker/options.ts';
@@ -24,25 +26,45 @@ export class Foreground {
   }
 
   /** The caller is told of a failure and decides what follows, so there is one try. */
-  async run(definition: Definition, draft: Draft): Promise<unknown> {
-    await this.runtime.client();
-    const runner = await this.#runner.get();
-    runner.injector.builderOf(definition);
-    return runner.work.add(this.#run(runner, definition, { ...draft, policy: { ...draft.policy, tries: 1 } }));
+  runNew(definition: Definition, draft: Draft): Promise<unknown> {
+    return this.#start(definition, undefined, (now) =>
+      create({ ...draft, policy: { ...draft.policy, tries: 1 } }, now),
+    );
+  }
+
+  /** One that is stored already keeps its tries. If it has failed or was canceled, it starts afresh. */
+  async runStored(id: string): Promise<unknown> {
+    const row = await readById(this.runtime, id);
+    if (!row) throw notFound(id);
+    if (row.state === 'running' || row.state === 'finished') throw wrongState(row);
+    const definition = (await this.runtime.registry.discover()).require(row.policy.name);
+    return this.#start(
+      definition,
+      row,
+      (now) => retry(row, now) ?? (reschedule(row, Math.min(row.shouldRunAt, now)) as Row),
+    );
   }
 
   stop(): Promise<void> {
     return this.#runner.reset((runner) => runner.stop(DEFAULT_GRACE));
   }
 
-  async #run(runner: Runner, definition: Definition, draft: Draft): Promise<unknown> {
+  async #start(definition: Definition, before: Row | undefined, makeDue: (now: number) => Row): Promise<unknown> {
+    const client = await this.runtime.client();
+    const runner = await this.#runner.get();
+    runner.injector.builderOf(definition);
+    return runner.work.add(this.#run(runner, definition, before, makeDue(client.clock.now())));
+  }
+
+  async #run(runner: Runner, definition: Definition, before: Row | undefined, due: Row): Promise<unknown> {
     const { client, persistence } = runner;
     const now = client.clock.now();
-    const created = create(draft, now);
-    const job = newJob(created.policy, [created.id], now);
-    const queued = enqueue(created, job.id, now);
-    await client.commit([insertRow(queued), recordJob(job, now + this.runtime.settings.lease)]);
-    this.runtime.events.emit('scheduled', created);
+    const job = newJob(due.policy, [due.id], now);
+    const queued = enqueue(due, job.id, now);
+    const write = before ? updateRow(before, queued) : insertRow(queued);
+    if (!(await client.commit([write, recordJob(job, now + this.runtime.settings.lease)])))
+      return this.runStored(due.id);
+    if (!before) this.runtime.events.emit('scheduled', due);
 
     const refusal = hasHook(definition) ? await callHook(runner, definition, queued) : undefined;
     const forget = (): void => void runner.work.add(client.commit([forgetJob(job)]));
@@ -68,8 +90,13 @@ export class Foreground {
   }
 }
 
-function outcomeOf({ id, policy }: Row, row: Row | undefined, cause: unknown): unknown {
+function wrongState({ id, state }: Row): OperantError {
+  return new OperantError('WRONG_STATE', `${id} is ${state}, so it cannot be run now.`, { ids: [id] });
+}
+
+function outcomeOf({ id, policy, failures }: Row, row: Row | undefined, cause: unknown): unknown {
   if (!row || row.finishedAt !== null) return resultOf(id, row && toRecord(row), cause);
+  if (row.failures > failures) return resultOf(id, { ...toRecord(row), state: 'failed' }, cause);
   const message = `${policy.name} (${id}) was postponed or interrupted, and is left to the workers. Wait for it with app.result().`;
   throw new OperantError('OPERATION_POSTPONED', message, { ids: [id] });
 }

@@ -1,5 +1,5 @@
 import { andThen, type Eventual, parsePayload } from '../definition/payload.ts';
-import type { OperantError } from '../errors.ts';
+import { OperantError, show } from '../errors.ts';
 import { LIMITS } from '../input/limits.ts';
 import type { Row } from '../state/row.ts';
 import { annotate, claim, type Ending, end, isSameRun } from '../state/transitions.ts';
@@ -7,6 +7,7 @@ import type { Persistence } from '../store/persistence.ts';
 import { encode } from '../values/codec.ts';
 import { finishedWith } from '../values/result.ts';
 import { Context, type Host } from './context.ts';
+import { throughMiddleware } from './middleware.ts';
 
 /** What a run needs of the process that holds its claim. */
 export interface Claimant extends Host {
@@ -79,9 +80,7 @@ export class Run extends Context {
     try {
       const parsed = parsePayload(this.definition, this.row.payload);
       const returned =
-        parsed instanceof Promise
-          ? parsed.then(({ value }) => this.build(value).run())
-          : this.build(parsed.value).run();
+        parsed instanceof Promise ? parsed.then(({ value }) => this.#perform(value)) : this.#perform(parsed.value);
       if (typeof (returned as Partial<PromiseLike<unknown>> | undefined)?.then !== 'function')
         return this.#returned(returned);
       return Promise.resolve(returned).then(
@@ -91,6 +90,30 @@ export class Run extends Context {
     } catch (error) {
       return this.#conclude(this.threw(error));
     }
+  }
+
+  #perform(payload: unknown): unknown {
+    const { middleware } = this.runtime.settings;
+    return middleware.length === 0
+      ? this.#loadAndRun(payload)
+      : throughMiddleware(middleware, this, payload, () => this.#loadAndRun(payload));
+  }
+
+  #loadAndRun(payload: unknown): unknown {
+    // The attempt may have been ended while a schema or middleware awaited.
+    if (this.phase !== 'running') throw this.signal.reason;
+    const instance = this.build(payload);
+    if (typeof instance.load !== 'function') return instance.run();
+    return Promise.resolve(instance.load()).then((loaded) => {
+      if (this.phase !== 'running' || this.verdict) return undefined;
+      if (loaded !== undefined && loaded !== null) return instance.run(loaded);
+      return this.fail(
+        new OperantError(
+          'NOT_FOUND',
+          `load() of ${this.definition.label} found nothing for the payload ${show(payload)}.`,
+        ),
+      );
+    });
   }
 
   #returned(result: unknown): Eventual<Ending> {

@@ -28,11 +28,13 @@ export function prepare(
   const policy = applyOptions(definition.policy, options, 'this call');
   const id = options.id === undefined ? undefined : checkName('id', options.id);
   const tags = options.tags === undefined ? NONE : checkTags('tags', options.tags);
-  return andThen(acceptPayload(definition, payload), ({ value }) => ({
+  return andThen(acceptPayload(definition, payload), ({ value, output }) => ({
     id,
     policy,
     payload: encode('payload', value, LIMITS.payloadBytes),
-    tags,
+    tags: definition.tagsOf
+      ? checkTags('tags', [...checkTags(`tags of ${definition.label}`, definition.tagsOf(output)), ...tags])
+      : tags,
     when,
     value,
   }));
@@ -53,7 +55,8 @@ export async function prepareAll(definition: Definition, items: Iterable<Schedul
     }
   } catch (error) {
     if (!(error instanceof OperantError)) throw error;
-    throw new OperantError(error.code, `Nothing was stored, because of items[${drafts.length}]. ${error.message}`);
+    const message = `Nothing was stored, because of items[${drafts.length}]. ${error.message}`;
+    throw Object.assign(new OperantError(error.code, message, { cause: error }), { index: drafts.length });
   }
   return drafts;
 }

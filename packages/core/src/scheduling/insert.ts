@@ -11,12 +11,15 @@ export interface Target {
   read(ids: readonly string[]): Promise<(Row | undefined)[]>;
   /** Resolves to whether all of the writes applied. */
   commit(group: Group): Promise<boolean>;
+  /** Rejects if there is no room for the rows. */
+  admit?(rows: readonly Row[]): Promise<void>;
 }
 
 /** Stores new rows. Resolves to the rows that their ids already had, by id. */
 export async function insert(target: Target, rows: readonly Row[]): Promise<Map<string, Row>> {
   const existing = new Map<string, Row>();
   const distinct = rows.length === 1 ? rows : await withoutRepeats(target, rows, existing);
+  if (target.admit && distinct.length > 1) await target.admit(distinct);
   for (const pair of inPairs(chunks(distinct)))
     await Promise.all(pair.map((chunk) => insertChunk(target, chunk, existing)));
   return existing;

@@ -24,6 +24,8 @@ export interface WriteOptions {
   tx?: { query(text: string, values: unknown[]): Promise<unknown> };
   /** Overrides the app's. Redis only. */
   replication?: ReplicationOptions;
+  /** Refuse if the queue would then have more than this many scheduled, queued or held. Overrides the queue's. */
+  maxPending?: number;
 }
 
 export interface ScheduleOptions extends ItemOptions, WriteOptions {}

@@ -1,15 +1,18 @@
 import { hasCode, OperantError } from '../errors.ts';
+import { checkInteger } from '../input/checks.ts';
 import type { Runtime } from '../runtime.ts';
 import { type OperationRecord, toRecord } from '../state/record.ts';
+import type { Row } from '../state/row.ts';
 import { create } from '../state/transitions.ts';
 import type { Replication, Store } from '../store/contract.ts';
 import { formatDuration } from '../time/duration.ts';
 import { describeThrown } from '../values/thrown.ts';
 import type { Prepared } from './draft.ts';
 import { insert, type Target } from './insert.ts';
+import { withMaxPending } from './max-pending.ts';
 import { parseReplication, type WriteOptions } from './options.ts';
 
-export const WRITE_OPTIONS = ['tx', 'replication'] as const;
+export const WRITE_OPTIONS = ['tx', 'replication', 'maxPending'] as const;
 
 /** Stores checked drafts. Resolves to their records, in order. */
 export async function schedule(
@@ -19,6 +22,8 @@ export async function schedule(
 ): Promise<OperationRecord[]> {
   const replication =
     options.replication === undefined ? runtime.settings.replication : parseReplication(options.replication);
+  const ownLimit =
+    options.maxPending === undefined ? undefined : checkInteger('maxPending', options.maxPending, 0, Infinity);
   const client = await runtime.client();
   const target = options.tx === undefined ? client : inTransaction(client.store, options.tx);
   const confirm = replication?.replicas ? confirmer(client.store, replication) : undefined;
@@ -26,9 +31,15 @@ export async function schedule(
   const rows = drafts.map((draft) => create(draft, now));
   const ids = (): string[] => rows.map((row) => row.id);
 
-  const existing = await insert(target, rows).catch((error: unknown) => {
-    throw hasCode(error, 'UNAVAILABLE') ? mayBeStored('UNAVAILABLE', error.message, ids(), error) : error;
-  });
+  const { maxPending } = runtime.settings;
+  const limited =
+    ownLimit !== undefined || (maxPending.size > 0 && rows.some((row) => maxPending.has(row.policy.queue)));
+  const limitOf = (row: Row): number | undefined => ownLimit ?? maxPending.get(row.policy.queue);
+  const existing = await insert(limited ? withMaxPending(client, target, limitOf) : target, rows).catch(
+    (error: unknown) => {
+      throw hasCode(error, 'UNAVAILABLE') ? mayBeStored('UNAVAILABLE', error.message, ids(), error) : error;
+    },
+  );
   if (confirm && rows.length > 0) await confirm(ids());
 
   return rows.map((row, index) => {

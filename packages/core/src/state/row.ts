@@ -2,7 +2,7 @@ import type { Thrown } from '../values/thrown.ts';
 import { DEFAULT_KEEP, type EndState, type Policy } from './policy.ts';
 
 /** In the order in which `list` gives them. */
-export const STATES = ['running', 'queued', 'scheduled', 'failed', 'finished', 'canceled'] as const;
+export const STATES = ['running', 'queued', 'scheduled', 'held', 'failed', 'finished', 'canceled'] as const;
 
 export type State = (typeof STATES)[number];
 
@@ -39,6 +39,9 @@ export interface Row {
   readonly errors: readonly StoredError[];
   readonly reason: string | null;
 }
+
+/** Stored, and not started. A queue's length counts these. */
+export const PENDING: readonly State[] = ['scheduled', 'queued', 'held'];
 
 /** The tags or errors of most rows. */
 export const NONE: readonly never[] = Object.freeze([]);

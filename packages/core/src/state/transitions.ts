@@ -142,7 +142,17 @@ export function retry(row: Row, now: number): Row | undefined {
 }
 
 export function reschedule(row: Row, at: number): Row | undefined {
+  if (row.state === 'held') return Object.assign(moveTo(row, 'held'), { shouldRunAt: at });
   return row.state === 'scheduled' || row.state === 'queued' ? putBack(row, at) : undefined;
+}
+
+/** Takes an operation that has not started out of the way. It keeps its time. */
+export function hold(row: Row): Row | undefined {
+  return row.state === 'scheduled' || row.state === 'queued' ? moveTo(row, 'held') : undefined;
+}
+
+export function unhold(row: Row): Row | undefined {
+  return row.state === 'held' ? unqueue(row) : undefined;
 }
 
 /** Changes what is noted on an operation, and leaves it where it is. */

@@ -122,6 +122,18 @@ export interface Count {
   readonly count: number;
 }
 
+/** Queues' rates are measured over this long. */
+export const FLOW_WINDOW_MS = 60_000;
+
+export interface Flow {
+  readonly queue: string;
+  /** How many operations were stored within the window, and how many ended. */
+  readonly stored: number;
+  readonly ended: number;
+  /** The earliest time of those that are scheduled or queued. */
+  readonly earliest: number | null;
+}
+
 /** One line of `operant doctor`. */
 export interface Finding {
   readonly check: string;
@@ -130,10 +142,13 @@ export interface Finding {
   readonly fix?: string;
 }
 
-/** Reads for people. Nothing that the guarantees rest on uses them. */
+/** Reads for people. Nothing that the nine guarantees rest on uses them. */
 export interface Reader {
   /** Ended rows come newest first, scheduled ones soonest first. */
   page(query: PageQuery): Promise<Page>;
   counts(): Promise<Count[]>;
+  /** How many of a queue's operations are scheduled, queued or held. It need not count past `enough`. */
+  pending(queue: string, enough: number): Promise<number>;
+  flows(now: number): Promise<Flow[]>;
   diagnose(): Promise<Finding[]>;
 }

@@ -40,6 +40,8 @@ export interface Transport {
 }
 
 const DEPTHS = 1000;
+/** The depth that goes before all others of its priority. */
+export const FRONT = DEPTHS - 1;
 
 /**
  * From 1 upward; the lowest goes first. Within a priority, what was handed back most often leads.
@@ -47,5 +49,5 @@ const DEPTHS = 1000;
  * within BullMQ's limit on priorities, 2^21 - 1.
  */
 export function rankOf({ priority, depth }: Job): number {
-  return (LIMITS.priority - priority + 1) * DEPTHS - Math.min(depth, DEPTHS - 1);
+  return (LIMITS.priority - priority + 1) * DEPTHS - Math.min(depth, FRONT);
 }

@@ -1,5 +1,5 @@
 import { OperantError } from '../errors.ts';
-import { readQueues } from '../queues/queue-entries.ts';
+import { pausedAmong, QUEUES_READ_MS, readQueues } from '../queues/queue-entries.ts';
 import type { PoisonGate } from '../running/poison-gate.ts';
 import { Runner } from '../running/runner.ts';
 import type { Runtime } from '../runtime.ts';
@@ -12,8 +12,8 @@ import { HeldJob } from './held-job.ts';
 import { OperatorWatch } from './operator-watch.ts';
 import type { WorkerSettings } from './options.ts';
 import { type Shift, Slot } from './slot.ts';
+import { isStopRequested } from './stop-request.ts';
 
-const SURVEY_MS = 500;
 /** How long an aborted run keeps its slot before it is abandoned. */
 const OVERRUN_GRACE_MS = 5000;
 /** The same at shutdown, when the process is about to exit. */
@@ -30,6 +30,9 @@ export class Crew implements Shift {
   readonly #unknown = new Set<string>();
   readonly #operatorWatch: OperatorWatch;
   readonly #surveyor: Loop;
+  #paused: ReadonlySet<string>;
+  /** How many more operations it may start. At 0 it stops, once those that it has are done. */
+  #budget: number;
   #stopping = false;
   #abandoned = 0;
 
@@ -40,8 +43,11 @@ export class Crew implements Shift {
     private readonly feeds: Map<string, Feed>,
     private readonly transport: Transport,
     private readonly settings: WorkerSettings,
-    private readonly quit: (error: OperantError) => void,
+    private readonly quit: (error?: OperantError) => void,
+    paused: ReadonlySet<string>,
   ) {
+    this.#paused = paused;
+    this.#budget = settings.maxOperations;
     this.#vacancies = new Vacancies(settings.concurrency);
     this.#operatorWatch = new OperatorWatch(runner);
     runner.onTick = (now): void => {
@@ -51,10 +57,10 @@ export class Crew implements Shift {
     this.#surveyor = new Loop('look for queues', runner.runtime.logger, () => this.#survey());
   }
 
-  static async start(runtime: Runtime, settings: WorkerSettings, quit: (error: OperantError) => void): Promise<Crew> {
+  static async start(runtime: Runtime, settings: WorkerSettings, quit: (error?: OperantError) => void): Promise<Crew> {
     const injector = await runtime.injector.get();
     for (const definition of runtime.registry.all) injector.builderOf(definition);
-    await runtime.client();
+    const paused = pausedAmong(await readQueues(await runtime.client()));
     const transport = await runtime.transport();
     const [paces, feeds] = [new Paces(), new Map<string, Feed>()];
     const { concurrency } = settings;
@@ -64,7 +70,7 @@ export class Crew implements Shift {
       concurrency,
       slow: paces.slow,
     }));
-    return new Crew(runner, runtime.gate, paces, feeds, transport, settings, quit);
+    return new Crew(runner, runtime.gate, paces, feeds, transport, settings, quit, paused);
   }
 
   get signal(): AbortSignal {
@@ -88,8 +94,12 @@ export class Crew implements Shift {
     return free;
   }
 
-  mayStart(_queue: string): boolean {
-    return !this.#stopping;
+  mayStart(queue: string): boolean {
+    return !this.#stopping && this.#budget > 0 && !this.#paused.has(queue);
+  }
+
+  spend(operations: number): void {
+    this.#budget -= operations;
   }
 
   async outwait(overrun: Promise<unknown>): Promise<void> {
@@ -111,9 +121,21 @@ export class Crew implements Shift {
   }
 
   async #survey(): Promise<number> {
-    if (!this.settings.queues) this.#serve([...(await readQueues(this.runner.client)).keys()]);
+    const { client, leaseId, runtime } = this.runner;
+    const [queues, stopRequested] = await Promise.all([readQueues(client), isStopRequested(client, leaseId)]);
+    this.#paused = pausedAmong(queues);
+    if (!this.settings.queues) this.#serve([...queues.keys()]);
+    if (stopRequested && this.#budget > -Infinity) {
+      runtime.logger.info({}, 'This worker was asked to stop, and will once its running operations have ended.');
+      this.#budget = -Infinity;
+      this.#quitIfSpent();
+    }
     await this.#operatorWatch.check();
-    return SURVEY_MS;
+    return QUEUES_READ_MS;
+  }
+
+  #quitIfSpent(): void {
+    if (this.#budget <= 0 && this.#slots.size === 0) this.quit();
   }
 
   #serve(queues: readonly string[]): void {
@@ -141,5 +163,6 @@ export class Crew implements Shift {
     this.#slots.delete(slot);
     this.turnover.madeRoom(performance.now());
     this.#vacancies.release(1);
+    this.#quitIfSpent();
   }
 }

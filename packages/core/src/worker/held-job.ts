@@ -1,7 +1,7 @@
-import type { Runner } from '../running/runner.ts';
+import type { Host } from '../running/context.ts';
 import type { Row } from '../state/row.ts';
 import { isQueuedIn } from '../state/transitions.ts';
-import { persistently } from '../store/persistence.ts';
+import { type Persistence, persistently } from '../store/persistence.ts';
 import type { Delivery, Job, Transport } from '../transport/contract.ts';
 import { forgetJob, partOf, recordJob } from '../transport/jobs.ts';
 
@@ -16,7 +16,7 @@ export class HeldJob {
   #released = false;
 
   constructor(
-    private readonly runner: Pick<Runner, 'client' | 'persistence' | 'runtime'>,
+    private readonly runner: Pick<Host, 'client' | 'runtime'> & { readonly persistence?: Persistence },
     private readonly transport: Transport,
     private readonly delivery: Delivery,
   ) {

@@ -8,6 +8,8 @@ export interface WorkerOptions {
   queues?: readonly string[];
   /** How many operations run at a time, over all its queues. Default 10. */
   concurrency?: number;
+  /** Stop after starting this many operations. Default: no limit. */
+  maxOperations?: number;
 }
 
 export interface StopOptions {
@@ -20,13 +22,18 @@ export const DEFAULT_GRACE = 25 * SECOND;
 export interface WorkerSettings {
   readonly queues: readonly string[] | undefined;
   readonly concurrency: number;
+  readonly maxOperations: number;
 }
 
 export function parseWorkerOptions(options: WorkerOptions): WorkerSettings {
-  checkKeys('worker()', options, ['queues', 'concurrency']);
+  checkKeys('worker()', options, ['queues', 'concurrency', 'maxOperations']);
   return {
     queues: options.queues === undefined ? undefined : parseQueues(options.queues),
     concurrency: checkInteger('concurrency', options.concurrency ?? 10, 1, LIMITS.concurrency),
+    maxOperations:
+      options.maxOperations === undefined
+        ? Infinity
+        : checkInteger('maxOperations', options.maxOperations, 1, Infinity),
   };
 }
 

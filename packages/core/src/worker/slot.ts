@@ -22,6 +22,8 @@ export interface Shift {
   idleSlots(): number;
   /** Whether a slot may start the next operation of its job. */
   mayStart(queue: string): boolean;
+  /** Counts starts against `maxOperations`. */
+  spend(operations: number): void;
   /** Resolves when the slot of an aborted run may be used again. */
   outwait(overrun: Promise<unknown>): Promise<void>;
   reportUnknown(name: string): void;
@@ -67,7 +69,9 @@ export class Slot {
         await held.read();
         continue;
       }
+      shift.spend(1);
       if (!gate.tryEnter(row.crashes) && !(await gate.enter(row.crashes, shift.signal))) {
+        shift.spend(-1);
         this.#handingBack = held.release(held.left, shift.signal.aborted ? undefined : DEFER_MS);
         break;
       }
@@ -80,7 +84,10 @@ export class Slot {
       }
       if (this.#run && runner.runs.has(this.#run)) await recording;
       held.advance();
-      if (!claimed) continue;
+      if (!claimed) {
+        shift.spend(-1);
+        continue;
+      }
 
       this.#run = run;
       const executing = runner.execute(run, claimed);

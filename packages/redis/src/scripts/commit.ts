@@ -1,4 +1,4 @@
-import { TOKEN_LENGTH } from '@operant/core';
+import { FLOW_WINDOW_MS, TOKEN_LENGTH } from '@operant/core';
 import { script } from '../connection.ts';
 
 /**
@@ -10,6 +10,7 @@ import { script } from '../connection.ts';
  * the number of its items, and the number of its values, which follow: one for each item, one for all, or none.
  *   CHECK     the items are fields of a hash, and the values their expected tokens; '' expects no field
  *   ZADD      the values are scores; with LOWER, a score is only ever lowered
+ *   TALLY     HINCRBY on a key that expires
  *   PUBLISH   a hint, which may fail: an ACL user may have no channels
  *   others    a Redis command, given each item and then its value
  * The checks come first. Gives { index of the item, token found } for each that failed.
@@ -40,6 +41,10 @@ while at <= #argv do
       end
     elseif name == 'PUBLISH' then
       redis.pcall(name, key, argv[from])
+    elseif name == 'TALLY' then
+      if call('HINCRBY', key, argv[from], argv[value]) == argv[value] + 0 then
+        call('PEXPIRE', key, ${2 * FLOW_WINDOW_MS})
+      end
     elseif name == 'LOWER' then
       call('ZADD', key, 'LT', argv[value], argv[from])
     elseif values == 0 then

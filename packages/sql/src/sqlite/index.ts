@@ -7,3 +7,4 @@ export { SqliteTransport } from './transport.ts';
 export async function openSqliteStore(path: string, namespace: string): Promise<Store> {
   return new SqlStore(await SqliteDatabase.open(path, namespace));
 }
+export { tryLock } from './lock.ts';

@@ -1,0 +1,75 @@
+import { type App, formatDuration } from '@operant/core';
+import { logActivity } from './activity.ts';
+import { Drain, type DrainOptions, isBounded } from './drain.ts';
+import { print } from './output.ts';
+import type { ProgressBar } from './progress-bar.ts';
+
+const DEFAULT_GRACE_MS = 25_000;
+/** npm and the terminal both pass on one Ctrl-C, so two within this long are one. */
+const SAME_SIGNAL_MS = 500;
+
+export interface ServeOptions extends DrainOptions {
+  readonly cron?: string;
+  readonly timezone?: string;
+  readonly concurrency?: number | undefined;
+  readonly grace?: number;
+  readonly silentMode?: boolean;
+}
+
+export interface Roles {
+  readonly operator: boolean;
+  readonly worker: boolean;
+}
+
+/** The first signal calls `stop`. A second exits at once, and recovery does the rest. */
+export function onSignals(stop: () => void): void {
+  let firstAt: number | undefined;
+  for (const signal of ['SIGTERM', 'SIGINT'] as const) {
+    process.on(signal, () => {
+      if (firstAt === undefined) stop();
+      else if (performance.now() - firstAt > SAME_SIGNAL_MS) process.exit(130);
+      firstAt ??= performance.now();
+    });
+  }
+}
+
+/** Runs until a signal, a request to stop, or one of the bounds. */
+export async function serve(app: App, options: ServeOptions, roles: Roles, bar: ProgressBar): Promise<void> {
+  const { cron, timezone, queues, concurrency, maxOperations, grace = DEFAULT_GRACE_MS } = options;
+  const operator = roles.operator ? app.operator({ cron, timezone }) : undefined;
+  const worker = roles.worker ? app.worker({ queues, concurrency, maxOperations }) : undefined;
+  const drain = isBounded(options) ? new Drain(app, options, bar) : undefined;
+  const flush = logActivity(app, { successes: !(options.untilEmpty && process.stderr.isTTY) });
+  const stopper = new AbortController();
+  const stop = (): Promise<unknown> => {
+    stopper.abort();
+    return Promise.all([operator?.stop(), worker?.stop({ grace })]);
+  };
+  onSignals(() => {
+    app.logger.info({}, worker ? `Stopping. Running operations have ${formatDuration(grace)} to end.` : 'Stopping.');
+    void stop();
+  });
+
+  try {
+    await Promise.all([operator?.start(), worker?.start()]);
+    if (operator)
+      app.logger.info(
+        {},
+        `Operator started. It queues ${cron ? `on ${cron} (${timezone ?? 'UTC'})` : 'whenever work is due'}.`,
+      );
+    if (worker)
+      app.logger.info(
+        {},
+        `Worker started. It runs ${concurrency ?? 10} at a time from ${queues?.join(', ') ?? 'every queue'}.`,
+      );
+    await Promise.race([operator?.done, worker?.done, drain?.watch(stopper.signal)].filter(Boolean));
+  } finally {
+    await stop();
+    bar.clear();
+    flush();
+  }
+  if (!drain) return;
+  const { fields, message } = await drain.summary();
+  if (process.stdout.isTTY && !options.silentMode) print(message);
+  else app.logger.info(fields, message);
+}

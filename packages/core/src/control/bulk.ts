@@ -1,0 +1,46 @@
+import { OperantError } from '../errors.ts';
+import { checkKeys } from '../input/checks.ts';
+import { FILTER_KEYS, type Filter, matches, parseFilter } from '../inspection/filter.ts';
+import { select } from '../inspection/list.ts';
+import type { Runtime } from '../runtime.ts';
+import type { State } from '../state/row.ts';
+import { type Action, apply, CANCEL, DELETE, RETRY } from './actions.ts';
+
+/** The states that each applies to, in the order that operations move, so that one which moves on is met later. */
+export const BULK = {
+  cancel: { action: CANCEL, states: ['held', 'scheduled', 'queued', 'running'] },
+  retry: { action: RETRY, states: ['failed', 'canceled'] },
+  delete: { action: DELETE, states: ['held', 'scheduled', 'queued', 'failed', 'finished', 'canceled'] },
+} as const satisfies Record<string, { action: Action; states: readonly State[] }>;
+
+export type BulkVerb = keyof typeof BULK;
+
+/** The states that a bulk action goes through. Someone canceled those operations on purpose, so a retry takes them only if told to. */
+export function statesFor(verb: BulkVerb, filter: Filter): State[] {
+  if (verb === 'retry' && filter.state === undefined) return ['failed'];
+  const { states } = parseFilter(filter, 0);
+  return BULK[verb].states.filter((state) => states.includes(state));
+}
+
+/** Goes through the matching operations a page at a time. Resolves to how many it applied to. */
+export async function actOnMany(runtime: Runtime, verb: BulkVerb, filter: Filter): Promise<number> {
+  checkKeys(`${verb}Many()`, filter, FILTER_KEYS);
+  // A variable that happens to be undefined must not widen a filter to everything.
+  const blank = Object.entries({ ...filter, ...filter.where }).find(([, value]) => value === undefined);
+  if (blank || Object.keys({ ...filter, ...filter.where }).every((key) => key === 'where')) {
+    const problem = blank ? `has ${blank[0]}: undefined` : 'is empty';
+    throw new OperantError(
+      'INVALID_ARGUMENT',
+      `The filter of ${verb}Many() ${problem}. To act on all operations, name their states.`,
+    );
+  }
+  const { clock, store } = await runtime.client();
+  const selection = { ...parseFilter(filter, clock.now()), states: statesFor(verb, filter) };
+  const action: Action = (row, now) => (matches(row, selection) ? BULK[verb].action(row, now) : undefined);
+  let applied = 0;
+  for await (const rows of select(store.reader, selection)) {
+    const client = await runtime.client();
+    applied += (await Promise.all(rows.map((row) => apply(runtime, client, row, action)))).filter(Boolean).length;
+  }
+  return applied;
+}

@@ -1,0 +1,136 @@
+import { actOnMany } from '../control/bulk.ts';
+import { checkInteger, checkKeys, checkName, checkQueue } from '../input/checks.ts';
+import { LIMITS } from '../input/limits.ts';
+import { parseFilter } from '../inspection/filter.ts';
+import { type Counts, countsByQueue, noCounts, select } from '../inspection/list.ts';
+import { liveLeases } from '../leases/lease.ts';
+import type { Runtime } from '../runtime.ts';
+import { type OperationRecord, toRecord } from '../state/record.ts';
+import { PENDING, type Row } from '../state/row.ts';
+import { deleteEntry } from '../store/writes.ts';
+import { sleep } from '../time/waiting.ts';
+import { pausedAmong, QUEUE, QUEUES_READ_MS, readQueues, setPaused } from './queue-entries.ts';
+
+/** `peek` looks for the most urgent among this many. */
+const PEEKED_AMONG = 10_000;
+
+export interface QueueFilter {
+  /** `*` stands for any text, and `?` for one character. */
+  pattern?: string;
+  minLength?: number;
+  maxLength?: number;
+}
+
+export interface QueueInfo {
+  readonly name: string;
+  /** How many operations are scheduled, queued or held. */
+  readonly length: number;
+  readonly counts: Counts;
+  readonly paused: boolean;
+  /** How many operations were stored in the last minute, and how many ended. */
+  readonly inPerMinute: number;
+  readonly outPerMinute: number;
+  /** How long the oldest operation that is due and not started has waited, in milliseconds. */
+  readonly oldestDueAge: number | null;
+}
+
+/** `app.queues`. */
+export class Queues {
+  readonly #runtime: Runtime;
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+  }
+
+  /** By name. */
+  async list(filter: QueueFilter = {}): Promise<QueueInfo[]> {
+    checkKeys('queues.list()', filter, ['pattern', 'minLength', 'maxLength']);
+    const pattern = checkName('pattern', filter.pattern ?? '*');
+    const least = checkInteger('minLength', filter.minLength ?? 0, 0, Infinity);
+    const most = checkInteger('maxLength', filter.maxLength ?? Number.MAX_SAFE_INTEGER, 0, Infinity);
+    const client = await this.#runtime.client();
+    const { reader } = client.store;
+    const [tallies, flows, entries] = await Promise.all([
+      reader.counts(),
+      reader.flows(client.clock.now()),
+      readQueues(client),
+    ]);
+    const [byQueue, paused, now] = [countsByQueue(tallies), pausedAmong(entries), client.clock.now()];
+    const flowOf = new Map(flows.map((flow) => [flow.queue, flow]));
+    const describe = (name: string): QueueInfo => {
+      const counts = byQueue.get(name) ?? noCounts();
+      const { stored = 0, ended = 0, earliest = null } = flowOf.get(name) ?? {};
+      const length = PENDING.reduce((sum, state) => sum + counts[state], 0);
+      const oldestDueAge = earliest !== null && earliest <= now ? now - earliest : null;
+      return { name, length, counts, paused: paused.has(name), inPerMinute: stored, outPerMinute: ended, oldestDueAge };
+    };
+    const names = [...new Set([...byQueue.keys(), ...entries.keys()])].filter((name) => fits(name, pattern));
+    return names
+      .sort()
+      .map(describe)
+      .filter(({ length }) => length >= least && length <= most);
+  }
+
+  /** How many of its operations are scheduled, queued or held. */
+  async length(name: string): Promise<number> {
+    return (await this.#runtime.client()).store.reader.pending(checkQueue('queue', name), Number.MAX_SAFE_INTEGER);
+  }
+
+  /** The operations that will run next, without taking them. */
+  async peek(name: string, count: number = 1): Promise<OperationRecord[]> {
+    checkInteger('count', count, 1, LIMITS.pageSize);
+    const { store, clock } = await this.#runtime.client();
+    const now = clock.now();
+    const order = (a: Row, b: Row): number =>
+      Math.max(a.shouldRunAt, now) - Math.max(b.shouldRunAt, now) || b.policy.priority - a.policy.priority;
+    let [best, seen]: [Row[], number] = [[], 0];
+    for await (const rows of select(
+      store.reader,
+      parseFilter({ queue: checkQueue('queue', name), state: ['queued', 'scheduled'] }, now),
+    )) {
+      best = [...best, ...rows].sort(order).slice(0, count);
+      seen += rows.length;
+      if (best.length === count && (seen >= PEEKED_AMONG || rows.some((row) => row.shouldRunAt > now))) break;
+    }
+    return best.map((row) => toRecord(row));
+  }
+
+  /** Running operations end, and no other starts. Resolves once live workers have had time to notice. */
+  async pause(name: string): Promise<void> {
+    const client = await this.#runtime.client();
+    await setPaused(client, checkQueue('queue', name), true);
+    const leases = [...(await liveLeases(client)).values()];
+    if (leases.some(({ role }) => role === 'worker')) await sleep(QUEUES_READ_MS * 1.5);
+  }
+
+  async resume(name: string): Promise<void> {
+    await setPaused(await this.#runtime.client(), checkQueue('queue', name), false);
+  }
+
+  /** Deletes its operations that are scheduled, queued or held. Resolves to how many. */
+  async clear(name: string): Promise<number> {
+    return actOnMany(this.#runtime, 'delete', { queue: checkQueue('queue', name), state: PENDING });
+  }
+
+  /** Deletes all its operations but the running ones, and forgets the queue. Resolves to how many. */
+  async delete(name: string): Promise<number> {
+    const deleted = await actOnMany(this.#runtime, 'delete', { queue: checkQueue('queue', name) });
+    await (await this.#runtime.client()).commit([deleteEntry({ kind: QUEUE, key: name }, 'any')]);
+    return deleted;
+  }
+}
+
+/** Tracks every place in the name that the pattern can have reached, so no pattern makes it backtrack. */
+function fits(name: string, pattern: string): boolean {
+  const characters = [...name];
+  let reached = [true, ...characters.map(() => false)];
+  for (const wanted of pattern) {
+    const first = reached.indexOf(true);
+    reached = reached.map((_, at, before) =>
+      wanted === '*'
+        ? first >= 0 && at >= first
+        : !!before[at - 1] && (wanted === '?' || wanted === characters[at - 1]),
+    );
+  }
+  return reached.at(-1) === true;
+}

@@ -1,0 +1,61 @@
+import { OperantError } from '../errors.ts';
+import type { Row } from '../state/row.ts';
+import type { StoreClient } from '../store/client.ts';
+import type { Group } from '../store/contract.ts';
+import { putEntry } from '../store/writes.ts';
+import type { Target } from './insert.ts';
+
+/** Every write under a limit also changes its queue's entry of this kind, so two that counted the same room cannot both win. */
+const ADMISSION = 'admission';
+
+/** The calls of one client take turns, or they would only make each other lose. */
+const turns = new WeakMap<StoreClient, Promise<unknown>>();
+
+/**
+ * A target that refuses rows for which their queue has no room. `limitOf` gives undefined for a row with no limit.
+ * A user's transaction could hold the entry for long, so within one the room is only counted.
+ */
+export function withMaxPending(client: StoreClient, target: Target, limitOf: (row: Row) => number | undefined): Target {
+  const limitsOf = (rows: readonly Row[]): Map<string, number> => {
+    const limits = new Map<string, number>();
+    for (const row of rows) {
+      const limit = limitOf(row);
+      if (limit !== undefined) limits.set(row.policy.queue, Math.min(limit, limits.get(row.policy.queue) ?? limit));
+    }
+    return limits;
+  };
+  const admit = async (rows: readonly Row[]): Promise<void> => {
+    for (const [queue, limit] of limitsOf(rows)) {
+      const adding = rows.filter((row) => row.policy.queue === queue).length;
+      const pending = await client.store.reader.pending(queue, limit);
+      if (pending + adding <= limit) continue;
+      const message = `The queue ${queue} has no room for ${adding} more: its maxPending is ${limit}, and ${Math.min(pending, limit)} are pending. Try again later.`;
+      throw new OperantError('QUEUE_FULL', message);
+    }
+  };
+  const commit = async (group: Group): Promise<boolean> => {
+    const rows = group.map((write) => write.after as Row);
+    // A repeat takes no room. The caller leaves those out, and tries again.
+    if ((await target.read(rows.map((row) => row.id))).some(Boolean)) return false;
+    const queues = target === client ? [...limitsOf(rows).keys()] : [];
+    const entries = await client.store.entries(ADMISSION, queues);
+    await admit(rows);
+    return target.commit([
+      ...group,
+      ...queues.map((key, index) => putEntry({ kind: ADMISSION, key, at: 0, data: null }, entries[index])),
+    ]);
+  };
+  return {
+    admit,
+    read: (ids) => target.read(ids),
+    commit: (group) => {
+      if (target !== client) return commit(group);
+      const turn = (turns.get(client) ?? Promise.resolve()).then(() => commit(group));
+      turns.set(
+        client,
+        turn.catch(() => {}),
+      );
+      return turn;
+    },
+  };
+}
