@@ -9,6 +9,9 @@ const PACKAGES = {
   initdb: { apt: 'postgresql', brew: 'postgresql@17' },
   pgbouncer: { apt: 'pgbouncer', brew: 'pgbouncer' },
   openssl: { apt: 'openssl', brew: 'openssl' },
+  // macOS always has these two.
+  ps: { apt: 'procps' },
+  script: { apt: 'bsdutils' },
 };
 
 /** Debian and Homebrew keep PostgreSQL's server programs off the PATH. */
@@ -44,7 +47,7 @@ export function installMissingPrograms() {
 function installWithApt(packages) {
   const asRoot = (...command) => (process.getuid() === 0 ? run(command[0], command.slice(1)) : run('sudo', command));
   const policy = '/usr/sbin/policy-rc.d';
-  const services = packages.filter((name) => name !== 'openssl');
+  const services = packages.filter((name) => /redis|postgres|bouncer/.test(name));
   const folder = mkdtempSync(join(tmpdir(), 'operant-'));
   writeFileSync(
     join(folder, 'install.sh'),

@@ -156,6 +156,7 @@ describe('createOperant', () => {
     [{ store: 'redis://app:hunter2#x@127.0.0.1:1' }, /not a valid URL/],
     [{ store: 'redis://:hunter2@127.0.0.1:1/zero' }, /database number/],
     [{ store: { password: 'hunter2', keyPrefix: 'a' } }, /namespace/],
+    [{ store: 'postgres://app:1234/hunter2@127.0.0.1/db' }, /percent-encode/],
     [{ store: 'sqlite::memory:' }, /lose all work/],
     [{ lease: 30 }, /milliseconds/],
     [{ queues: { mail: { connection: 'none' } } }, /no address by that name/],

@@ -44,6 +44,18 @@ describe('the config file', () => {
       'TypeScript in a CommonJS project',
       { ...COMMONJS, ...injected('./services/users'), 'tsconfig.json': { compilerOptions: { module: 'commonjs' } } },
     ],
+    [
+      'a glob of TypeScript files',
+      {
+        ...ESM,
+        ...injected(),
+        'operations/deep/hello.ts': injected('../../services/users.js')
+          ['operant.config.ts'].replace('class Hello', 'export class Hello')
+          .replace(/export default.*/, 'export const other = 1;'),
+        'operations/hello.test.ts': 'throw new Error()',
+        'operant.config.ts': `${IMPORTS} export default createOperant({ operations: 'operations/**/*.ts' });`,
+      },
+    ],
     ['TypeScript with no tsconfig', { ...COMMONJS, ...injected() }],
     [
       'TypeScript with path aliases',
@@ -80,6 +92,11 @@ describe('the config file', () => {
       'throws',
       { 'operant.config.ts': '\nconst user: any = undefined;\nuser.name;' },
       /Could not load.*reading 'name'.*operant\.config\.ts:3/,
+    ],
+    [
+      'has a glob that finds nothing',
+      { 'operant.config.mjs': `${IMPORTS} export default createOperant({ operations: ['jobs/*.js'] })` },
+      /matches no file/,
     ],
     ['has a syntax error', { 'operant.config.ts': 'export default (' }, /Could not load/],
   ])('that %s is reported with no stack', async (_, files, message) => {

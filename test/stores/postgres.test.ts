@@ -74,6 +74,15 @@ describe('the PostgreSQL store', () => {
     );
   });
 
+  it('counts maxPending for a transaction too', async () => {
+    const place = POSTGRES.fresh();
+    const [app, pool] = [appOn(place, [Task]), pgPool(place.store)];
+    await TRANSACTIONS.pg(pool, (tx) => app.dispatch(Task, 1, { tx, maxPending: 1 }));
+    await expect(TRANSACTIONS.pg(pool, (tx) => app.dispatch(Task, 2, { tx, maxPending: 1 }))).rejects.toMatchObject({
+      code: 'QUEUE_FULL',
+    });
+  });
+
   it('has columns that a person can query, and refuses a newer format', async () => {
     const place = POSTGRES.fresh();
     const pool = pgPool(place.store);

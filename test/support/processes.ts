@@ -55,10 +55,15 @@ export function deployment(place, options = {}) {
     app: appOn(settings, operations),
     log,
     spawn,
+    /** For a shell. */
+    command: (args) => ({
+      line: `'${process.execPath}' '${CLI}' ${args} --config '${CONFIG}'`,
+      env: { SETTINGS: JSON.stringify(settings) },
+    }),
     cli: (...args) => spawn(args).exit,
     async start(args, env = {}) {
       const started = spawn([args].flat(), env);
-      await started.prints(/started\./);
+      await started.prints(/started on/);
       return started;
     },
     events,

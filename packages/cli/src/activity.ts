@@ -17,7 +17,11 @@ const LINES: Partial<Record<EventName, [LogLevel, (record: OperationRecord) => s
   postponed: ['info', (record) => `postponed, and is due ${relative(record.shouldRunAt)}`],
   canceled: ['info', ({ reason }) => `canceled${reason ? `: ${reason}` : ''}`],
   interrupted: ['warn', () => 'was interrupted, and will run again'],
-  retrying: ['warn', (record) => `will be tried again ${relative(record.shouldRunAt)}: ${lastError(record)}`],
+  retrying: [
+    'warn',
+    (record) =>
+      `will be tried again in ${formatDuration(Number(record.shouldRunAt) - Number(record.errors.at(-1)?.at))}: ${lastError(record)}`,
+  ],
   failed: ['error', (record) => `failed: ${lastError(record)}`],
 };
 
@@ -39,7 +43,12 @@ export function logActivity(app: App, { successes }: { successes: boolean }): ()
     app.on(event as EventName, (record) => {
       timer ??= setTimeout(flush, 1000).unref();
       if (level === 'info' && ++lines > LINES_A_SECOND) return void unlisted.set(event, (unlisted.get(event) ?? 0) + 1);
-      app.logger[level]({ event, operation: record.name, id: record.id }, `${titleOf(record)} ${describe(record)}`);
+      const trouble =
+        event === 'retrying' || event === 'failed' ? { attempt: record.attempts, error: record.errors.at(-1) } : {};
+      app.logger[level](
+        { event, operation: record.name, id: record.id, ...trouble },
+        `${titleOf(record)} ${describe(record)}`,
+      );
     });
   }
   return flush;

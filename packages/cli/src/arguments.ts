@@ -29,8 +29,8 @@ export function json(subject: string, text: string): unknown {
       return value;
     });
   } catch (error) {
-    const message = `${subject} is not valid JSON: ${describeThrown(error).message}. It should look like '{"userId": 7}'.`;
-    throw new OperantError('INVALID_PAYLOAD', message);
+    const message = `${subject} cannot be read as JSON: ${describeThrown(error).message}. It should look like '{"userId": 7}'.`;
+    throw new OperantError('INVALID_ARGUMENT', message);
   }
 }
 

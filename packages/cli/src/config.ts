@@ -28,7 +28,6 @@ export async function loadConfig(path: string): Promise<App> {
   try {
     exported = await import(pathToFileURL(path).href);
   } catch (error) {
-    if (error instanceof OperantError) throw error;
     throw new OperantError('INVALID_CONFIG', `Could not load ${path}: ${explain(error)}`, { cause: error });
   } finally {
     process.chdir(typedIn);
@@ -49,7 +48,12 @@ function isApp(value: unknown): boolean {
 /** The message, and the place in the user's own code if the stack has one. */
 function explain(error: unknown): string {
   const { message, stack = '' } = describeThrown(error);
+  if (error instanceof SyntaxError && /import statement|Invalid or unexpected token/.test(message)) {
+    return `${message}. In JavaScript, import needs .mjs or "type": "module", and @operation is written as a call: operation({ name })(class …).`;
+  }
   const places = stack.match(/\/[^\s():]+:\d+/g) ?? [];
-  const own = places.find((place) => !/node_modules|^\/[\w/]+:\d+$/.test(place) && !message.includes(place));
+  const own = places.find(
+    (place) => !/node_modules|\/dist\/[\w-]+\.c?js|^\/[\w/]+:\d+$/.test(place) && !message.includes(place),
+  );
   return own ? `${message} (${own.replace(/^\/+/, '/')})` : message;
 }

@@ -25,13 +25,9 @@ function homeFolder(): string {
   return folder;
 }
 
-export function homeStorePath(): string {
-  return join(homeFolder(), 'commands.db');
-}
-
 /** The app when there is no config file. It names its store and transport, so that no variable can make it a shared one. */
 export function homeApp(): App {
-  const store = `sqlite:${homeStorePath()}`;
+  const store = `sqlite:${join(homeFolder(), 'commands.db')}`;
   // A killed worker's command should not keep the next one waiting long.
   return createOperant({ store, transport: store, lease: '10s', operations: [ShellCommand] });
 }

@@ -97,8 +97,9 @@ export class LineImport {
     const rest = error.ids
       ? `Of the next ${count(error.ids.length, 'line')}, some may be stored, and none after them.`
       : `To go on from there, add --from-line ${this.#next}.`;
+    // A bad line is no mistake in the command line.
     return new OperantError(
-      error.code,
+      error.code === 'INVALID_ARGUMENT' ? 'INVALID_PAYLOAD' : error.code,
       `${error.ids ? describeThrown(error.cause).message : error.message}\n${before}${error.ids ? '' : ', and nothing from that line on'}. ${rest}`,
     );
   }

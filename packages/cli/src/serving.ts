@@ -1,4 +1,4 @@
-import { type App, formatDuration } from '@operant/core';
+import { type App, describeThrown, formatDuration } from '@operant/core';
 import { logActivity } from './activity.ts';
 import { Drain, type DrainOptions, isBounded } from './drain.ts';
 import { print } from './output.ts';
@@ -45,6 +45,11 @@ export async function serve(app: App, options: ServeOptions, roles: Roles, bar: 
     stopper.abort();
     return Promise.all([operator?.stop(), worker?.stop({ grace })]);
   };
+  process.on('uncaughtExceptionMonitor', (error) => {
+    const message =
+      'An error was not caught, perhaps for want of an await, so this process is crashing. Its operations will be recovered.';
+    app.logger.error({ error: describeThrown(error) }, message);
+  });
   onSignals(() => {
     app.logger.info({}, worker ? `Stopping. Running operations have ${formatDuration(grace)} to end.` : 'Stopping.');
     void stop();
@@ -52,16 +57,14 @@ export async function serve(app: App, options: ServeOptions, roles: Roles, bar: 
 
   try {
     await Promise.all([operator?.start(), worker?.start()]);
-    if (operator)
-      app.logger.info(
-        {},
-        `Operator started. It queues ${cron ? `on ${cron} (${timezone ?? 'UTC'})` : 'whenever work is due'}.`,
-      );
-    if (worker)
-      app.logger.info(
-        {},
-        `Worker started. It runs ${concurrency ?? 10} at a time from ${queues?.join(', ') ?? 'every queue'}.`,
-      );
+    const ticks = cron ? `on ${cron} (${timezone ?? 'UTC'})` : 'whenever work is due';
+    const share = `${concurrency ?? 10} at a time from ${queues?.join(', ') ?? 'every queue'}`;
+    void operator?.ready.then(
+      (ready) => ready && app.logger.info({}, `Operator started on ${app.location}. It queues ${ticks}.`),
+    );
+    void worker?.ready.then(
+      (ready) => ready && app.logger.info({}, `Worker started on ${app.location}. It runs ${share}.`),
+    );
     await Promise.race([operator?.done, worker?.done, drain?.watch(stopper.signal)].filter(Boolean));
   } finally {
     await stop();

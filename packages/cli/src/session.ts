@@ -1,8 +1,10 @@
-import type { App } from '@operant/core';
+import { type App, within } from '@operant/core';
 import { type LogSink, redirectLogs } from '@operant/operant/logger';
 import type { Command } from 'commander';
 import { findConfig, loadConfig, noConfig } from './config.ts';
 import { homeApp } from './home.ts';
+
+const CLOSE_MS = 500;
 
 export interface SessionOptions {
   /** Refuse to go on with no config file. Otherwise the command is about the user's own store of shell commands. */
@@ -38,6 +40,7 @@ export async function withAppAt(
   try {
     await work(app);
   } finally {
-    await app.close();
+    // The command's own calls have ended. Those of an aborted run must not hold up the exit.
+    await within(CLOSE_MS, app.close());
   }
 }

@@ -39,6 +39,8 @@ export interface RecordOf<C extends OperationClass> extends Omit<OperationRecord
   readonly result: ResultOf<C> | undefined;
 }
 
+type NowOptions = Pick<ScheduleOptions, 'queue' | 'tags' | 'timeout'>;
+
 const CALL_OPTIONS = [...ITEM_OPTIONS, ...WRITE_OPTIONS];
 
 /** What `createOperant` returns. It connects on first use, and only delegates. */
@@ -57,6 +59,11 @@ export class App {
     this.#claimer = new Claimer(this.#runtime);
     this.#watchers = new Watchers(this.#runtime);
     this.#foreground = new Foreground(this.#runtime);
+  }
+
+  /** Where the store is, in words and with no credentials. */
+  get location(): string {
+    return this.#runtime.settings.location;
   }
 
   /** The logger that the app was given, or its default. */
@@ -150,11 +157,15 @@ export class App {
   }
 
   /** Stores the operation, calls its hook and runs it in this process, with one try. Resolves to its result. */
-  dispatchNow<C extends OperationClass>(Class: C, ...rest: PayloadArguments<PayloadOf<C>, never>): Promise<ResultOf<C>>;
-  dispatchNow(name: string, payload?: unknown): Promise<unknown>;
-  async dispatchNow(Class: OperationClass | string, payload?: unknown): Promise<unknown> {
+  dispatchNow<C extends OperationClass>(
+    Class: C,
+    ...rest: PayloadArguments<PayloadOf<C>, NowOptions>
+  ): Promise<ResultOf<C>>;
+  dispatchNow(name: string, payload?: unknown, options?: NowOptions): Promise<unknown>;
+  async dispatchNow(Class: OperationClass | string, payload?: unknown, options: NowOptions = {}): Promise<unknown> {
+    checkKeys('dispatchNow()', options, ['queue', 'tags', 'timeout']);
     const definition = (await this.#runtime.registry.discover()).require(Class);
-    return this.#foreground.runNew(definition, await prepare(definition, NOW, payload, {}));
+    return this.#foreground.runNew(definition, await prepare(definition, NOW, payload, options));
   }
 
   /** Runs a stored operation in this process, whenever it is due. Resolves to its result. */
@@ -192,7 +203,7 @@ export class App {
     target: string | { id: string; result: Result | undefined },
     options: ResultOptions = {},
   ): Promise<Result> {
-    const id = typeof target === 'object' ? target?.id : target;
+    const id = typeof target === 'object' && !(target instanceof Promise) ? target?.id : (target as string);
     return awaitResult(this.#runtime, this.#watchers, id, options) as Promise<Result>;
   }
 

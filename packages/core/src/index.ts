@@ -51,6 +51,7 @@ export { changesBody } from './store/writes.ts';
 export { type Duration, formatDuration, parseDuration } from './time/duration.ts';
 export { Lazy, sleep, within } from './time/waiting.ts';
 export type { When } from './time/when.ts';
+export { parseWhen } from './time/when.ts';
 export { type Consumer, type Delivery, type Job, rankOf, type Transport } from './transport/contract.ts';
 export { JOB, type JobData } from './transport/jobs.ts';
 export { RoutingTransport } from './transport/routing.ts';

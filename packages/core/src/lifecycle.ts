@@ -5,18 +5,33 @@ import { sleep, within } from './time/waiting.ts';
 const RETRY_MS = 500;
 const ABANDON_START_MS = 1000;
 
+/** What Operators and workers have in common. */
+export interface Startable {
+  /** Resolves once it is at work or, if a back end is down, once it is waiting for that. */
+  start(): Promise<void>;
+  /** Resolves to true once it is at work, or to false if it stopped before that. */
+  readonly ready: Promise<boolean>;
+  /** Resolves when it has stopped. Rejects if it gave up, which ends the process unless it is handled. */
+  readonly done: Promise<void>;
+}
+
+/** The time from one `start` to its `stop`. */
+interface Term<Running> {
+  readonly stopper: AbortController;
+  readonly started: Promise<unknown>;
+  /** Undefined if it never got to work. */
+  readonly running: Promise<Running | undefined>;
+  readonly done: Promise<void>;
+  readonly settle: (failure?: unknown) => void;
+  stopped?: Promise<void>;
+}
+
 /**
- * Starting and stopping, as Operators and workers share it. A mistake in the set-up rejects `start`.
- * A back end that is down does not: the service starts by itself when it is back.
+ * Starting and stopping. A mistake in the set-up rejects `start`. A back end that is down does not:
+ * the service starts by itself when it is back.
  */
 export class Lifecycle<Running> {
-  #stopper: AbortController | undefined;
-  #starting: Promise<void> = Promise.resolve();
-  #connecting: Promise<void> = Promise.resolve();
-  #stopping: Promise<void> = Promise.resolve();
-  #running: Running | undefined;
-  #settle: ((error?: unknown) => void) | undefined;
-  #done: Promise<void> = Promise.resolve();
+  #term: Term<Running> | undefined;
 
   constructor(
     private readonly runtime: Runtime,
@@ -24,74 +39,69 @@ export class Lifecycle<Running> {
     private readonly open: () => Promise<Running>,
   ) {}
 
-  /** Rejects if the service gives up. Left unhandled, that ends the process, as it should. */
+  get ready(): Promise<boolean> {
+    return Promise.resolve(this.#term?.running).then(Boolean);
+  }
+
   get done(): Promise<void> {
-    return this.#done;
+    return this.#term?.done ?? Promise.resolve();
   }
 
   async start(): Promise<void> {
     this.runtime.checkOpen();
-    if (this.#stopper) return this.#starting;
-    this.#stopper = new AbortController();
-    this.#done = new Promise((resolve, reject) => {
-      this.#settle = (error): void => (error === undefined ? resolve() : reject(error));
-    });
-    this.runtime.services.add(this.service);
-    this.#starting = this.#start(this.#stopper.signal);
-    this.#connecting = this.#starting;
-    return this.#starting;
+    if (!this.#term || this.#term.stopped) this.#term = this.#begin(this.#term?.stopped);
+    await this.#term.started;
   }
 
   stop(close: (running: Running) => Promise<void>, failure?: unknown): Promise<void> {
-    if (!this.#stopper) return this.#stopping;
-    this.#stopper.abort();
-    this.#stopper = undefined;
-    this.#stopping = this.#stop(close, this.#settle, failure);
-    return this.#stopping;
+    return this.#term ? this.#end(this.#term, close, failure) : Promise.resolve();
   }
 
-  async #start(signal: AbortSignal): Promise<void> {
-    await this.#stopping;
-    try {
-      this.#running = await this.open();
-    } catch (error) {
-      if (hasCode(error, 'UNAVAILABLE')) {
-        this.runtime.logger.warn({}, `${error.message} Will keep trying.`);
-        this.#connecting = this.#keepTrying(signal);
-        return;
-      }
-      this.#stopper = undefined;
-      this.runtime.services.delete(this.service);
-      this.#settle?.();
-      throw error;
-    }
+  #begin(previous: Promise<void> | undefined): Term<Running> {
+    this.runtime.services.add(this.service);
+    const stopper = new AbortController();
+    let settle: Term<Running>['settle'] = () => {};
+    const done = new Promise<void>((resolve, reject) => {
+      settle = (failure): void => (failure === undefined ? resolve() : reject(failure));
+    });
+    const giveUp = (failure?: unknown): undefined => void this.#end(term, async () => {}, failure);
+    const started = Promise.resolve(previous).then(() => this.#tryOpen(true));
+    const running = started.then(
+      (opened) => opened ?? this.#keepTrying(stopper.signal).catch(giveUp),
+      () => giveUp(),
+    );
+    const term: Term<Running> = { stopper, started, running, done, settle };
+    return term;
   }
 
-  async #keepTrying(signal: AbortSignal): Promise<void> {
+  #tryOpen(first: boolean): Promise<Running | undefined> {
+    return this.open().catch((error: unknown) => {
+      if (!hasCode(error, 'UNAVAILABLE')) throw error;
+      if (first) this.runtime.logger.warn({}, `${error.message} Will keep trying.`);
+      return undefined;
+    });
+  }
+
+  async #keepTrying(signal: AbortSignal): Promise<Running | undefined> {
     for (await sleep(RETRY_MS, signal); !signal.aborted; await sleep(RETRY_MS, signal)) {
-      try {
-        this.#running = await this.open();
-        return this.runtime.logger.info({}, 'Connected.');
-      } catch (error) {
-        if (!hasCode(error, 'UNAVAILABLE')) return void this.stop(async () => {}, error);
-      }
+      const running = await this.#tryOpen(false);
+      if (!running) continue;
+      this.runtime.logger.info({}, 'Connected.');
+      return running;
     }
+    return undefined;
   }
 
-  async #stop(
-    close: (running: Running) => Promise<void>,
-    settle?: (error?: unknown) => void,
-    failure?: unknown,
-  ): Promise<void> {
-    const closeRunning = async (): Promise<void> => {
-      const running = this.#running;
-      this.#running = undefined;
-      if (running) await close(running);
+  /** One that is still connecting is not waited for long. It is closed as soon as it has opened. */
+  #end(term: Term<Running>, close: (running: Running) => Promise<void>, failure: unknown): Promise<void> {
+    const end = async (): Promise<void> => {
+      term.stopper.abort();
+      const closed = term.running.then((running) => running && close(running));
+      if (await within(ABANDON_START_MS, term.running)) await closed;
+      if (this.#term === term) this.runtime.services.delete(this.service);
+      term.settle(failure);
     };
-    const connecting = this.#connecting.catch(() => {});
-    if (await within(ABANDON_START_MS, connecting)) await closeRunning();
-    else void connecting.then(closeRunning);
-    if (!this.#stopper) this.runtime.services.delete(this.service);
-    settle?.(failure);
+    term.stopped ??= end();
+    return term.stopped;
   }
 }

@@ -21,6 +21,8 @@ export interface Settings {
   readonly middleware: readonly Middleware[];
   /** By queue. */
   readonly maxPending: ReadonlyMap<string, number>;
+  /** Where the store is, with no credentials. */
+  readonly location: string;
   readonly kind: 'redis' | 'postgres' | 'sqlite';
   readonly container: DependencyContainer | undefined;
   readonly logger: Logger;
@@ -35,6 +37,8 @@ export interface Settings {
 /** Something that `app.close()` must stop. */
 export interface Service {
   stop(): Promise<void>;
+  /** Called once all services have stopped. */
+  close?(): Promise<void>;
 }
 
 /** What the parts of one app share. */
@@ -91,6 +95,7 @@ export class Runtime {
   /** Services stop first: the operations that they finish may still use the app. */
   async close(others: readonly Service[]): Promise<void> {
     await Promise.all([...this.services, ...others].map((service) => service.stop()));
+    await Promise.all(others.map((service) => service.close?.()));
     await this.#calls.settled();
     this.#closed = true;
     await Promise.all([

@@ -131,7 +131,7 @@ describe('the poison gate', () => {
       async (arrivals) => {
         const [gate, inside] = [new PoisonGate(), []];
         const visit = async ([crashes, turns]) => {
-          while (!gate.tryEnter(crashes) && !(await gate.enter(crashes, new AbortController().signal)));
+          while (!gate.tryEnter(crashes) && (await gate.enter(crashes, new AbortController().signal)) !== undefined);
           inside.push(crashes);
           expect(
             inside.filter(Boolean).length <= 1 && (!inside.includes(2) || inside.length === 1),

@@ -88,6 +88,30 @@ describe('what is stored of an input', () => {
       { any: { deep: [secret] }, at: new Date(1), ...secret },
       { any: { deep: [secret] }, at: new Date(1) },
     ],
+    [
+      'that a preprocessor copies',
+      z.preprocess((row) => ({ ...row }), z.object({ id: z.number() })),
+      { id: 1, ...secret },
+      { id: 1 },
+    ],
+    [
+      'that a failed branch would keep',
+      z.union([z.looseObject({ kind: z.literal('x') }), z.object({ id: z.number() })]),
+      { id: 1, ...secret },
+      { id: 1 },
+    ],
+    [
+      'and keeps those that a transform only lists',
+      z.object({ flags: z.any().transform(Object.keys) }),
+      { flags: { x: 1, y: 1 }, ...secret },
+      { flags: { x: 1, y: 1 } },
+    ],
+    [
+      'of long lists under a transform',
+      z.array(z.object({ a: z.number() }).transform(({ a }) => a)),
+      Array.from({ length: 500 }, (_, a) => ({ a, ...secret })),
+      Array.from({ length: 500 }, (_, a) => ({ a })),
+    ],
     ['of a frozen row', z.object({ user: z.object({}) }), Object.freeze({ user: Object.freeze(secret) }), { user: {} }],
   ])('leaves out ignored keys %s', async (_, schema, input, expected) => {
     expect(await stored(schema, input)).toStrictEqual(expected);

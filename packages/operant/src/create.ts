@@ -17,7 +17,14 @@ import {
   type Transport,
 } from '@operant/core';
 import type { DependencyContainer } from 'tsyringe';
-import { type Address, type AddressOption, embeddedAddress, parseAddress, projectRoot } from './address.ts';
+import {
+  type Address,
+  type AddressOption,
+  describeAddress,
+  embeddedAddress,
+  parseAddress,
+  projectRoot,
+} from './address.ts';
 import { discover } from './discover.ts';
 import { openStore, openTransport } from './drivers.ts';
 import { createLogger } from './logger.ts';
@@ -95,6 +102,7 @@ export function createOperant(options: OperantOptions): App {
     middleware,
     maxPending: maxPendingOf(options),
     kind: store.kind,
+    location: describeAddress(store),
     container: options.container,
     logger,
     lease,

@@ -51,11 +51,16 @@ export function printable(text: string): string {
 
 export function readable({ level, time, msg = '', pid: _, ...fields }: Line, stream: NodeJS.WriteStream): string {
   const paint = (colour: Parameters<typeof styleText>[0], text: string): string => styleText(colour, text, { stream });
+  const stack = (fields.error as { stack?: unknown } | undefined)?.stack;
   const details = Object.entries(fields)
+    .filter(([name]) => name !== 'error' || typeof stack !== 'string')
     .filter(([, value]) => !(typeof value === 'string' && msg.includes(value)))
     .map(([name, value]) => `${name}=${typeof value === 'string' ? value : JSON.stringify(value)}`);
+  const isWorthShowing = (line: string): boolean =>
+    !msg.includes(line.replace(/^\w*Error: /, '')) && !/operant\/dist\/|\(?node:/.test(line);
+  const trace = typeof stack === 'string' ? stack.split('\n').filter(isWorthShowing) : [];
   const at = new Date(time);
   const clock = at.toDateString() === new Date().toDateString() ? at.toLocaleTimeString('sv') : at.toLocaleString('sv');
   const rest = details.length > 0 ? ` ${paint('gray', printable(details.join(' ')))}` : '';
-  return `${paint('gray', clock)} ${paint(COLOURS[level] ?? 'green', String(level).padEnd(5))} ${printable(String(msg))}${rest}\n`;
+  return `${paint('gray', clock)} ${paint(COLOURS[level] ?? 'green', String(level).padEnd(5))} ${printable(String(msg))}${rest}\n${trace.map((line) => `${paint('gray', `    ${printable(line)}`)}\n`).join('')}`;
 }

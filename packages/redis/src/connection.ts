@@ -134,7 +134,10 @@ export class Connection {
   translate(error: unknown): OperantError {
     if (error instanceof OperantError) return error;
     const { name, message } = describeThrown(error);
-    if (/WRONGPASS|NOAUTH|NOPERM|invalid password|can't (run|access)|ACL failure/i.test(message)) {
+    if (message.startsWith('NOAUTH')) {
+      return new OperantError('ACCESS_DENIED', `${this.label} denied access: it needs a password, and none was given.`);
+    }
+    if (/WRONGPASS|NOPERM|invalid password|can't (run|access)|ACL failure/i.test(message)) {
       return fault(
         'ACCESS_DENIED',
         `${this.label} denied access`,

@@ -13,6 +13,7 @@ import {
   type PageQuery,
   PENDING,
   type Reader,
+  type Row,
   type State,
 } from '@operant/core';
 import { type Keyspace, SOME_ROWS } from './keyspace.ts';
@@ -110,14 +111,19 @@ export class RedisReader implements Reader {
     return diagnoseRedis(this.keyspace.connection, this.keyspace.prefix, 'store');
   }
 
+  /** Urgent jobs are recorded first, so among queued operations the earliest may lead any of the first jobs. */
   async #firstTime(state: State, queue: string): Promise<number> {
+    const jobs =
+      state === 'queued' ? ((await this.keyspace.scan(JOB, { limit: JOBS_AT_ONCE })) as Entry<JobData>[]) : [];
+    const leaders = jobs.flatMap(({ data }) => (data.queue === queue ? data.ids.slice(0, 1) : []));
+    const rows = await this.keyspace.rows(leaders, SOME_ROWS);
+    const isWanted = (row: Row | undefined): row is Row => row?.state === state && row.policy.queue === queue;
     let page: Page | undefined;
     do {
       page = await this.page({ state, queue, after: page?.next, limit: page ? JOBS_AT_ONCE : 8 });
-      const first = page.items.find(({ row }) => row.policy.queue === queue);
-      if (first) return first.row.shouldRunAt;
-    } while (page.next);
-    return Infinity;
+      rows.push(...page.items.map(({ row }) => row).filter(isWanted));
+    } while (page.next && !page.items.some(({ row }) => isWanted(row)));
+    return Math.min(...rows.filter(isWanted).map((row) => row.shouldRunAt));
   }
 
   async #inLanes({ state, after, limit, queue, from, to }: PageQuery): Promise<Candidates> {

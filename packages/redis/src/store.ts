@@ -100,7 +100,9 @@ export class RedisStore implements Store {
     const isDue = (row: Row | undefined): row is Row =>
       row?.state === 'scheduled' && row.shouldRunAt <= Math.min(now, until ?? now);
     const rows = (await this.keyspace.rows(ids)).filter(isDue);
-    return rows.length === 0 && ids.length > 0
+    // The script looks at only so many lanes, and those may all have turned out empty.
+    const missed = ids.length > 0 || (next !== '' && next <= Math.min(now, until ?? now));
+    return rows.length === 0 && missed
       ? this.due({ until, limit, skipLanes })
       : { now, next: next === '' ? null : next, rows };
   }

@@ -1,4 +1,4 @@
-import { type App, OperantError } from '@operant/core';
+import { type App, OperantError, parseWhen } from '@operant/core';
 import { type Command, Option } from 'commander';
 import { duration, integer, json, names, positive, trimmed, withExamples } from '../arguments.ts';
 import { LineImport } from '../json-lines.ts';
@@ -53,6 +53,7 @@ export function addDispatchCommand(program: Command): void {
 
 async function dispatch(app: App, name: string, payload: unknown, options: DispatchOptions): Promise<void> {
   const { at: time, in: delay = 0, json: asJson, file, fromLine = 1, maxPending, ...item } = options;
+  if (time !== undefined) parseWhen('--at', time);
   const at = time ?? `${delay}ms`;
   if (file !== undefined) {
     const lines = new LineImport(app, name, { ...item, at }, { fromLine, maxPending });

@@ -2,7 +2,7 @@ import type { App } from '@operant/core';
 import { type LogSink, sinkTo } from '@operant/operant/logger';
 import { type Command, Option } from 'commander';
 import { boolean, duration, integer, names, positive, seconds, withExamples } from '../arguments.ts';
-import { homeStorePath, workerFile } from '../home.ts';
+import { workerFile } from '../home.ts';
 import { sinkToFile } from '../log-file.ts';
 import { printJson } from '../output.ts';
 import { ProgressBar } from '../progress-bar.ts';
@@ -75,7 +75,7 @@ async function run(command: Command, options: CommandOptions, roles: Roles): Pro
   };
   const work = (app: App): Promise<void> => {
     if (config) return serve(app, options, roles, bar);
-    app.logger.info({}, `There is no config file here, so this runs the shell commands in ${homeStorePath()}.`);
+    app.logger.info({}, 'There is no config file here, so this runs the shell commands that "operant put" stores.');
     return serve(app, { concurrency: 1, ...options }, { operator: true, worker: true }, bar);
   };
   await withAppAt(config, work, { needsConfig: !roles.worker, logTo });

@@ -49,7 +49,7 @@ type CheckLoad<Instance> = Instance extends { load(): infer Loaded }
     : { error: 'run() must take what load() gives.' }
   : Instance extends { run: () => unknown }
     ? unknown
-    : { error: 'run() has a parameter, but the class has no load() to fill it.' };
+    : { error: 'The class needs a run(), which takes a parameter only if there is a load() to fill it.' };
 
 type CheckAccepts<C extends OperationClass> = C extends { toPayload(object: never): infer Made }
   ? [Made] extends [PayloadOf<C>]
@@ -73,7 +73,11 @@ const CLASS_OPTIONS = ['name', 'payload', 'tags', ...RUN_OPTIONS, 'keep'];
 export function operation<Schema extends StandardSchemaV1 | undefined = undefined>(
   options: OperationOptions<Schema>,
 ): OperationDecorator<Schema> {
-  checkKeys('@operation', options, CLASS_OPTIONS);
+  checkKeys(
+    typeof options?.name === 'string' && typeof options === 'object' ? `@operation of ${options.name}` : '@operation()',
+    options,
+    CLASS_OPTIONS,
+  );
   return (Class) => {
     Object.defineProperty(Class, DEFINITION, {
       value: define(Class, options as unknown as OperationOptions),

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { OperantError } from '../errors.ts';
 import { decode } from '../values/codec.ts';
-import { KeyUse, losesKeys } from '../values/strip.ts';
+import { findSuspects, strip } from '../values/strip.ts';
 import type { Definition } from './decorator.ts';
 
 const ISSUES_SHOWN = 5;
@@ -25,13 +25,11 @@ export function acceptPayload(
 ): Eventual<Payload & { readonly output: unknown }> {
   if (!definition.schema) return { value: input, output: input };
   return andThen(validate(definition, input), (output) => {
-    if (!losesKeys(input, output.value)) return { value: input, output: output.value };
-    const use = new KeyUse();
-    return andThen(validate(definition, use.standIn(input)), (observed) => {
-      use.readAll(observed.value);
-      const value = use.strip(input);
-      return andThen(validate(definition, value), (parsed) => ({ value, output: parsed.value }));
-    });
+    const suspects = findSuspects(input, output.value);
+    if (suspects.length === 0) return { value: input, output: output.value };
+    const trial = async (candidate: unknown): Promise<Payload> => validate(definition, candidate);
+    const stripped = strip(input, output.value, suspects, (candidate) => trial(candidate).catch(() => undefined));
+    return stripped.then((value) => ({ value, output: output.value }));
   });
 }
 

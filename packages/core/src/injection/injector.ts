@@ -2,6 +2,7 @@ import type { DependencyContainer, InjectionToken } from 'tsyringe';
 import type { Definition } from '../definition/decorator.ts';
 import type { OperationClass } from '../definition/operation.ts';
 import { OperantError } from '../errors.ts';
+import { describeThrown } from '../values/thrown.ts';
 import type { Scope } from './scope.ts';
 
 type Build = (scope: Scope) => InstanceType<OperationClass>;
@@ -90,4 +91,12 @@ function notInjectable(label: string, owner: OperationClass, index: number, hasM
       'Turn on experimentalDecorators and emitDecoratorMetadata';
   const message = `Parameter ${index + 1} of the constructor of ${label}${inherited} cannot be injected: ${cause}, or use a field instead: users = use(Users).`;
   return new OperantError('INVALID_CLASS', message);
+}
+
+/** tsyringe's own message does not say what to do. */
+export function explainInjection(label: string, error: unknown): unknown {
+  const service = /TypeInfo not known for "(.*)"/.exec(describeThrown(error).message)?.[1];
+  if (service === undefined) return error;
+  const message = `${label} needs ${service}, whose constructor has parameters that cannot be injected. Register ${service} in the container, or mark it @injectable() and compile with emitDecoratorMetadata.`;
+  return new OperantError('INVALID_CLASS', message, { cause: error });
 }

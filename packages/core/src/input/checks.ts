@@ -25,7 +25,12 @@ export function checkName(subject: string, value: unknown): string {
 
 /** Whether an operation could have this id. Looking up any other text finds nothing. */
 export function isStorable(id: unknown): id is string {
-  if (typeof id !== 'string') throw invalid('id', id, 'must be a text. Pass record.id.');
+  if (typeof id !== 'string')
+    throw invalid(
+      'id',
+      id,
+      id instanceof Promise ? 'must be a text. An await is missing.' : 'must be a text. Pass record.id.',
+    );
   return !UNSTORABLE.test(id);
 }
 
@@ -55,7 +60,16 @@ export function checkChoice<T extends string>(subject: string, value: unknown, c
 /** Refuses a misspelt option, which would otherwise be ignored in silence. */
 export function checkKeys(subject: string, options: unknown, known: readonly string[]): void {
   if (typeof options !== 'object' || options === null || Array.isArray(options)) {
-    throw invalid(`What was given as options to ${subject}`, options, 'must be an object.');
+    // The value is not shown: it may be a URL with a password.
+    const given = Array.isArray(options)
+      ? 'a list'
+      : options === null || options === undefined
+        ? options
+        : `a ${typeof options}`;
+    throw new OperantError(
+      'INVALID_ARGUMENT',
+      `${subject} takes an object of options, such as { ${known[0]}: … }, but was given ${given}.`,
+    );
   }
   for (const key in options) {
     if (!known.includes(key)) {

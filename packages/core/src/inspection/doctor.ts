@@ -1,13 +1,13 @@
 import { OperantError } from '../errors.ts';
+import { lastPass, RECENT_PASS_MS } from '../operator/last-pass.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Finding, Store } from '../store/contract.ts';
-import { formatDuration, MINUTE, SECOND } from '../time/duration.ts';
+import { formatDuration, SECOND } from '../time/duration.ts';
 import { describeThrown } from '../values/thrown.ts';
 import { type Status, status } from './status.ts';
 
 const SLOW_MS = 20;
 const SKEW_MS = 2 * SECOND;
-const RECENT_PASS_MS = 5 * MINUTE;
 
 const FIXES: Partial<Record<OperantError['code'], [check: string, fix: string]>> = {
   UNAVAILABLE: ['connection', 'Start the server, or correct the address.'],
@@ -18,11 +18,12 @@ const FIXES: Partial<Record<OperantError['code'], [check: string, fix: string]>>
 
 export async function diagnose(runtime: Runtime): Promise<Finding[]> {
   const store = async (): Promise<Finding[]> => {
-    const { store } = await runtime.client();
+    const client = await runtime.client();
+    const { store } = client;
     return [
       ...(await store.reader.diagnose()),
       ...(await checkTiming(store)),
-      ...checkProcesses(await status(runtime)),
+      ...checkProcesses(await status(runtime), (await lastPass(client))?.data.once ?? false),
     ];
   };
   const transport = async (): Promise<Finding[]> => (await runtime.transport()).diagnose();
@@ -75,12 +76,12 @@ async function checkTiming(store: Store): Promise<Finding[]> {
   ];
 }
 
-function checkProcesses({ now, operators, workers, queues, lastPassAt }: Status): Finding[] {
+function checkProcesses({ now, operators, workers, queues, lastPassAt }: Status, byCrontab: boolean): Finding[] {
   const sincePass = lastPassAt ? now.getTime() - lastPassAt.getTime() : Infinity;
   const pass = lastPassAt
     ? `The last pass was ${formatDuration(Math.max(sincePass, 0))} ago.`
     : 'There has been no pass.';
-  const noOperator = operators.length === 0 && sincePass > RECENT_PASS_MS;
+  const noOperator = operators.length === 0 && !(byCrontab && sincePass < RECENT_PASS_MS);
   const unserved = queues.filter(({ counts, workers }) => workers === 0 && counts.scheduled + counts.queued > 0);
   return [
     finding(

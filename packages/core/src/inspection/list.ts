@@ -122,5 +122,5 @@ function parseCursor(cursor: string): Place {
   } catch {
     // Refused below, like one that parses and is wrong.
   }
-  throw invalid('cursor', cursor, 'must be one that list() returned.');
+  throw invalid('cursor', cursor, 'must be the cursor of an earlier page.');
 }

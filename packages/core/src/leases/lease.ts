@@ -28,8 +28,9 @@ export function beatInterval(lease: number): number {
   return lease / 4;
 }
 
-export function renewLease(client: StoreClient, id: string, length: number, data: LeaseData): Promise<boolean> {
-  return client.commit([putEntry({ kind: LEASE, key: id, at: client.clock.now() + length, data }, 'any')]);
+/** Goes straight to the store, so that it never waits behind other writes. */
+export async function renewLease(client: StoreClient, id: string, length: number, data: LeaseData): Promise<void> {
+  await client.store.commit([[putEntry({ kind: LEASE, key: id, at: client.clock.now() + length, data }, 'any')]]);
 }
 
 /** The leases that have not lapsed, by id. */

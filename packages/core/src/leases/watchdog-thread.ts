@@ -13,6 +13,7 @@ import type { WatchdogData } from './watchdog.ts';
 const LONGEST_BLOCK = HOUR;
 /** A block this short is left to the main thread, which ends the attempt without ending the process. */
 const SHORTEST_BLOCK_MS = 1000;
+const LEASES_OF_DOUBT = 5;
 
 /**
  * The body of the heartbeat thread. A blocked event loop is not a crash, so while the main thread gives no
@@ -54,7 +55,10 @@ async function standIn(
   const now = client.clock.now();
   const overdue = running.filter((row) => now - (row.startedAt ?? now) > (row.policy.timeout ?? Infinity));
   const longest = Math.max(LONGEST_BLOCK, ...running.map((row) => row.policy.timeout ?? 0));
-  if ((overdue.length === 0 && blockedFor <= longest) || !stillBlocked()) return;
+  // Nothing tells which run is blocking. While one is still within its timeout it may be that one, and gets some more time.
+  const isHung =
+    overdue.length > 0 && (overdue.length === running.length || blockedFor > LEASES_OF_DOUBT * lease.length);
+  if (!(isHung || blockedFor > longest) || !stillBlocked()) return;
 
   const fail = (claimed: Row): Promise<unknown> =>
     client.amend(claimed, (row) => (isSameRun(row, claimed) ? end(row, timeoutEnding(row), now) : undefined));

@@ -27,11 +27,12 @@ export class Hooks {
     const refusals = new Map<Row, Ending>();
     if (!hasHook(definition)) return refusals;
     const began = performance.now();
-    for (const row of rows) {
-      const called = callHook(this.host, definition, row);
-      const ending = called instanceof Promise ? await called : called;
-      if (ending) refusals.set(row, ending);
-    }
+    const calls = rows.map((row) => callHook(this.host, definition, row));
+    // Asynchronous schemas are awaited together.
+    const endings = calls.some((call) => call instanceof Promise)
+      ? await Promise.all(calls)
+      : (calls as (Ending | undefined)[]);
+    for (const [index, ending] of endings.entries()) if (ending) refusals.set(rows[index] as Row, ending);
     this.#time(definition, rows.length, performance.now() - began);
     return refusals;
   }

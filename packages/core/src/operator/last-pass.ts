@@ -1,6 +1,10 @@
 import type { StoreClient } from '../store/client.ts';
 import type { Entry } from '../store/contract.ts';
 import { putEntry } from '../store/writes.ts';
+import { MINUTE } from '../time/duration.ts';
+
+/** An Operator that a crontab starts has no lease between its passes. It counts as present for this long after one. */
+export const RECENT_PASS_MS = 5 * MINUTE;
 
 const PASS = 'pass';
 const LAST = 'last';

@@ -1,6 +1,6 @@
 import { invalid } from '../errors.ts';
 import { checkKeys } from '../input/checks.ts';
-import { Lifecycle } from '../lifecycle.ts';
+import { Lifecycle, type Startable } from '../lifecycle.ts';
 import type { Runtime } from '../runtime.ts';
 import { parseCron } from '../time/cron.ts';
 import { Lazy } from '../time/waiting.ts';
@@ -15,14 +15,10 @@ export interface OperatorOptions {
 }
 
 /** Finds due operations, calls their hooks and sends them as jobs. Also recovers and prunes. */
-export interface Operator {
+export interface Operator extends Startable {
   /** Makes one pass over what was due when it began. */
   queue(): Promise<PassResult>;
-  /** Resolves once it is running or, if a back end is down, once it is waiting for that. */
-  start(): Promise<void>;
   stop(): Promise<void>;
-  /** Resolves when it has stopped. Rejects if it gave up, which ends the process unless it is handled. */
-  readonly done: Promise<void>;
 }
 
 export function createOperator(runtime: Runtime, options: OperatorOptions): Operator {
@@ -36,6 +32,9 @@ export function createOperator(runtime: Runtime, options: OperatorOptions): Oper
     queue: () => runtime.call(async () => passOnce(await station.get())),
     start: () => lifecycle.start(),
     stop: () => lifecycle.stop((duty) => duty.stop()),
+    get ready(): Promise<boolean> {
+      return lifecycle.ready;
+    },
     get done(): Promise<void> {
       return lifecycle.done;
     },

@@ -2,7 +2,7 @@ import { construction } from '../definition/construction.ts';
 import type { Definition } from '../definition/decorator.ts';
 import type { Postponement } from '../definition/operation.ts';
 import { invalid, OperantError } from '../errors.ts';
-import type { Injector } from '../injection/injector.ts';
+import { explainInjection, type Injector } from '../injection/injector.ts';
 import { Scope } from '../injection/scope.ts';
 import { checkKeys } from '../input/checks.ts';
 import type { OperationLogger } from '../logger.ts';
@@ -91,8 +91,8 @@ export class Context {
     }
     const until =
       when.until === undefined
-        ? { delay: parseDuration('for in postpone()', when.for ?? MINUTE) }
-        : parseWhen('until in postpone()', when.until);
+        ? { delay: parseDuration('The delay of postpone()', when.for ?? MINUTE) }
+        : parseWhen('The time of postpone()', when.until);
     return this.#decide({ kind: 'postponed', until });
   }
 
@@ -114,7 +114,19 @@ export class Context {
     const outer = construction.current;
     construction.current = this;
     try {
-      return this.host.injector.builderOf(this.definition)(this.scope) as Instance;
+      const instance = this.host.injector.builderOf(this.definition)(this.scope) as Instance;
+      if (
+        typeof instance.queue !== 'function' ||
+        !Object.hasOwn(instance, 'queue') ||
+        'queue' in this.definition.Class.prototype
+      )
+        return instance;
+      throw new OperantError(
+        'INVALID_CLASS',
+        `${this.definition.label} has queue as a field, which the Operator cannot see. Write it as a method: queue() { … }.`,
+      );
+    } catch (error) {
+      throw explainInjection(this.definition.label, error);
     } finally {
       construction.current = outer;
     }

@@ -20,6 +20,7 @@ import { Runner } from './runner.ts';
  */
 export class Foreground {
   readonly #runner: Lazy<Runner>;
+  #closed = false;
 
   constructor(private readonly runtime: Runtime) {
     this.#runner = new Lazy(() => Runner.start(runtime, () => ({ role: 'foreground' })));
@@ -49,9 +50,18 @@ export class Foreground {
     return this.#runner.reset((runner) => runner.stop(DEFAULT_GRACE));
   }
 
+  /** Follows `stop`, once the workers have stopped: their last runs may have called `dispatchNow` again. */
+  close(): Promise<void> {
+    this.#closed = true;
+    return this.#runner.reset((runner) => runner.stop(0));
+  }
+
   async #start(definition: Definition, before: Row | undefined, makeDue: (now: number) => Row): Promise<unknown> {
     const client = await this.runtime.client();
-    const runner = await this.#runner.get();
+    const runner = this.#closed ? undefined : await this.#runner.get();
+    if (!runner || this.#closed) throw new OperantError('CLOSED', 'The app is closing, so it runs nothing more.');
+    // It was stopped while it was starting.
+    if (runner !== this.#runner.value) return this.#start(definition, before, makeDue);
     runner.injector.builderOf(definition);
     return runner.work.add(this.#run(runner, definition, before, makeDue(client.clock.now())));
   }

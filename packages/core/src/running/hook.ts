@@ -1,9 +1,13 @@
 import type { Definition } from '../definition/decorator.ts';
-import { andThen, type Eventual, type Payload, parsePayload } from '../definition/payload.ts';
+import { type Eventual, type Payload, parsePayload } from '../definition/payload.ts';
 import { OperantError } from '../errors.ts';
 import type { Row } from '../state/row.ts';
 import type { Ending } from '../state/transitions.ts';
+import { formatDuration } from '../time/duration.ts';
+import { within } from '../time/waiting.ts';
 import { Context, type Host } from './context.ts';
+
+const PARSE_MS = 2000;
 
 /** Only a class with a hook is built by the Operator, which may lack the services of the others. */
 export function hasHook(definition: Definition): boolean {
@@ -15,11 +19,23 @@ export function callHook(host: Host, definition: Definition, row: Row): Eventual
   const context = new Context(host, definition, row);
   const refuse = (error: unknown): Ending => context.threw(error);
   try {
-    const ending = andThen(parsePayload(definition, row.payload), (payload) => invoke(context, payload));
-    return ending instanceof Promise ? ending.catch(refuse) : ending;
+    const parsed = parsePayload(definition, row.payload);
+    if (!(parsed instanceof Promise)) return invoke(context, parsed);
+    return parseInTime(context, parsed)
+      .then((payload) => invoke(context, payload))
+      .catch(refuse);
   } catch (error) {
     return refuse(error);
   }
+}
+
+async function parseInTime({ runtime, definition }: Context, parsing: Promise<Payload>): Promise<Payload> {
+  const patience = Math.min(runtime.settings.lease / 2, PARSE_MS);
+  if (await within(patience, parsing)) return parsing;
+  throw new OperantError(
+    'TIMEOUT',
+    `The schema of ${definition.label} took more than ${formatDuration(patience)}, and was holding up the Operator.`,
+  );
 }
 
 function invoke(context: Context, payload: Payload): Ending | undefined {

@@ -1,6 +1,9 @@
 import type { Logger, LogLevel, OperationLogger } from '../logger.ts';
 import { clip, describeThrown, isError } from '../values/thrown.ts';
 
+/** A field of the user's with one of these names gets an underscore, so that it cannot pass for the line's own. */
+const RESERVED = ['level', 'time', 'msg', 'pid'];
+
 /** People write both `info('sent', { to })` and `info({ to }, 'sent')`, so either order is taken. */
 export function operationLogger(logger: Logger, bindings: object): OperationLogger {
   const at =
@@ -9,7 +12,11 @@ export function operationLogger(logger: Logger, bindings: object): OperationLogg
       const [text, detail] = typeof first === 'string' ? [first, second] : [second, first];
       const fields = fieldsOf(detail);
       const message = typeof text === 'string' ? text : isError(detail) ? describeThrown(detail).message : '';
-      logger[level]({ ...fields, ...bindings }, clip(message));
+      const own = Object.entries(fields ?? {}).map(([key, value]) => [
+        key in bindings || RESERVED.includes(key) ? `_${key}` : key,
+        value,
+      ]);
+      logger[level]({ ...Object.fromEntries(own), ...bindings }, clip(message));
     };
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
 }

@@ -11,6 +11,9 @@ export async function reconcile({ client, leaseId, runtime }: Claimant, runs: Re
   const claimed = new Set((await client.store.claims(leaseId)).get(leaseId));
 
   const isRemembered = (id: string): boolean => [...runs].some((run) => run.row.id === id);
+  // After a cancel and a quick retry, the claim on that id can be a newer run's.
+  const newest = new Map([...runs].map((run) => [run.row.id, run]));
+  const isSuperseded = (run: Run): boolean => newest.get(run.row.id) !== run;
   const abortIfLost = async (run: Run): Promise<void> => {
     const row = await client.readOne(run.row.id);
     if (!isSameRun(row, run.row)) run.abort(lostClaim(row), { kind: 'interrupted' });
@@ -26,7 +29,9 @@ export async function reconcile({ client, leaseId, runtime }: Claimant, runs: Re
 
   for (const run of runs) known.add(run.row.id);
   await Promise.all([
-    ...underWay.filter((run) => run.phase === 'running' && !claimed.has(run.row.id)).map(abortIfLost),
+    ...underWay
+      .filter((run) => run.phase === 'running' && (!claimed.has(run.row.id) || isSuperseded(run)))
+      .map(abortIfLost),
     ...[...claimed].filter((id) => !known.has(id)).map(releaseIfForgotten),
   ]);
 }

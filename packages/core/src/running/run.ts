@@ -35,11 +35,10 @@ export class Run extends Context {
   }
 
   /** Gives the ending when `run()` settles or is aborted. Never throws or rejects. */
-  execute(claimed: Row): Eventual<Ending> {
-    this.row = claimed;
+  execute(): Eventual<Ending> {
     this.phase = 'running';
     this.beganAt = performance.now();
-    this.runtime.events.emit('started', claimed);
+    this.runtime.events.emit('started', this.row);
     const call = this.#invoke();
     if (!(call instanceof Promise)) return call;
     this.#call = call;

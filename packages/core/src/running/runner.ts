@@ -72,8 +72,9 @@ export class Runner implements Claimant {
   }
 
   execute(run: Run, claimed: Row): Promise<Ending> | Ending {
+    run.row = claimed;
     // A claim that was answered only after the grace is not started.
-    return this.#interrupting ? { kind: 'interrupted' } : run.execute(claimed);
+    return this.#interrupting ? { kind: 'unstarted' } : run.execute();
   }
 
   /** Lets runs end within the grace, and then takes the rest back. The lease is renewed throughout. */

@@ -23,6 +23,8 @@ export type Ending =
   | { readonly kind: 'postponed'; readonly until: Moment }
   /** Its process shut down in good order. */
   | { readonly kind: 'interrupted' }
+  /** It was claimed, but its process shut down before `run()` was called. */
+  | { readonly kind: 'unstarted' }
   /** Its lease lapsed. */
   | { readonly kind: 'crashed' };
 
@@ -115,6 +117,8 @@ export function end(row: Row, ending: Ending, now: number): Row {
       return putBack(row, timeOf(ending.until, now));
     case 'interrupted':
       return interrupt(row, 'Its worker shut down during the run.', now);
+    case 'unstarted':
+      return Object.assign(putBack(row, row.shouldRunAt), { attempts: row.attempts - 1 });
     case 'crashed': {
       const next =
         row.crashes < CRASHES_BEFORE_ALONE

@@ -1,7 +1,7 @@
 import type { Row } from '../state/row.ts';
 import { StoreClock } from '../time/clock.ts';
 import { Amendment, type Decide } from './amendment.ts';
-import { Batcher } from './batcher.ts';
+import { Batcher, type BatchRules } from './batcher.ts';
 import type { Entry, Group, Store, Write } from './contract.ts';
 import type { Persistence } from './persistence.ts';
 import { changesBody } from './writes.ts';
@@ -21,15 +21,19 @@ export function weighWrite({ kind, before, after }: Write): number {
 export class StoreClient {
   readonly clock: StoreClock;
   readonly #commits: Batcher<Group, boolean>;
+  /** An id that a user chose can be held by a user's open transaction. Waiting for that must hold up no other write. */
+  readonly #contested: Batcher<Group, boolean>;
   readonly #reads: Batcher<readonly string[], (Row | undefined)[]>;
 
   constructor(readonly store: Store) {
     this.clock = new StoreClock(() => store.now());
-    this.#commits = new Batcher({
+    const rules: BatchRules<Group, boolean> = {
       send: (groups) => store.commit(groups),
       weigh: (group) => group.reduce((sum, write) => sum + weighWrite(write), 0),
       admission: distinctRecords,
-    });
+    };
+    this.#commits = new Batcher(rules);
+    this.#contested = new Batcher(rules);
     this.#reads = new Batcher({
       send: async (lists) => {
         const rows = await store.read(([] as string[]).concat(...lists));
@@ -44,7 +48,9 @@ export class StoreClient {
   }
 
   commit(group: Group): Promise<boolean> {
-    return this.#commits.add(group);
+    const contested =
+      !group[0]?.before && group.some((write) => write.kind === undefined && !write.before && !isFresh(write));
+    return (contested ? this.#contested : this.#commits).add(group);
   }
 
   read(ids: readonly string[]): Promise<(Row | undefined)[]> {

@@ -24,7 +24,8 @@ const UNITS = new Map(SPELLINGS.flatMap(([ms, words]) => words.split(' ').map((w
 const TERM = /(\d+(?:\.\d+)?|\.\d+|an?(?=\s))\s*([a-z]+)(?:,?\s*and\s+|,\s+|\s*)/gy;
 
 /** Reads all of the text or none of it: "1 dya 2h" must not pass as two hours. */
-export function readDuration(text: string): number | undefined {
+export function readDuration(subject: string, text: string): number | undefined {
+  if (/^\s*([iI][nN]\s+)?[\d.]+\s*M\s*$/.test(text)) throw invalid(subject, text, 'M is ambiguous. Write min or mo.');
   const words = text
     .trim()
     .toLowerCase()
@@ -50,7 +51,7 @@ export function parseDuration(subject: string, value: unknown): number {
   if (typeof value === 'string' && isBareNumber(value)) {
     throw invalid(subject, value, `has no unit. Write ${value.trim()}s, ${value.trim()}m or ${value.trim()}ms.`);
   }
-  const duration = typeof value === 'string' ? readDuration(value) : undefined;
+  const duration = typeof value === 'string' ? readDuration(subject, value) : undefined;
   if (duration !== undefined) return duration;
   throw invalid(subject, value, "must be a duration, such as '90s', '1h 30m' or '2 weeks'.");
 }

@@ -60,16 +60,18 @@ export class Lazy<T> {
   }
 
   get(): Promise<T> {
-    this.#opening ??= this.#open().then(
+    if (this.#opening) return this.#opening;
+    const opening = this.#open().then(
       (value) => {
-        this.value = value;
+        if (this.#opening === opening) this.value = value;
         return value;
       },
       (error: unknown) => {
-        this.#opening = undefined;
+        if (this.#opening === opening) this.#opening = undefined;
         throw error;
       },
     );
+    this.#opening = opening;
     return this.#opening;
   }
 
@@ -79,13 +81,6 @@ export class Lazy<T> {
     this.#opening = undefined;
     this.value = undefined;
     if (value !== undefined) await close(value);
-    else {
-      void opening
-        ?.then((late) => {
-          if (this.value === late) this.value = undefined;
-          return close(late);
-        })
-        .catch(() => {});
-    }
+    else void opening?.then(close).catch(() => {});
   }
 }

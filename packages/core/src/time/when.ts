@@ -22,12 +22,13 @@ export function parseWhen(subject: string, value: unknown): Moment {
   if (typeof value === 'string') {
     const text = value.trim().toUpperCase();
     if (text === 'NOW') return NOW;
-    const delay = readDuration(text);
+    const delay = readDuration(subject, value);
     if (delay !== undefined) return { delay };
     const iso = ISO.exec(text);
     if (iso) return checkTime(subject, value, readIso(subject, value, iso));
   }
-  const rule = "must be a Date, an ISO time with an offset ('2030-05-01T09:00:00Z') or a delay ('in 1 week').";
+  const rule =
+    "must be an ISO time with an offset ('2030-05-01T09:00:00Z'), a delay ('in 1 week') or, in code, a Date.";
   throw invalid(subject, value, rule);
 }
 

@@ -101,7 +101,7 @@ function checkBounds(subject: string, root: unknown, maxBytes: number): void {
 }
 
 /** The values directly inside a container, or undefined if the value is not one. */
-export function childrenOf(value: unknown): Iterable<unknown> | undefined {
+function childrenOf(value: unknown): Iterable<unknown> | undefined {
   if (Array.isArray(value) || types.isSet(value)) return value;
   if (types.isMap(value)) return [...value.keys(), ...value.values()];
   return isPlainObject(value) ? Object.values(value) : undefined;

@@ -1,80 +1,115 @@
-import { types } from 'node:util';
-import { LIMITS } from '../input/limits.ts';
-import { childrenOf, isPlainObject } from './codec.ts';
-
-/** Whether the input has a key that a schema's output lacks. It was then ignored, or used by a transform. */
-export function losesKeys(input: unknown, output: unknown, depth: number = LIMITS.depth): boolean {
-  if (typeof input !== 'object' || input === output || depth === 0) return false;
-  if (!Array.isArray(input) && !isPlainObject(input)) return types.isMap(input) || types.isSet(input);
-  if (typeof output !== 'object' || output === null) return true;
-  const [before, after] = [input as Record<string, unknown>, output as Record<string, unknown>];
-  for (const key in before) {
-    if (!Object.hasOwn(after, key) || losesKeys(before[key], after[key], depth - 1)) return true;
-  }
-  return false;
-}
-
 /**
- * Finds out which keys a schema uses, by handing it a stand-in for the input that notes what is read.
- * Standard Schema has no way to ask, and comparing outputs would fail on defaults such as the time.
+ * Finds the keys of an input that its schema ignores. Standard Schema has no way to ask, and a key that the
+ * output lacks may have been used by a transform. So it is found by trial: a key is ignored if the output is
+ * the same without it.
  */
-export class KeyUse {
-  readonly #standIns = new Map<unknown, unknown>();
-  readonly #used = new Map<unknown, Set<PropertyKey>>();
+import { isDeepStrictEqual, types } from 'node:util';
+import { LIMITS } from '../input/limits.ts';
+import { isPlainObject } from './codec.ts';
 
-  standIn(value: unknown): unknown {
-    if (!this.#standIns.has(value)) this.#standIns.set(value, this.#observe(value));
-    return this.#standIns.get(value);
-  }
+/** Keys that are still in doubt after this many trials are kept. Only a transform that uses hundreds gets there. */
+const MOST_TRIALS = 400;
 
-  /** What the schema passes through unread is used too: reading its output marks that. */
-  readAll(output: unknown): void {
-    const reached = new Set([output]);
-    for (const value of reached) for (const child of childrenOf(value) ?? []) reached.add(child);
-  }
-
-  /** The value with only the keys that were read. */
-  strip(value: unknown, depth: number = LIMITS.depth, done: Map<unknown, unknown> = new Map()): unknown {
-    if (typeof value !== 'object' || depth === 0) return value;
-    if (done.has(value)) return done.get(value);
-    const inner = (child: unknown): unknown => this.strip(child, depth - 1, done);
-    if (!isPlainObject(value)) return mapCollection(value, inner);
-    const copy: Record<string, unknown> = {};
-    done.set(value, copy);
-    for (const key of Object.keys(value)) {
-      if (!this.#used.get(value)?.has(key)) continue;
-      Object.defineProperty(copy, key, {
-        value: inner(value[key]),
-        enumerable: true,
-        writable: true,
-        configurable: true,
-      });
-    }
-    return copy;
-  }
-
-  #observe(value: unknown): unknown {
-    if (!isPlainObject(value) && !Array.isArray(value)) return mapCollection(value, (child) => this.standIn(child));
-    const used = new Set<PropertyKey>();
-    this.#used.set(value, used);
-    // The target is a copy, because a proxy may not stand in for the members of a frozen object.
-    return new Proxy(Array.isArray(value) ? [...value] : { ...value }, {
-      get: (target, key): unknown => {
-        used.add(key);
-        const member: unknown = Reflect.get(target, key);
-        return typeof member === 'object' ? this.standIn(member) : member;
-      },
-      has: (target, key): boolean => {
-        used.add(key);
-        return Reflect.has(target, key);
-      },
-    });
-  }
+/** A key of the input that the output lacks. */
+export interface Suspect {
+  readonly holder: object;
+  readonly key: string;
+  /** Its path, with all the members of a list alike. */
+  readonly pattern: string;
 }
 
-function mapCollection(value: unknown, change: (child: unknown) => unknown): unknown {
-  if (Array.isArray(value)) return value.map(change);
-  if (types.isSet(value)) return new Set([...value].map(change));
-  if (types.isMap(value)) return new Map([...value].map(([key, child]) => [change(key), change(child)]));
-  return value;
+/** Gives undefined if the input is not valid. */
+export type Trial = (input: unknown) => Promise<{ readonly value: unknown } | undefined>;
+
+export function findSuspects(input: unknown, output: unknown): Suspect[] {
+  const suspects: Suspect[] = [];
+  let seen: Set<unknown> | undefined;
+  const visit = (before: unknown, after: unknown, pattern: string, depth: number): void => {
+    if (seen?.has(before) || depth > LIMITS.depth) return;
+    const members = isPlainObject(before) ? before : membersOf(before);
+    const others = (membersOf(after) ?? (typeof after === 'object' ? after : null) ?? {}) as Record<string, unknown>;
+    if (depth > 0) seen = (seen ?? new Set()).add(before);
+    // Where keys were dropped or renamed, one whose value differs may only share its name with a new one.
+    let reshaped = false;
+    if (members === before && !Array.isArray(before))
+      for (const key in members) reshaped ||= !Object.hasOwn(others, key);
+    for (const key in members) {
+      const member = (members as Record<string, unknown>)[key];
+      const isNested = typeof member === 'object' && member !== null && member !== others[key];
+      const lacking =
+        reshaped &&
+        (!Object.hasOwn(others, key) ||
+          (isNested ? typeof others[key] !== 'object' || Array.isArray(others) : member !== others[key]));
+      const path = lacking || isNested ? `${pattern}.${Array.isArray(members) ? '*' : key}` : '';
+      if (lacking) suspects.push({ holder: before as object, key, pattern: path });
+      if (isNested) visit(member, lacking ? undefined : others[key], path, depth + 1);
+    }
+  };
+  if (typeof input === 'object' && input !== output) visit(input, output, '', 0);
+  return suspects;
+}
+
+/** Tries all the suspects at once, which is usually right, and otherwise halves them. */
+export async function strip(input: unknown, output: unknown, suspects: Suspect[], trial: Trial): Promise<unknown> {
+  let [kept, dropped]: [unknown, Suspect[]] = [input, []];
+  const groups = [suspects];
+  for (let trials = 0; trials < Math.min(groups.length, MOST_TRIALS); trials++) {
+    const group = groups[trials] as Suspect[];
+    const candidate = without(input, [...dropped, ...group]);
+    const result = await trial(candidate);
+    // A second output for the whole input shows which parts differ anyway, such as a default of the time.
+    if (
+      result &&
+      (isDeepStrictEqual(result.value, output) ||
+        agrees(result.value, output, (await trial(input))?.value, LIMITS.depth))
+    ) {
+      [kept, dropped] = [candidate, [...dropped, ...group]];
+    } else if (group.length > 1) groups.push(...halves(group));
+  }
+  return kept;
+}
+
+function halves(group: Suspect[]): Suspect[][] {
+  const patterns = [...new Set(group.map(({ pattern }) => pattern))];
+  const firstPatterns = new Set(patterns.slice(0, patterns.length / 2));
+  const isFirst = ({ pattern }: Suspect, index: number): boolean =>
+    patterns.length > 1 ? firstPatterns.has(pattern) : index < group.length / 2;
+  return [group.filter(isFirst), group.filter((suspect, index) => !isFirst(suspect, index))];
+}
+
+/** Whether `value` equals `a` wherever `a` and `b` are equal. */
+function agrees(value: unknown, a: unknown, b: unknown, depth: number): boolean {
+  if (isDeepStrictEqual(a, b)) return isDeepStrictEqual(value, a);
+  const [own, first, second] = [value, a, b].map(
+    (side) => (isPlainObject(side) ? side : membersOf(side)) as Record<string, unknown> | undefined,
+  );
+  if (!own || !first || !second || depth === 0) return typeof value === typeof a && (value === null) === (a === null);
+  return Object.keys({ ...own, ...first }).every((key) => agrees(own[key], first[key], second[key], depth - 1));
+}
+
+function membersOf(value: unknown): unknown[] | undefined {
+  return Array.isArray(value) ? value : types.isSet(value) || types.isMap(value) ? [...value.values()] : undefined;
+}
+
+function without(input: unknown, suspects: readonly Suspect[]): unknown {
+  const keysOf = new Map<unknown, Set<string>>();
+  for (const { holder, key } of suspects) keysOf.set(holder, (keysOf.get(holder) ?? new Set<string>()).add(key));
+  const copies = new Map<unknown, unknown>();
+  const copy = (value: unknown, depth: number): unknown => {
+    if (typeof value !== 'object' || depth > LIMITS.depth) return value;
+    if (copies.has(value)) return copies.get(value);
+    const inner = (member: unknown): unknown => copy(member, depth + 1);
+    // An object is noted before its members are copied, so that a cycle through it closes.
+    const own: Record<string, unknown> = isPlainObject(value) ? { ...value } : {};
+    copies.set(value, isPlainObject(value) ? own : value);
+    for (const key of Object.keys(own)) {
+      if (keysOf.get(value)?.has(key)) delete own[key];
+      else own[key] = inner(own[key]);
+    }
+    if (Array.isArray(value)) copies.set(value, value.map(inner));
+    if (types.isSet(value)) copies.set(value, new Set([...value].map(inner)));
+    if (types.isMap(value)) copies.set(value, new Map([...value].map(([key, member]) => [key, inner(member)])));
+    return copies.get(value);
+  };
+  return copy(input, 0);
 }

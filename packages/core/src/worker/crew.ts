@@ -13,6 +13,7 @@ import { OperatorWatch } from './operator-watch.ts';
 import type { WorkerSettings } from './options.ts';
 import { type Shift, Slot } from './slot.ts';
 import { isStopRequested } from './stop-request.ts';
+import { Strangers } from './strangers.ts';
 
 /** How long an aborted run keeps its slot before it is abandoned. */
 const OVERRUN_GRACE_MS = 5000;
@@ -23,11 +24,11 @@ const CLOSE_MS = 300;
 
 /** A started worker: its slots, and the feeds that fill them. */
 export class Crew implements Shift {
+  readonly strangers: Strangers;
   readonly turnover = new Turnover();
   readonly #stopper = sharedStopper();
   readonly #vacancies: Vacancies;
   readonly #slots = new Set<Slot>();
-  readonly #unknown = new Set<string>();
   readonly #operatorWatch: OperatorWatch;
   readonly #surveyor: Loop;
   #paused: ReadonlySet<string>;
@@ -49,6 +50,7 @@ export class Crew implements Shift {
     this.#paused = paused;
     this.#budget = settings.maxOperations;
     this.#vacancies = new Vacancies(settings.concurrency);
+    this.strangers = new Strangers(runner.runtime.logger);
     this.#operatorWatch = new OperatorWatch(runner);
     runner.onTick = (now): void => {
       for (const slot of this.#slots) slot.review(now);
@@ -60,7 +62,15 @@ export class Crew implements Shift {
   static async start(runtime: Runtime, settings: WorkerSettings, quit: (error?: OperantError) => void): Promise<Crew> {
     const injector = await runtime.injector.get();
     for (const definition of runtime.registry.all) injector.builderOf(definition);
-    const paused = pausedAmong(await readQueues(await runtime.client()));
+    const queues = await readQueues(await runtime.client());
+    const isInUse = (queue: string): boolean =>
+      queues.has(queue) || runtime.registry.all.some(({ policy }) => policy.queue === queue);
+    for (const queue of settings.queues?.filter((name) => !isInUse(name)) ?? []) {
+      runtime.logger.warn(
+        { queue },
+        `No class uses the queue ${queue}, and nothing has been sent to it yet. Is it spelt right?`,
+      );
+    }
     const transport = await runtime.transport();
     const [paces, feeds] = [new Paces(), new Map<string, Feed>()];
     const { concurrency } = settings;
@@ -70,7 +80,7 @@ export class Crew implements Shift {
       concurrency,
       slow: paces.slow,
     }));
-    return new Crew(runner, runtime.gate, paces, feeds, transport, settings, quit, paused);
+    return new Crew(runner, runtime.gate, paces, feeds, transport, settings, quit, pausedAmong(queues));
   }
 
   get signal(): AbortSignal {
@@ -109,15 +119,6 @@ export class Crew implements Shift {
     if (++this.#abandoned <= Math.max(this.settings.concurrency, LEAST_ABANDONED_LIMIT) || this.#stopping) return;
     const message = `${this.#abandoned} runs are still going after they were aborted, so this worker is stopping. Restart its process, and pass this.signal to what run() awaits.`;
     this.quit(new OperantError('TOO_MANY_ABANDONED', message));
-  }
-
-  reportUnknown(name: string): void {
-    if (this.#unknown.has(name)) return;
-    this.#unknown.add(name);
-    this.runner.runtime.logger.warn(
-      { operation: name },
-      `This worker has no class named ${name}, and leaves those operations to one that has.`,
-    );
   }
 
   async #survey(): Promise<number> {

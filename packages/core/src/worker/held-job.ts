@@ -50,7 +50,7 @@ export class HeldJob {
   }
 
   /**
-   * Is done with the job. What is left goes back to the front, in pieces of `size`.
+   * Is done with the job. What is left goes back to the front, in pieces of `size`; with a delay, to the back.
    * Record first, send second: an entry without a job is found by recovery. So is whatever a fault here
    * leaves behind, which is why this never rejects.
    */
@@ -64,7 +64,8 @@ export class HeldJob {
     const now = client.clock.now();
     const pieces: Job[] = [];
     for (let start = 0; start < ids.length; start += size) {
-      pieces.push(partOf(this.job, ids.slice(start, start + size), now));
+      const piece = partOf(this.job, ids.slice(start, start + size), now);
+      pieces.push(delay ? { ...piece, depth: 0 } : piece);
     }
     const group = [forgetJob(this.job), ...pieces.map((piece) => recordJob(piece, now + runtime.settings.lease))];
     try {

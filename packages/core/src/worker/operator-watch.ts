@@ -1,12 +1,10 @@
 import { liveLeases } from '../leases/lease.ts';
-import { lastPass } from '../operator/last-pass.ts';
+import { lastPass, RECENT_PASS_MS } from '../operator/last-pass.ts';
 import type { Host } from '../running/context.ts';
 import { formatDuration, MINUTE } from '../time/duration.ts';
 
 const CHECK_MS = 1500;
 const REPEAT_MS = 5 * MINUTE;
-/** An Operator that a crontab starts has no lease between its passes. */
-const RECENT_PASS_MS = 5 * MINUTE;
 
 /** Forgetting to start the Operator is the first mistake that people make, and nothing else would tell them. */
 export class OperatorWatch {

@@ -7,9 +7,7 @@ import { annotate, type Ending } from '../state/transitions.ts';
 import { updateRow } from '../store/writes.ts';
 import { LONG_RUN_MS, type Paces, pieceSize, shouldHandBack, type Turnover } from './hand-back.ts';
 import type { HeldJob } from './held-job.ts';
-
-/** How long a job that this worker cannot run now is kept from it, so that another may take it. */
-const DEFER_MS = 1000;
+import type { Strangers } from './strangers.ts';
 
 /** What the slots of one worker share. */
 export interface Shift {
@@ -17,6 +15,7 @@ export interface Shift {
   readonly gate: PoisonGate;
   readonly paces: Paces;
   readonly turnover: Turnover;
+  readonly strangers: Strangers;
   /** Aborted when the worker stops claiming. */
   readonly signal: AbortSignal;
   idleSlots(): number;
@@ -26,7 +25,6 @@ export interface Shift {
   spend(operations: number): void;
   /** Resolves when the slot of an aborted run may be used again. */
   outwait(overrun: Promise<unknown>): Promise<void>;
-  reportUnknown(name: string): void;
 }
 
 /** Runs the operations of one job, in turn. */
@@ -70,9 +68,10 @@ export class Slot {
         continue;
       }
       shift.spend(1);
-      if (!gate.tryEnter(row.crashes) && !(await gate.enter(row.crashes, shift.signal))) {
+      const deferral = gate.tryEnter(row.crashes) ? undefined : await gate.enter(row.crashes, shift.signal);
+      if (deferral !== undefined) {
         shift.spend(-1);
-        this.#handingBack = held.release(held.left, shift.signal.aborted ? undefined : DEFER_MS);
+        this.#handingBack = held.release(held.left, deferral);
         break;
       }
       const run = runner.open(definition, row);
@@ -147,11 +146,11 @@ export class Slot {
   /** An old worker in a rolling deploy. The operations stay queued, so their hooks are not called again. */
   async #defer(rows: readonly Row[]): Promise<void> {
     const { client } = this.shift.runner;
-    if (rows.length > 0) this.shift.reportUnknown(this.held.job.name);
+    if (rows.length === 0) return;
     const unexplained = rows.filter((row) => row.reason !== UNKNOWN_TO_WORKER);
     await Promise.allSettled(
       unexplained.map((row) => client.commit([updateRow(row, annotate(row, { reason: UNKNOWN_TO_WORKER }))])),
     );
-    await this.held.release(rows.length, DEFER_MS);
+    await this.held.release(rows.length, this.shift.strangers.meet(this.held.job.name));
   }
 }

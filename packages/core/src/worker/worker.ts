@@ -1,16 +1,12 @@
-import { Lifecycle } from '../lifecycle.ts';
+import { Lifecycle, type Startable } from '../lifecycle.ts';
 import type { Runtime } from '../runtime.ts';
 import { Crew } from './crew.ts';
 import { DEFAULT_GRACE, parseGrace, parseWorkerOptions, type StopOptions, type WorkerOptions } from './options.ts';
 
 /** Takes jobs and calls `run()`. */
-export interface Worker {
-  /** Resolves once it is taking jobs or, if a back end is down, once it is waiting for that. */
-  start(): Promise<void>;
+export interface Worker extends Startable {
   /** Lets running operations end, and puts back those that outlast the grace. */
   stop(options?: StopOptions): Promise<void>;
-  /** Resolves when it has stopped. Rejects if it gave up, which ends the process unless it is handled. */
-  readonly done: Promise<void>;
 }
 
 export function createWorker(runtime: Runtime, options: WorkerOptions): Worker {
@@ -19,6 +15,9 @@ export function createWorker(runtime: Runtime, options: WorkerOptions): Worker {
   const worker: Worker = {
     start: () => lifecycle.start(),
     stop: async (stopOptions = {}) => stop(parseGrace(stopOptions)),
+    get ready(): Promise<boolean> {
+      return lifecycle.ready;
+    },
     get done(): Promise<void> {
       return lifecycle.done;
     },

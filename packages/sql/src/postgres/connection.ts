@@ -1,6 +1,7 @@
 import { Socket } from 'node:net';
 import { CALL_TIMEOUT_MS, describeThrown, fault, isCertificateError, OperantError, within } from '@operant/core';
 import pg from 'pg';
+import { describePostgres } from './address.ts';
 
 const CLOSE_MS = 300;
 
@@ -10,8 +11,7 @@ export class PostgresServer {
   readonly #sockets = new Set<Socket>();
 
   constructor(private readonly url: string) {
-    const { hostname, port, pathname, searchParams } = new URL(url);
-    this.label = `PostgreSQL at ${hostname || (searchParams.get('host') ?? 'localhost')}:${port || 5432}${pathname}`;
+    this.label = describePostgres(url);
   }
 
   /** No session state and no named statements, so that a transaction pooler can stand in between. */

@@ -8,7 +8,7 @@ import { listen } from './listener.ts';
 import { migrate } from './migrate.ts';
 import { asQueryable, type Queryable, query, runStatement, type UserClient } from './statements.ts';
 
-const CONNECTIONS = 5;
+const CONNECTIONS = 8;
 /** Deadlock, and serialization failure where that is the database's default. Both leave nothing applied. */
 const WORTH_REPEATING = ['40P01', '40001'];
 const MOST_REPEATS = 5;
