@@ -2,19 +2,10 @@ import { url as inspectorUrl } from 'node:inspector';
 import { Worker as Thread } from 'node:worker_threads';
 import type { Runtime } from '../runtime.ts';
 import { describeThrown } from '../values/thrown.ts';
-import { beatInterval, type Lease, type LeaseData } from './lease.ts';
+import { beatInterval, type Lease } from './lease.ts';
+import type { WatchdogData } from './pulse.ts';
 
-export interface WatchdogData {
-  /** One counter, which the main thread raises for as long as its event loop turns. */
-  readonly pulse: Int32Array;
-  readonly pulseMs: number;
-  readonly lease: { readonly id: string; readonly length: number; readonly data: LeaseData };
-  /** A process that waits at a breakpoint is not ended. */
-  readonly debugging: boolean;
-  readonly store: unknown;
-}
-
-/** Starts the thread that renews the lease while the event loop is blocked. See `watchdog-thread.ts`. */
+/** Starts the thread that renews the lease while the event loop is blocked. See `stand-in.ts`. */
 export class Watchdog {
   readonly #thread: Thread | undefined;
   readonly #pulser: NodeJS.Timeout | undefined;

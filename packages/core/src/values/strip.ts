@@ -9,6 +9,7 @@ import { isPlainObject } from './codec.ts';
 
 /** Keys that are still in doubt after this many trials are kept. Only a transform that uses hundreds gets there. */
 const MOST_TRIALS = 400;
+const MEMBERS_TRIED_APART = 16;
 
 /** A key of the input that the output lacks. */
 export interface Suspect {
@@ -64,13 +65,15 @@ export async function strip(input: unknown, output: unknown, suspects: Suspect[]
         agrees(result.value, output, (await trial(input))?.value, LIMITS.depth))
     ) {
       [kept, dropped] = [candidate, [...dropped, ...group]];
-    } else if (group.length > 1) groups.push(...halves(group));
+    } else groups.push(...halves(group));
   }
   return kept;
 }
 
 function halves(group: Suspect[]): Suspect[][] {
   const patterns = [...new Set(group.map(({ pattern }) => pattern))];
+  // A key that many members of a list need is taken to be needed by all.
+  if (patterns.length === 1 && (group.length === 1 || group.length > MEMBERS_TRIED_APART)) return [];
   const firstPatterns = new Set(patterns.slice(0, patterns.length / 2));
   const isFirst = ({ pattern }: Suspect, index: number): boolean =>
     patterns.length > 1 ? firstPatterns.has(pattern) : index < group.length / 2;

@@ -5,9 +5,9 @@ import { end, isSameRun } from '../state/transitions.ts';
 import { StoreClient } from '../store/client.ts';
 import type { Store } from '../store/contract.ts';
 import { formatDuration, HOUR } from '../time/duration.ts';
-import { Lazy, sleep } from '../time/waiting.ts';
+import { Lazy } from '../time/waiting.ts';
 import { renewLease } from './lease.ts';
-import type { WatchdogData } from './watchdog.ts';
+import type { StandIn, WatchdogData } from './pulse.ts';
 
 /** A process blocked this long is ended, unless a run's own timeout allows it more. */
 const LONGEST_BLOCK = HOUR;
@@ -16,28 +16,12 @@ const SHORTEST_BLOCK_MS = 1000;
 const LEASES_OF_DOUBT = 5;
 
 /**
- * The body of the heartbeat thread. A blocked event loop is not a crash, so while the main thread gives no
- * pulse this renews the lease for it. It would do so for a hung process too, so it also ends one that is
- * blocked past a timeout. It opens the store only when first needed.
+ * What the heartbeat thread does while the main thread gives no pulse. A blocked event loop is not a crash,
+ * so it renews the lease. It would do so for a hung process too, so it also ends one that is blocked past a timeout.
  */
-export async function watchMainThread(data: WatchdogData, openStore: () => Promise<Store>): Promise<never> {
+export function createStandIn(data: WatchdogData, openStore: () => Promise<Store>): StandIn {
   const client = new Lazy(async () => new StoreClient(await openStore()));
-  let pulse = Atomics.load(data.pulse, 0);
-  // Counted in this thread's own steps: a process that was frozen as a whole was not blocked.
-  let blockedFor = 0;
-  for (;;) {
-    await sleep(data.pulseMs);
-    const latest = Atomics.load(data.pulse, 0);
-    blockedFor = latest === pulse ? blockedFor + data.pulseMs : 0;
-    pulse = latest;
-    if (blockedFor < 2 * data.pulseMs) continue;
-    const stillBlocked = (): boolean => Atomics.load(data.pulse, 0) === latest;
-    // A store error is the main thread's to report, once it runs again.
-    await client
-      .get()
-      .then((opened) => standIn(opened, data, blockedFor, stillBlocked))
-      .catch(() => {});
-  }
+  return async (blockedFor, stillBlocked) => standIn(await client.get(), data, blockedFor, stillBlocked);
 }
 
 async function standIn(
