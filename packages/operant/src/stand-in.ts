@@ -7,5 +7,7 @@ const quiet = (): void => {};
 
 export function standInFor(data: WatchdogData): StandIn {
   const { address, namespace } = data.store as ThreadData;
-  return createStandIn(data, () => openStore(address, namespace, { debug: quiet, info: quiet, warn: quiet, error: quiet }));
+  return createStandIn(data, () =>
+    openStore(address, namespace, { debug: quiet, info: quiet, warn: quiet, error: quiet }),
+  );
 }

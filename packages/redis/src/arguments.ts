@@ -12,6 +12,7 @@ const [TAB, LF, CR, DOLLAR, MINUS, ZERO] = Buffer.from('\t\n\r$-0') as unknown a
 const USUAL_HEADER = 5;
 /** Up to this length, copying by hand beats a call into Node. */
 const SHORT_TEXT = 48;
+const HEAD_ROOM = 200;
 const SCRATCH_BYTES = 256 * 1024;
 
 /** Commands are written in one synchronous go, so one buffer serves them all. */
@@ -104,9 +105,21 @@ export class Arguments {
   /** Ends the writing. The result makes commands that have these arguments after a head, which holds their key. */
   seal(): (name: string, head: string[]) => Command {
     const { count } = this;
-    const tail = Buffer.from(this.#bytes.subarray(0, this.#length));
+    const tail = Buffer.allocUnsafe(HEAD_ROOM + this.#length);
+    this.#bytes.copy(tail, HEAD_ROOM, 0, this.#length);
     if (this.#bytes.length === SCRATCH_BYTES) spare = this.#bytes;
-    return (name, head) => new PreparedCommand(name, head, count, tail);
+    let used = false;
+    return (name, head) => {
+      let text = `*${1 + head.length + count}\r\n$${name.length}\r\n${name}\r\n`;
+      for (const word of head) text += `$${Buffer.byteLength(word)}\r\n${word}\r\n`;
+      const start = HEAD_ROOM - Buffer.byteLength(text);
+      // The first command writes its head into the room before the arguments, which spares copying them again.
+      if (used || start < 0)
+        return new PreparedCommand(name, head, Buffer.concat([Buffer.from(text), tail.subarray(HEAD_ROOM)]));
+      used = true;
+      tail.write(text, start);
+      return new PreparedCommand(name, head, tail.subarray(start));
+    };
   }
 
   #reserve(bytes: number): void {
@@ -121,15 +134,13 @@ export class Arguments {
 class PreparedCommand extends Command {
   constructor(
     name: string,
-    private readonly head: string[],
-    private readonly count: number,
-    private readonly tail: Buffer,
+    head: string[],
+    private readonly bytes: Buffer,
   ) {
     super(name, head, { replyEncoding: 'utf8' });
   }
 
   override toWritable(): Buffer {
-    const words = [this.name, ...this.head].map((word) => `$${Buffer.byteLength(word)}\r\n${word}\r\n`);
-    return Buffer.concat([Buffer.from(`*${words.length + this.count}\r\n${words.join('')}`), this.tail]);
+    return this.bytes;
   }
 }

@@ -9,7 +9,7 @@ import {
   type Write,
 } from '@operant/core';
 import type { Arguments } from './arguments.ts';
-import { FLOW_PERIOD_MS, laneIn, memberOf, writeBody, writeEntry, writeState } from './layout.ts';
+import { DEFAULT_LANE, FLOW_PERIOD_MS, laneIn, memberOf, writeBody, writeEntry, writeState } from './layout.ts';
 import { type Items, numbers, Steps, type Values } from './steps.ts';
 
 /** Writes that are alike enough to share their commands. A batch has few of these, however many rows. */
@@ -111,7 +111,7 @@ export class CommitPlan {
       sample.position === sample.id ? keys : steps.items(rows, memberOf),
       numbers(times),
     );
-    steps.add('LOWER', `lanes:${sample.state}`, steps.item(lane), numbers([earliest]));
+    if (lane !== DEFAULT_LANE) steps.add('LOWER', `lanes:${sample.state}`, steps.item(lane), numbers([earliest]));
     if (sample.state === 'scheduled') steps.add('PUBLISH', 'scheduled', steps.item(`${earliest}`));
   }
 

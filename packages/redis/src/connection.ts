@@ -105,13 +105,11 @@ export class Connection {
   /** `prefix` is the script's only declared key. It routes the call, and the script builds its keys from it. */
   run<T>({ lua, sha }: Script, prefix: string, args: Arguments | readonly (string | number)[] = []): Promise<T> {
     const command = (args instanceof Arguments ? args : Arguments.of(args)).seal();
-    const reply = (this.client.sendCommand(command('evalsha', [sha, '1', prefix])) as Promise<T>).catch(
-      (error: Error) => {
-        if (!error.message.startsWith('NOSCRIPT')) throw error;
-        return this.client.sendCommand(command('eval', [lua, '1', prefix])) as Promise<T>;
-      },
-    );
-    return this.call(reply);
+    const send = (name: string, text: string): Promise<T> =>
+      this.client.sendCommand(command(name, [text, '1', prefix])) as Promise<T>;
+    const load = (error: Error): Promise<T> =>
+      this.call(error.message.startsWith('NOSCRIPT') ? send('eval', lua) : Promise.reject(error));
+    return (this.client.isCluster ? withDeadline(send('evalsha', sha)) : send('evalsha', sha)).catch(load);
   }
 
   /** The same fields of several hashes, in that order. */

@@ -31,6 +31,8 @@ import {
 import type { Arguments } from './arguments.ts';
 
 export const FORMAT = 1;
+/** Every state but scheduled has this lane. It is not listed in `lanes`, which spares most commits a command. */
+export const DEFAULT_LANE = 'default';
 export const FLOW_PERIOD_MS = 10_000;
 
 /** Joins fields. Ids and encoded values hold none. */
@@ -172,8 +174,8 @@ export function memberOf(row: Row): string {
 
 /** Ended operations that are kept equally long share a lane, so each lane expires from its front. */
 export function laneIn(row: Row): string {
-  if (row.state === 'held') return 'all';
+  if (row.state === 'held') return DEFAULT_LANE;
   if (!hasEnded(row.state)) return laneOf(row);
   const keep = row.policy.keep[row.state];
-  return keep === undefined ? 'default' : String(keep ?? 'forever');
+  return keep === undefined ? DEFAULT_LANE : String(keep ?? 'forever');
 }

@@ -17,7 +17,7 @@ import {
   type State,
 } from '@operant/core';
 import { type Keyspace, SOME_ROWS } from './keyspace.ts';
-import { FLOW_PERIOD_MS } from './layout.ts';
+import { DEFAULT_LANE, FLOW_PERIOD_MS } from './layout.ts';
 import { diagnoseRedis } from './server.ts';
 
 const JOBS_AT_ONCE = 100;
@@ -131,7 +131,7 @@ export class RedisReader implements Reader {
     const lanes = await connection.call(connection.client.zrange(`${prefix}lanes:${state}`, '0', '-1'));
     const mayMatch = (lane: string): boolean =>
       state !== 'scheduled' || queue === undefined || lane.endsWith(`:${queue}`) || lane.startsWith('unknown:');
-    const keys = lanes.filter(mayMatch).map((lane) => `lane:${state}:${lane}`);
+    const keys = [DEFAULT_LANE, ...lanes].filter(mayMatch).map((lane) => `lane:${state}:${lane}`);
     const descending = hasEnded(state);
     const start = descending && to !== undefined ? to + 1 : descending ? undefined : from;
     const mark = after ?? (start === undefined ? undefined : { at: start, key: '' });

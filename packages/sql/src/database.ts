@@ -3,6 +3,9 @@ import type { Finding } from '@operant/core';
 export type Value = string | number | null;
 export type Table = 'operations' | 'entries';
 
+/** PostgreSQL cannot see this limit, so it reads along the index even when stale statistics suggest sorting everything. */
+export const LIMIT = 'LIMIT (SELECT CAST(? AS bigint))';
+
 export interface Column {
   readonly name: string;
   readonly type: 'text' | 'bigint' | 'integer';

@@ -11,7 +11,7 @@ import {
   type Reader,
 } from '@operant/core';
 import { ROW_COLUMNS, type StoredRow, toRow } from './columns.ts';
-import type { Database, Value } from './database.ts';
+import { type Database, LIMIT, type Value } from './database.ts';
 
 export class SqlReader implements Reader {
   constructor(private readonly database: Database) {}
@@ -26,7 +26,7 @@ export class SqlReader implements Reader {
     const stored = await this.database.query<StoredRow>(
       `SELECT ${ROW_COLUMNS} FROM ${this.database.table('operations')}
        WHERE ${conditions.map(([sql]) => sql).join(' AND ')}
-       ORDER BY listed_at ${direction}, position ${direction} LIMIT ?`,
+       ORDER BY listed_at ${direction}, position ${direction} ${LIMIT}`,
       [...conditions.flatMap(([, ...values]) => values), limit],
     );
     const items = stored.map(toRow).map((row) => ({ row, mark: { at: listedAt(row), key: row.position } }));

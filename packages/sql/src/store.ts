@@ -1,5 +1,5 @@
 import type { DuePage, DueQuery, Entry, EntryQuery, Row, Store, Writer } from '@operant/core';
-import type { Database } from './database.ts';
+import { type Database, LIMIT } from './database.ts';
 import { SqlReader } from './reader.ts';
 import { SqlWriter } from './writer.ts';
 
@@ -37,7 +37,7 @@ export class SqlStore extends SqlWriter implements Store {
     const share = Math.ceil(limit / due.length);
     // One row more than its share tells when the lane's next one is due.
     const pages = await Promise.all(
-      due.map(({ lane }) => this.selectRows('lane = ? ORDER BY should_run_at, position LIMIT ?', [lane, share + 1])),
+      due.map(({ lane }) => this.selectRows(`lane = ? ORDER BY should_run_at, position ${LIMIT}`, [lane, share + 1])),
     );
     const isTaken = (row: Row, index: number): boolean => index < share && row.shouldRunAt <= upTo;
     const times = [
@@ -52,7 +52,7 @@ export class SqlStore extends SqlWriter implements Store {
   }
 
   async expired(limit: number): Promise<Row[]> {
-    return this.selectRows('expires_at <= ? ORDER BY expires_at LIMIT ?', [await this.now(), limit]);
+    return this.selectRows(`expires_at <= ? ORDER BY expires_at ${LIMIT}`, [await this.now(), limit]);
   }
 
   async claims(lease?: string): Promise<Map<string, string[]>> {
@@ -69,7 +69,7 @@ export class SqlStore extends SqlWriter implements Store {
     kind: string,
     { until = Number.MAX_SAFE_INTEGER, after = { at: -1, key: '' }, limit }: EntryQuery,
   ): Promise<Entry[]> {
-    return this.selectEntries('kind = ? AND (at, key) > (?, ?) AND at <= ? ORDER BY at, key LIMIT ?', [
+    return this.selectEntries(`kind = ? AND (at, key) > (?, ?) AND at <= ? ORDER BY at, key ${LIMIT}`, [
       kind,
       after.at,
       after.key,

@@ -15,6 +15,7 @@ export interface Call<In, Out> {
 
 const IN_FLIGHT = 2;
 const WORTH_SPLITTING = 32;
+const RESOLVED = Promise.resolve();
 
 /**
  * Joins calls into round trips, with no timer: a call leaves as soon as its caller yields, unless two
@@ -47,8 +48,10 @@ export class Batcher<In, Out> {
     if (this.#planned || this.#batches === IN_FLIGHT) return;
     this.#planned = true;
     // A tick queued from a microtask runs after all the others, so each caller that is ready gets in.
-    queueMicrotask(() => process.nextTick(this.#flush));
+    void RESOLVED.then(this.#flushOnTick);
   }
+
+  readonly #flushOnTick = (): void => process.nextTick(this.#flush);
 
   readonly #flush = (): void => {
     this.#planned = false;
@@ -86,6 +89,6 @@ export class Batcher<In, Out> {
     }
     this.#batches--;
     this.#callsInFlight -= batch.length;
-    this.#plan();
+    if (this.#head < this.#waiting.length) this.#plan();
   }
 }

@@ -17,7 +17,7 @@ local surplus = size('finished') + size('canceled') - tonumber(ARGV[2])
 local surplusIn = oldest('finished') <= oldest('canceled') and 'finished' or 'canceled'
 
 for _, state in ipairs({ 'finished', 'canceled', 'failed' }) do
-  for _, lane in ipairs(redis.call('ZRANGE', prefix .. 'lanes:' .. state, 0, -1)) do
+  for _, lane in ipairs({ 'default', unpack(redis.call('ZRANGE', prefix .. 'lanes:' .. state, 0, -1)) }) do
     local key = prefix .. 'lane:' .. state .. ':' .. lane
     local keep = lane == 'default' and defaults[state] or tonumber(lane)
     local count = keep and redis.call('ZCOUNT', key, '-inf', string.format('%.0f', time - keep)) or 0

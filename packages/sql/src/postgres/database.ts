@@ -6,7 +6,7 @@ import { PostgresServer, withClient } from './connection.ts';
 import { diagnosePostgres } from './diagnose.ts';
 import { listen } from './listener.ts';
 import { migrate } from './migrate.ts';
-import { asQueryable, type Queryable, query, runStatement, type UserClient } from './statements.ts';
+import { asQueryable, listParameter, type Queryable, query, runStatement, type UserClient } from './statements.ts';
 
 const CONNECTIONS = 8;
 /** Deadlock, and serialization failure where that is the database's default. Both leave nothing applied. */
@@ -20,7 +20,7 @@ const BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transacti
 /** Queries and writes through one pool or connection. */
 abstract class PostgresSession {
   readonly now = 'floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint';
-  readonly inList = '= ANY(?::text[])';
+  readonly inList = `= ANY(${listParameter('text')})`;
 
   constructor(
     protected readonly target: Queryable,

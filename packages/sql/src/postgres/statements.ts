@@ -31,6 +31,14 @@ export function asQueryable(client: UserClient): Queryable {
   };
 }
 
+/**
+ * A list whose length the planner cannot see, so that it looks up each member by index. A queue's table grows
+ * faster than its statistics, and with stale ones a long list makes it scan the whole table.
+ */
+export function listParameter(type: string): string {
+  return `(SELECT ?::${type}[])::${type}[]`;
+}
+
 export async function query<Result>(
   target: Queryable,
   sql: string,
@@ -60,7 +68,7 @@ export async function runStatement(
       return `?::${type}`;
     }
     parameters.push(rows.map((row) => row[index] as Value));
-    sources.push(`?::${type}[]`);
+    sources.push(listParameter(type));
     aliases.push(`c${index}`);
     return `batch.c${index}`;
   });
