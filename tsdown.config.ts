@@ -8,10 +8,20 @@ const common: UserConfig = {
   logLevel: 'error',
   checks: { legacyCjs: false },
 };
-const index = 'packages/operant/src/index.ts';
+const entry = {
+  index: 'packages/operant/src/index.ts',
+  testing: 'packages/testing/src/index.ts',
+  monitor: 'packages/monitor/src/index.ts',
+  dashboard: 'apps/dashboard/src/index.ts',
+  client: 'packages/operant/src/client/index.ts',
+  'client-redis': 'packages/operant/src/client/redis.ts',
+  'client-postgres': 'packages/operant/src/client/postgres.ts',
+  'client-sqlite': 'packages/operant/src/client/sqlite.ts',
+};
 const programs = { heartbeat: 'packages/operant/src/heartbeat.ts', cli: 'packages/cli/src/main.ts' };
 
 export default defineConfig([
-  { ...common, format: 'esm', entry: { index, ...programs }, dts: { entry: index, eager: true } },
-  { ...common, format: 'cjs', entry: { index }, dts: { eager: true } },
+  { ...common, format: 'esm', entry: { ...entry, ...programs }, dts: { entry: Object.values(entry), eager: true } },
+  // devalue is ESM only, and Jest cannot require that.
+  { ...common, format: 'cjs', entry, dts: { eager: true }, deps: { alwaysBundle: ['devalue'] } },
 ]);

@@ -9,6 +9,8 @@ const PACKAGES = {
   initdb: { apt: 'postgresql', brew: 'postgresql@17' },
   pgbouncer: { apt: 'pgbouncer', brew: 'pgbouncer' },
   openssl: { apt: 'openssl', brew: 'openssl' },
+  // Homebrew has Chromium only as an application, which `locate` knows to look for.
+  chromium: { apt: 'chromium', brew: 'chromium' },
   // macOS always has these two.
   ps: { apt: 'procps' },
   script: { apt: 'bsdutils' },
@@ -21,12 +23,27 @@ function folders() {
   const kegs = ['/opt/homebrew/opt', '/usr/local/opt']
     .flatMap(versions)
     .filter((folder) => folder.includes('postgresql'));
-  return [...versions('/usr/lib/postgresql'), ...kegs, ...(process.env.PATH ?? '').split(delimiter), '/usr/sbin'];
+  return [
+    ...versions('/usr/lib/postgresql'),
+    ...kegs,
+    ...(process.env.PATH ?? '').split(delimiter),
+    '/usr/sbin',
+    '/Applications',
+  ];
 }
+
+const ALIASES = {
+  chromium: [
+    'google-chrome',
+    'chromium-browser',
+    'Chromium.app/Contents/MacOS/Chromium',
+    'Google Chrome.app/Contents/MacOS/Google Chrome',
+  ],
+};
 
 export const locate = (program) =>
   folders()
-    .map((folder) => join(folder, program))
+    .flatMap((folder) => [program, ...(ALIASES[program] ?? [])].map((name) => join(folder, name)))
     .find((path) => existsSync(path));
 
 export function installMissingPrograms() {

@@ -5,8 +5,6 @@ import { RemindOfTrial } from './operations/remind-of-trial.ts';
 import { SendWelcome } from './operations/send-welcome.ts';
 
 const TRIAL_MS = 14 * 24 * 60 * 60 * 1000;
-/** A real app would say 'in 11 days'. */
-const REMINDER = 'in 3 seconds';
 
 export interface User {
   readonly id: string;
@@ -14,18 +12,19 @@ export interface User {
   readonly passwordHash: string;
 }
 
-/** What a sign-up handler would do. Resolves to the user and what was scheduled for them. */
+/** What a sign-up handler would do. Resolves to the user and what was scheduled for them. A demonstration cannot wait 11 days. */
 export async function signUp(
   app: App,
   email: string,
   webhookUrl: string,
+  remind = 'in 11 days',
 ): Promise<{ user: User; work: OperationRecord[] }> {
   const user = { id: randomUUID(), email, passwordHash: 'not a real hash' };
   const trialEndsAt = new Date(Date.now() + TRIAL_MS);
   const work = await Promise.all([
     // The schema names only the address, so the hash is not stored.
     app.dispatch(SendWelcome, user),
-    app.schedule(RemindOfTrial, REMINDER, { email, trialEndsAt }, { id: reminderOf(user) }),
+    app.schedule(RemindOfTrial, remind, { email, trialEndsAt }, { id: reminderOf(user) }),
     app.dispatch(DeliverWebhook, { url: webhookUrl, event: 'user.signed-up', email }),
   ]);
   return { user, work };

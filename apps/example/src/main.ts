@@ -21,7 +21,7 @@ const processes = await Promise.all([
 
 const ids: string[] = [];
 for (const name of ['first', 'second', 'third']) {
-  const { user, work } = await signUp(app, `${name}@example.com`, receiver.url);
+  const { user, work } = await signUp(app, `${name}@example.com`, receiver.url, 'in 3 seconds');
   say('app', `${user.email} signed up`);
   ids.push(...work.map((record) => record.id));
   if (name === 'second' && (await upgrade(app, user)))

@@ -10,8 +10,8 @@ export function say(who: string, what: string): void {
 }
 
 /** Runs an `operant` command as a process of its own, and shows its log. Resolves once it has started. */
-export async function startProcess(label: string, command: string): Promise<{ stop(): Promise<unknown> }> {
-  const child = spawn(process.execPath, [CLI, command], { stdio: ['ignore', 'pipe', 'inherit'] });
+export async function startProcess(label: string, ...command: string[]): Promise<{ stop(): Promise<unknown> }> {
+  const child = spawn(process.execPath, [CLI, ...command], { stdio: ['ignore', 'pipe', 'inherit'] });
   const exited = once(child, 'close');
   process.once('exit', () => child.kill());
   await new Promise<void>((resolve, reject) => {

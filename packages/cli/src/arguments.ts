@@ -1,4 +1,4 @@
-import { describeThrown, OperantError, parseDuration } from '@operant/core';
+import { parseDuration } from '@operant/core';
 import { type Command, InvalidArgumentError } from 'commander';
 
 export function integer(text: string): number {
@@ -18,20 +18,6 @@ export function names(text: string, earlier: string[] = []): string[] {
 
 export function trimmed(text: string): string {
   return text.trim();
-}
-
-export function json(subject: string, text: string): unknown {
-  try {
-    return JSON.parse(text.trim(), (_key, value: unknown) => {
-      if (typeof value === 'number' && Number.isInteger(value) && !Number.isSafeInteger(value)) {
-        throw new Error('it has a whole number too large to be read exactly, which must be written as a text');
-      }
-      return value;
-    });
-  } catch (error) {
-    const message = `${subject} cannot be read as JSON: ${describeThrown(error).message}. It should look like '{"userId": 7}'.`;
-    throw new OperantError('INVALID_ARGUMENT', message);
-  }
 }
 
 export function withExamples(command: Command, ...examples: string[]): Command {

@@ -12,9 +12,8 @@ export function findConfig(given: string | undefined): string | undefined {
 }
 
 export function noConfig(): OperantError {
-  const message = `There is no operant.config.ts (or .js, .mjs) in ${process.cwd()} or above it. Create one that has
-"export default createOperant({ operations: [...] })", or name one with --config.`;
-  return new OperantError('INVALID_CONFIG', message.replace('\n', ' '));
+  const message = `There is no operant.config.ts (or .js, .mjs) in ${process.cwd()} or above it. Create one with "operant init", or name one with --config.`;
+  return new OperantError('INVALID_CONFIG', message);
 }
 
 export async function loadConfig(path: string): Promise<App> {

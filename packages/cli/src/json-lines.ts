@@ -1,7 +1,6 @@
 import { createReadStream, statSync } from 'node:fs';
 import { createInterface } from 'node:readline';
-import { type App, describeThrown, fault, LIMITS, OperantError, type ScheduleItem } from '@operant/core';
-import { json } from './arguments.ts';
+import { type App, describeThrown, fault, LIMITS, OperantError, parseJson, type ScheduleItem } from '@operant/core';
 import { count } from './output.ts';
 import { ProgressBar } from './progress-bar.ts';
 
@@ -59,7 +58,7 @@ export class LineImport {
   async #add(number: number, raw: string): Promise<void> {
     try {
       const text = decode(number, raw);
-      if (text.trim() !== '') this.#batch.push({ number, payload: json(`Line ${number}`, text) });
+      if (text.trim() !== '') this.#batch.push({ number, payload: parseJson(`Line ${number}`, text) });
     } catch (error) {
       await this.#flush();
       this.#next = number;

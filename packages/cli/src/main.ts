@@ -11,6 +11,7 @@ import { addListCommand } from './commands/list.ts';
 import { addLogCommand } from './commands/log.ts';
 import { addPutCommand } from './commands/put.ts';
 import { addQueuesCommand } from './commands/queues.ts';
+import { addScaffoldCommands } from './commands/scaffold.ts';
 import { addServeCommands } from './commands/serve.ts';
 import { addShowCommand } from './commands/show.ts';
 import { addStatusCommand } from './commands/status.ts';
@@ -27,6 +28,7 @@ const program = new Command('operant')
   .showHelpAfterError('Add --help to see the options and examples.')
   .exitOverride();
 for (const add of [
+  addScaffoldCommands,
   addServeCommands,
   addDispatchCommand,
   addListCommand,

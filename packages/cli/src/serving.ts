@@ -1,14 +1,15 @@
 import { type App, describeThrown, formatDuration } from '@operant/core';
 import { logActivity } from './activity.ts';
 import { Drain, type DrainOptions, isBounded } from './drain.ts';
-import { print } from './output.ts';
+import { type HttpOptions, serveDashboard, serveMetrics } from './http.ts';
+import { print, remark } from './output.ts';
 import type { ProgressBar } from './progress-bar.ts';
 
 const DEFAULT_GRACE_MS = 25_000;
 /** npm and the terminal both pass on one Ctrl-C, so two within this long are one. */
 const SAME_SIGNAL_MS = 500;
 
-export interface ServeOptions extends DrainOptions {
+export interface ServeOptions extends DrainOptions, HttpOptions {
   readonly cron?: string;
   readonly timezone?: string;
   readonly concurrency?: number | undefined;
@@ -56,6 +57,9 @@ export async function serve(app: App, options: ServeOptions, roles: Roles, bar: 
   });
 
   try {
+    const services = [operator, worker].filter((service) => service !== undefined);
+    if (options.metricsPort !== undefined) await serveMetrics(app, services, options.metricsPort, options.metricsHost);
+    if (options.dashboard) remark(`The dashboard is at ${await serveDashboard(app, options)}`);
     await Promise.all([operator?.start(), worker?.start()]);
     const ticks = cron ? `on ${cron} (${timezone ?? 'UTC'})` : 'whenever work is due';
     const share = `${concurrency ?? 10} at a time from ${queues?.join(', ') ?? 'every queue'}`;

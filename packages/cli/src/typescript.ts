@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { findUp } from '@operant/operant/address';
 
-const FLAGS = { experimentalDecorators: true, emitDecoratorMetadata: true };
+export const DECORATOR_FLAGS = { experimentalDecorators: true, emitDecoratorMetadata: true };
 
 /** From now on `import` and `require` load TypeScript, with the decorator metadata that injection needs. */
 export async function enableTypeScript(folder: string): Promise<void> {
@@ -16,10 +16,10 @@ export async function enableTypeScript(folder: string): Promise<void> {
 /** The project's own if it turns the flags on, and otherwise a temporary one that extends it. */
 function tsconfigWithDecorators(own: string | undefined): string {
   const text = own ? readFileSync(own, 'utf8').replace(/^\s*(\/\/|\/\*).*$/gm, '') : '';
-  if (own && Object.keys(FLAGS).every((flag) => new RegExp(`"${flag}"\\s*:\\s*true`).test(text))) return own;
+  if (own && Object.keys(DECORATOR_FLAGS).every((flag) => new RegExp(`"${flag}"\\s*:\\s*true`).test(text))) return own;
   const folder = mkdtempSync(join(tmpdir(), 'operant-'));
   process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
   const path = join(folder, 'tsconfig.json');
-  writeFileSync(path, JSON.stringify({ extends: own, compilerOptions: FLAGS }));
+  writeFileSync(path, JSON.stringify({ extends: own, compilerOptions: DECORATOR_FLAGS }));
   return path;
 }

@@ -1,159 +1,36 @@
 import type { Claim, ClaimOptions } from './claims/claim.ts';
 import { Claimer } from './claims/claimer.ts';
-import { act, CANCEL, DELETE, HOLD, RETRY, readById, rescheduleTo, UNHOLD } from './control/actions.ts';
-import { actOnMany } from './control/bulk.ts';
-import { definitionOf } from './definition/decorator.ts';
-import { type AcceptedBy, type AcceptingClass, payloadFor } from './definition/objects.ts';
+import { Client } from './client.ts';
 import type { OperationClass, PayloadOf, ResultOf } from './definition/operation.ts';
-import { invalid } from './errors.ts';
-import type { EventName, Listener } from './events.ts';
 import { checkKeys } from './input/checks.ts';
 import { diagnose } from './inspection/doctor.ts';
-import type { Filter } from './inspection/filter.ts';
-import { type Counts, counts, type ListOptions, type ListPage, list } from './inspection/list.ts';
-import { awaitResult, type ResultOptions } from './inspection/result.ts';
 import { type Status, status } from './inspection/status.ts';
-import { watch } from './inspection/watch.ts';
-import { Watchers } from './inspection/watchers.ts';
-import type { Logger } from './logger.ts';
 import { createOperator, type Operator, type OperatorOptions } from './operator/operator.ts';
 import { Queues } from './queues/queues.ts';
 import { Foreground } from './running/dispatch-now.ts';
-import { Runtime, type Settings } from './runtime.ts';
-import { ITEM_OPTIONS, prepare, prepareAll } from './scheduling/draft.ts';
-import type { PayloadArguments, ScheduleItem, ScheduleOptions, WriteOptions } from './scheduling/options.ts';
-import { schedule, WRITE_OPTIONS } from './scheduling/schedule.ts';
-import { type OperationRecord, toRecord } from './state/record.ts';
+import { type Runtime, runtimeOf, type Settings } from './runtime.ts';
+import { prepare } from './scheduling/draft.ts';
+import type { PayloadArguments, ScheduleOptions } from './scheduling/options.ts';
 import type { Finding } from './store/contract.ts';
-import { NOW, parseWhen, type When } from './time/when.ts';
+import { NOW } from './time/when.ts';
 import type { WorkerOptions } from './worker/options.ts';
 import { requestStop } from './worker/stop-request.ts';
 import { createWorker, type Worker } from './worker/worker.ts';
 
-/**
- * The record of an operation of class `C`. It is an interface so that the result's type is worked out
- * only when read: two operations that dispatch each other would otherwise not compile.
- */
-export interface RecordOf<C extends OperationClass> extends Omit<OperationRecord, 'payload' | 'result'> {
-  readonly payload: PayloadOf<C>;
-  readonly result: ResultOf<C> | undefined;
-}
-
 type NowOptions = Pick<ScheduleOptions, 'queue' | 'tags' | 'timeout'>;
 
-const CALL_OPTIONS = [...ITEM_OPTIONS, ...WRITE_OPTIONS];
-
-/** What `createOperant` returns. It connects on first use, and only delegates. */
-export class App {
+/** What `createOperant` returns: a client that can also run operations. It only delegates. */
+export class App extends Client {
   /** Lists, inspects, pauses and clears queues. */
   readonly queues: Queues;
-  readonly #runtime: Runtime;
-  readonly #claimer: Claimer;
-  readonly #watchers: Watchers;
-  readonly #foreground: Foreground;
-  #closing: Promise<void> | undefined;
+  readonly #runtime: Runtime = runtimeOf(this);
+  readonly #foreground = new Foreground(this.#runtime);
+  readonly #claimer = new Claimer(this.#runtime);
 
   constructor(settings: Settings) {
-    this.#runtime = new Runtime(this, settings);
+    super(settings);
     this.queues = new Queues(this.#runtime);
-    this.#claimer = new Claimer(this.#runtime);
-    this.#watchers = new Watchers(this.#runtime);
-    this.#foreground = new Foreground(this.#runtime);
-  }
-
-  /** Where the store is, in words and with no credentials. */
-  get location(): string {
-    return this.#runtime.settings.location;
-  }
-
-  /** The logger that the app was given, or its default. */
-  get logger(): Logger {
-    return this.#runtime.logger;
-  }
-
-  /** Stores one operation, due at `when`. A class can also be given by its name. */
-  schedule<C extends OperationClass>(
-    Class: C,
-    when: When,
-    ...rest: PayloadArguments<PayloadOf<C>, ScheduleOptions>
-  ): Promise<RecordOf<C>>;
-  schedule(name: string, when: When, payload?: unknown, options?: ScheduleOptions): Promise<OperationRecord>;
-  schedule(
-    Class: OperationClass | string,
-    when: When,
-    payload?: unknown,
-    options: ScheduleOptions = {},
-  ): Promise<OperationRecord> {
-    return this.#runtime.call(async () => {
-      checkKeys('This call', options, CALL_OPTIONS);
-      if (!this.#runtime.registry.complete) await this.#runtime.registry.discover();
-      const draft = prepare(
-        this.#runtime.registry.require(Class),
-        when === 'now' ? NOW : parseWhen('when', when),
-        payload,
-        options,
-      );
-      return (
-        await schedule(this.#runtime, [draft instanceof Promise ? await draft : draft], options)
-      )[0] as OperationRecord;
-    });
-  }
-
-  /** Stores one operation, due now. */
-  dispatch<C extends OperationClass>(
-    Class: C,
-    ...rest: PayloadArguments<PayloadOf<C>, ScheduleOptions>
-  ): Promise<RecordOf<C>>;
-  dispatch(name: string, payload?: unknown, options?: ScheduleOptions): Promise<OperationRecord>;
-  dispatch(Class: OperationClass | string, payload?: unknown, options?: ScheduleOptions): Promise<OperationRecord> {
-    return this.schedule(Class as string, 'now', payload, options);
-  }
-
-  /** Stores one operation, due now, whose payload the class makes from an object that it accepts. */
-  dispatchFor<C extends AcceptingClass>(
-    Class: C,
-    object: AcceptedBy<C>,
-    options?: ScheduleOptions,
-  ): Promise<RecordOf<C>> {
-    return this.scheduleFor(Class, 'now', object, options);
-  }
-
-  async scheduleFor<C extends AcceptingClass>(
-    Class: C,
-    when: When,
-    object: AcceptedBy<C>,
-    options?: ScheduleOptions,
-  ): Promise<RecordOf<C>> {
-    const definition = definitionOf(Class);
-    return this.schedule(definition.policy.name, when, payloadFor(definition, object), options) as Promise<RecordOf<C>>;
-  }
-
-  /** Stores many, after checking them all. Resolves to their records, in order. */
-  scheduleMany<C extends OperationClass>(
-    Class: C,
-    items: Iterable<ScheduleItem<PayloadOf<C>>>,
-    options?: WriteOptions,
-  ): Promise<RecordOf<C>[]>;
-  scheduleMany(
-    name: string,
-    items: Iterable<ScheduleItem<unknown>>,
-    options?: WriteOptions,
-  ): Promise<OperationRecord[]>;
-  scheduleMany(
-    Class: OperationClass | string,
-    items: Iterable<ScheduleItem<unknown>>,
-    options: WriteOptions = {},
-  ): Promise<OperationRecord[]> {
-    return this.#runtime.call(async () => {
-      checkKeys('scheduleMany()', options, WRITE_OPTIONS);
-      if (typeof items !== 'object' || !items?.[Symbol.iterator])
-        throw invalid('items', items, 'must be a list: [{ payload }].');
-      return schedule(
-        this.#runtime,
-        await prepareAll((await this.#runtime.registry.discover()).require(Class), items),
-        options,
-      );
-    });
+    this.#runtime.services.add(this.#foreground).add(this.#claimer);
   }
 
   /** Stores the operation, calls its hook and runs it in this process, with one try. Resolves to its result. */
@@ -178,99 +55,14 @@ export class App {
     return this.#runtime.call(() => this.#claimer.claim(options));
   }
 
-  async get(id: string): Promise<OperationRecord | undefined> {
-    const row = await this.#runtime.call(() => readById(this.#runtime, id));
-    return row && toRecord(row);
-  }
-
-  /** By state; within it, scheduled operations soonest first and ended ones newest first. */
-  list(options: ListOptions = {}): Promise<ListPage> {
-    return this.#runtime.call(() => list(this.#runtime, options));
-  }
-
-  /** A number for each state. */
-  counts(filter: Filter = {}): Promise<Counts> {
-    return this.#runtime.call(() => counts(this.#runtime, filter));
-  }
-
   /** Counts by queue, the live Operators and workers, and when an Operator last passed. */
   status(): Promise<Status> {
     return this.#runtime.call(() => status(this.#runtime));
   }
 
-  /** Waits for the end, and rejects if the operation failed or was canceled. Given a record, the result is typed. */
-  result<Result = unknown>(
-    target: string | { id: string; result: Result | undefined },
-    options: ResultOptions = {},
-  ): Promise<Result> {
-    const id = typeof target === 'object' && !(target instanceof Promise) ? target?.id : (target as string);
-    return awaitResult(this.#runtime, this.#watchers, id, options) as Promise<Result>;
-  }
-
-  /** Gives the record now and at each change of state or progress, from any process, until it has ended. */
-  watch(id: string, options: { signal?: AbortSignal } = {}): AsyncGenerator<OperationRecord, void> {
-    checkKeys('watch()', options, ['signal']);
-    return watch(this.#runtime, this.#watchers, id, options.signal);
-  }
-
-  /** Ends an operation that has not ended. A running one has its signal aborted. Resolves to whether it applied. */
-  cancel(id: string): Promise<boolean> {
-    return this.#runtime.call(() => act(this.#runtime, id, CANCEL));
-  }
-
-  /** Schedules a failed or canceled operation for now, with all its tries. Resolves to whether it applied. */
-  retry(id: string): Promise<boolean> {
-    return this.#runtime.call(() => act(this.#runtime, id, RETRY));
-  }
-
-  /** Moves an operation that has not started. Resolves to whether it applied. */
-  reschedule(id: string, when: When): Promise<boolean> {
-    return this.#runtime.call(async () => act(this.#runtime, id, rescheduleTo(when)));
-  }
-
-  /** Keeps an operation that has not started from running. Resolves to whether it applied. */
-  hold(id: string): Promise<boolean> {
-    return this.#runtime.call(() => act(this.#runtime, id, HOLD));
-  }
-
-  /** Lets a held operation run, at its own time. Resolves to whether it applied. */
-  unhold(id: string): Promise<boolean> {
-    return this.#runtime.call(() => act(this.#runtime, id, UNHOLD));
-  }
-
-  /** Deletes an operation that is not running. Resolves to whether it applied. */
-  delete(id: string): Promise<boolean> {
-    return this.#runtime.call(() => act(this.#runtime, id, DELETE));
-  }
-
-  /** Cancels every operation that matches. Resolves to how many. */
-  cancelMany(filter: Filter): Promise<number> {
-    return this.#runtime.call(() => actOnMany(this.#runtime, 'cancel', filter));
-  }
-
-  /** Retries every failed operation that matches, and canceled ones if `state` names them. Resolves to how many. */
-  retryMany(filter: Filter): Promise<number> {
-    return this.#runtime.call(() => actOnMany(this.#runtime, 'retry', filter));
-  }
-
-  /** Deletes every operation that matches and is not running. Resolves to how many. */
-  deleteMany(filter: Filter): Promise<number> {
-    return this.#runtime.call(() => actOnMany(this.#runtime, 'delete', filter));
-  }
-
   /** Asks the workers that are live now, on any machine, to finish what they have and stop. Resolves to how many. */
   stopWorkers(): Promise<number> {
     return this.#runtime.call(async () => requestStop(await this.#runtime.client()));
-  }
-
-  /** Hears of what happens in this process. Returns a function that stops listening. */
-  on(event: EventName, listener: Listener): () => void {
-    this.#runtime.events.on(event, listener);
-    return () => this.off(event, listener);
-  }
-
-  off(event: EventName, listener: Listener): void {
-    this.#runtime.events.off(event, listener);
   }
 
   operator(options: OperatorOptions = {}): Operator {
@@ -292,11 +84,5 @@ export class App {
   /** Checks the back ends and the processes. Each finding comes with its fix. */
   doctor(): Promise<Finding[]> {
     return this.#runtime.call(() => diagnose(this.#runtime));
-  }
-
-  /** Stops everything that the app started, and lets calls under way end. The process can then exit by itself. */
-  close(): Promise<void> {
-    this.#closing ??= this.#runtime.close([this.#foreground, this.#claimer]).finally(() => this.#watchers.close());
-    return this.#closing;
   }
 }

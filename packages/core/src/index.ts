@@ -1,15 +1,26 @@
-export { App, type RecordOf } from './app.ts';
+export { App } from './app.ts';
 export type { Claim, ClaimOptions } from './claims/claim.ts';
+export { Client, type RecordOf } from './client.ts';
 export { type BulkVerb, statesFor } from './control/bulk.ts';
-export { findDefinition, type OperationOptions, operation } from './definition/decorator.ts';
+export {
+  type Contract,
+  contract,
+  definitionOf,
+  findDefinition,
+  type OperationOptions,
+  operation,
+} from './definition/decorator.ts';
 export { Operation, type OperationClass, type PayloadOf, type ResultOf, use } from './definition/operation.ts';
 export { type ErrorCode, hasCode, invalid, OperantError, show } from './errors.ts';
 export type { EventName } from './events.ts';
 export { checkChoice, checkInteger, checkKeys, checkQueue } from './input/checks.ts';
 export { LIMITS } from './input/limits.ts';
+export { parseJson, parseWhere } from './input/typed.ts';
 export { finding } from './inspection/doctor.ts';
 export type { Filter } from './inspection/filter.ts';
+export { contains } from './inspection/filter.ts';
 export type { Counts, ListOptions, ListPage } from './inspection/list.ts';
+export { resultOf } from './inspection/result.ts';
 export type { Status } from './inspection/status.ts';
 export { notFound } from './inspection/watch.ts';
 export { createStandIn } from './leases/stand-in.ts';
@@ -41,16 +52,17 @@ export {
   UNKNOWN_TO_OPERATOR,
   UNKNOWN_TO_WORKER,
 } from './state/row.ts';
+export { Stepper } from './stepping/stepper.ts';
 export { Batcher } from './store/batcher.ts';
 export type * from './store/contract.ts';
-export { FLOW_WINDOW_MS } from './store/contract.ts';
+export { FLOW_PERIOD_MS, FLOW_WINDOW_MS } from './store/contract.ts';
 export { CALL_TIMEOUT_MS, fault, isCertificateError, withDeadline } from './store/faults.ts';
 export { checkFormat } from './store/format.ts';
 export { changesBody } from './store/writes.ts';
 export { type Duration, formatDuration, parseDuration } from './time/duration.ts';
 export { Lazy, sleep, within } from './time/waiting.ts';
 export type { When } from './time/when.ts';
-export { parseWhen } from './time/when.ts';
+export { parseWhen, timeOf } from './time/when.ts';
 export { type Consumer, type Delivery, type Job, rankOf, type Transport } from './transport/contract.ts';
 export { JOB, type JobData } from './transport/jobs.ts';
 export { RoutingTransport } from './transport/routing.ts';

@@ -9,6 +9,8 @@ const ABANDON_START_MS = 1000;
 export interface Startable {
   /** Resolves once it is at work or, if a back end is down, once it is waiting for that. */
   start(): Promise<void>;
+  /** Whether it is at work now: started, connected, and not stopping. */
+  readonly isRunning: boolean;
   /** Resolves to true once it is at work, or to false if it stopped before that. */
   readonly ready: Promise<boolean>;
   /** Resolves when it has stopped. Rejects if it gave up, which ends the process unless it is handled. */
@@ -23,6 +25,7 @@ interface Term<Running> {
   readonly running: Promise<Running | undefined>;
   readonly done: Promise<void>;
   readonly settle: (failure?: unknown) => void;
+  opened?: boolean;
   stopped?: Promise<void>;
 }
 
@@ -38,6 +41,10 @@ export class Lifecycle<Running> {
     private readonly service: Service,
     private readonly open: () => Promise<Running>,
   ) {}
+
+  get isRunning(): boolean {
+    return !!this.#term?.opened && !this.#term.stopped;
+  }
 
   get ready(): Promise<boolean> {
     return Promise.resolve(this.#term?.running).then(Boolean);
@@ -71,6 +78,9 @@ export class Lifecycle<Running> {
       () => giveUp(),
     );
     const term: Term<Running> = { stopper, started, running, done, settle };
+    void running.then((opened) => {
+      term.opened = !!opened;
+    });
     return term;
   }
 

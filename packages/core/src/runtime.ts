@@ -1,37 +1,39 @@
 import type { DependencyContainer } from 'tsyringe';
-import type { App } from './app.ts';
+import type { Client } from './client.ts';
 import type { OperationClass } from './definition/operation.ts';
 import { Registry } from './definition/registry.ts';
 import { OperantError } from './errors.ts';
 import { Events } from './events.ts';
-import { Injector } from './injection/injector.ts';
 import type { Logger } from './logger.ts';
 import type { Middleware } from './running/middleware.ts';
-import { PoisonGate } from './running/poison-gate.ts';
 import { StoreClient } from './store/client.ts';
 import type { Replication, Store } from './store/contract.ts';
+import type { Clock } from './time/clock.ts';
 import { Lazy, Pending } from './time/waiting.ts';
 import type { Transport } from './transport/contract.ts';
 
 /** An app's options, checked, with its back ends as functions: core knows no driver. */
 export interface Settings {
-  readonly operations: readonly OperationClass[];
+  /** Undefined for a client, which takes any contract. */
+  readonly operations: readonly OperationClass[] | undefined;
+  /** Stands in for the store's, in the test kit. */
+  readonly clock?: Clock;
   /** Imports the files that globs name, and gives the classes in them. */
-  readonly discover: (() => Promise<OperationClass[]>) | undefined;
+  readonly discover?: (() => Promise<OperationClass[]>) | undefined;
   readonly middleware: readonly Middleware[];
   /** By queue. */
   readonly maxPending: ReadonlyMap<string, number>;
   /** Where the store is, with no credentials. */
   readonly location: string;
   readonly kind: 'redis' | 'postgres' | 'sqlite';
-  readonly container: DependencyContainer | undefined;
+  readonly container?: DependencyContainer | undefined;
   readonly logger: Logger;
   readonly lease: number;
-  readonly replication: Replication | undefined;
+  readonly replication?: Replication | undefined;
   openStore(): Promise<Store>;
   openTransport(): Promise<Transport>;
   /** The script of the heartbeat thread, and what it needs to open the store for itself. */
-  readonly thread: { readonly script: () => URL; readonly data: unknown } | undefined;
+  readonly thread?: { readonly script: () => URL; readonly data: unknown } | undefined;
 }
 
 /** Something that `app.close()` must stop. */
@@ -41,27 +43,37 @@ export interface Service {
   close?(): Promise<void>;
 }
 
+const runtimes = new WeakMap<Client, Runtime>();
+
+/** Keeps the runtime out of the public types. */
+export function runtimeOf(app: Client): Runtime {
+  return runtimes.get(app) as Runtime;
+}
+
+/** Something that each app has one of, made when first asked for. A client then need not even import it. */
+export function perApp<T>(make: (runtime: Runtime) => T): (runtime: Runtime) => T {
+  const made = new WeakMap<Runtime, T>();
+  return (runtime) => made.get(runtime) ?? (made.set(runtime, make(runtime)).get(runtime) as T);
+}
+
 /** What the parts of one app share. */
 export class Runtime {
   readonly registry: Registry;
   readonly events: Events;
   readonly services = new Set<Service>();
-  readonly injector: Lazy<Injector>;
-  /** Shared by the app's workers, since a crash takes them all. */
-  readonly gate = new PoisonGate();
   readonly #calls = new Pending();
   readonly #client: Lazy<StoreClient>;
   readonly #transport: Lazy<Transport>;
   #closed = false;
 
   constructor(
-    readonly app: App,
+    readonly app: Client,
     readonly settings: Settings,
   ) {
     this.registry = new Registry(settings.operations, settings.discover);
     this.events = new Events(settings.logger);
-    this.injector = new Lazy(() => this.registry.discover().then(() => Injector.load(settings.container)));
-    this.#client = new Lazy(async () => new StoreClient(await settings.openStore()));
+    runtimes.set(app, this);
+    this.#client = new Lazy(async () => new StoreClient(await settings.openStore(), settings.clock));
     this.#transport = new Lazy(() => settings.openTransport());
   }
 
@@ -93,9 +105,9 @@ export class Runtime {
   }
 
   /** Services stop first: the operations that they finish may still use the app. */
-  async close(others: readonly Service[]): Promise<void> {
-    await Promise.all([...this.services, ...others].map((service) => service.stop()));
-    await Promise.all(others.map((service) => service.close?.()));
+  async close(): Promise<void> {
+    await Promise.all([...this.services].map((service) => service.stop()));
+    await Promise.all([...this.services].map((service) => service.close?.()));
     await this.#calls.settled();
     this.#closed = true;
     await Promise.all([

@@ -1,6 +1,5 @@
 import {
   App,
-  checkInteger,
   checkKeys,
   checkQueue,
   type Duration,
@@ -28,6 +27,7 @@ import {
 import { discover } from './discover.ts';
 import { openStore, openTransport } from './drivers.ts';
 import { createLogger } from './logger.ts';
+import { checkNamespace, maxPendingOf } from './settings.ts';
 import { threadOf } from './thread.ts';
 
 export interface QueueOptions {
@@ -150,18 +150,6 @@ function transportOf(
     routes.set(queue, name);
   }
   return routes.size === 0 ? () => open(main) : async () => new RoutingTransport(openers, routes);
-}
-
-function maxPendingOf({ queues = {} }: OperantOptions): Map<string, number> {
-  const limited = Object.entries(queues).filter(([, settings]) => settings?.maxPending !== undefined);
-  return new Map(
-    limited.map(([queue, { maxPending }]) => [queue, checkInteger(`maxPending of ${queue}`, maxPending, 0, Infinity)]),
-  );
-}
-
-function checkNamespace(namespace: unknown): string {
-  if (typeof namespace === 'string' && /^[\w.:/@-]{1,100}$/.test(namespace.trim())) return namespace.trim();
-  throw invalid('namespace', namespace, 'must be 1 to 100 letters, digits and _ . : / @ -');
 }
 
 function checkLogger(logger: Logger): Logger {

@@ -6,6 +6,7 @@ export type {
   AttemptError,
   Claim,
   ClaimOptions,
+  Contract,
   Counts,
   Duration,
   ErrorCode,
@@ -36,6 +37,6 @@ export type {
   Worker,
   WorkerOptions,
 } from '@operant/core';
-export { OperantError, Operation, operation, use } from '@operant/core';
+export { contract, OperantError, Operation, operation, use } from '@operant/core';
 export { ShellCommand } from '@operant/shell';
 export { createOperant, type OperantOptions } from './create.ts';

@@ -2,6 +2,7 @@ import {
   changesBody,
   type Entry,
   type EntryWrite,
+  FLOW_PERIOD_MS,
   type Group,
   listedAt,
   type Row,
@@ -9,7 +10,7 @@ import {
   type Write,
 } from '@operant/core';
 import type { Arguments } from './arguments.ts';
-import { DEFAULT_LANE, FLOW_PERIOD_MS, laneIn, memberOf, writeBody, writeEntry, writeState } from './layout.ts';
+import { DEFAULT_LANE, laneIn, memberOf, writeBody, writeEntry, writeState } from './layout.ts';
 import { type Items, numbers, Steps, type Values } from './steps.ts';
 
 /** Writes that are alike enough to share their commands. A batch has few of these, however many rows. */

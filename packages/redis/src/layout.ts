@@ -33,7 +33,6 @@ import type { Arguments } from './arguments.ts';
 export const FORMAT = 1;
 /** Every state but scheduled has this lane. It is not listed in `lanes`, which spares most commits a command. */
 export const DEFAULT_LANE = 'default';
-export const FLOW_PERIOD_MS = 10_000;
 
 /** Joins fields. Ids and encoded values hold none. */
 const TAB = '\t';
@@ -44,6 +43,8 @@ export function writeBody(out: Arguments, row: Row): void {
   out.text(row.position === row.id ? '' : row.position).tab();
   out
     .text(row.tags.length === 0 ? '' : JSON.stringify(row.tags))
+    .tab()
+    .text(row.trace ?? '')
     .tab()
     .text(row.payload);
 }
@@ -61,7 +62,7 @@ const LETTERS = Object.fromEntries(Object.entries(STATE_BY_LETTER).map(([letter,
 
 /** The token comes first, where the commit script compares it. Times count from creation, which keeps them short. */
 export function writeState(out: Arguments, row: Row): void {
-  const { createdAt, queuedAt, startedAt, finishedAt, progress, errors, reason } = row;
+  const { createdAt, queuedAt, startedAt, finishedAt, progress, errors, logs, reason } = row;
   out
     .text(row.token)
     .tab()
@@ -74,7 +75,8 @@ export function writeState(out: Arguments, row: Row): void {
   (finishedAt === null ? out : out.number(finishedAt - createdAt)).tab();
   out.number(row.attempts).tab().number(row.failures).tab().number(row.crashes).tab();
   out.text(row.job ?? row.lease ?? '').tab();
-  if (progress !== null || reason !== null || errors.length > 0) out.text(JSON.stringify({ progress, errors, reason }));
+  if (progress !== null || reason !== null || errors.length + logs.length > 0)
+    out.text(JSON.stringify({ progress, errors, logs, reason }));
   out.tab().text(row.result ?? '');
 }
 
@@ -119,6 +121,7 @@ export function decodeRow(id: string, stateText: string, bodyText: string): Row 
   const createdAt = body.number();
   const position = body.text() || id;
   const tags = body.text();
+  const trace = body.text() || null;
 
   const fields = new Fields(stateText);
   const token = fields.text();
@@ -132,7 +135,7 @@ export function decodeRow(id: string, stateText: string, bodyText: string): Row 
   const crashes = fields.number();
   const holder = fields.text();
   const notesText = fields.text();
-  const notes = notesText ? (JSON.parse(notesText) as Pick<Row, 'progress' | 'errors' | 'reason'>) : undefined;
+  const notes = notesText ? (JSON.parse(notesText) as Pick<Row, 'progress' | 'errors' | 'logs' | 'reason'>) : undefined;
   return {
     id,
     token,
@@ -140,6 +143,7 @@ export function decodeRow(id: string, stateText: string, bodyText: string): Row 
     position,
     payload: body.text(),
     tags: tags ? JSON.parse(tags) : NONE,
+    trace,
     createdAt,
     state,
     shouldRunAt,
@@ -154,6 +158,7 @@ export function decodeRow(id: string, stateText: string, bodyText: string): Row 
     result: fields.text() || null,
     progress: notes?.progress ?? null,
     errors: notes?.errors ?? NONE,
+    logs: notes?.logs ?? NONE,
     reason: notes?.reason ?? null,
   };
 }

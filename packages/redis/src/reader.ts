@@ -2,7 +2,6 @@ import {
   type Count,
   type Entry,
   type Finding,
-  FLOW_WINDOW_MS,
   type Flow,
   hasEnded,
   ID_LENGTH,
@@ -11,13 +10,13 @@ import {
   type Mark,
   type Page,
   type PageQuery,
-  PENDING,
   type Reader,
   type Row,
   type State,
 } from '@operant/core';
 import { type Keyspace, SOME_ROWS } from './keyspace.ts';
-import { DEFAULT_LANE, FLOW_PERIOD_MS } from './layout.ts';
+import { DEFAULT_LANE } from './layout.ts';
+import { HISTOGRAM } from './scripts/histogram.ts';
 import { diagnoseRedis } from './server.ts';
 
 const JOBS_AT_ONCE = 100;
@@ -64,47 +63,22 @@ export class RedisReader implements Reader {
     });
   }
 
-  async pending(queue: string): Promise<number> {
-    const counts = (await this.counts()).filter((tally) => tally.queue === queue && PENDING.includes(tally.state));
-    return counts.reduce((sum, { count }) => sum + count, 0);
-  }
-
-  async flows(now: number): Promise<Flow[]> {
+  async flows(fromPeriod: number, toPeriod: number): Promise<Flow[]> {
     const { connection, prefix } = this.keyspace;
-    const periods = Array.from(
-      { length: FLOW_WINDOW_MS / FLOW_PERIOD_MS + 1 },
-      (_, back) => Math.floor(now / FLOW_PERIOD_MS) - back,
-    );
+    const periods = Array.from({ length: toPeriod - fromPeriod + 1 }, (_, index) => fromPeriod + index);
     const tallies = await connection.call(
       Promise.all(periods.map((period) => connection.client.hgetall(`${prefix}flow:${period}`))),
     );
-    // The oldest period lies only partly within the window.
-    const weightOf = (index: number): number =>
-      index < periods.length - 1 ? 1 : 1 - (now % FLOW_PERIOD_MS) / FLOW_PERIOD_MS;
-    const total = (field: string): number =>
-      Math.round(tallies.reduce((sum, tally, index) => sum + Number(tally[field] ?? 0) * weightOf(index), 0));
-    const counts = await this.counts();
-    const queues = [
-      ...counts.map(({ queue }) => queue),
-      ...tallies.flatMap((tally) => Object.keys(tally).map((field) => field.split('\t')[0] as string)),
-    ];
-    const flows: Flow[] = [];
-    for (const queue of new Set(queues)) {
-      const states = counts.filter((tally) => tally.queue === queue).map(({ state }) => state);
-      const firsts = await Promise.all(
-        (['queued', 'scheduled'] as const)
-          .filter((state) => states.includes(state))
-          .map((state) => this.#firstTime(state, queue)),
-      );
-      const earliest = Math.min(...firsts);
-      flows.push({
-        queue,
-        stored: total(`${queue}\tstored`),
-        ended: total(`${queue}\tended`),
-        earliest: earliest < Infinity ? earliest : null,
-      });
-    }
-    return flows;
+    return periods.flatMap((period, index) =>
+      Object.entries(tallies[index] ?? {}).map(([field, count]) => {
+        const [queue, direction] = field.split('\t') as [string, 'stored' | 'ended'];
+        return { period, queue, stored: 0, ended: 0, [direction]: Number(count) };
+      }),
+    );
+  }
+
+  histogram(state: State, edges: readonly number[]): Promise<number[]> {
+    return this.keyspace.run(HISTOGRAM, [state, ...edges]);
   }
 
   diagnose(): Promise<Finding[]> {
@@ -112,7 +86,7 @@ export class RedisReader implements Reader {
   }
 
   /** Urgent jobs are recorded first, so among queued operations the earliest may lead any of the first jobs. */
-  async #firstTime(state: State, queue: string): Promise<number> {
+  async earliest(state: State, queue: string): Promise<number> {
     const jobs =
       state === 'queued' ? ((await this.keyspace.scan(JOB, { limit: JOBS_AT_ONCE })) as Entry<JobData>[]) : [];
     const leaders = jobs.flatMap(({ data }) => (data.queue === queue ? data.ids.slice(0, 1) : []));

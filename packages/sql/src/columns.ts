@@ -30,6 +30,7 @@ export const BODY: readonly Field<Row>[] = [
   field('position', 'text', (row) => row.position),
   field('payload', 'text', (row) => row.payload),
   field('tags', 'text', (row) => listOrNull(row.tags)),
+  field('trace', 'text', (row) => row.trace),
   field('created_at', 'bigint', (row) => row.createdAt),
 ];
 
@@ -49,6 +50,7 @@ export const STATE: readonly Field<Row>[] = [
   field('result', 'text', (row) => row.result),
   field('progress', 'text', (row) => row.progress),
   field('errors', 'text', (row) => listOrNull(row.errors)),
+  field('logs', 'text', (row) => listOrNull(row.logs)),
   field('reason', 'text', (row) => row.reason),
   field('lane', 'text', (row) => (row.state === 'scheduled' ? laneOf(row) : null)),
   field('listed_at', 'bigint', listedAt),
@@ -63,7 +65,7 @@ export const ENTRY: readonly Field<Entry>[] = [
 
 export const ROW_COLUMNS =
   'id, token, policy, position, payload, tags, created_at, state, should_run_at, queued_at, started_at, ' +
-  'finished_at, attempts, failures, crashes, job, lease, result, progress, errors, reason';
+  'finished_at, attempts, failures, crashes, job, lease, result, progress, errors, logs, reason, trace';
 
 export interface StoredRow
   extends Pick<
@@ -84,6 +86,8 @@ export interface StoredRow
   readonly policy: string;
   readonly tags: string | null;
   readonly errors: string | null;
+  readonly logs: string | null;
+  readonly trace: string | null;
   readonly state: State;
   readonly created_at: number;
   readonly should_run_at: number;
@@ -100,6 +104,7 @@ export function toRow(stored: StoredRow): Row {
     position: stored.position,
     payload: stored.payload,
     tags: stored.tags === null ? NONE : JSON.parse(stored.tags),
+    trace: stored.trace,
     createdAt: stored.created_at,
     state: stored.state,
     shouldRunAt: stored.should_run_at,
@@ -114,6 +119,7 @@ export function toRow(stored: StoredRow): Row {
     result: stored.result,
     progress: stored.progress,
     errors: stored.errors === null ? NONE : JSON.parse(stored.errors),
+    logs: stored.logs === null ? NONE : JSON.parse(stored.logs),
     reason: stored.reason,
   };
 }

@@ -1,7 +1,7 @@
 import type { Finding } from '@operant/core';
 
 export type Value = string | number | null;
-export type Table = 'operations' | 'entries';
+export type Table = 'operations' | 'entries' | 'tallies' | 'flows';
 
 /** PostgreSQL cannot see this limit, so it reads along the index even when stale statistics suggest sorting everything. */
 export const LIMIT = 'LIMIT (SELECT CAST(? AS bigint))';
@@ -49,6 +49,8 @@ export interface Database extends Session {
   listen(listener: (at: number) => void): () => void;
   /** The same database, through a user's transaction. */
   within?(transaction: unknown): Session;
+  /** Folds `tallies` together, where they are only appended to. */
+  foldTallies?(): Promise<void>;
   diagnose(): Promise<Finding[]>;
   close(): Promise<void>;
 }

@@ -1,14 +1,13 @@
 import {
   type Count,
   type Finding,
-  FLOW_WINDOW_MS,
   type Flow,
   hasEnded,
   listedAt,
   type Page,
   type PageQuery,
-  PENDING,
   type Reader,
+  type State,
 } from '@operant/core';
 import { ROW_COLUMNS, type StoredRow, toRow } from './columns.ts';
 import { type Database, LIMIT, type Value } from './database.ts';
@@ -35,27 +34,47 @@ export class SqlReader implements Reader {
 
   counts(): Promise<Count[]> {
     return this.database.query(
-      `SELECT state, queue, name, count(*) AS count FROM ${this.database.table('operations')} GROUP BY state, queue, name`,
+      `SELECT state, queue, name, CAST(sum(count) AS bigint) AS count FROM ${this.database.table('tallies')} GROUP BY 1, 2, 3 HAVING sum(count) != 0`,
     );
   }
 
-  async pending(queue: string, enough: number): Promise<number> {
-    const [row] = await this.database.query<{ count: number }>(
-      `SELECT count(*) AS count FROM (
-         SELECT 1 FROM ${this.database.table('operations')} WHERE state ${this.database.inList} AND queue = ? LIMIT ?
-       ) AS pending`,
-      [PENDING, queue, enough],
-    );
-    return row?.count ?? 0;
-  }
-
-  flows(now: number): Promise<Flow[]> {
+  flows(fromPeriod: number): Promise<Flow[]> {
     return this.database.query(
-      `SELECT queue, count(*) FILTER (WHERE created_at > ?) AS stored, count(*) FILTER (WHERE finished_at > ?) AS ended,
-         min(should_run_at) FILTER (WHERE state IN ('scheduled', 'queued')) AS earliest
-       FROM ${this.database.table('operations')} GROUP BY queue`,
-      [now - FLOW_WINDOW_MS, now - FLOW_WINDOW_MS],
+      `SELECT period, queue, CAST(sum(stored) AS bigint) AS stored, CAST(sum(ended) AS bigint) AS ended
+       FROM ${this.database.table('flows')} WHERE period >= ? GROUP BY 1, 2`,
+      [fromPeriod],
     );
+  }
+
+  async earliest(state: 'scheduled' | 'queued', queue: string): Promise<number> {
+    if (state === 'scheduled')
+      return Math.min(...(await this.heads()).filter(({ lane }) => lane?.endsWith(`:${queue}`)).map(({ at }) => at));
+    const sql = `SELECT listed_at AS at FROM ${this.database.table('operations')} WHERE state = ? AND queue = ? ORDER BY listed_at LIMIT 1`;
+    return (await this.database.query<{ at: number }>(sql, [state, queue]))[0]?.at ?? Infinity;
+  }
+
+  async histogram(state: State, edges: readonly number[]): Promise<number[]> {
+    const bucket = `(SELECT count(*) FROM ${this.database.table('operations')} WHERE state = ? AND listed_at >= ? AND listed_at < ?)`;
+    const spans = edges.slice(1).map((end, index) => [state, edges[index] as number, end]);
+    const [row] = await this.database.query<object>(
+      `SELECT ${spans.map((_, index) => `${bucket} AS b${index}`).join(', ')}`,
+      spans.flat(),
+    );
+    return Object.values(row ?? {});
+  }
+
+  /** The earliest time in each lane. */
+  heads(): Promise<{ lane: string | null; at: number; now: number }[]> {
+    const operations = this.database.table('operations');
+    // Steps through the index from lane to lane. The last row has no lane, so there is always one with the time.
+    return this.database.query(`
+      WITH RECURSIVE heads(lane) AS (
+        SELECT min(lane) FROM ${operations} WHERE lane IS NOT NULL
+        UNION ALL
+        SELECT (SELECT min(lane) FROM ${operations} WHERE lane > heads.lane) FROM heads WHERE lane IS NOT NULL
+      )
+      SELECT lane, (SELECT min(should_run_at) FROM ${operations} WHERE lane = heads.lane) AS at, ${this.database.now} AS now
+      FROM heads`);
   }
 
   diagnose(): Promise<Finding[]> {

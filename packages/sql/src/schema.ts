@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { postgresTriggers, sqliteTriggers } from './triggers.ts';
 
 /** The names and types that a migration needs from its database. */
 export interface Naming {
@@ -7,11 +8,12 @@ export interface Naming {
   index(name: string): string;
   /** A text type that sorts by bytes, whatever the database's locale. */
   readonly key: string;
+  readonly dialect: 'postgres' | 'sqlite';
 }
 
 /** Migration n takes a store from format n to n + 1. Once released, a migration never changes. */
 export const MIGRATIONS: readonly ((naming: Naming) => string)[] = [
-  ({ table, index, key }) => `
+  ({ table, index, key, dialect }) => `
     CREATE TABLE ${table('operations')} (
       id ${key} NOT NULL PRIMARY KEY,
       token text NOT NULL,
@@ -37,6 +39,8 @@ export const MIGRATIONS: readonly ((naming: Naming) => string)[] = [
       policy text NOT NULL,
       tags text,
       errors text,
+      logs text,
+      trace text,
       progress text,
       result text,
       payload text NOT NULL
@@ -53,6 +57,9 @@ export const MIGRATIONS: readonly ((naming: Naming) => string)[] = [
       PRIMARY KEY (kind, key)
     );
     CREATE INDEX ${index('ordered')} ON ${table('entries')} (kind, at, key);
+    CREATE TABLE ${table('tallies')} (state text NOT NULL, queue text NOT NULL, name text NOT NULL, count bigint NOT NULL);
+    CREATE TABLE ${table('flows')} (period bigint NOT NULL, queue text NOT NULL, stored bigint NOT NULL, ended bigint NOT NULL);
+    ${dialect === 'sqlite' ? sqliteTriggers(table) : postgresTriggers(table)}
     CREATE TABLE ${table('format')} (version integer NOT NULL);
     INSERT INTO ${table('format')} VALUES (0);
   `,

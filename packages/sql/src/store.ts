@@ -1,12 +1,17 @@
 import type { DuePage, DueQuery, Entry, EntryQuery, Row, Store, Writer } from '@operant/core';
+import { FLOW_PERIOD_MS, FLOW_WINDOW_MS } from '@operant/core';
 import { type Database, LIMIT } from './database.ts';
 import { SqlReader } from './reader.ts';
 import { SqlWriter } from './writer.ts';
+
+const TIDY_MS = 10_000;
 
 /** The store on PostgreSQL and on SQLite. */
 export class SqlStore extends SqlWriter implements Store {
   readonly reader: SqlReader;
   readonly within: ((transaction: unknown) => Writer) | undefined;
+
+  #tidiedAt = -Infinity;
 
   constructor(private readonly database: Database) {
     super(database);
@@ -21,15 +26,7 @@ export class SqlStore extends SqlWriter implements Store {
   }
 
   async due({ until, limit, skipLanes }: DueQuery): Promise<DuePage> {
-    // Steps through the index from lane to lane. The last row has no lane, so there is always one with the time.
-    const heads = await this.database.query<{ lane: string | null; at: number; now: number }>(`
-      WITH RECURSIVE heads(lane) AS (
-        SELECT min(lane) FROM ${this.operationsTable} WHERE lane IS NOT NULL
-        UNION ALL
-        SELECT (SELECT min(lane) FROM ${this.operationsTable} WHERE lane > heads.lane) FROM heads WHERE lane IS NOT NULL
-      )
-      SELECT lane, (SELECT min(should_run_at) FROM ${this.operationsTable} WHERE lane = heads.lane) AS at, ${this.database.now} AS now
-      FROM heads`);
+    const heads = await this.reader.heads();
     const now = heads[0]?.now as number;
     const upTo = Math.min(now, until ?? now);
     const lanes = heads.filter(({ lane }) => lane !== null && !skipLanes.includes(lane));
@@ -51,7 +48,15 @@ export class SqlStore extends SqlWriter implements Store {
     };
   }
 
+  /** Whoever prunes also keeps the counting tables small. */
   async expired(limit: number): Promise<Row[]> {
+    if (performance.now() - this.#tidiedAt > TIDY_MS) {
+      this.#tidiedAt = performance.now();
+      await this.database.foldTallies?.();
+      await this.database.query(
+        `DELETE FROM ${this.database.table('flows')} WHERE period < (${this.database.now} - ${2 * FLOW_WINDOW_MS}) / ${FLOW_PERIOD_MS}`,
+      );
+    }
     return this.selectRows(`expires_at <= ? ORDER BY expires_at ${LIMIT}`, [await this.now(), limit]);
   }
 

@@ -1,10 +1,11 @@
-import { type App, type BulkVerb, type Filter, notFound, OperantError, STATES, statesFor } from '@operant/core';
+import { type App, type Filter, notFound, OperantError, STATES, statesFor } from '@operant/core';
 import type { Command } from 'commander';
 import { trimmed, withExamples } from '../arguments.ts';
 import { confirm, withFilterOptions } from '../filter.ts';
 import { count, print, printJson, remark } from '../output.ts';
 import { withApp } from '../session.ts';
 
+type BulkVerb = 'cancel' | 'retry' | 'delete';
 type Verb = BulkVerb | 'hold' | 'unhold';
 
 interface ActOptions extends Filter {

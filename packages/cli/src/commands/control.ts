@@ -1,9 +1,9 @@
 import { subscribe } from 'node:diagnostics_channel';
 import { hostname } from 'node:os';
-import { type App, hasCode, notFound, OperantError, sleep } from '@operant/core';
+import { type App, hasCode, notFound, OperantError, parseJson, sleep } from '@operant/core';
 import { isAlive, OUTPUT_CHANNEL, type OutputChunk, SHELL_COMMAND, type ShellReport } from '@operant/shell';
 import type { Command } from 'commander';
-import { json, trimmed, withExamples } from '../arguments.ts';
+import { trimmed, withExamples } from '../arguments.ts';
 import { count, describeValue, print, printJson, remark } from '../output.ts';
 import { onSignals } from '../serving.ts';
 import { withApp } from '../session.ts';
@@ -36,7 +36,7 @@ export function addControlCommands(program: Command): void {
     .option('--json', 'print the result as JSON');
   withExamples(execute, `execute user.welcome '{"userId": 7}'`).action(
     (name: string, text: string | undefined, options: { json?: boolean }) => {
-      const payload = text === undefined ? undefined : json('The payload', text);
+      const payload = text === undefined ? undefined : parseJson('The payload', text);
       return withApp(execute, (app) => inForeground(app, () => app.dispatchNow(name, payload), options.json), {
         needsConfig: true,
       });

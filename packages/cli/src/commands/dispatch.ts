@@ -1,6 +1,6 @@
-import { type App, OperantError, parseWhen } from '@operant/core';
+import { type App, OperantError, parseJson, parseWhen } from '@operant/core';
 import { type Command, Option } from 'commander';
-import { duration, integer, json, names, positive, trimmed, withExamples } from '../arguments.ts';
+import { duration, integer, names, positive, trimmed, withExamples } from '../arguments.ts';
 import { LineImport } from '../json-lines.ts';
 import { count, print, printJson, relative, remark } from '../output.ts';
 import { withApp } from '../session.ts';
@@ -46,7 +46,7 @@ export function addDispatchCommand(program: Command): void {
   command.action((name: string, text: string | undefined, options: DispatchOptions) => {
     if (options.file !== undefined && text !== undefined)
       throw new OperantError('INVALID_ARGUMENT', 'Give a payload or --file, not both.');
-    const payload = text === undefined ? undefined : json('The payload', text);
+    const payload = text === undefined ? undefined : parseJson('The payload', text);
     return withApp(command, (app) => dispatch(app, name, payload, options), { needsConfig: true });
   });
 }

@@ -3,10 +3,11 @@ import { type LogSink, sinkTo } from '@operant/operant/logger';
 import { type Command, Option } from 'commander';
 import { boolean, duration, integer, names, positive, seconds, withExamples } from '../arguments.ts';
 import { workerFile } from '../home.ts';
+import { type HttpOptions, serveDashboard } from '../http.ts';
 import { sinkToFile } from '../log-file.ts';
-import { printJson } from '../output.ts';
+import { print, printJson } from '../output.ts';
 import { ProgressBar } from '../progress-bar.ts';
-import { type Roles, type ServeOptions, serve } from '../serving.ts';
+import { onSignals, type Roles, type ServeOptions, serve } from '../serving.ts';
 import { configOf, withApp, withAppAt } from '../session.ts';
 
 interface CommandOptions extends ServeOptions {
@@ -55,6 +56,26 @@ export function addServeCommands(program: Command): void {
     'worker --queues mail,webhooks --concurrency 50',
     'worker --single-mode=true --silent-mode=true',
   ).action((options: CommandOptions) => run(worker, options, { operator: false, worker: true }));
+
+  const dashboard = program.command('dashboard').description('serve the dashboard, and print its URL');
+  withExamples(dashboard, 'dashboard', 'dashboard --port 8080 --read-only').action((options: HttpOptions) =>
+    withApp(dashboard, async (app) => {
+      print(await serveDashboard(app, options));
+      await new Promise<void>((resolve) => onSignals(resolve));
+    }),
+  );
+
+  for (const command of [start.option('--dashboard', 'serve the dashboard too'), dashboard]) {
+    command
+      .option('--port <number>', "the dashboard's port (default: 4747)", integer)
+      .option('--host <address>', 'the address that it listens on (default: 127.0.0.1)')
+      .option('--read-only', 'let it change nothing');
+  }
+  for (const command of [start, operator, worker]) {
+    command
+      .option('--metrics-port <number>', 'serve /metrics, /healthz and /readyz', integer)
+      .option('--metrics-host <address>', 'the address that those listen on (default: 127.0.0.1)');
+  }
 }
 
 async function run(command: Command, options: CommandOptions, roles: Roles): Promise<void> {

@@ -30,6 +30,16 @@ export function rescheduleTo(when: When): Action {
   return changing((row, now) => reschedule(row, timeOf(moment, now)));
 }
 
+/** For many: all go to one time. One that is there already is left, since a scan meets again what it has moved ahead. */
+export function rescheduleAllTo(when: When): Action {
+  const moment = parseWhen('when', when);
+  let at: number | undefined;
+  return changing((row, now) => {
+    at ??= timeOf(moment, now);
+    return row.shouldRunAt === at ? undefined : reschedule(row, at);
+  });
+}
+
 export async function readById(runtime: Runtime, id: string): Promise<Row | undefined> {
   return isStorable(id) ? (await runtime.client()).readOne(id) : undefined;
 }

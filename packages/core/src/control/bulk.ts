@@ -4,26 +4,27 @@ import { FILTER_KEYS, type Filter, matches, parseFilter } from '../inspection/fi
 import { select } from '../inspection/list.ts';
 import type { Runtime } from '../runtime.ts';
 import type { State } from '../state/row.ts';
-import { type Action, apply, CANCEL, DELETE, RETRY } from './actions.ts';
+import { type Action, apply } from './actions.ts';
 
 /** The states that each applies to, in the order that operations move, so that one which moves on is met later. */
-export const BULK = {
-  cancel: { action: CANCEL, states: ['held', 'scheduled', 'queued', 'running'] },
-  retry: { action: RETRY, states: ['failed', 'canceled'] },
-  delete: { action: DELETE, states: ['held', 'scheduled', 'queued', 'failed', 'finished', 'canceled'] },
-} as const satisfies Record<string, { action: Action; states: readonly State[] }>;
+const STATES_OF = {
+  cancel: ['held', 'scheduled', 'queued', 'running'],
+  retry: ['failed', 'canceled'],
+  reschedule: ['held', 'scheduled', 'queued'],
+  delete: ['held', 'scheduled', 'queued', 'failed', 'finished', 'canceled'],
+} as const satisfies Record<string, readonly State[]>;
 
-export type BulkVerb = keyof typeof BULK;
+export type BulkVerb = keyof typeof STATES_OF;
 
 /** The states that a bulk action goes through. Someone canceled those operations on purpose, so a retry takes them only if told to. */
 export function statesFor(verb: BulkVerb, filter: Filter): State[] {
   if (verb === 'retry' && filter.state === undefined) return ['failed'];
   const { states } = parseFilter(filter, 0);
-  return BULK[verb].states.filter((state) => states.includes(state));
+  return STATES_OF[verb].filter((state) => states.includes(state));
 }
 
 /** Goes through the matching operations a page at a time. Resolves to how many it applied to. */
-export async function actOnMany(runtime: Runtime, verb: BulkVerb, filter: Filter): Promise<number> {
+export async function actOnMany(runtime: Runtime, verb: BulkVerb, filter: Filter, each: Action): Promise<number> {
   checkKeys(`${verb}Many()`, filter, FILTER_KEYS);
   // A variable that happens to be undefined must not widen a filter to everything.
   const blank = Object.entries({ ...filter, ...filter.where }).find(([, value]) => value === undefined);
@@ -36,7 +37,7 @@ export async function actOnMany(runtime: Runtime, verb: BulkVerb, filter: Filter
   }
   const { clock, store } = await runtime.client();
   const selection = { ...parseFilter(filter, clock.now()), states: statesFor(verb, filter) };
-  const action: Action = (row, now) => (matches(row, selection) ? BULK[verb].action(row, now) : undefined);
+  const action: Action = (row, now) => (matches(row, selection) ? each(row, now) : undefined);
   let applied = 0;
   for await (const rows of select(store.reader, selection)) {
     const client = await runtime.client();

@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { invalid, OperantError, show } from '../errors.ts';
 import { checkKeys, checkName, checkTags } from '../input/checks.ts';
 import { DEFAULT_POLICY, type Policy } from '../state/policy.ts';
-import type { Input, OperationClass, Output, PayloadOf } from './operation.ts';
+import type { Input, OperationClass, Output, PayloadOf, ResultOf } from './operation.ts';
 import { applyOptions, type LifeOptions, RUN_OPTIONS, type RunOptions } from './options.ts';
 
 export interface OperationOptions<Schema = StandardSchemaV1> extends RunOptions, LifeOptions {
@@ -21,6 +21,8 @@ export interface Definition {
   readonly Class: OperationClass;
   /** How messages name the class. */
   readonly label: string;
+  /** A contract has no code, and serves only for scheduling. */
+  readonly isContract: boolean;
   readonly policy: Policy;
   readonly schema: StandardSchemaV1 | undefined;
   readonly tagsOf: ((payload: unknown) => unknown) | undefined;
@@ -57,8 +59,24 @@ type CheckAccepts<C extends OperationClass> = C extends { toPayload(object: neve
     : { error: 'toPayload() must return the payload of the class.' }
   : unknown;
 
-export type OperationDecorator<Schema> = <C extends OperationClass>(
+/** What a producer must know of a class, without its code: the name, the schema, the options and the result's type. */
+export interface Contract<Schema, Result> {
+  /** Lets it stand wherever a class does. It cannot really be built. */
+  new (...services: never[]): { readonly '~payload': [Schema] extends [undefined] ? undefined : Schema; run(): Result };
+  readonly options: OperationOptions<Schema>;
+  /** States the type of the result. */
+  returning<Stated>(): Contract<Schema, Stated>;
+}
+
+type CheckResult<C extends OperationClass, Result> = unknown extends Result
+  ? unknown
+  : [ResultOf<C>] extends [Result]
+    ? unknown
+    : { error: 'run() does not return the result that the contract states.' };
+
+export type OperationDecorator<Schema, Result = unknown> = <C extends OperationClass>(
   Class: C &
+    CheckResult<C, Result> &
     CheckPayload<InstanceType<C>['~payload'], Schema> &
     CheckHook<InstanceType<C>> &
     CheckLoad<InstanceType<C>> &
@@ -70,27 +88,46 @@ const DEFINITION = Symbol.for('operant.definition');
 const CLASS_OPTIONS = ['name', 'payload', 'tags', ...RUN_OPTIONS, 'keep'];
 
 /** Declares an operation. In plain JavaScript, call it: `operation({ name: 'x' })(class extends Operation {…})`. */
+export function operation<Schema, Result>(contract: Contract<Schema, Result>): OperationDecorator<Schema, Result>;
 export function operation<Schema extends StandardSchemaV1 | undefined = undefined>(
   options: OperationOptions<Schema>,
-): OperationDecorator<Schema> {
-  checkKeys(
-    typeof options?.name === 'string' && typeof options === 'object' ? `@operation of ${options.name}` : '@operation()',
-    options,
-    CLASS_OPTIONS,
-  );
+): OperationDecorator<Schema>;
+export function operation(
+  given: OperationOptions | Contract<StandardSchemaV1, unknown>,
+): (Class: OperationClass) => OperationClass {
+  const options = findDefinition(given)?.isContract
+    ? (given as Contract<StandardSchemaV1, unknown>).options
+    : (given as OperationOptions);
+  checkOptions(options);
   return (Class) => {
-    Object.defineProperty(Class, DEFINITION, {
-      value: define(Class, options as unknown as OperationOptions),
-      configurable: true,
-    });
-    return Class;
+    if (typeof Class !== 'function') throw invalid('The target of @operation', Class, 'must be a class.');
+    const definition = define(Class, options, false);
+    checkClass(definition);
+    return Object.defineProperty(Class, DEFINITION, { value: definition, configurable: true });
   };
 }
 
-function define(Class: OperationClass, options: OperationOptions): Definition {
-  if (typeof Class !== 'function') throw invalid('The target of @operation', Class, 'must be a class.');
-  const name = checkName(`name in @operation${Class.name && ` on ${Class.name}`}`, options.name);
-  const label = Class.name || name;
+/** Declares a contract, which `@operation(contract)` puts on a class and a client schedules by. */
+export function contract<Schema extends StandardSchemaV1 | undefined = undefined>(
+  options: OperationOptions<Schema>,
+): Contract<Schema, unknown> {
+  checkOptions(options);
+  const made = Object.assign(class {}, { options, returning: (): unknown => made }) as unknown as Contract<
+    Schema,
+    unknown
+  >;
+  return Object.defineProperty(made, DEFINITION, { value: define(made, options as unknown as OperationOptions, true) });
+}
+
+function checkOptions(options: { name: string }): void {
+  checkKeys(
+    typeof options === 'object' && options?.name ? `@operation of ${options.name}` : '@operation()',
+    options,
+    CLASS_OPTIONS,
+  );
+}
+
+function checkClass({ Class, label }: Definition): void {
   const prototype = (Class.prototype ?? {}) as Record<string, unknown>;
   const refuse = (problem: string): OperantError => new OperantError('INVALID_CLASS', `${label} ${problem}`);
   if (!('postpone' in prototype)) throw refuse('must extend Operation.');
@@ -98,6 +135,11 @@ function define(Class: OperationClass, options: OperationOptions): Definition {
   if (prototype.queue?.constructor.name === 'AsyncFunction') {
     throw refuse('has an async queue(), but the hook must be synchronous. Move what it awaits into run().');
   }
+}
+
+function define(Class: OperationClass, options: OperationOptions, isContract: boolean): Definition {
+  const name = checkName(`name in @operation${Class.name && ` on ${Class.name}`}`, options.name);
+  const label = (!isContract && Class.name) || name;
   const schema = options.payload;
   if (schema !== undefined && typeof schema?.['~standard']?.validate !== 'function') {
     throw invalid(
@@ -109,7 +151,14 @@ function define(Class: OperationClass, options: OperationOptions): Definition {
   const { tags } = options;
   const fixedTags = tags === undefined || typeof tags === 'function' ? undefined : checkTags(`tags in ${label}`, tags);
   const tagsOf = typeof tags === 'function' ? tags : fixedTags && ((): string[] => fixedTags);
-  return { Class, label, schema, tagsOf, policy: applyOptions({ ...DEFAULT_POLICY, name }, options, label) };
+  return {
+    Class,
+    label,
+    isContract,
+    schema,
+    tagsOf,
+    policy: applyOptions({ ...DEFAULT_POLICY, name }, options, label),
+  };
 }
 
 /** A subclass does not inherit a definition: the two would share a name. */

@@ -57,7 +57,7 @@ export abstract class Operation<P = void> {
 
   /** The app, for scheduling further operations. */
   get app(): App {
-    return this.#context.runtime.app;
+    return this.#context.runtime.app as App;
   }
 
   /** The app's logger, with this operation's id, name and attempt on each line. */

@@ -11,8 +11,11 @@ export class Registry {
   /** Whether every class is known. With a glob, that is only after `discover`. */
   complete: boolean;
 
-  constructor(classes: readonly OperationClass[], find: (() => Promise<OperationClass[]>) | undefined) {
-    for (const Class of classes) this.#add(definitionOf(Class));
+  constructor(
+    private readonly classes: readonly OperationClass[] | undefined,
+    find: (() => Promise<OperationClass[]>) | undefined,
+  ) {
+    for (const Class of classes ?? []) this.#add(definitionOf(Class));
     this.complete = !find;
     this.#discovery =
       find &&
@@ -44,13 +47,19 @@ export class Registry {
       throw new OperantError('UNKNOWN_CLASS', `No operation is named ${show(target)}. This app has: ${known}.`);
     }
     const definition = definitionOf(target);
-    if (this.#byName.has(definition.policy.name)) return definition;
+    if (!this.classes || this.#byName.has(definition.policy.name)) return definition;
     const message = `${definition.label} is not registered. Add it to operations in createOperant().`;
     throw new OperantError('UNKNOWN_CLASS', message);
   }
 
   #add(definition: Definition): void {
     const { name } = definition.policy;
+    if (definition.isContract) {
+      throw new OperantError(
+        'INVALID_CLASS',
+        `operations has the contract of ${name}, which cannot run. List the class that implements it.`,
+      );
+    }
     const other = this.find(name);
     if (other && other !== definition) {
       const message = `${other.label} and ${definition.label} are both named ${show(name)}. Give each class a name of its own.`;

@@ -2,6 +2,8 @@ import type { DependencyContainer, InjectionToken } from 'tsyringe';
 import type { Definition } from '../definition/decorator.ts';
 import type { OperationClass } from '../definition/operation.ts';
 import { OperantError } from '../errors.ts';
+import { perApp, type Runtime } from '../runtime.ts';
+import { Lazy } from '../time/waiting.ts';
 import { describeThrown } from '../values/thrown.ts';
 import type { Scope } from './scope.ts';
 
@@ -99,4 +101,13 @@ export function explainInjection(label: string, error: unknown): unknown {
   if (service === undefined) return error;
   const message = `${label} needs ${service}, whose constructor has parameters that cannot be injected. Register ${service} in the container, or mark it @injectable() and compile with emitDecoratorMetadata.`;
   return new OperantError('INVALID_CLASS', message, { cause: error });
+}
+
+const injectors = perApp(
+  ({ registry, settings }) => new Lazy(() => registry.discover().then(() => Injector.load(settings.container))),
+);
+
+/** Also completes the registry, which whoever builds classes needs whole. */
+export function injectorOf(runtime: Runtime): Promise<Injector> {
+  return injectors(runtime).get();
 }

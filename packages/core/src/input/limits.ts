@@ -12,6 +12,9 @@ export const LIMITS = {
   /** Longer messages, stacks, reasons and log lines are cut, not refused: they report on work already done. */
   textLength: 8000,
   errorsKept: 25,
+  /** Of `this.logger`'s lines, these many of the newest are stored, each with this many characters of message and of fields. */
+  logsKept: 50,
+  logLength: 1000,
   pageSize: 1000,
   concurrency: 10_000,
 } as const;

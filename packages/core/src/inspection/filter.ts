@@ -20,9 +20,11 @@ export interface Filter {
   to?: When;
   /** Fields that the payload must have. An object matches one that has at least its fields. */
   where?: Record<string, unknown>;
+  /** A text that the message of the last error holds. */
+  error?: string;
 }
 
-export const FILTER_KEYS = ['state', 'name', 'queue', 'tag', 'from', 'to', 'where'] as const;
+export const FILTER_KEYS = ['state', 'name', 'queue', 'tag', 'from', 'to', 'where', 'error'] as const;
 
 /** A filter, checked. */
 export interface Selection {
@@ -32,11 +34,12 @@ export interface Selection {
   readonly tag: string | undefined;
   readonly from: number | undefined;
   readonly to: number | undefined;
+  readonly error: string | undefined;
   readonly where: Record<string, unknown> | undefined;
 }
 
 /** `now` is what a delay in `from` or `to` counts from. */
-export function parseFilter({ state, name, queue, tag, from, to, where }: Filter, now: number): Selection {
+export function parseFilter({ state, name, queue, tag, from, to, where, error }: Filter, now: number): Selection {
   if (where !== undefined && !isPlainObject(where))
     throw invalid('where', where, 'must be an object, such as { userId: 7 }.');
   const wanted = state === undefined ? STATES : [state].flat().map(parseState);
@@ -49,6 +52,7 @@ export function parseFilter({ state, name, queue, tag, from, to, where }: Filter
     from: parseBound('from', from, now),
     to: parseBound('to', to, now),
     where,
+    error: error === undefined ? error : String(error),
   };
 }
 
@@ -64,26 +68,27 @@ function parseState(state: unknown): State {
 }
 
 /** Whether the store's counts are enough to answer it. */
-export function isCounted({ tag, from, to, where }: Selection): boolean {
-  return [tag, from, to, where].every((condition) => condition === undefined);
+export function isCounted({ tag, from, to, where, error }: Selection): boolean {
+  return [tag, from, to, where, error].every((condition) => condition === undefined);
 }
 
 export function matches(
   row: Row,
-  { states, name, queue, tag, from = -Infinity, to = Infinity, where }: Selection,
+  { states, name, queue, tag, from = -Infinity, to = Infinity, where, error }: Selection,
 ): boolean {
   return (
     states.includes(row.state) &&
     (name === undefined || row.policy.name === name) &&
     (queue === undefined || row.policy.queue === queue) &&
     (tag === undefined || row.tags.includes(tag)) &&
+    (error === undefined || (row.errors.at(-1)?.message.includes(error) ?? false)) &&
     listedAt(row) >= from &&
     listedAt(row) <= to &&
     (where === undefined || contains(decode(row.payload), where))
   );
 }
 
-function contains(value: unknown, wanted: unknown): boolean {
+export function contains(value: unknown, wanted: unknown): boolean {
   if (!isPlainObject(wanted)) return isDeepStrictEqual(value, wanted);
   return isPlainObject(value) && Object.entries(wanted).every(([key, field]) => contains(value[key], field));
 }

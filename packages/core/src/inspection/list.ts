@@ -3,7 +3,7 @@ import { checkInteger, checkKeys } from '../input/checks.ts';
 import { LIMITS } from '../input/limits.ts';
 import type { Runtime } from '../runtime.ts';
 import { type OperationRecord, toRecord } from '../state/record.ts';
-import { type Row, STATES, type State } from '../state/row.ts';
+import { PENDING, type Row, STATES, type State } from '../state/row.ts';
 import type { Count, Mark, Reader } from '../store/contract.ts';
 import { FILTER_KEYS, type Filter, isCounted, matches, parseFilter, type Selection } from './filter.ts';
 
@@ -83,6 +83,10 @@ export function countsByQueue(tallies: readonly Count[]): Map<string, Counts> {
     own[state] += count;
   }
   return byQueue;
+}
+
+export function lengthOf(counts: Counts | undefined): number {
+  return PENDING.reduce((sum, state) => sum + (counts?.[state] ?? 0), 0);
 }
 
 /** Every matching row, a page at a time. */

@@ -33,6 +33,8 @@ export interface Status {
     readonly workers: number;
     readonly paused: boolean;
   }[];
+  /** For each class, in each queue that it has operations in. */
+  readonly classes: { readonly name: string; readonly queue: string; readonly counts: Counts }[];
   readonly operators: LiveOperator[];
   readonly workers: LiveWorker[];
   readonly lastPassAt: Date | null;
@@ -70,12 +72,19 @@ export async function status(runtime: Runtime): Promise<Status> {
     paused: entries.get(name)?.data.paused ?? false,
     workers: workers.filter((worker) => worker.queues.includes(name)).length,
   }));
+  const classes = new Map<string, Status['classes'][number]>();
+  for (const { state, queue, name, count } of tallies) {
+    const own = classes.get(`${queue} ${name}`) ?? { name, queue, counts: noCounts() };
+    classes.set(`${queue} ${name}`, own);
+    own.counts[state] += count;
+  }
   const lastPassAt = pass ? new Date(pass.at) : null;
   return {
     now: new Date(due.now),
     store: runtime.settings.kind,
     counts,
     queues,
+    classes: [...classes.values()],
     operators,
     workers,
     lastPassAt,

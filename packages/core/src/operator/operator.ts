@@ -32,6 +32,9 @@ export function createOperator(runtime: Runtime, options: OperatorOptions): Oper
     queue: () => runtime.call(async () => passOnce(await station.get())),
     start: () => lifecycle.start(),
     stop: () => lifecycle.stop((duty) => duty.stop()),
+    get isRunning(): boolean {
+      return lifecycle.isRunning;
+    },
     get ready(): Promise<boolean> {
       return lifecycle.ready;
     },

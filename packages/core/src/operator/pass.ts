@@ -1,4 +1,5 @@
 import { recoverLapsedClaims } from '../claims/entries.ts';
+import { injectorOf } from '../injection/injector.ts';
 import { recoverLapsedLeases } from '../recovery/lapsed-leases.ts';
 import { recoverLostJobs } from '../recovery/lost-jobs.ts';
 import type { Host } from '../running/context.ts';
@@ -23,7 +24,7 @@ export interface Station extends Host {
 }
 
 export async function openStation(runtime: Runtime): Promise<Station> {
-  const injector = await runtime.injector.get();
+  const injector = await injectorOf(runtime);
   for (const definition of runtime.registry.all.filter(hasHook)) injector.builderOf(definition);
   const host = { runtime, injector, client: await runtime.client() };
   const transport = await runtime.transport();

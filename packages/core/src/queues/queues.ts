@@ -1,12 +1,14 @@
+import { DELETE } from '../control/actions.ts';
 import { actOnMany } from '../control/bulk.ts';
 import { checkInteger, checkKeys, checkName, checkQueue } from '../input/checks.ts';
 import { LIMITS } from '../input/limits.ts';
 import { parseFilter } from '../inspection/filter.ts';
-import { type Counts, countsByQueue, noCounts, select } from '../inspection/list.ts';
+import { type Counts, countsByQueue, lengthOf, noCounts, select } from '../inspection/list.ts';
 import { liveLeases } from '../leases/lease.ts';
 import type { Runtime } from '../runtime.ts';
 import { type OperationRecord, toRecord } from '../state/record.ts';
 import { PENDING, type Row } from '../state/row.ts';
+import { FLOW_PERIOD_MS, FLOW_WINDOW_MS } from '../store/contract.ts';
 import { deleteEntry } from '../store/writes.ts';
 import { sleep } from '../time/waiting.ts';
 import { pausedAmong, QUEUE, QUEUES_READ_MS, readQueues, setPaused } from './queue-entries.ts';
@@ -50,30 +52,49 @@ export class Queues {
     const most = checkInteger('maxLength', filter.maxLength ?? Number.MAX_SAFE_INTEGER, 0, Infinity);
     const client = await this.#runtime.client();
     const { reader } = client.store;
+    const now = client.clock.now();
+    const [first, last] = [now - FLOW_WINDOW_MS, now].map((time) => Math.floor(time / FLOW_PERIOD_MS)) as [
+      number,
+      number,
+    ];
     const [tallies, flows, entries] = await Promise.all([
       reader.counts(),
-      reader.flows(client.clock.now()),
+      reader.flows(first, last),
       readQueues(client),
     ]);
-    const [byQueue, paused, now] = [countsByQueue(tallies), pausedAmong(entries), client.clock.now()];
-    const flowOf = new Map(flows.map((flow) => [flow.queue, flow]));
-    const describe = (name: string): QueueInfo => {
+    const [byQueue, paused] = [countsByQueue(tallies), pausedAmong(entries)];
+    // The first period lies only partly within the minute.
+    const weightOf = (period: number): number => (period === first ? 1 - (now % FLOW_PERIOD_MS) / FLOW_PERIOD_MS : 1);
+    const rate = (name: string, direction: 'stored' | 'ended'): number =>
+      Math.round(
+        flows.reduce((sum, flow) => sum + (flow.queue === name ? flow[direction] * weightOf(flow.period) : 0), 0),
+      );
+    const describe = async (name: string): Promise<QueueInfo> => {
       const counts = byQueue.get(name) ?? noCounts();
-      const { stored = 0, ended = 0, earliest = null } = flowOf.get(name) ?? {};
-      const length = PENDING.reduce((sum, state) => sum + counts[state], 0);
-      const oldestDueAge = earliest !== null && earliest <= now ? now - earliest : null;
-      return { name, length, counts, paused: paused.has(name), inPerMinute: stored, outPerMinute: ended, oldestDueAge };
+      const waiting = (['scheduled', 'queued'] as const).filter((state) => counts[state] > 0);
+      const earliest = Math.min(...(await Promise.all(waiting.map((state) => reader.earliest(state, name)))));
+      const oldestDueAge = earliest <= now ? now - earliest : null;
+      return {
+        name,
+        length: lengthOf(counts),
+        counts,
+        paused: paused.has(name),
+        inPerMinute: rate(name, 'stored'),
+        outPerMinute: rate(name, 'ended'),
+        oldestDueAge,
+      };
     };
-    const names = [...new Set([...byQueue.keys(), ...entries.keys()])].filter((name) => fits(name, pattern));
-    return names
-      .sort()
-      .map(describe)
-      .filter(({ length }) => length >= least && length <= most);
+    const isWanted = (name: string): boolean => {
+      const length = lengthOf(byQueue.get(name));
+      return fits(name, pattern) && length >= least && length <= most;
+    };
+    return Promise.all([...new Set([...byQueue.keys(), ...entries.keys()])].filter(isWanted).sort().map(describe));
   }
 
   /** How many of its operations are scheduled, queued or held. */
   async length(name: string): Promise<number> {
-    return (await this.#runtime.client()).store.reader.pending(checkQueue('queue', name), Number.MAX_SAFE_INTEGER);
+    const tallies = await (await this.#runtime.client()).store.reader.counts();
+    return lengthOf(countsByQueue(tallies).get(checkQueue('queue', name)));
   }
 
   /** The operations that will run next, without taking them. */
@@ -109,12 +130,12 @@ export class Queues {
 
   /** Deletes its operations that are scheduled, queued or held. Resolves to how many. */
   async clear(name: string): Promise<number> {
-    return actOnMany(this.#runtime, 'delete', { queue: checkQueue('queue', name), state: PENDING });
+    return actOnMany(this.#runtime, 'delete', { queue: checkQueue('queue', name), state: PENDING }, DELETE);
   }
 
   /** Deletes all its operations but the running ones, and forgets the queue. Resolves to how many. */
   async delete(name: string): Promise<number> {
-    const deleted = await actOnMany(this.#runtime, 'delete', { queue: checkQueue('queue', name) });
+    const deleted = await actOnMany(this.#runtime, 'delete', { queue: checkQueue('queue', name) }, DELETE);
     await (await this.#runtime.client()).commit([deleteEntry({ kind: QUEUE, key: name }, 'any')]);
     return deleted;
   }

@@ -13,7 +13,7 @@ import type { StoreClient } from '../store/client.ts';
 import { MINUTE, parseDuration } from '../time/duration.ts';
 import { parseWhen } from '../time/when.ts';
 import { clip, describeThrown } from '../values/thrown.ts';
-import { operationLogger } from './operation-logger.ts';
+import { type LogLine, operationLogger } from './operation-logger.ts';
 
 /** What it takes to call users' code. */
 export interface Host {
@@ -64,12 +64,12 @@ export class Context {
   }
 
   get logger(): OperationLogger {
-    return operationLogger(this.runtime.logger, {
-      id: this.row.id,
-      operation: this.row.policy.name,
-      attempt: this.attempt,
-    });
+    const bindings = { id: this.row.id, operation: this.row.policy.name, attempt: this.attempt };
+    return operationLogger(this.runtime.logger, bindings, (line) => this.keepLog(line));
   }
+
+  /** Only a run stores its lines. */
+  protected keepLog(_line: LogLine): void {}
 
   protected get controller(): AbortController {
     this.#controller ??= new AbortController();

@@ -1,11 +1,15 @@
+import { LIMITS } from '../input/limits.ts';
 import type { Logger, LogLevel, OperationLogger } from '../logger.ts';
+import type { StoredLog } from '../state/row.ts';
 import { clip, describeThrown, isError } from '../values/thrown.ts';
+
+export type LogLine = Omit<StoredLog, 'attempt' | 'at'>;
 
 /** A field of the user's with one of these names gets an underscore, so that it cannot pass for the line's own. */
 const RESERVED = ['level', 'time', 'msg', 'pid'];
 
 /** People write both `info('sent', { to })` and `info({ to }, 'sent')`, so either order is taken. */
-export function operationLogger(logger: Logger, bindings: object): OperationLogger {
+export function operationLogger(logger: Logger, bindings: object, keep: (line: LogLine) => void): OperationLogger {
   const at =
     (level: LogLevel) =>
     (first: unknown, second?: unknown): void => {
@@ -17,8 +21,19 @@ export function operationLogger(logger: Logger, bindings: object): OperationLogg
         value,
       ]);
       logger[level]({ ...Object.fromEntries(own), ...bindings }, clip(message));
+      if (level !== 'debug') keep({ level, message: clip(message.slice(0, LIMITS.logLength)), ...storable(fields) });
     };
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
+}
+
+/** Fields that are large, or that JSON cannot hold, go only to the logger. */
+function storable(fields: object | undefined): { fields?: unknown } {
+  try {
+    const json = JSON.stringify(fields, (key, value: unknown) => (key === 'stack' ? undefined : value));
+    return json.length <= LIMITS.logLength ? { fields: JSON.parse(json) } : {};
+  } catch {
+    return {};
+  }
 }
 
 function fieldsOf(detail: unknown): object | undefined {

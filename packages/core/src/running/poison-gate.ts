@@ -1,3 +1,4 @@
+import { perApp, type Runtime } from '../runtime.ts';
 import { CRASHES_BEFORE_ALONE } from '../state/transitions.ts';
 import { within } from '../time/waiting.ts';
 
@@ -68,3 +69,6 @@ export class PoisonGate {
     return within(PATIENCE_MS / 4, new Promise<void>((resolve) => this.#waiters.push(resolve)));
   }
 }
+
+/** Shared by an app's workers, since a crash takes them all. */
+export const gateOf: (runtime: Runtime) => PoisonGate = perApp(() => new PoisonGate());

@@ -1,13 +1,15 @@
 import { andThen, type Eventual, parsePayload } from '../definition/payload.ts';
 import { OperantError, show } from '../errors.ts';
 import { LIMITS } from '../input/limits.ts';
-import type { Row } from '../state/row.ts';
+import type { Row, StoredLog } from '../state/row.ts';
 import { annotate, claim, type Ending, end, isSameRun } from '../state/transitions.ts';
 import type { Persistence } from '../store/persistence.ts';
+import { isTracing, traceRun } from '../tracing.ts';
 import { encode } from '../values/codec.ts';
 import { finishedWith } from '../values/result.ts';
 import { Context, type Host } from './context.ts';
 import { throughMiddleware } from './middleware.ts';
+import type { LogLine } from './operation-logger.ts';
 
 /** What a run needs of the process that holds its claim. */
 export interface Claimant extends Host {
@@ -26,6 +28,8 @@ export class Run extends Context {
   #call: Promise<Ending> | undefined;
   #end: ((ending: Ending) => void) | undefined;
   #progress: string | undefined;
+  /** The row's lines and this attempt's. They are stored with the next progress or the ending, at no write of their own. */
+  #logs: readonly StoredLog[] | undefined;
   #savingProgress: Promise<void> | undefined;
 
   /** Resolves to the running row, or to undefined if the operation no longer names the job. */
@@ -75,6 +79,12 @@ export class Run extends Context {
     return this.#savingProgress;
   }
 
+  protected override keepLog(line: LogLine): void {
+    this.#logs = [...(this.#logs ?? this.row.logs), { attempt: this.attempt, at: this.now(), ...line }].slice(
+      -LIMITS.logsKept,
+    );
+  }
+
   #invoke(): Eventual<Ending> {
     try {
       const parsed = parsePayload(this.definition, this.row.payload);
@@ -92,7 +102,8 @@ export class Run extends Context {
   }
 
   #perform(payload: unknown): unknown {
-    const { middleware } = this.runtime.settings;
+    const own = this.runtime.settings.middleware;
+    const middleware = isTracing() ? [traceRun(this.row.trace), ...own] : own;
     return middleware.length === 0
       ? this.#loadAndRun(payload)
       : throughMiddleware(middleware, this, payload, () => this.#loadAndRun(payload));
@@ -142,6 +153,10 @@ export class Run extends Context {
 
   #write(change: (row: Row) => Row): Promise<Row | undefined> {
     const { client, persistence } = this.host;
-    return client.amend(this.row, (row) => (isSameRun(row, this.row) ? change(row) : undefined), persistence);
+    return client.amend(
+      this.row,
+      (row) => (isSameRun(row, this.row) ? change(this.#logs ? annotate(row, { logs: this.#logs }) : row) : undefined),
+      persistence,
+    );
   }
 }

@@ -1,6 +1,7 @@
 import type { Definition } from '../definition/decorator.ts';
 import { OperantError } from '../errors.ts';
 import type { Injector } from '../injection/injector.ts';
+import { injectorOf } from '../injection/injector.ts';
 import { Lease, type Presence } from '../leases/lease.ts';
 import { Watchdog } from '../leases/watchdog.ts';
 import { Outage } from '../outage.ts';
@@ -52,7 +53,7 @@ export class Runner implements Claimant {
   }
 
   static async start(runtime: Runtime, presence: () => Presence): Promise<Runner> {
-    const [client, injector] = await Promise.all([runtime.client(), runtime.injector.get()]);
+    const [client, injector] = await Promise.all([runtime.client(), injectorOf(runtime)]);
     return new Runner(runtime, client, injector, await Lease.take(runtime, client, presence));
   }
 

@@ -1,4 +1,5 @@
 import { OperantError } from '../errors.ts';
+import { countsByQueue, lengthOf } from '../inspection/list.ts';
 import type { Row } from '../state/row.ts';
 import type { StoreClient } from '../store/client.ts';
 import type { Group } from '../store/contract.ts';
@@ -27,9 +28,9 @@ export function withMaxPending(client: StoreClient, target: Target, limitOf: (ro
   const admit = async (rows: readonly Row[]): Promise<void> => {
     for (const [queue, limit] of limitsOf(rows)) {
       const adding = rows.filter((row) => row.policy.queue === queue).length;
-      const pending = await client.store.reader.pending(queue, limit);
+      const pending = lengthOf(countsByQueue(await client.store.reader.counts()).get(queue));
       if (pending + adding <= limit) continue;
-      const message = `The queue ${queue} has no room for ${adding} more: its maxPending is ${limit}, and ${Math.min(pending, limit)} are pending. Try again later.`;
+      const message = `The queue ${queue} has no room for ${adding} more: its maxPending is ${limit}, and ${pending} are pending. Try again later.`;
       throw new OperantError('QUEUE_FULL', message);
     }
   };

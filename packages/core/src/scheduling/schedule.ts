@@ -6,6 +6,7 @@ import type { Row } from '../state/row.ts';
 import { create } from '../state/transitions.ts';
 import type { Replication, Store } from '../store/contract.ts';
 import { formatDuration } from '../time/duration.ts';
+import { isTracing, traceSchedule } from '../tracing.ts';
 import { describeThrown } from '../values/thrown.ts';
 import type { Prepared } from './draft.ts';
 import { insert, type Target } from './insert.ts';
@@ -15,10 +16,20 @@ import { parseReplication, type WriteOptions } from './options.ts';
 export const WRITE_OPTIONS = ['tx', 'replication', 'maxPending'] as const;
 
 /** Stores checked drafts. Resolves to their records, in order. */
-export async function schedule(
+export function schedule(
   runtime: Runtime,
   drafts: readonly Prepared[],
   options: WriteOptions,
+): Promise<OperationRecord[]> {
+  if (!drafts[0] || !isTracing()) return store(runtime, drafts, options, null);
+  return traceSchedule(drafts[0].policy, drafts.length, (trace) => store(runtime, drafts, options, trace));
+}
+
+async function store(
+  runtime: Runtime,
+  drafts: readonly Prepared[],
+  options: WriteOptions,
+  trace: string | null,
 ): Promise<OperationRecord[]> {
   const replication =
     options.replication === undefined ? runtime.settings.replication : parseReplication(options.replication);
@@ -28,7 +39,7 @@ export async function schedule(
   const target = options.tx === undefined ? client : inTransaction(client.store, options.tx);
   const confirm = replication?.replicas ? confirmer(client.store, replication) : undefined;
   const now = client.clock.now();
-  const rows = drafts.map((draft) => create(draft, now));
+  const rows = drafts.map((draft) => create(draft, now, trace));
   const ids = (): string[] => rows.map((row) => row.id);
 
   const { maxPending } = runtime.settings;

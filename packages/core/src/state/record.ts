@@ -1,6 +1,6 @@
 import { decode } from '../values/codec.ts';
 import type { Thrown } from '../values/thrown.ts';
-import type { Row, State } from './row.ts';
+import type { Row, State, StoredLog } from './row.ts';
 
 export interface AttemptError extends Thrown {
   /** The attempt that it ended. An error in `queue()` has the number of the attempt before. */
@@ -19,6 +19,8 @@ export interface OperationRecord<Payload = unknown, Result = unknown> {
   readonly result: Result | undefined;
   /** Oldest first. */
   readonly errors: readonly AttemptError[];
+  /** The newest lines that `run()` logged, above debug. Oldest first. */
+  readonly logs: readonly (Omit<StoredLog, 'at'> & { readonly at: Date })[];
   /** How many times `run()` was started. */
   readonly attempts: number;
   readonly priority: number;
@@ -43,6 +45,7 @@ export function toRecord(row: Row, payload: unknown = decode(row.payload)): Oper
     payload,
     result: decode(row.result),
     errors: row.errors.length === 0 ? [] : row.errors.map((error) => ({ ...error, at: new Date(error.at) })),
+    logs: row.logs.length === 0 ? [] : row.logs.map((line) => ({ ...line, at: new Date(line.at) })),
     attempts: row.attempts,
     priority: row.policy.priority,
     progress: decode(row.progress),

@@ -11,6 +11,15 @@ export interface StoredError extends Thrown {
   readonly at: number;
 }
 
+export interface StoredLog {
+  readonly attempt: number;
+  readonly at: number;
+  readonly level: 'info' | 'warn' | 'error';
+  readonly message: string;
+  /** Plain JSON. */
+  readonly fields?: unknown;
+}
+
 /** An operation as stored. Times are the store's, in milliseconds; values are encoded text. */
 export interface Row {
   readonly id: string;
@@ -21,6 +30,8 @@ export interface Row {
   readonly position: string;
   readonly payload: string;
   readonly tags: readonly string[];
+  /** The W3C traceparent of the call that scheduled it, if that was traced. */
+  readonly trace: string | null;
   readonly createdAt: number;
   readonly state: State;
   readonly shouldRunAt: number;
@@ -37,13 +48,14 @@ export interface Row {
   readonly result: string | null;
   readonly progress: string | null;
   readonly errors: readonly StoredError[];
+  readonly logs: readonly StoredLog[];
   readonly reason: string | null;
 }
 
 /** Stored, and not started. A queue's length counts these. */
 export const PENDING: readonly State[] = ['scheduled', 'queued', 'held'];
 
-/** The tags or errors of most rows. */
+/** The tags, errors or logs of most rows. */
 export const NONE: readonly never[] = Object.freeze([]);
 
 export const UNKNOWN_TO_OPERATOR = 'Waiting for an Operator that knows this class.';

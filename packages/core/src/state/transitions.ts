@@ -39,7 +39,7 @@ export interface Draft {
 
 type Next = { -readonly [Field in keyof Row]: Row[Field] };
 
-export function create(draft: Draft, now: number): Row {
+export function create(draft: Draft, now: number, trace: string | null = null): Row {
   const position = newId(now);
   return {
     id: draft.id ?? position,
@@ -48,6 +48,7 @@ export function create(draft: Draft, now: number): Row {
     position,
     payload: draft.payload,
     tags: draft.tags,
+    trace,
     createdAt: now,
     state: 'scheduled',
     shouldRunAt: timeOf(draft.when, now),
@@ -62,6 +63,7 @@ export function create(draft: Draft, now: number): Row {
     result: null,
     progress: null,
     errors: NONE,
+    logs: NONE,
     reason: null,
   };
 }
@@ -160,7 +162,7 @@ export function unhold(row: Row): Row | undefined {
 }
 
 /** Changes what is noted on an operation, and leaves it where it is. */
-export function annotate(row: Row, notes: Partial<Pick<Row, 'progress' | 'reason'>>): Row {
+export function annotate(row: Row, notes: Partial<Pick<Row, 'progress' | 'reason' | 'logs'>>): Row {
   return { ...row, ...notes, token: newToken() };
 }
 
@@ -173,6 +175,7 @@ function moveTo(row: Row, state: State): Next {
     position: row.position,
     payload: row.payload,
     tags: row.tags,
+    trace: row.trace,
     createdAt: row.createdAt,
     state,
     shouldRunAt: row.shouldRunAt,
@@ -187,6 +190,7 @@ function moveTo(row: Row, state: State): Next {
     result: row.result,
     progress: row.progress,
     errors: row.errors,
+    logs: row.logs,
     reason: null,
   };
 }

@@ -1,5 +1,5 @@
 import type { Row } from '../state/row.ts';
-import { StoreClock } from '../time/clock.ts';
+import { type Clock, StoreClock } from '../time/clock.ts';
 import { Amendment, type Decide } from './amendment.ts';
 import { Batcher, type BatchRules } from './batcher.ts';
 import type { Entry, Group, Store, Write } from './contract.ts';
@@ -19,14 +19,17 @@ export function weighWrite({ kind, before, after }: Write): number {
 
 /** The store as the rest of core uses it: with its clock at hand, and with calls sharing round trips. */
 export class StoreClient {
-  readonly clock: StoreClock;
+  readonly clock: Clock;
   readonly #commits: Batcher<Group, boolean>;
   /** An id that a user chose can be held by a user's open transaction. Waiting for that must hold up no other write. */
   readonly #contested: Batcher<Group, boolean>;
   readonly #reads: Batcher<readonly string[], (Row | undefined)[]>;
 
-  constructor(readonly store: Store) {
-    this.clock = new StoreClock(() => store.now());
+  constructor(
+    readonly store: Store,
+    clock?: Clock,
+  ) {
+    this.clock = clock ?? new StoreClock(() => store.now());
     const rules: BatchRules<Group, boolean> = {
       send: (groups) => store.commit(groups),
       weigh: (group) => group.reduce((sum, write) => sum + weighWrite(write), 0),

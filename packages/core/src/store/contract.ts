@@ -125,13 +125,15 @@ export interface Count {
 /** Queues' rates are measured over this long. */
 export const FLOW_WINDOW_MS = 60_000;
 
+/** They are counted in periods of this length, which is part of the stored formats. */
+export const FLOW_PERIOD_MS = 10_000;
+
+/** How many of a queue's operations were stored in one period, and how many ended. */
 export interface Flow {
+  readonly period: number;
   readonly queue: string;
-  /** How many operations were stored within the window, and how many ended. */
   readonly stored: number;
   readonly ended: number;
-  /** The earliest time of those that are scheduled or queued. */
-  readonly earliest: number | null;
 }
 
 /** One line of `operant doctor`. */
@@ -147,8 +149,10 @@ export interface Reader {
   /** Ended rows come newest first, scheduled ones soonest first. */
   page(query: PageQuery): Promise<Page>;
   counts(): Promise<Count[]>;
-  /** How many of a queue's operations are scheduled, queued or held. It need not count past `enough`. */
-  pending(queue: string, enough: number): Promise<number>;
-  flows(now: number): Promise<Flow[]>;
+  flows(fromPeriod: number, toPeriod: number): Promise<Flow[]>;
+  /** The earliest time of a queue's operations in that state, or Infinity. */
+  earliest(state: 'scheduled' | 'queued', queue: string): Promise<number>;
+  /** How many are listed from each edge up to the next. Not for queued or running ones. */
+  histogram(state: State, edges: readonly number[]): Promise<number[]>;
   diagnose(): Promise<Finding[]>;
 }

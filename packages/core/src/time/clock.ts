@@ -51,3 +51,5 @@ export class StoreClock {
     }
   }
 }
+
+export type Clock = Pick<StoreClock, 'now' | 'stale' | 'observe' | 'sync'>;

@@ -1,6 +1,7 @@
 import { OperantError } from '../errors.ts';
+import { injectorOf } from '../injection/injector.ts';
 import { pausedAmong, QUEUES_READ_MS, readQueues } from '../queues/queue-entries.ts';
-import type { PoisonGate } from '../running/poison-gate.ts';
+import { gateOf, type PoisonGate } from '../running/poison-gate.ts';
 import { Runner } from '../running/runner.ts';
 import type { Runtime } from '../runtime.ts';
 import { Loop } from '../time/loop.ts';
@@ -60,7 +61,7 @@ export class Crew implements Shift {
   }
 
   static async start(runtime: Runtime, settings: WorkerSettings, quit: (error?: OperantError) => void): Promise<Crew> {
-    const injector = await runtime.injector.get();
+    const injector = await injectorOf(runtime);
     for (const definition of runtime.registry.all) injector.builderOf(definition);
     const queues = await readQueues(await runtime.client());
     const isInUse = (queue: string): boolean =>
@@ -80,7 +81,7 @@ export class Crew implements Shift {
       concurrency,
       slow: paces.slow,
     }));
-    return new Crew(runner, runtime.gate, paces, feeds, transport, settings, quit, pausedAmong(queues));
+    return new Crew(runner, gateOf(runtime), paces, feeds, transport, settings, quit, pausedAmong(queues));
   }
 
   get signal(): AbortSignal {

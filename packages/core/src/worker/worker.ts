@@ -15,6 +15,9 @@ export function createWorker(runtime: Runtime, options: WorkerOptions): Worker {
   const worker: Worker = {
     start: () => lifecycle.start(),
     stop: async (stopOptions = {}) => stop(parseGrace(stopOptions)),
+    get isRunning(): boolean {
+      return lifecycle.isRunning;
+    },
     get ready(): Promise<boolean> {
       return lifecycle.ready;
     },

@@ -106,6 +106,13 @@ export class PostgresDatabase extends PostgresSession implements Database {
     return new UserTransaction(asQueryable(client as UserClient), this.schema);
   }
 
+  async foldTallies(): Promise<void> {
+    const tallies = this.table('tallies');
+    await this.query(`
+      WITH folded AS (DELETE FROM ${tallies} WHERE (SELECT count(*) FROM ${tallies}) > 500 RETURNING *)
+      INSERT INTO ${tallies} SELECT state, queue, name, sum(count) FROM folded GROUP BY 1, 2, 3 HAVING sum(count) != 0`);
+  }
+
   diagnose(): Promise<Finding[]> {
     return this.guard(() => diagnosePostgres(this.pool, this.server.label, 'store'));
   }

@@ -19,6 +19,7 @@ export async function migrate(pool: pg.Pool, schema: string): Promise<void> {
       table: (name: string) => `${schema}.${name}`,
       index: (name: string) => name,
       key: 'text COLLATE "C"',
+      dialect: 'postgres' as const,
     };
     if (format < MIGRATIONS.length) await client.query(upgradeFrom(format, naming));
     await client.query('COMMIT');

@@ -4,18 +4,26 @@ import { identifierOf, MIGRATIONS, upgradeFrom } from '../schema.ts';
 import { SQLITE_NOW, SqliteFile } from './file.ts';
 
 export class SqliteDatabase implements Database {
-  readonly now = SQLITE_NOW;
   readonly inList = 'IN (SELECT value FROM json_each(?))';
   readonly #listeners = new Set<(at: number) => void>();
 
   private constructor(
     private readonly file: SqliteFile,
     private readonly prefix: string,
+    readonly now: string = SQLITE_NOW,
   ) {}
 
   static async open(path: string, namespace: string): Promise<SqliteDatabase> {
     const database = new SqliteDatabase(await SqliteFile.open(path, 'FULL'), identifierOf(namespace));
     await database.file.setUp(() => database.#migrate());
+    return database;
+  }
+
+  /** For the test kit, whose clock is the test's. */
+  static inMemory(now: () => number): SqliteDatabase {
+    const database = new SqliteDatabase(SqliteFile.inMemory(), 'operant', 'test_now()');
+    database.file.connection.function('test_now', now);
+    database.#migrate();
     return database;
   }
 
@@ -25,7 +33,12 @@ export class SqliteDatabase implements Database {
 
   query<Result>(sql: string, parameters: readonly (Value | readonly string[])[] = []): Promise<Result[]> {
     const values = parameters.map((value) => (Array.isArray(value) ? JSON.stringify(value) : value));
-    return this.file.call(() => this.file.prepare(sql).all(values) as Result[]);
+    return this.file.call(() => {
+      const statement = this.file.prepare(sql);
+      if (statement.reader) return statement.all(values) as Result[];
+      statement.run(values);
+      return [];
+    });
   }
 
   write(statements: readonly Statement[], keep?: (applied: boolean[][]) => boolean): Promise<boolean[][]> {
@@ -85,7 +98,8 @@ export class SqliteDatabase implements Database {
     file.transaction(() => {
       const format = this.#format();
       const name = (suffix: string): string => this.table(suffix);
-      if (!isCurrent(format)) file.connection.exec(upgradeFrom(format, { table: name, index: name, key: 'text' }));
+      if (!isCurrent(format))
+        file.connection.exec(upgradeFrom(format, { table: name, index: name, key: 'text', dialect: 'sqlite' }));
     });
   }
 

@@ -8,3 +8,7 @@ export async function openSqliteStore(path: string, namespace: string): Promise<
   return new SqlStore(await SqliteDatabase.open(path, namespace));
 }
 export { tryLock } from './lock.ts';
+
+export function openMemoryStore(now: () => number): Store {
+  return new SqlStore(SqliteDatabase.inMemory(now));
+}

@@ -1,0 +1,55 @@
+import { inspect, types } from 'node:util';
+
+const MASK = '••••••';
+const SECRET =
+  'passw(?:or)?d|passphrase|pwd|secret|token|api[_-]?key|private[_-]?key|access[_-]?key|authorization|credential|cookie|session[_-]?id|card[_-]?number|cvv|cvc';
+const SECRET_KEY = new RegExp(`${SECRET}|^(?:pass|pin|otp|ssn|auth|jwt)$`, 'i');
+const ASSIGNMENT = new RegExp(
+  `((?:${SECRET})[\\w-]{0,30}["']?\\s{0,3}[:=]\\s{0,3})(?:"[^"]*"?|'[^']*'?|(?:Bearer |Basic )?[^\\s&,;]+)`,
+  'gi',
+);
+
+export function isSecret(key: unknown): boolean {
+  return typeof key === 'string' && SECRET_KEY.test(key);
+}
+
+/** Masks a URL's password, and what follows `password=` and the like. */
+export function maskText(text: string): string {
+  return text.replace(/(:\/\/[^\s:/@]{0,200}:)[^\s/@]{1,500}@/g, `$1${MASK}@`).replace(ASSIGNMENT, `$1${MASK}`);
+}
+
+/** A stored value for people to read, with its secrets masked at any depth. */
+export function showMasked(value: unknown, oneLine: boolean = false): string {
+  const options = oneLine
+    ? { breakLength: Infinity, compact: true, depth: 2, maxStringLength: 60, maxArrayLength: 5 }
+    : { depth: 20, maxStringLength: 20_000, maxArrayLength: 500, breakLength: 60 };
+  return inspect(mask(value, new Map()), options);
+}
+
+function mask(value: unknown, done: Map<unknown, unknown>): unknown {
+  if (typeof value === 'string' || value instanceof URL || value instanceof URLSearchParams)
+    return maskText(String(value));
+  if (done.has(value)) return done.get(value);
+  const isRecord =
+    typeof value === 'object' && value !== null && [Object.prototype, null].includes(Object.getPrototypeOf(value));
+  if (!isRecord && !Array.isArray(value) && !types.isMap(value) && !types.isSet(value)) return value;
+  done.set(value, '[Circular]');
+  const entry = ([key, member]: [unknown, unknown]): [unknown, unknown] => [
+    key,
+    isSecret(key) ? MASK : mask(member, done),
+  ];
+  const masked = types.isMap(value)
+    ? new Map([...value].map(entry))
+    : isRecord
+      ? Object.fromEntries(Object.entries(value).map(entry))
+      : // A list of headers or arguments has each secret after its name.
+        [...(value as Iterable<unknown>)].map((member, index, all) =>
+          isName(all[index - 1]) ? MASK : mask(member, done),
+        );
+  done.set(value, masked);
+  return masked;
+}
+
+function isName(member: unknown): boolean {
+  return typeof member === 'string' && /^[\w-]{1,40}$/.test(member) && isSecret(member);
+}

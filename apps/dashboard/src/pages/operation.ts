@@ -1,0 +1,65 @@
+import { notFound, type OperationRecord, type Status } from '@operant/core';
+import { html } from 'hono/html';
+import { VERBS, type Verb, verbsFor } from '../actions.ts';
+import { maskText, showMasked } from '../masking.ts';
+import { ago, badge, type Html, link, type Page, postButton, type View } from '../view.ts';
+
+export async function operation({ app, query, status, readOnly }: View): Promise<Page> {
+  const id = query.get('id')?.trim() ?? '';
+  const record = await app.get(id);
+  if (!record) throw notFound(id);
+  const control = (verb: Verb): Html => {
+    const parameters = { do: verb, id, single: 'yes' };
+    if (verb !== 'reschedule') return postButton(VERBS[verb].label, parameters, verb === 'cancel' ? '' : 'primary');
+    return html`<form method="post" action="${link(parameters)}"><input name="when" required aria-label="When" placeholder="in 2h, or an ISO time"><button>Reschedule</button></form>`;
+  };
+  const value = (title: string, stored: unknown): Html | false =>
+    stored !== undefined && html`<section class="card"><h2>${title}</h2><pre>${showMasked(stored)}</pre></section>`;
+  const facts = {
+    Id: html`<span class="mono">${id}</span>`,
+    Queue: html`<a href="${link({ view: 'operations', queue: record.queue })}">${record.queue}</a>`,
+    Priority: record.priority,
+    Attempts: record.attempts,
+    Tags:
+      record.tags.length > 0
+        ? record.tags.map((tag) => html`<a href="${link({ view: 'operations', tag })}">${tag}</a> `)
+        : '–',
+  };
+  const attempts = [...new Set([...record.errors, ...record.logs].map(({ attempt }) => attempt))].sort((a, b) => b - a);
+
+  const body = html`
+    <div class="bar">${badge(record.state)}<span class="soft">${maskText(record.reason ?? '')}</span><span class="push"></span>${!readOnly && verbsFor(record.state).map(control)}</div>
+    <div class="halves">
+      <section class="card"><h2>Timeline</h2>${timeline(record, status)}</section>
+      <section class="card"><h2>Details</h2><dl class="inner">${Object.entries(facts).map(([name, fact]) => html`<div><dt>${name}</dt><dd>${fact}</dd></div>`)}</dl></section>
+    </div>
+    ${value('Payload', record.payload)}${value('Progress', record.progress)}${value('Result', record.result)}
+    ${attempts.map((attempt) => attemptCard(record, attempt))}`;
+  return { title: record.name, section: 'Operations', body };
+}
+
+function timeline(record: OperationRecord, status: Status): Html {
+  const steps: (readonly [string, string, Date | null])[] = [
+    ['canceled', 'Created', record.createdAt],
+    ['scheduled', 'Due', record.shouldRunAt],
+    ['queued', 'Queued', record.queuedAt],
+    ['running', `Attempt ${record.attempts} started`, record.startedAt],
+    ...record.errors.map(({ attempt, at }) => ['failed', `Attempt ${attempt} ended in an error`, at] as const),
+    [record.state, record.state.replace(/^./, (first) => first.toUpperCase()), record.finishedAt],
+  ];
+  const taken = steps.filter(([, , at]) => at).sort((a, b) => Number(a[2]) - Number(b[2]));
+  return html`<ol class="timeline">${taken.map(([tone, text, at]) => html`<li><span class="key ${tone}">${text}</span><span class="soft">${stamp(at as Date)} · ${ago(at, status)}</span></li>`)}</ol>`;
+}
+
+function attemptCard({ errors, logs }: OperationRecord, number: number): Html {
+  const own = <Item extends { attempt: number }>(items: readonly Item[]): Item[] =>
+    items.filter(({ attempt }) => attempt === number);
+  return html`<section class="card"><h2>${number === 0 ? 'Before the first attempt' : `Attempt ${number}`}</h2><div class="inner">
+    ${own(errors).map(({ name, message, stack }) => html`<pre class="error">${maskText(stack?.includes(message) ? stack : `${name}: ${message}`)}</pre>`)}
+    ${own(logs).map(({ at, level, message, fields }) => html`<div class="line mono ${level}"><span class="soft">${at.toISOString().slice(11, 23)}</span> <b>${level}</b> ${maskText(message)} <span class="soft">${fields !== undefined && showMasked(fields, true)}</span></div>`)}
+  </div></section>`;
+}
+
+function stamp(date: Date): string {
+  return `${date.toISOString().slice(0, 19).replace('T', ' ')} UTC`;
+}

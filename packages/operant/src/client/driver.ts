@@ -1,0 +1,26 @@
+import { type Logger, OperantError, type Store } from '@operant/core';
+import { type Address, type AddressOption, describeAddress, parseAddress } from '../address.ts';
+
+/** A store's address, together with the code that opens it. */
+export interface Driver {
+  readonly kind: Address['kind'];
+  readonly location: string;
+  open(namespace: string, logger: Logger): Promise<never>;
+}
+
+export function driver<Kind extends Address['kind']>(
+  kind: Kind,
+  option: AddressOption | undefined,
+  open: (address: Extract<Address, { kind: Kind }>, namespace: string, logger: Logger) => Promise<Store>,
+): Driver {
+  const address = parseAddress(`The address of ${kind}()`, option);
+  if (address?.kind !== kind)
+    throw new OperantError(
+      'INVALID_CONFIG',
+      `${kind}() needs the address of a ${kind} store, but was given ${address ? `one of a ${address.kind} store` : 'none'}.`,
+    );
+  // The store's contract is not public, so the type says nothing of what opens.
+  const openIt = (namespace: string, logger: Logger): Promise<never> =>
+    open(address as Extract<Address, { kind: Kind }>, namespace, logger) as Promise<never>;
+  return { kind, location: describeAddress(address), open: openIt };
+}

@@ -1,0 +1,8 @@
+import { openSqliteStore } from '@operant/sql/sqlite';
+import type { AddressOption } from '../address.ts';
+import { type Driver, driver } from './driver.ts';
+
+/** Takes what the `store` option of `createOperant` takes. */
+export function sqlite(address: AddressOption | undefined): Driver {
+  return driver('sqlite', address, ({ path }, namespace) => openSqliteStore(path, namespace));
+}

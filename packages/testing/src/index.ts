@@ -1,0 +1,4 @@
+import 'reflect-metadata';
+
+export type { Expectation } from './assertions.ts';
+export { createTestApp, type TestApp, type TestAppOptions } from './test-app.ts';

@@ -1,0 +1,146 @@
+import {
+  App,
+  checkKeys,
+  type Duration,
+  definitionOf,
+  invalid,
+  type Logger,
+  type Middleware,
+  OperantError,
+  type OperationClass,
+  type OperationRecord,
+  type PayloadOf,
+  PENDING,
+  parseDuration,
+  parseWhen,
+  type RecordOf,
+  resultOf,
+  Stepper,
+  timeOf,
+  type When,
+} from '@operant/core';
+import { openMemoryStore } from '@operant/sql/sqlite';
+import type { DependencyContainer } from 'tsyringe';
+import { assertAmong, type Expectation } from './assertions.ts';
+import { MemoryTransport } from './memory-transport.ts';
+
+/** When runs make this many operations due at one instant, time is taken never to move on. */
+const ENDLESS = 20_000;
+
+export interface TestAppOptions {
+  operations: readonly OperationClass[];
+  container?: DependencyContainer;
+  middleware?: readonly Middleware[];
+  /** Default: none. What `run()` logs is in its record. */
+  logger?: Logger;
+  /** Where the clock starts. It moves only by `advance`. Default: the present. */
+  now?: When;
+}
+
+const quiet = (): void => {};
+
+/** An app in memory, with a clock that the test moves. Nothing runs until `drain` or `advance`. */
+export class TestApp extends App {
+  readonly #time: { now: number };
+  readonly #stepper: Stepper;
+  readonly #expected = new Set<string | undefined>();
+  #failures: OperationRecord[] = [];
+  #madeThisInstant = 0;
+
+  constructor(options: TestAppOptions) {
+    checkKeys('createTestApp()', options, ['operations', 'container', 'middleware', 'logger', 'now']);
+    if (!Array.isArray(options.operations))
+      throw invalid('operations', options.operations, 'must be a list of classes.');
+    const time = { now: timeOf(parseWhen('now', options.now ?? 'now'), Date.now()) };
+    const transport = new MemoryTransport();
+    super({
+      operations: options.operations,
+      container: options.container,
+      middleware: options.middleware ?? [],
+      logger: options.logger ?? { debug: quiet, info: quiet, warn: quiet, error: quiet },
+      kind: 'sqlite',
+      location: 'memory',
+      lease: 30_000,
+      maxPending: new Map(),
+      clock: { now: () => time.now, stale: false, observe: quiet, sync: async () => {} },
+      openStore: async () => openMemoryStore(() => time.now),
+      openTransport: async () => transport,
+    });
+    this.#time = time;
+    this.#stepper = new Stepper(this, (paused) => transport.take((queue) => !paused.has(queue)));
+    this.on('failed', (record) => this.#failures.push(record));
+    for (const event of ['scheduled', 'postponed', 'retrying'] as const) this.on(event, () => this.#madeThisInstant++);
+  }
+
+  now(): Date {
+    return new Date(this.#time.now);
+  }
+
+  /** Runs what is due now, and what that makes due now. Rejects if an operation fails, unless that is expected. */
+  drain(): Promise<void> {
+    return this.advance(0);
+  }
+
+  /** Moves the clock, and runs what falls due on the way, each at its own time. */
+  async advance(by: Duration): Promise<void> {
+    const until = this.#time.now + parseDuration('The time to advance by', by);
+    // A failure in `dispatchNow` has reached its caller already.
+    this.#failures = [];
+    for (let next: number | null = this.#time.now; next !== null && next <= until; ) {
+      this.#time.now = Math.max(next, this.#time.now);
+      this.#madeThisInstant = 0;
+      next = await this.#stepper.drain(() => this.#check());
+      this.#check();
+    }
+    this.#time.now = until;
+  }
+
+  /** From now on, a failure of this class, or of any if none is given, does not reject. */
+  expectFailure(Class?: OperationClass): void {
+    this.#expected.add(Class && definitionOf(Class).policy.name);
+  }
+
+  /** Checks what is waiting to run. Resolves to the records that match. */
+  async assertScheduled<C extends OperationClass>(
+    Class: C,
+    expected: Expectation<PayloadOf<C>> = {},
+  ): Promise<RecordOf<C>[]> {
+    const pending: OperationRecord[] = [];
+    let cursor: string | null = null;
+    do {
+      const page = await this.list({ state: PENDING, limit: 1000, cursor });
+      pending.push(...page.items);
+      cursor = page.cursor;
+    } while (cursor);
+    return assertAmong(
+      pending,
+      definitionOf(Class).policy.name,
+      expected as Expectation,
+      this.#time.now,
+    ) as RecordOf<C>[];
+  }
+
+  async assertNotScheduled<C extends OperationClass>(
+    Class: C,
+    expected: Omit<Expectation<PayloadOf<C>>, 'count'> = {},
+  ): Promise<void> {
+    await this.assertScheduled(Class, { ...expected, count: 0 });
+  }
+
+  #check(): void {
+    const failure = this.#failures
+      .splice(0)
+      .find(({ name }) => !this.#expected.has(name) && !this.#expected.has(undefined));
+    if (failure) resultOf(failure.id, failure);
+    if (this.#madeThisInstant <= ENDLESS) return;
+    throw new OperantError(
+      'LIMIT_EXCEEDED',
+      `Operations scheduled ${ENDLESS} more without the clock moving. Does one dispatch itself without end?`,
+    );
+  }
+}
+
+/** Runs the real Operator and run path in memory. It reads no environment variable and needs no closing. */
+export function createTestApp(options: TestAppOptions): TestApp {
+  return new TestApp(options);
+}

@@ -1,0 +1,96 @@
+import { SpanStatusCode, trace } from '@opentelemetry/api';
+import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
+import { freePort, startRedis } from '@operant/servers';
+import { describe, expect, it } from 'vitest';
+import { appOn, countsReach, define, payloads, reaches, runningApp } from '../support/apps.ts';
+import { BACKENDS, owned } from '../support/backends.ts';
+import { deployment } from '../support/processes.ts';
+
+const exporter = new InMemorySpanExporter();
+new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
+const inSpan = (name, work) =>
+  trace.getTracer('test').startActiveSpan(name, (span) => Promise.resolve(work()).finally(() => span.end()));
+
+describe.each(BACKENDS)('observing on $name', (backend) => {
+  it('links each attempt to the request that scheduled it', async () => {
+    exporter.reset();
+    const Task = define('task', {
+      backoff: 0,
+      run: (op) =>
+        inSpan('query', () => {}).then(() =>
+          op.attempt === 1 ? JSON.parse('{') : op.attempt === 2 && op.postpone({ for: 0 }),
+        ),
+    });
+    const app = await runningApp(backend.fresh(), [Task]);
+    await app.result(await inSpan('request', () => app.dispatch(Task)));
+    const named = (name) => exporter.getFinishedSpans().filter((span) => span.name === name);
+    const [[request], [schedule], runs] = ['request', 'schedule task', 'run task'].map(named);
+    expect(schedule.parentSpanContext.spanId).toBe(request.spanContext().spanId);
+    expect(runs.map((run) => [run.links[0].context.spanId, run.status.code, run.parentSpanContext])).toEqual(
+      [SpanStatusCode.ERROR, SpanStatusCode.UNSET, SpanStatusCode.UNSET].map((code) => [
+        schedule.spanContext().spanId,
+        code,
+        undefined,
+      ]),
+    );
+    expect(named('query').map((span) => span.parentSpanContext.spanId)).toEqual(
+      runs.map((run) => run.spanContext().spanId),
+    );
+  });
+
+  it("keeps the newest of each attempt's log lines", async () => {
+    const Chatty = define('chatty', {
+      backoff: 0,
+      run: (op) => {
+        for (let line = 0; line < 30; line++) op.logger.info(`line ${line}`, { line, big: line === 0 ? 1n : 1 });
+        op.logger.debug('not kept');
+        if (op.attempt === 1) throw new Error('again');
+      },
+    });
+    const app = await runningApp(backend.fresh(), [Chatty]);
+    const { logs } = await reaches(app, (await app.dispatch(Chatty)).id, 'finished');
+    expect([logs.length, logs[0], logs[20].fields, logs[49]]).toMatchObject([
+      50,
+      { attempt: 1, message: 'line 10' },
+      undefined,
+      { attempt: 2, level: 'info', fields: { line: 29 } },
+    ]);
+  });
+
+  it('counts what falls due by span of time, and moves many at once', async () => {
+    const Task = define('task');
+    const app = appOn(backend.fresh(), [Task]);
+    await app.scheduleMany(Task, [
+      ...payloads(700).map((item) => ({ ...item, at: '30m' })),
+      { at: '150m', priority: 1, tags: ['x'] },
+    ]);
+    const hours = () => app.histogram({ state: 'scheduled', from: 'now', step: '1h', buckets: 3 });
+    expect(await hours()).toEqual([700, 0, 1]);
+    expect([await app.rescheduleMany({ name: Task }, '90m'), await hours()]).toEqual([701, [0, 701, 0]]);
+  });
+});
+
+describe('the monitor', () => {
+  it('serves metrics, health and readiness, also through an outage', async () => {
+    const [server, port] = [await owned(startRedis()), await freePort()];
+    const { app, start } = deployment({ store: server.url });
+    await start(['start', '--metrics-port', `${port}`]);
+    await app.scheduleMany('task', [{}, { payload: { fail: 'no' }, tries: 2 }, { at: '1h' }]);
+    await countsReach(app, { finished: 1, failed: 1 });
+    const get = (path) => fetch(`http://127.0.0.1:${port}/${path}`);
+    expect((await (await get('metrics')).text()).split('\n')).toEqual(
+      expect.arrayContaining([
+        'operant_operations{state="scheduled",name="task",queue="default"} 1',
+        'operant_failures_total{name="task",queue="default"} 2',
+        'operant_lateness_seconds_count{name="task",queue="default"} 3',
+        'operant_run_seconds_count{name="task",queue="default"} 3',
+        'operant_workers 1',
+      ]),
+    );
+    const statuses = () => Promise.all(['healthz', 'readyz'].map(async (path) => (await get(path)).status));
+    expect(await statuses()).toEqual([200, 200]);
+    await server.kill();
+    expect(await statuses()).toEqual([200, 503]);
+    expect(await (await get('metrics')).text()).toContain('operant_store_up 0');
+  });
+});
