@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { availableParallelism, machine } from 'node:os';
 import { parseArgs } from 'node:util';
 import { backlogMemory, unevenWork } from './processes.ts';
+import { reads } from './reads.ts';
 import { ON_REDIS, ON_SQL, throughput } from './throughput.ts';
 
 const { values, positionals } = parseArgs({
@@ -15,6 +16,7 @@ const SCENARIOS: Record<string, () => Promise<void>> = {
   throughput: () => throughput([...ON_REDIS, ...ON_SQL], count, runs),
   uneven: () => unevenWork(runs),
   memory: backlogMemory,
+  reads,
 };
 
 const redis = /v=(\S+)/.exec(String(execFileSync('redis-server', ['--version'])))?.[1];

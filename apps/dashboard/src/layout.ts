@@ -35,7 +35,7 @@ export function layout({ title, section, body, live = true }: Page, view: View |
 <body>
 <a class="skip" href="#main">Skip to the content</a>
 <header><strong>Operant</strong><nav aria-label="Sections">${SECTIONS.map(tab)}</nav><span id="pulse" role="status">${view?.readOnly && 'Read-only'}</span></header>
-<main id="main" data-live="${live}">${view && alerts(view.status)}<h1>${title}</h1>${view && outcome(view.query)}${body}</main>
+<main id="main" data-live="${String(live)}">${view && alerts(view.status)}<h1>${title}</h1>${view && outcome(view.query)}${body}</main>
 <script>${raw(SCRIPT)}</script>
 </body>
 </html>`;

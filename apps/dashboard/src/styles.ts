@@ -58,7 +58,7 @@ main { max-width: 1240px; margin: auto; padding: 24px 16px 48px; }
 table { width: 100%; border-collapse: collapse; }
 th, td { padding: 9px 12px; text-align: left; white-space: nowrap; }
 th:first-child, td:first-child { padding-left: 16px; }
-th { color: var(--soft); font-size: 12px; font-weight: 500; }
+thead th { color: var(--soft); font: 500 12px system-ui, sans-serif; }
 td { border-top: 1px solid var(--line); }
 td small { display: block; max-width: 30ch; overflow: hidden; text-overflow: ellipsis; color: var(--soft); }
 .number { text-align: right; }
@@ -84,6 +84,7 @@ figcaption h2 { margin-right: auto; }
 .chart a:hover .hit { fill: var(--line); }
 .peak, .axis { padding: 0 16px; color: var(--soft); font-size: 12px; }
 .axis { display: flex; justify-content: space-between; padding: 4px 16px 12px; }
+.tiles time { color: inherit; }
 .timeline { margin: 0; padding: 0 16px 10px; list-style: none; }
 .timeline li, dl div { display: flex; flex-wrap: wrap; justify-content: space-between; gap: 0 16px; padding: 5px 0; }
 dl { margin: 0; } dt { color: var(--soft); } dd { margin: 0; overflow-wrap: anywhere; }
@@ -92,9 +93,12 @@ pre.error { margin-bottom: 8px; color: var(--tone); }
 .line b { color: var(--tone); }
 
 @media (max-width: 760px) {
-  header nav { order: 3; width: 100%; justify-content: space-between; gap: 12px; }
+  header nav { order: 3; width: 100%; justify-content: space-between; gap: 6px; font-size: 12.5px; }
+  .tiles { gap: 8px; }
+  .tiles .card { padding: 10px; font-size: 13px; white-space: nowrap; }
+  .timeline li { flex-direction: column; }
   .halves, .sided { grid-template-columns: minmax(0, 1fr); gap: 0; }
-  .states { display: flex; overflow-x: auto; }
+  .states { display: grid; grid-template-columns: 1fr 1fr; }
   .tiles b { font-size: 17px; }
 }
 `;

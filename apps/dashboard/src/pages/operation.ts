@@ -39,12 +39,18 @@ export async function operation({ app, query, status, readOnly }: View): Promise
 }
 
 function timeline(record: OperationRecord, status: Status): Html {
+  // Steps can share a millisecond, so they are listed in their natural order before they are sorted.
+  const errors = (latest: boolean): (readonly [string, string, Date])[] =>
+    record.errors
+      .filter(({ attempt }) => (attempt === record.attempts && record.state === 'failed') === latest)
+      .map(({ attempt, at }) => ['failed', `Attempt ${attempt} ended in an error`, at]);
   const steps: (readonly [string, string, Date | null])[] = [
     ['canceled', 'Created', record.createdAt],
+    ...errors(false),
     ['scheduled', 'Due', record.shouldRunAt],
     ['queued', 'Queued', record.queuedAt],
     ['running', `Attempt ${record.attempts} started`, record.startedAt],
-    ...record.errors.map(({ attempt, at }) => ['failed', `Attempt ${attempt} ended in an error`, at] as const),
+    ...errors(true),
     [record.state, record.state.replace(/^./, (first) => first.toUpperCase()), record.finishedAt],
   ];
   const taken = steps.filter(([, , at]) => at).sort((a, b) => Number(a[2]) - Number(b[2]));
