@@ -12,6 +12,7 @@ import { operations } from './pages/operations.ts';
 import { overview } from './pages/overview.ts';
 import { queues } from './pages/queues.ts';
 import { upcoming } from './pages/upcoming.ts';
+import { SlowParts } from './slow-parts.ts';
 import type { Page, View } from './view.ts';
 
 export interface DashboardOptions {
@@ -45,6 +46,7 @@ export function createDashboard(app: App, options: DashboardOptions): Dashboard 
       'The dashboard shows payloads and cancels work, so it needs an authenticate function.',
     );
   }
+  const shared = { app, readOnly: options.readOnly ?? false, slowParts: new SlowParts() };
   const fetch = async (request: Request): Promise<Response> => {
     const verdict = await options.authenticate(request);
     if (verdict instanceof Response) return verdict;
@@ -54,16 +56,17 @@ export function createDashboard(app: App, options: DashboardOptions): Dashboard 
     if (changes && request.method !== 'POST') return refuse(405, 'Only GET and POST are served.');
     if (changes && !isSameOrigin(request)) return refuse(403, 'The request came from another origin.');
     if (changes && options.readOnly) return refuse(403, 'This dashboard is read-only.');
-    return respond(app, new URL(request.url).searchParams, changes, options.readOnly ?? false);
+    return respond({ ...shared, query: new URL(request.url).searchParams }, changes);
   };
   return { fetch, handler: getRequestListener(fetch, { overrideGlobalObjects: false }) };
 }
 
-async function respond(app: App, query: URLSearchParams, changes: boolean, readOnly: boolean): Promise<Response> {
+async function respond(asked: Omit<View, 'status'>, changes: boolean): Promise<Response> {
+  const { app, query } = asked;
   let view: View | undefined;
   try {
     if (changes) return new Response(null, { status: 303, headers: { location: await perform(app, query) } });
-    view = { app, query, readOnly, status: await app.status() };
+    view = { ...asked, status: await app.status() };
     const page = PAGES.get(query.get('view') ?? 'overview');
     if (!page) throw new OperantError('NOT_FOUND', 'There is no such page.');
     return await render(200, await page(view), view);

@@ -1,5 +1,6 @@
 import { type App, formatDuration, type State, type Status } from '@operant/core';
 import { html } from 'hono/html';
+import type { SlowParts } from './slow-parts.ts';
 
 /** Markup in which every interpolated value has been escaped. */
 export type Html = ReturnType<typeof html>;
@@ -10,6 +11,7 @@ export interface View {
   readonly query: URLSearchParams;
   readonly readOnly: boolean;
   readonly status: Status;
+  readonly slowParts: SlowParts;
 }
 
 export interface Page {

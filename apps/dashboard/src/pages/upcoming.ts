@@ -14,7 +14,7 @@ const SPANS = [
   { title: 'The 24 weeks after that', start: 14 * DAY, step: 7 * DAY, buckets: 24 },
 ];
 
-export async function upcoming({ app, status }: View): Promise<Page> {
+export async function upcoming({ app, status, slowParts }: View): Promise<Page> {
   const draw = async ({ title, start, step, buckets }: (typeof SPANS)[number]): Promise<Html> => {
     const edge = (bucket: number, less = 0): Date => new Date(Number(status.now) + start + bucket * step - less);
     const ahead = (bucket: number): string =>
@@ -38,7 +38,7 @@ export async function upcoming({ app, status }: View): Promise<Page> {
   };
   const [{ items }, [hours, days, weeks]] = await Promise.all([
     app.list({ state: 'scheduled', limit: 10 }),
-    Promise.all(SPANS.map(draw)),
+    Promise.all(SPANS.map((span) => slowParts.show(span.title, () => draw(span)))),
   ]);
   const body = html`${hours}<div class="halves">${days}${weeks}</div>
     <section class="card"><h2>Next up</h2>${table(items, columnsOf('scheduled', status), 'Nothing is scheduled.')}</section>`;

@@ -62,7 +62,7 @@ type CheckAccepts<C extends OperationClass> = C extends { toPayload(object: neve
 /** What a producer must know of a class, without its code: the name, the schema, the options and the result's type. */
 export interface Contract<Schema, Result> {
   /** Lets it stand wherever a class does. It cannot really be built. */
-  new (...services: never[]): { readonly '~payload': [Schema] extends [undefined] ? undefined : Schema; run(): Result };
+  new (): { readonly '~payload': [Schema] extends [undefined] ? undefined : Schema; run(): Result };
   readonly options: OperationOptions<Schema>;
   /** States the type of the result. */
   returning<Stated>(): Contract<Schema, Stated>;
