@@ -5,7 +5,7 @@ import type { OperationClass, PayloadOf, ResultOf } from './definition/operation
 import { checkKeys } from './input/checks.ts';
 import { diagnose } from './inspection/doctor.ts';
 import { type Status, status } from './inspection/status.ts';
-import { createOperator, type Operator, type OperatorOptions } from './operator/operator.ts';
+import { type Operator, type OperatorOptions, OperatorService } from './operator/operator.ts';
 import { Queues } from './queues/queues.ts';
 import { Foreground } from './running/dispatch-now.ts';
 import { type Runtime, runtimeOf, type Settings } from './runtime.ts';
@@ -15,7 +15,7 @@ import type { Finding } from './store/contract.ts';
 import { NOW } from './time/when.ts';
 import type { WorkerOptions } from './worker/options.ts';
 import { requestStop } from './worker/stop-request.ts';
-import { createWorker, type Worker } from './worker/worker.ts';
+import { type Worker, WorkerService } from './worker/worker.ts';
 
 type NowOptions = Pick<ScheduleOptions, 'queue' | 'tags' | 'timeout'>;
 
@@ -66,11 +66,11 @@ export class App extends Client {
   }
 
   operator(options: OperatorOptions = {}): Operator {
-    return createOperator(this.#runtime, options);
+    return new OperatorService(this.#runtime, options);
   }
 
   worker(options: WorkerOptions = {}): Worker {
-    return createWorker(this.#runtime, options);
+    return new WorkerService(this.#runtime, options);
   }
 
   /** Creates or upgrades the schemas now. Otherwise that happens on first use. */

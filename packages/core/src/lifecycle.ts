@@ -33,14 +33,14 @@ interface Term<Running> {
  * Starting and stopping. A mistake in the set-up rejects `start`. A back end that is down does not:
  * the service starts by itself when it is back.
  */
-export class Lifecycle<Running> {
+export abstract class Lifecycle<Running> implements Startable, Service {
   #term: Term<Running> | undefined;
 
-  constructor(
-    private readonly runtime: Runtime,
-    private readonly service: Service,
-    private readonly open: () => Promise<Running>,
-  ) {}
+  constructor(protected readonly runtime: Runtime) {}
+
+  abstract stop(): Promise<void>;
+
+  protected abstract open(): Promise<Running>;
 
   get isRunning(): boolean {
     return !!this.#term?.opened && !this.#term.stopped;
@@ -60,12 +60,12 @@ export class Lifecycle<Running> {
     await this.#term.started;
   }
 
-  stop(close: (running: Running) => Promise<void>, failure?: unknown): Promise<void> {
+  protected stopWith(close: (running: Running) => Promise<void>, failure?: unknown): Promise<void> {
     return this.#term ? this.#end(this.#term, close, failure) : Promise.resolve();
   }
 
   #begin(previous: Promise<void> | undefined): Term<Running> {
-    this.runtime.services.add(this.service);
+    this.runtime.services.add(this);
     const stopper = new AbortController();
     let settle: Term<Running>['settle'] = () => {};
     const done = new Promise<void>((resolve, reject) => {
@@ -108,7 +108,7 @@ export class Lifecycle<Running> {
       term.stopper.abort();
       const closed = term.running.then((running) => running && close(running));
       if (await within(ABANDON_START_MS, term.running)) await closed;
-      if (this.#term === term) this.runtime.services.delete(this.service);
+      if (this.#term === term) this.runtime.services.delete(this);
       term.settle(failure);
     };
     term.stopped ??= end();

@@ -2,7 +2,7 @@ import { invalid } from '../errors.ts';
 import { checkKeys } from '../input/checks.ts';
 import { Lifecycle, type Startable } from '../lifecycle.ts';
 import type { Runtime } from '../runtime.ts';
-import { parseCron } from '../time/cron.ts';
+import { type Cron, parseCron } from '../time/cron.ts';
 import { Lazy } from '../time/waiting.ts';
 import { Duty } from './duty.ts';
 import { openStation, type PassResult, passOnce } from './pass.ts';
@@ -21,29 +21,30 @@ export interface Operator extends Startable {
   stop(): Promise<void>;
 }
 
-export function createOperator(runtime: Runtime, options: OperatorOptions): Operator {
-  checkKeys('operator()', options, ['cron', 'timezone']);
-  if (options.cron === undefined && options.timezone !== undefined) {
-    throw invalid('timezone', options.timezone, 'it applies only to a cron expression, and there is none.');
+export class OperatorService extends Lifecycle<Duty> implements Operator {
+  readonly #station = new Lazy(() => openStation(this.runtime));
+  readonly #expression: string | undefined;
+  readonly #cron: Cron | undefined;
+
+  constructor(runtime: Runtime, options: OperatorOptions) {
+    super(runtime);
+    checkKeys('operator()', options, ['cron', 'timezone']);
+    if (options.cron === undefined && options.timezone !== undefined) {
+      throw invalid('timezone', options.timezone, 'it applies only to a cron expression, and there is none.');
+    }
+    this.#expression = options.cron;
+    this.#cron = options.cron === undefined ? undefined : parseCron(options.cron, options.timezone);
   }
-  const cron = options.cron === undefined ? undefined : parseCron(options.cron, options.timezone);
-  const station = new Lazy(() => openStation(runtime));
-  const operator: Operator = {
-    queue: () => runtime.call(async () => passOnce(await station.get())),
-    start: () => lifecycle.start(),
-    stop: () => lifecycle.stop((duty) => duty.stop()),
-    get isRunning(): boolean {
-      return lifecycle.isRunning;
-    },
-    get ready(): Promise<boolean> {
-      return lifecycle.ready;
-    },
-    get done(): Promise<void> {
-      return lifecycle.done;
-    },
-  };
-  const lifecycle = new Lifecycle<Duty>(runtime, operator, async () =>
-    Duty.start(await station.get(), options.cron, cron),
-  );
-  return operator;
+
+  queue(): Promise<PassResult> {
+    return this.runtime.call(async () => passOnce(await this.#station.get()));
+  }
+
+  stop(): Promise<void> {
+    return this.stopWith((duty) => duty.stop());
+  }
+
+  protected async open(): Promise<Duty> {
+    return Duty.start(await this.#station.get(), this.#expression, this.#cron);
+  }
 }
