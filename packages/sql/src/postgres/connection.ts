@@ -5,6 +5,17 @@ import { describePostgres } from './address.ts';
 
 const CLOSE_MS = 300;
 
+/**
+ * A connection that breaks emits an error, which must not end the process: its next query reports it. A pool listens
+ * only to idle clients, and BullMQ does not listen to the one on which it checks its schema.
+ */
+class SurvivingClient extends pg.Client {
+  constructor(config?: pg.ClientConfig) {
+    super(config);
+    this.on('error', () => {});
+  }
+}
+
 /** A PostgreSQL server: how to connect to it, and how to speak of its errors without its password. */
 export class PostgresServer {
   readonly label: string;
@@ -17,6 +28,7 @@ export class PostgresServer {
   /** No session state and no named statements, so that a transaction pooler can stand in between. */
   get config(): pg.PoolConfig {
     return {
+      Client: SurvivingClient,
       connectionString: this.url,
       fallback_application_name: 'operant',
       connectionTimeoutMillis: CALL_TIMEOUT_MS,
@@ -31,11 +43,8 @@ export class PostgresServer {
   }
 
   createPool(max: number): pg.Pool {
-    const pool = new pg.Pool({ ...this.config, max });
-    // A connection that breaks emits an error, which must not end the process. Its next query reports it.
-    pool.on('error', () => {});
-    pool.on('connect', (client) => client.on('error', () => {}));
-    return pool;
+    // The pool repeats the errors of its idle clients.
+    return new pg.Pool({ ...this.config, max }).on('error', () => {});
   }
 
   /** `pg` waits for a goodbye that a frozen server never sends, so what is left open is cut. */
