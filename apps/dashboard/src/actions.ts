@@ -5,9 +5,19 @@ import { link } from './view.ts';
 /** All that the dashboard can do to operations. None of it creates one. */
 export const VERBS = {
   run: { label: 'Run now', done: 'Set to run now', bulk: 'reschedule', states: ['scheduled'] },
-  reschedule: { label: 'Reschedule', done: 'Rescheduled', bulk: 'reschedule', states: ['scheduled', 'queued', 'held'] },
+  reschedule: {
+    label: 'Reschedule',
+    done: 'Rescheduled',
+    bulk: 'reschedule',
+    states: ['scheduled', 'waiting', 'queued', 'held'],
+  },
   retry: { label: 'Retry', done: 'Retried', bulk: 'retry', states: ['failed', 'canceled'] },
-  cancel: { label: 'Cancel', done: 'Canceled', bulk: 'cancel', states: ['scheduled', 'queued', 'running', 'held'] },
+  cancel: {
+    label: 'Cancel',
+    done: 'Canceled',
+    bulk: 'cancel',
+    states: ['scheduled', 'waiting', 'queued', 'running', 'held'],
+  },
 } as const satisfies Record<string, { label: string; done: string; bulk: BulkVerb; states: readonly State[] }>;
 
 export type Verb = keyof typeof VERBS;

@@ -7,10 +7,12 @@ import { layout, SECURITY_HEADERS } from './layout.ts';
 import { maskText } from './masking.ts';
 import { confirmation } from './pages/confirmation.ts';
 import { failures } from './pages/failures.ts';
+import { limits } from './pages/limits.ts';
 import { operation } from './pages/operation.ts';
 import { operations } from './pages/operations.ts';
 import { overview } from './pages/overview.ts';
 import { queues } from './pages/queues.ts';
+import { schedules } from './pages/schedules.ts';
 import { upcoming } from './pages/upcoming.ts';
 import { SlowParts } from './slow-parts.ts';
 import type { Page, View } from './view.ts';
@@ -29,7 +31,7 @@ export interface Dashboard {
 }
 
 const PAGES = new Map<string, (view: View) => Promise<Page>>(
-  Object.entries({ overview, upcoming, operations, operation, failures, queues, confirmation }),
+  Object.entries({ overview, upcoming, operations, operation, failures, queues, schedules, limits, confirmation }),
 );
 const STATUSES: Partial<Record<OperantError['code'], number>> = {
   NOT_FOUND: 404,

@@ -6,7 +6,7 @@ import { SCRIPT } from './script.ts';
 import { STYLES } from './styles.ts';
 import { type Html, link, number, type Page, type View } from './view.ts';
 
-const SECTIONS = ['Overview', 'Upcoming', 'Operations', 'Failures', 'Queues'];
+const SECTIONS = ['Overview', 'Upcoming', 'Operations', 'Failures', 'Queues', 'Schedules', 'Limits'];
 /** A crontab's Operator has no lease between its passes. */
 const RECENT_PASS_MS = 90_000;
 

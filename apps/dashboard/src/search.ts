@@ -1,7 +1,7 @@
 import { type Filter, OperantError, parseWhere, type State } from '@operant/core';
 import { isSecret } from './masking.ts';
 
-const FIELDS = ['state', 'name', 'queue', 'tag', 'where', 'error', 'from', 'to'] as const;
+const FIELDS = ['state', 'name', 'queue', 'tag', 'key', 'group', 'where', 'error', 'from', 'to'] as const;
 
 export type Search = Partial<Record<(typeof FIELDS)[number], string>>;
 

@@ -2,16 +2,16 @@ export const STYLES = /* css */ `
 :root {
   color-scheme: light dark;
   --page: #f6f7f9; --card: #fff; --line: #e2e5ea; --text: #1b2029; --soft: #5d6675; --accent: #4338ca;
-  --scheduled: #2563eb; --queued: #0e7490; --running: #b45309; --finished: #15803d; --failed: #dc2626; --canceled: #6b7280; --held: #9333ea;
+  --scheduled: #2563eb; --queued: #0e7490; --running: #b45309; --finished: #15803d; --failed: #dc2626; --canceled: #6b7280; --held: #9333ea; --waiting: #be185d;
 }
 @media (prefers-color-scheme: dark) {
   :root {
     --page: #0e1116; --card: #171b22; --line: #2a303b; --text: #e6e9ef; --soft: #9aa4b4; --accent: #a5b4fc;
-    --scheduled: #60a5fa; --queued: #22d3ee; --running: #fbbf24; --finished: #4ade80; --failed: #f87171; --canceled: #9ca3af; --held: #c084fc;
+    --scheduled: #60a5fa; --queued: #22d3ee; --running: #fbbf24; --finished: #4ade80; --failed: #f87171; --canceled: #9ca3af; --held: #c084fc; --waiting: #f472b6;
   }
 }
 .scheduled { --tone: var(--scheduled); } .queued { --tone: var(--queued); } .running, .warn { --tone: var(--running); }
-.finished { --tone: var(--finished); } .failed, .error { --tone: var(--failed); } .canceled, .info { --tone: var(--canceled); } .held { --tone: var(--held); }
+.finished { --tone: var(--finished); } .failed, .error { --tone: var(--failed); } .canceled, .info { --tone: var(--canceled); } .held { --tone: var(--held); } .waiting { --tone: var(--waiting); }
 
 * { box-sizing: border-box; }
 body { margin: 0; background: var(--page); color: var(--text); font: 14px/1.5 system-ui, sans-serif; font-variant-numeric: tabular-nums; }

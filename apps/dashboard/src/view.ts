@@ -24,7 +24,16 @@ export interface Page {
 }
 
 /** The states in the order of an operation's life. */
-export const LIFE: readonly State[] = ['scheduled', 'queued', 'running', 'finished', 'failed', 'canceled', 'held'];
+export const LIFE: readonly State[] = [
+  'scheduled',
+  'waiting',
+  'queued',
+  'running',
+  'finished',
+  'failed',
+  'canceled',
+  'held',
+];
 
 export type Parameters = Record<string, string | null | undefined>;
 

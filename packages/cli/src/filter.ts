@@ -9,6 +9,8 @@ export function withFilterOptions(command: Command): Command {
     .option('--name <name>', 'the name of a class', trimmed)
     .option('--queue <name>', 'a queue', trimmed)
     .option('--tag <tag>', 'a tag', trimmed)
+    .option('--key <key>', 'a key')
+    .option('--group <group>', 'the group of a limit, such as a tenant')
     .option('--error <text>', 'a text in the message of the last error')
     .option('--from <time>', "ended, or due, from this time on: an ISO time with an offset, or '2h ago'")
     .option('--to <time>', 'and up to this one')

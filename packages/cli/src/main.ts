@@ -7,11 +7,13 @@ import { withExamples } from './arguments.ts';
 import { addActionCommands } from './commands/act.ts';
 import { addControlCommands } from './commands/control.ts';
 import { addDispatchCommand } from './commands/dispatch.ts';
+import { addLimitsCommand } from './commands/limits.ts';
 import { addListCommand } from './commands/list.ts';
 import { addLogCommand } from './commands/log.ts';
 import { addPutCommand } from './commands/put.ts';
 import { addQueuesCommand } from './commands/queues.ts';
 import { addScaffoldCommands } from './commands/scaffold.ts';
+import { addSchedulesCommand } from './commands/schedules.ts';
 import { addServeCommands } from './commands/serve.ts';
 import { addShowCommand } from './commands/show.ts';
 import { addStatusCommand } from './commands/status.ts';
@@ -36,6 +38,8 @@ for (const add of [
   addStatusCommand,
   addActionCommands,
   addQueuesCommand,
+  addSchedulesCommand,
+  addLimitsCommand,
   addPutCommand,
   addControlCommands,
   addLogCommand,

@@ -14,6 +14,7 @@ const STATE_STYLES: Record<State, Style> = {
   finished: 'green',
   failed: 'red',
   canceled: 'gray',
+  waiting: 'magenta',
   held: 'magenta',
 };
 
@@ -83,6 +84,6 @@ export function relative(time: Date, now: Date = new Date()): string {
   return ahead > 0 ? `in ${formatDuration(ahead)}` : `${formatDuration(-ahead)} ago`;
 }
 
-export function count(number: number, noun: string): string {
-  return `${number.toLocaleString('en')} ${noun}${number === 1 ? '' : 's'}`;
+export function count(number: number, noun: string, plural = `${noun}s`): string {
+  return `${number.toLocaleString('en')} ${number === 1 ? noun : plural}`;
 }

@@ -5,6 +5,7 @@ import type { OperationClass, PayloadOf, ResultOf } from './definition/operation
 import { checkKeys } from './input/checks.ts';
 import { diagnose } from './inspection/doctor.ts';
 import { type Status, status } from './inspection/status.ts';
+import { limiterOf } from './limits/limiter.ts';
 import { type Operator, type OperatorOptions, OperatorService } from './operator/operator.ts';
 import { Queues } from './queues/queues.ts';
 import { Foreground } from './running/dispatch-now.ts';
@@ -30,7 +31,9 @@ export class App extends Client {
   constructor(settings: Settings) {
     super(settings);
     this.queues = new Queues(this.#runtime);
-    this.#runtime.services.add(this.#foreground).add(this.#claimer);
+    const limiter = limiterOf(this.#runtime);
+    this.#runtime.onTied = (group): void => limiter.notice(group);
+    this.#runtime.services.add(this.#foreground).add(this.#claimer).add(limiter);
   }
 
   /** Stores the operation, calls its hook and runs it in this process, with one try. Resolves to its result. */

@@ -1,10 +1,12 @@
 import {
   act,
+  actOnKey,
   CANCEL,
   DELETE,
   HOLD,
   RETRY,
   readById,
+  requireById,
   rescheduleAllTo,
   rescheduleTo,
   UNHOLD,
@@ -13,21 +15,36 @@ import { actOnMany } from './control/bulk.ts';
 import { definitionOf } from './definition/decorator.ts';
 import { type AcceptedBy, type AcceptingClass, payloadFor } from './definition/objects.ts';
 import type { OperationClass, PayloadOf, ResultOf } from './definition/operation.ts';
+import { dependenciesOf } from './dependencies/records.ts';
 import { invalid } from './errors.ts';
 import type { EventName, Listener } from './events.ts';
-import { checkKeys } from './input/checks.ts';
+import { checkInteger, checkKeys, checkText } from './input/checks.ts';
 import type { Filter } from './inspection/filter.ts';
 import { type HistogramOptions, histogram } from './inspection/histogram.ts';
 import { type Counts, counts, type ListOptions, type ListPage, list } from './inspection/list.ts';
 import { awaitResult, type ResultOptions } from './inspection/result.ts';
 import { watch } from './inspection/watch.ts';
 import { Watchers } from './inspection/watchers.ts';
+import { holderAmong } from './keys/holders.ts';
+import { type ByKey, isByKey, namesOf, rowsByKey } from './keys/lookup.ts';
+import type { Key } from './keys/options.ts';
+import { activeGroups, type LimitGroup } from './limits/groups.ts';
 import type { Logger } from './logger.ts';
+import {
+  listSchedules,
+  type RepeatOptions,
+  removeSchedule,
+  repeat,
+  type Schedule,
+  type SchedulePage,
+} from './recurring/schedules.ts';
 import { Runtime, type Settings } from './runtime.ts';
 import { ITEM_OPTIONS, prepare, prepareAll } from './scheduling/draft.ts';
 import type { PayloadArguments, ScheduleItem, ScheduleOptions, WriteOptions } from './scheduling/options.ts';
 import { schedule, WRITE_OPTIONS } from './scheduling/schedule.ts';
 import { type OperationRecord, toRecord } from './state/record.ts';
+import { type Step, stepsOf } from './steps/stored.ts';
+import type { StoreClient } from './store/client.ts';
 import { NOW, parseWhen, type When } from './time/when.ts';
 
 /**
@@ -147,9 +164,59 @@ export class Client {
     });
   }
 
-  async get(id: string): Promise<OperationRecord | undefined> {
-    const row = await this.#runtime.call(() => readById(this.#runtime, id));
-    return row && toRecord(row);
+  /** Stores a schedule that makes an operation at each tick, in the place of any with the same key. */
+  repeat<C extends OperationClass>(Class: C, options: RepeatOptions<PayloadOf<C>>): Promise<Schedule>;
+  repeat(name: string, options: RepeatOptions): Promise<Schedule>;
+  repeat(Class: OperationClass | string, options: RepeatOptions): Promise<Schedule> {
+    return this.#withStore(async (client) =>
+      repeat(client, (await this.#runtime.registry.discover()).require(Class), options),
+    );
+  }
+
+  /** Removes a schedule, and leaves the operations that it has made. Resolves to whether there was one. A null key names the class's own. */
+  unrepeat(Class: OperationClass | string, options: { key?: Key | null } = {}): Promise<boolean> {
+    return this.#withStore(async (client) => {
+      checkKeys('unrepeat()', options, ['key']);
+      const key = options.key === null ? null : checkText('key', Object.hasOwn(options, 'key') ? options.key : '');
+      return removeSchedule(client, await namesOf(this.#runtime, Class), key);
+    });
+  }
+
+  /** Soonest first. Default: 50 of them. */
+  schedules(options: { limit?: number; cursor?: string | null } = {}): Promise<SchedulePage> {
+    return this.#withStore((client) => listSchedules(client, options));
+  }
+
+  /** The groups of limits that are in use now. Default: 50 of them. */
+  limits(options: { limit?: number } = {}): Promise<LimitGroup[]> {
+    return this.#withStore((client) => activeGroups(client, options));
+  }
+
+  /** By key, it gives the operation that holds it, or else the last that did. */
+  get(id: string): Promise<OperationRecord | undefined>;
+  get<C extends OperationClass>(Class: C, by: ByKey): Promise<RecordOf<C> | undefined>;
+  get(name: string, by: ByKey): Promise<OperationRecord | undefined>;
+  get(target: OperationClass | string, by?: ByKey): Promise<OperationRecord | undefined> {
+    return this.#runtime.call(async () => {
+      const row = isByKey(target, by)
+        ? holderAmong(await rowsByKey(this.#runtime, target, by))
+        : await readById(this.#runtime, target as string);
+      return row && toRecord(row);
+    });
+  }
+
+  /** The records of the operations that one awaits, in the order of its `after`. Default: all. */
+  dependencies(id: string, options: { limit?: number } = {}): Promise<OperationRecord[]> {
+    return this.#withStore(async (client) => {
+      checkKeys('dependencies()', options, ['limit']);
+      const limit = options.limit === undefined ? Infinity : checkInteger('limit', options.limit, 1, Infinity);
+      return dependenciesOf(client, await requireById(this.#runtime, id), limit);
+    });
+  }
+
+  /** The steps that an operation has done, in order. */
+  steps(id: string): Promise<Step[]> {
+    return this.#withStore(async (client) => stepsOf(client, await requireById(this.#runtime, id)));
   }
 
   /** By state; within it, scheduled operations soonest first and ended ones newest first. */
@@ -178,8 +245,12 @@ export class Client {
   }
 
   /** Ends an operation that has not ended. A running one has its signal aborted. Resolves to whether it applied. */
-  cancel(id: string): Promise<boolean> {
-    return this.#runtime.call(() => act(this.#runtime, id, CANCEL));
+  cancel(id: string): Promise<boolean>;
+  cancel(Class: OperationClass | string, by: ByKey): Promise<boolean>;
+  cancel(target: OperationClass | string, by?: ByKey): Promise<boolean> {
+    return this.#runtime.call(() =>
+      isByKey(target, by) ? actOnKey(this.#runtime, target, by, CANCEL) : act(this.#runtime, target as string, CANCEL),
+    );
   }
 
   /** Schedules a failed or canceled operation for now, with all its tries. Resolves to whether it applied. */
@@ -188,8 +259,14 @@ export class Client {
   }
 
   /** Moves an operation that has not started. Resolves to whether it applied. */
-  reschedule(id: string, when: When): Promise<boolean> {
-    return this.#runtime.call(async () => act(this.#runtime, id, rescheduleTo(when)));
+  reschedule(id: string, when: When): Promise<boolean>;
+  reschedule(Class: OperationClass | string, by: ByKey, when: When): Promise<boolean>;
+  reschedule(target: OperationClass | string, second: ByKey | When, when?: When): Promise<boolean> {
+    return this.#runtime.call(async () =>
+      isByKey(target, second)
+        ? actOnKey(this.#runtime, target, second, rescheduleTo(when as When))
+        : act(this.#runtime, target as string, rescheduleTo(second)),
+    );
   }
 
   /** Keeps an operation that has not started from running. Resolves to whether it applied. */
@@ -202,7 +279,7 @@ export class Client {
     return this.#runtime.call(() => act(this.#runtime, id, UNHOLD));
   }
 
-  /** Deletes an operation that is not running. Resolves to whether it applied. */
+  /** Deletes an operation that is not running, and not awaited after its end. Resolves to whether it applied. */
   delete(id: string): Promise<boolean> {
     return this.#runtime.call(() => act(this.#runtime, id, DELETE));
   }
@@ -246,5 +323,9 @@ export class Client {
   close(): Promise<void> {
     this.#closing ??= this.#runtime.close().finally(() => this.#watchers.close());
     return this.#closing;
+  }
+
+  #withStore<T>(work: (client: StoreClient) => Promise<T>): Promise<T> {
+    return this.#runtime.call(async () => work(await this.#runtime.client()));
   }
 }

@@ -9,6 +9,7 @@ export type ErrorCode =
   | 'LIMIT_EXCEEDED'
   | 'UNKNOWN_CLASS'
   | 'ID_CONFLICT'
+  | 'KEY_HELD'
   | 'QUEUE_FULL'
   | 'NOT_FOUND'
   | 'WRONG_STATE'

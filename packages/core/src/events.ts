@@ -9,6 +9,7 @@ import { describeThrown } from './values/thrown.ts';
 const EVENTS = [
   'scheduled',
   'queued',
+  'waiting',
   'started',
   'progress',
   'finished',

@@ -7,27 +7,29 @@ export {
   contract,
   definitionOf,
   findDefinition,
-  type OperationOptions,
   operation,
 } from './definition/decorator.ts';
+export type { OperationOptions } from './definition/definition.ts';
 export { Operation, type OperationClass, type PayloadOf, type ResultOf, use } from './definition/operation.ts';
 export { type ErrorCode, hasCode, invalid, OperantError, show } from './errors.ts';
 export type { EventName } from './events.ts';
 export { checkChoice, checkInteger, checkKeys, checkQueue } from './input/checks.ts';
 export { LIMITS } from './input/limits.ts';
 export { parseJson, parseWhere } from './input/typed.ts';
-export { finding } from './inspection/doctor.ts';
 export type { Filter } from './inspection/filter.ts';
 export { contains } from './inspection/filter.ts';
+export { finding } from './inspection/finding.ts';
 export type { Counts, ListOptions, ListPage } from './inspection/list.ts';
 export { resultOf } from './inspection/result.ts';
 export type { Status } from './inspection/status.ts';
 export { notFound } from './inspection/watch.ts';
 export { createStandIn } from './leases/stand-in.ts';
+export type { LimitGroup } from './limits/groups.ts';
 export type { Logger, LogLevel } from './logger.ts';
 export type { Operator, OperatorOptions } from './operator/operator.ts';
 export type { PassResult } from './operator/pass.ts';
 export type { QueueInfo, Queues } from './queues/queues.ts';
+export type { RepeatOptions, Schedule, SchedulePage } from './recurring/schedules.ts';
 export type { Middleware, RunContext } from './running/middleware.ts';
 export type { Settings } from './runtime.ts';
 export {
@@ -42,23 +44,27 @@ export type { AttemptError, OperationRecord } from './state/record.ts';
 export {
   expiryOf,
   hasEnded,
+  idIn,
   laneOf,
   listedAt,
   NONE,
   PENDING,
   type Row,
+  rankInLine,
+  referenceTo,
   STATES,
   type State,
   UNKNOWN_TO_OPERATOR,
   UNKNOWN_TO_WORKER,
 } from './state/row.ts';
 export { Stepper } from './stepping/stepper.ts';
-export { Batcher } from './store/batcher.ts';
+export type { Step } from './steps/stored.ts';
+export { Batcher, inParts } from './store/batcher.ts';
 export type * from './store/contract.ts';
-export { FLOW_PERIOD_MS, FLOW_WINDOW_MS } from './store/contract.ts';
+export { ALARMS, FLOW_PERIOD_MS, FLOW_WINDOW_MS } from './store/contract.ts';
 export { CALL_TIMEOUT_MS, fault, isCertificateError, withDeadline } from './store/faults.ts';
 export { checkFormat } from './store/format.ts';
-export { changesBody } from './store/writes.ts';
+export { changesBody, isAlarm } from './store/writes.ts';
 export { type Duration, formatDuration, parseDuration } from './time/duration.ts';
 export { Lazy, sleep, within } from './time/waiting.ts';
 export type { When } from './time/when.ts';

@@ -61,6 +61,8 @@ export class Runtime {
   readonly registry: Registry;
   readonly events: Events;
   readonly services = new Set<Service>();
+  /** Set by an app that can send jobs, before it connects. */
+  onTied: StoreClient['onTied'];
   readonly #calls = new Pending();
   readonly #client: Lazy<StoreClient>;
   readonly #transport: Lazy<Transport>;
@@ -73,7 +75,9 @@ export class Runtime {
     this.registry = new Registry(settings.operations, settings.discover);
     this.events = new Events(settings.logger);
     runtimes.set(app, this);
-    this.#client = new Lazy(async () => new StoreClient(await settings.openStore(), settings.clock));
+    this.#client = new Lazy(async () =>
+      Object.assign(new StoreClient(await settings.openStore(), settings.clock), { onTied: this.onTied }),
+    );
     this.#transport = new Lazy(() => settings.openTransport());
   }
 

@@ -4,13 +4,16 @@ import {
   type EntryWrite,
   FLOW_PERIOD_MS,
   type Group,
+  isAlarm,
   listedAt,
   type Row,
   type RowWrite,
+  rankInLine,
+  referenceTo,
   type Write,
 } from '@operant/core';
 import type { Arguments } from './arguments.ts';
-import { DEFAULT_LANE, laneIn, memberOf, writeBody, writeEntry, writeState } from './layout.ts';
+import { DEFAULT_LANE, laneIn, writeBody, writeEntry, writeState } from './layout.ts';
 import { type Items, numbers, Steps, type Values } from './steps.ts';
 
 /** Writes that are alike enough to share their commands. A batch has few of these, however many rows. */
@@ -27,15 +30,21 @@ export class CommitPlan {
   readonly #steps = new Steps();
   readonly #rows: Move<RowWrite>[] = [];
   readonly #entries: Move<EntryWrite>[] = [];
+  /** Ties spread rows over many lanes, so these are looked up by the lanes that they leave and enter. */
+  readonly #tied = new Map<string, Move<RowWrite>[]>();
+  readonly #lines = { left: [] as string[], joined: [] as string[] };
 
   /** Leases that had claims before this commit, and so are listed already. */
   readonly #claimants = new Set<string | null>();
+  /** The earliest time of the work and alarms that it writes. */
+  #hint = Infinity;
 
   constructor(groups: readonly Group[]) {
     for (const group of groups) {
       for (const write of group) {
-        if (write.kind === undefined) join(this.#rows, write, rowsAlike);
-        else join(this.#entries, write, entriesAlike);
+        if (write.kind !== undefined) join(this.#entries, write, entriesAlike);
+        else if (write.before?.ties || write.after?.ties) this.#addTied(write);
+        else join(this.#rows, write, rowsAlike);
       }
     }
   }
@@ -47,6 +56,7 @@ export class CommitPlan {
   toArguments(): Arguments {
     const steps = this.#steps;
     // Deletions go last, so that the rows that stay are one run of items.
+    for (const tied of this.#tied.values()) this.#rows.push(...tied);
     const moves = this.#rows.sort((a, b) => Number(!a.writes[0]?.after) - Number(!b.writes[0]?.after));
     const writes = ([] as RowWrite[]).concat(...moves.map((move) => move.writes));
     for (const move of [...moves, ...this.#entries]) move.keys = steps.items<Write>(move.writes, (write) => write.key);
@@ -57,13 +67,16 @@ export class CommitPlan {
     }
     for (const move of this.#entries) this.#moveEntries(move);
     for (const move of moves) this.#leave(move);
+    steps.add('ZREM', 'lines', steps.items(this.#lines.left, String));
     for (const move of moves) this.#enter(move);
+    steps.add('ZADD', 'lines', steps.items(this.#lines.joined, String), numbers([0]));
     const staying: Row[] = [];
     for (const { after } of writes) if (after) staying.push(after);
     steps.add('HSET', 'state', { first: 0, count: staying.length }, { of: staying, write: writeState });
     for (const hash of ['state', 'body'])
       steps.add('HDEL', hash, { first: staying.length, count: writes.length - staying.length });
     this.#count();
+    if (this.#hint < Infinity) steps.add('PUBLISH', 'scheduled', steps.item(`${this.#hint}`));
     return steps.toArguments();
   }
 
@@ -71,6 +84,17 @@ export class CommitPlan {
   writeAt(index: number): Write | undefined {
     const move = [...this.#rows, ...this.#entries].find(({ keys }) => index < keys.first + keys.count);
     return move?.writes[index - move.keys.first];
+  }
+
+  #addTied(write: RowWrite): void {
+    const { before, after } = write;
+    const lanes = `${before && laneIn(before)} ${after && laneIn(after)}`;
+    const moves = this.#tied.get(lanes) ?? [];
+    this.#tied.set(lanes, moves);
+    join(moves, write, rowsAlike);
+    const [left, joined] = [before && rankInLine(before), after && rankInLine(after)];
+    if (left && left !== joined) this.#lines.left.push(left);
+    if (joined && left !== joined) this.#lines.joined.push(joined);
   }
 
   #leave({ writes, keys }: Move<RowWrite>): void {
@@ -81,7 +105,7 @@ export class CommitPlan {
       this.#claimants.add(sample.lease);
     } else {
       const members =
-        sample.position === sample.id ? keys : this.#steps.items(writes, ({ before }) => memberOf(before as Row));
+        sample.position === sample.id ? keys : this.#steps.items(writes, ({ before }) => referenceTo(before as Row));
       this.#steps.add('ZREM', `lane:${sample.state}:${laneIn(sample)}`, members);
     }
   }
@@ -109,11 +133,11 @@ export class CommitPlan {
     steps.add(
       'ZADD',
       `lane:${sample.state}:${lane}`,
-      sample.position === sample.id ? keys : steps.items(rows, memberOf),
+      sample.position === sample.id ? keys : steps.items(rows, referenceTo),
       numbers(times),
     );
     if (lane !== DEFAULT_LANE) steps.add('LOWER', `lanes:${sample.state}`, steps.item(lane), numbers([earliest]));
-    if (sample.state === 'scheduled') steps.add('PUBLISH', 'scheduled', steps.item(`${earliest}`));
+    if (sample.state === 'scheduled') this.#hint = Math.min(this.#hint, earliest);
   }
 
   #count(): void {
@@ -150,6 +174,7 @@ export class CommitPlan {
       const entries = writes.map((write) => write.after as Entry);
       this.#steps.add('HSET', `entries:${kind}`, keys, { of: entries, write: writeEntry });
       this.#steps.add('ZADD', `order:${kind}`, keys, numbers(entries.map((entry) => entry.at)));
+      if (isAlarm(kind)) for (const { at } of entries) this.#hint = Math.min(this.#hint, at);
     } else this.#steps.add('HDEL', `entries:${kind}`, keys);
   }
 }

@@ -5,9 +5,10 @@
  *   body                    hash: id → what an operation was created with
  *   state                   hash: id → its token and all that changes
  *   counts                  hash: state, queue and class → how many
- *   lane:<state>:<lane>     sorted set of the scheduled, held or ended operations of one lane, by time
+ *   lane:<state>:<lane>     sorted set of the scheduled, waiting, held or ended operations of one lane, by time
  *   lanes:<state>           sorted set of that state's lanes, by a time no later than their first member's
  *   flow:<period>           hash: queue and direction → how many were stored or ended in those ten seconds
+ *   lines                   sorted set, by text, of the operations that stand in the lines of limits
  *   claims:<lease>          set of the ids running under a lease
  *   claimants               set of the leases that may have claims
  *   entries:<kind>          hash: key → entry
@@ -57,6 +58,7 @@ const STATE_BY_LETTER: Record<string, State> = {
   x: 'failed',
   c: 'canceled',
   h: 'held',
+  w: 'waiting',
 };
 const LETTERS = Object.fromEntries(Object.entries(STATE_BY_LETTER).map(([letter, state]) => [state, letter]));
 
@@ -77,7 +79,11 @@ export function writeState(out: Arguments, row: Row): void {
   out.text(row.job ?? row.lease ?? '').tab();
   if (progress !== null || reason !== null || errors.length + logs.length > 0)
     out.text(JSON.stringify({ progress, errors, logs, reason }));
-  out.tab().text(row.result ?? '');
+  out
+    .tab()
+    .text(row.ties ? JSON.stringify(row.ties) : '')
+    .tab()
+    .text(row.result ?? '');
 }
 
 /** Reads a record's fields in turn. Splitting it would make a text of each number first. */
@@ -135,6 +141,7 @@ export function decodeRow(id: string, stateText: string, bodyText: string): Row 
   const crashes = fields.number();
   const holder = fields.text();
   const notesText = fields.text();
+  const ties = fields.text();
   const notes = notesText ? (JSON.parse(notesText) as Pick<Row, 'progress' | 'errors' | 'logs' | 'reason'>) : undefined;
   return {
     id,
@@ -160,6 +167,7 @@ export function decodeRow(id: string, stateText: string, bodyText: string): Row 
     errors: notes?.errors ?? NONE,
     logs: notes?.logs ?? NONE,
     reason: notes?.reason ?? null,
+    ties: ties ? JSON.parse(ties) : null,
   };
 }
 
@@ -172,15 +180,9 @@ export function decodeEntry(kind: string, key: string, text: string): Entry {
   return { kind, key, token: fields.text(), at: fields.number(), data: JSON.parse(fields.text()) };
 }
 
-/** Members that tie on time sort by this, so it begins with the position. */
-export function memberOf(row: Row): string {
-  return row.position === row.id ? row.id : row.position + row.id;
-}
-
 /** Ended operations that are kept equally long share a lane, so each lane expires from its front. */
 export function laneIn(row: Row): string {
-  if (row.state === 'held') return DEFAULT_LANE;
-  if (!hasEnded(row.state)) return laneOf(row);
-  const keep = row.policy.keep[row.state];
+  if (!hasEnded(row.state)) return row.state === 'scheduled' ? laneOf(row) : DEFAULT_LANE;
+  const keep = row.ties?.spared ? null : row.policy.keep[row.state];
   return keep === undefined ? DEFAULT_LANE : String(keep ?? 'forever');
 }

@@ -4,7 +4,7 @@ import {
   type Finding,
   type Flow,
   hasEnded,
-  ID_LENGTH,
+  idIn,
   JOB,
   type JobData,
   type Mark,
@@ -110,7 +110,7 @@ export class RedisReader implements Reader {
     const start = descending && to !== undefined ? to + 1 : descending ? undefined : from;
     const mark = after ?? (start === undefined ? undefined : { at: start, key: '' });
     const marks = await this.keyspace.range(keys, { descending, after: mark, bound: descending ? from : to, limit });
-    const candidates = marks.map((found) => ({ id: found.key.slice(ID_LENGTH) || found.key, mark: found }));
+    const candidates = marks.map((found) => ({ id: idIn(found.key), mark: found }));
     return { candidates, next: marks[limit - 1] };
   }
 

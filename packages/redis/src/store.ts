@@ -1,3 +1,4 @@
+import type { LineQuery } from '@operant/core';
 import {
   checkFormat,
   type DuePage,
@@ -21,6 +22,7 @@ import { COMMIT } from './scripts/commit.ts';
 import { DUE } from './scripts/due.ts';
 import { EXPIRED } from './scripts/expired.ts';
 import { LIBRARY } from './scripts/library.ts';
+import { LINES } from './scripts/lines.ts';
 import { checkServer } from './server.ts';
 import { subscribe } from './subscriber.ts';
 
@@ -91,7 +93,7 @@ export class RedisStore implements Store {
   }
 
   async due({ until, limit, skipLanes }: DueQuery): Promise<DuePage> {
-    const [now, next, ids] = await this.keyspace.run<[number, number | '', string[]]>(DUE, [
+    const [now, next, alarm, ids] = await this.keyspace.run<[number, number | '', number | '', string[]]>(DUE, [
       until ?? '',
       limit,
       ...skipLanes,
@@ -104,7 +106,7 @@ export class RedisStore implements Store {
     const missed = ids.length > 0 || (next !== '' && next <= Math.min(now, until ?? now));
     return rows.length === 0 && missed
       ? this.due({ until, limit, skipLanes })
-      : { now, next: next === '' ? null : next, rows };
+      : { now, next: next === '' ? null : next, alarm: alarm === '' ? null : alarm, rows };
   }
 
   async expired(limit: number): Promise<Row[]> {
@@ -122,6 +124,13 @@ export class RedisStore implements Store {
 
   entries(kind: string, keys: readonly string[]): Promise<(Entry | undefined)[]> {
     return this.keyspace.entries(kind, keys);
+  }
+
+  lines(queries: readonly LineQuery[]): Promise<string[][]> {
+    return this.keyspace.run(
+      LINES,
+      queries.flatMap(({ line, limit }) => [line, limit]),
+    );
   }
 
   scan(kind: string, query: EntryQuery): Promise<Entry[]> {

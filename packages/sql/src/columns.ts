@@ -7,6 +7,7 @@ import {
   listedAt,
   NONE,
   type Row,
+  rankInLine,
   type State,
 } from '@operant/core';
 import type { Column, Value } from './database.ts';
@@ -34,7 +35,7 @@ export const BODY: readonly Field<Row>[] = [
   field('created_at', 'bigint', (row) => row.createdAt),
 ];
 
-/** What a write changes. The last three are there for the indexes. */
+/** What a write changes. The last four are there for the indexes. */
 export const STATE: readonly Field<Row>[] = [
   field('token', 'text', (row) => row.token),
   field('state', 'text', (row) => row.state),
@@ -52,6 +53,8 @@ export const STATE: readonly Field<Row>[] = [
   field('errors', 'text', (row) => listOrNull(row.errors)),
   field('logs', 'text', (row) => listOrNull(row.logs)),
   field('reason', 'text', (row) => row.reason),
+  field('ties', 'text', (row) => row.ties && JSON.stringify(row.ties)),
+  field('rank', 'text', rankInLine),
   field('lane', 'text', (row) => (row.state === 'scheduled' ? laneOf(row) : null)),
   field('listed_at', 'bigint', listedAt),
   field('expires_at', 'bigint', expiryOf),
@@ -65,7 +68,7 @@ export const ENTRY: readonly Field<Entry>[] = [
 
 export const ROW_COLUMNS =
   'id, token, policy, position, payload, tags, created_at, state, should_run_at, queued_at, started_at, ' +
-  'finished_at, attempts, failures, crashes, job, lease, result, progress, errors, logs, reason, trace';
+  'finished_at, attempts, failures, crashes, job, lease, result, progress, errors, logs, reason, trace, ties';
 
 export interface StoredRow
   extends Pick<
@@ -88,6 +91,7 @@ export interface StoredRow
   readonly errors: string | null;
   readonly logs: string | null;
   readonly trace: string | null;
+  readonly ties: string | null;
   readonly state: State;
   readonly created_at: number;
   readonly should_run_at: number;
@@ -121,6 +125,7 @@ export function toRow(stored: StoredRow): Row {
     errors: stored.errors === null ? NONE : JSON.parse(stored.errors),
     logs: stored.logs === null ? NONE : JSON.parse(stored.logs),
     reason: stored.reason,
+    ties: stored.ties === null ? null : JSON.parse(stored.ties),
   };
 }
 

@@ -1,4 +1,4 @@
-import { changesBody, type Entry, type Group, type Row, type Write } from '@operant/core';
+import { changesBody, type Entry, type Group, isAlarm, type Row, type Write } from '@operant/core';
 import { BODY, ENTRY, type Field, STATE } from './columns.ts';
 import type { Column, Session, Statement, Value } from './database.ts';
 
@@ -64,6 +64,7 @@ function announce(database: Session, groups: readonly Group[]): Promise<void> | 
   for (const group of groups) {
     for (const { kind, after } of group) {
       if (kind === undefined && after?.state === 'scheduled') earliest = Math.min(earliest, after.shouldRunAt);
+      else if (kind !== undefined && after && isAlarm(kind)) earliest = Math.min(earliest, after.at);
     }
   }
   return earliest < Infinity ? database.announce(earliest) : undefined;

@@ -1,4 +1,5 @@
 import {
+  ALARMS,
   type Count,
   type Finding,
   type Flow,
@@ -63,8 +64,11 @@ export class SqlReader implements Reader {
     return Object.values(row ?? {});
   }
 
-  /** The earliest time in each lane. */
-  heads(): Promise<{ lane: string | null; at: number; now: number }[]> {
+  /** The earliest time in each lane, and of the alarms. */
+  heads(): Promise<{ lane: string | null; at: number; now: number; alarm: number | null }[]> {
+    const alarms = ALARMS.map(
+      (kind) => `SELECT min(at) AS at FROM ${this.database.table('entries')} WHERE kind = '${kind}'`,
+    );
     const operations = this.database.table('operations');
     // Steps through the index from lane to lane. The last row has no lane, so there is always one with the time.
     return this.database.query(`
@@ -73,7 +77,8 @@ export class SqlReader implements Reader {
         UNION ALL
         SELECT (SELECT min(lane) FROM ${operations} WHERE lane > heads.lane) FROM heads WHERE lane IS NOT NULL
       )
-      SELECT lane, (SELECT min(should_run_at) FROM ${operations} WHERE lane = heads.lane) AS at, ${this.database.now} AS now
+      SELECT lane, (SELECT min(should_run_at) FROM ${operations} WHERE lane = heads.lane) AS at, ${this.database.now} AS now,
+        (SELECT min(at) FROM (${alarms.join(' UNION ALL ')}) AS alarms) AS alarm
       FROM heads`);
   }
 

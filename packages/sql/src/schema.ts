@@ -33,6 +33,7 @@ export const MIGRATIONS: readonly ((naming: Naming) => string)[] = [
       expires_at bigint,
       position ${key} NOT NULL,
       lane ${key},
+      rank ${key},
       job text,
       lease text,
       reason text,
@@ -41,11 +42,13 @@ export const MIGRATIONS: readonly ((naming: Naming) => string)[] = [
       errors text,
       logs text,
       trace text,
+      ties text,
       progress text,
       result text,
       payload text NOT NULL
     );
     CREATE INDEX ${index('due')} ON ${table('operations')} (lane, should_run_at, position) WHERE lane IS NOT NULL;
+    CREATE INDEX ${index('in_line')} ON ${table('operations')} (rank) WHERE rank IS NOT NULL;
     CREATE INDEX ${index('listed')} ON ${table('operations')} (state, listed_at, position);
     CREATE INDEX ${index('expiring')} ON ${table('operations')} (expires_at) WHERE expires_at IS NOT NULL;
     CREATE TABLE ${table('entries')} (

@@ -1,10 +1,11 @@
 import type { DuePage, DueQuery, Entry, EntryQuery, Row, Store, Writer } from '@operant/core';
-import { FLOW_PERIOD_MS, FLOW_WINDOW_MS } from '@operant/core';
+import { FLOW_PERIOD_MS, FLOW_WINDOW_MS, inParts, type LineQuery } from '@operant/core';
 import { type Database, LIMIT } from './database.ts';
 import { SqlReader } from './reader.ts';
 import { SqlWriter } from './writer.ts';
 
 const TIDY_MS = 10_000;
+const LINES_AT_ONCE = 32;
 
 /** The store on PostgreSQL and on SQLite. */
 export class SqlStore extends SqlWriter implements Store {
@@ -44,6 +45,7 @@ export class SqlStore extends SqlWriter implements Store {
     return {
       rows: pages.flatMap((page) => page.filter(isTaken)),
       now,
+      alarm: heads[0]?.alarm ?? null,
       next: times.length === 0 ? null : Math.min(...times),
     };
   }
@@ -68,6 +70,19 @@ export class SqlStore extends SqlWriter implements Store {
     const claims = new Map<string, string[]>(rows.map((row) => [row.lease, []]));
     for (const row of rows) claims.get(row.lease)?.push(row.id);
     return claims;
+  }
+
+  async lines(queries: readonly LineQuery[]): Promise<string[][]> {
+    const front = `SELECT * FROM (SELECT rank FROM ${this.operationsTable} WHERE rank > ? AND rank < ? ORDER BY rank ${LIMIT}) AS front`;
+    const read = (some: LineQuery[]): Promise<{ rank: string }[]> =>
+      this.database.query(
+        `${some.map(() => front).join(' UNION ALL ')} ORDER BY rank`,
+        some.flatMap(({ line, limit }) => [`${line}\t`, `${line}\n`, limit]),
+      );
+    const fronts = new Map<string, string[]>(queries.map(({ line }) => [line, []]));
+    for (const { rank } of (await Promise.all([...inParts(queries, LINES_AT_ONCE)].map(read))).flat())
+      fronts.get(rank.slice(0, rank.indexOf('\t')))?.push(rank);
+    return queries.map(({ line }) => fronts.get(line) ?? []);
   }
 
   scan(

@@ -86,7 +86,7 @@ export class TestApp extends App {
     const until = this.#time.now + parseDuration('The time to advance by', by);
     // A failure in `dispatchNow` has reached its caller already.
     this.#failures = [];
-    for (let next: number | null = this.#time.now; next !== null && next <= until; ) {
+    for (let next = this.#time.now; next <= until; ) {
       this.#time.now = Math.max(next, this.#time.now);
       this.#madeThisInstant = 0;
       next = await this.#stepper.drain(() => this.#check());

@@ -40,6 +40,10 @@ export function columnsOf(state: string | undefined, status: Status): Columns {
   const ended = time('Ended', (record) => record.finishedAt);
   const byState = new Map<string | undefined, Columns>([
     ['scheduled', [value('Payload', 'payload'), attempts, due]],
+    [
+      'waiting',
+      [text('For', (record) => record.reason ?? undefined), ['Group', (record) => firstLine(record.group ?? '')], due],
+    ],
     ['held', [value('Payload', 'payload'), due]],
     [
       'queued',

@@ -1,8 +1,13 @@
+import type { App, Step } from '@operant/core';
 import { notFound, type OperationRecord, type Status } from '@operant/core';
 import { html } from 'hono/html';
 import { VERBS, type Verb, verbsFor } from '../actions.ts';
-import { maskText, showMasked } from '../masking.ts';
-import { ago, badge, type Html, link, type Page, postButton, type View } from '../view.ts';
+import { isSecret, maskText, showMasked } from '../masking.ts';
+import { ago, badge, type Column, type Html, link, number, type Page, postButton, table, type View } from '../view.ts';
+import { columnsOf } from './columns.ts';
+
+/** Of its steps and dependencies. */
+const SHOWN = 50;
 
 export async function operation({ app, query, status, readOnly }: View): Promise<Page> {
   const id = query.get('id')?.trim() ?? '';
@@ -18,6 +23,11 @@ export async function operation({ app, query, status, readOnly }: View): Promise
   const facts = {
     Id: html`<span class="mono">${id}</span>`,
     Queue: html`<a href="${link({ view: 'operations', queue: record.queue })}">${record.queue}</a>`,
+    ...(record.key === null ? {} : { Key: record.key }),
+    ...(record.group === null ? {} : { Group: record.group }),
+    ...(record.tick ? { Tick: stamp(record.tick) } : {}),
+    ...(record.expiresAt ? { Expires: ago(record.expiresAt, status) } : {}),
+    ...(record.version > 1 ? { 'Payload version': record.version } : {}),
     Priority: record.priority,
     Attempts: record.attempts,
     Tags:
@@ -34,8 +44,33 @@ export async function operation({ app, query, status, readOnly }: View): Promise
       <section class="card"><h2>Details</h2><dl class="inner">${Object.entries(facts).map(([name, fact]) => html`<div><dt>${name}</dt><dd>${fact}</dd></div>`)}</dl></section>
     </div>
     ${value('Payload', record.payload)}${value('Progress', record.progress)}${value('Result', record.result)}
+    ${await stepsCard(app, record)}${await dependenciesCard(app, record, status)}
     ${attempts.map((attempt) => attemptCard(record, attempt))}`;
   return { title: record.name, section: 'Operations', body };
+}
+
+async function stepsCard(app: App, { id, steps }: OperationRecord): Promise<Html | false> {
+  if (steps === 0) return false;
+  // A step's name says what its result is, as a field's does.
+  const columns: Column<Step>[] = [
+    ['Step', ({ name }) => name],
+    [
+      'Result',
+      ({ name, result }) => showMasked(isSecret(name) ? { [name]: result } : result, true).slice(0, 200),
+      'wide mono',
+    ],
+  ];
+  return html`<section class="card"><h2>Steps done: ${number(steps)}</h2>${table((await app.steps(id)).slice(-SHOWN), columns, '')}</section>`;
+}
+
+async function dependenciesCard(
+  app: App,
+  { id, dependencies }: OperationRecord,
+  status: Status,
+): Promise<Html | false> {
+  if (dependencies === 0) return false;
+  const records = await app.dependencies(id, { limit: SHOWN });
+  return html`<section class="card"><h2>Dependencies: ${number(dependencies)}</h2>${table(records, columnsOf(undefined, status), 'They have been pruned or deleted.')}</section>`;
 }
 
 function timeline(record: OperationRecord, status: Status): Html {
@@ -57,10 +92,10 @@ function timeline(record: OperationRecord, status: Status): Html {
   return html`<ol class="timeline">${taken.map(([tone, text, at]) => html`<li><span class="key ${tone}">${text}</span><span class="soft">${stamp(at as Date)} · ${ago(at, status)}</span></li>`)}</ol>`;
 }
 
-function attemptCard({ errors, logs }: OperationRecord, number: number): Html {
+function attemptCard({ errors, logs }: OperationRecord, ordinal: number): Html {
   const own = <Item extends { attempt: number }>(items: readonly Item[]): Item[] =>
-    items.filter(({ attempt }) => attempt === number);
-  return html`<section class="card"><h2>${number === 0 ? 'Before the first attempt' : `Attempt ${number}`}</h2><div class="inner">
+    items.filter(({ attempt }) => attempt === ordinal);
+  return html`<section class="card"><h2>${ordinal === 0 ? 'Before the first attempt' : `Attempt ${ordinal}`}</h2><div class="inner">
     ${own(errors).map(({ name, message, stack }) => html`<pre class="error">${maskText(stack?.includes(message) ? stack : `${name}: ${message}`)}</pre>`)}
     ${own(logs).map(({ at, level, message, fields }) => html`<div class="line mono ${level}"><span class="soft">${at.toISOString().slice(11, 23)}</span> <b>${level}</b> ${maskText(message)} <span class="soft">${fields !== undefined && showMasked(fields, true)}</span></div>`)}
   </div></section>`;

@@ -12,6 +12,7 @@ const INPUTS = [
   ['name', 'Class', 'mail.welcome'],
   ['queue', 'Queue', 'default'],
   ['tag', 'Tag', ''],
+  ['key', 'Key', ''],
   ['where', 'Payload field', 'userId=7'],
 ] as const;
 
@@ -49,11 +50,16 @@ export async function operations(view: View): Promise<Page> {
 }
 
 function searchForm(search: Search): Html {
-  const { state, error, from, to } = search;
-  const kept = Object.entries({ view: 'operations', state, error, from, to }).filter(
+  const { state, group, error, from, to } = search;
+  const kept = Object.entries({ view: 'operations', state, group, error, from, to }).filter(
     (entry): entry is [string, string] => !!entry[1],
   );
-  const narrowed = [error && `error has “${maskText(error)}”`, from && `from ${from}`, to && `to ${to}`]
+  const narrowed = [
+    group && `group ${group}`,
+    error && `error has “${maskText(error)}”`,
+    from && `from ${from}`,
+    to && `to ${to}`,
+  ]
     .filter(Boolean)
     .join(', ');
   return html`<div class="card"><form class="search" role="search">${hidden(kept)}

@@ -1,3 +1,4 @@
+import type { OperationRecord } from '@operant/core';
 import { type App, type Filter, notFound, OperantError, STATES, statesFor } from '@operant/core';
 import type { Command } from 'commander';
 import { trimmed, withExamples } from '../arguments.ts';
@@ -19,7 +20,7 @@ const VERBS: Record<Verb, readonly [description: string, done: string, rule: str
   cancel: ['cancel operations that have not ended', 'Canceled', 'only one that has not ended can be canceled'],
   retry: ['run failed or canceled operations again', 'Retried', 'only a failed or canceled one can be retried'],
   delete: ['delete operations that are not running', 'Deleted', 'it must be canceled before it is deleted'],
-  hold: ['keep operations from starting', 'Held', 'only a scheduled or queued one can be held'],
+  hold: ['keep operations from starting', 'Held', 'only a scheduled, waiting or queued one can be held'],
   unhold: ['let held operations run', 'Released', 'only a held one can be released'],
 };
 
@@ -66,10 +67,19 @@ async function actOnIds(app: App, verb: Verb, ids: string[], json: boolean | und
       continue;
     }
     const record = await app.get(id);
-    remark(record ? `${id} is ${record.state}, but ${rule}.` : notFound(id).message);
+    remark(record ? (obstacleOf(verb, record) ?? `${id} is ${record.state}, but ${rule}.`) : notFound(id).message);
     process.exitCode = 1;
   }
   if (json) printJson(outcomes);
+}
+
+/** Why an action did not apply to an operation in the right state. */
+function obstacleOf(verb: Verb, { id, state, finishedAt, key }: OperationRecord): string | undefined {
+  if (verb === 'delete' && finishedAt)
+    return `${id} is awaited by an operation that has not ended. Cancel or delete that first.`;
+  if (verb === 'retry' && finishedAt && state !== 'finished' && key !== null)
+    return `Another unfinished operation now has the key of ${id}.`;
+  return undefined;
 }
 
 async function actOnFilter(app: App, verb: BulkVerb, given: Filter, { yes, json }: ActOptions): Promise<void> {

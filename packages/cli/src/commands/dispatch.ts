@@ -9,6 +9,12 @@ interface DispatchOptions {
   readonly at?: string;
   readonly in?: number;
   readonly id?: string;
+  readonly key?: string;
+  readonly ifExists?: 'keep' | 'replace';
+  readonly uniqueFor?: number;
+  readonly expires?: string;
+  readonly after?: string[];
+  readonly afterFailure?: 'fail' | 'run';
   readonly queue?: string;
   readonly priority?: number;
   readonly tries?: number;
@@ -28,12 +34,20 @@ export function addDispatchCommand(program: Command): void {
     .addOption(new Option('--at <time>', 'an ISO time with an offset').conflicts('in'))
     .option('--in <duration>', 'a delay with its unit, such as 90s or 2h', duration('--in'))
     .option('--id <id>', 'makes the command safe to repeat', trimmed)
+    .option('--key <key>', 'only one unfinished operation of the class can have it')
+    .option('--if-exists <keep|replace>', 'what to do if the key is held (default: keep)')
+    .option('--unique-for <duration>', 'hold the key this long after the end', duration('--unique-for'))
+    .option('--expires <when>', 'cancel it unless it starts by this time, or this long after it is due')
+    .option('--after <ids>', 'operations that must end first, separated by commas', names)
+    .option('--after-failure <fail|run>', 'what to do if one of those fails (default: fail)')
     .option('--queue <name>', "overrides the class's queue", trimmed)
     .option('--priority <number>', "overrides the class's priority", integer)
     .option('--tries <count>', "overrides the class's tries", integer)
     .option('--tags <tags>', 'separated by commas', names)
     .option('--max-pending <count>', 'refuse if the queue would then have more waiting', integer)
-    .addOption(new Option('--file <path>', 'one payload on each line of JSON; - is standard input').conflicts('id'))
+    .addOption(
+      new Option('--file <path>', 'one payload on each line of JSON; - is standard input').conflicts(['id', 'key']),
+    )
     .option('--from-line <number>', 'skip the lines of --file before this one', positive)
     .option('--json', 'print the record as JSON');
   withExamples(

@@ -1,25 +1,61 @@
-import { notFound, type OperationRecord } from '@operant/core';
+import { type App, notFound, OperantError, type OperationRecord, show } from '@operant/core';
 import { SHELL_COMMAND, type ShellReport } from '@operant/shell';
 import type { Command } from 'commander';
 import { trimmed, withExamples } from '../arguments.ts';
-import { type Cell, describeValue, print, printJson, printTable, relative, stateCell } from '../output.ts';
+import {
+  type Cell,
+  count,
+  describeValue,
+  print,
+  printJson,
+  printTable,
+  relative,
+  shorten,
+  stateCell,
+} from '../output.ts';
 import { withApp } from '../session.ts';
+import { printRecords } from './list.ts';
+
+const DEPENDENCIES_SHOWN = 20;
 
 export function addShowCommand(program: Command): void {
   const command = program
     .command('show')
     .description('show one operation')
-    .argument('<id>', 'its id', trimmed)
+    .argument('<id>', 'its id or, with --key, the name of its class', trimmed)
+    .option('--key <key>', 'find it by its key')
     .option('--json', 'print the record as JSON');
-  withExamples(command, 'show invoice-2030-05', 'show invoice-2030-05 --json').action(
-    (id: string, { json }: { json?: boolean }) =>
+  withExamples(command, 'show invoice-2030-05', 'show mail.trial-reminder --key 7 --json').action(
+    (id: string, { key, json }: { key?: string; json?: boolean }) =>
       withApp(command, async (app) => {
-        const record = await app.get(id);
-        if (!record) throw notFound(id);
-        if (json) printJson(record);
-        else printRecord(record);
+        const record = await (key === undefined ? app.get(id) : app.get(id, { key }));
+        if (!record)
+          throw key === undefined
+            ? notFound(id)
+            : new OperantError('NOT_FOUND', `No operation of ${id} has the key ${show(key)}.`);
+        if (json) return printJson(record);
+        printRecord(record);
+        await printTies(app, record);
       }),
   );
+}
+
+async function printTies(app: App, { id, steps, dependencies }: OperationRecord): Promise<void> {
+  if (steps > 0) {
+    print();
+    printTable(
+      (await app.steps(id)).map(({ name, result }) => [name, shorten(describeValue(result))]),
+      ['STEP', 'RESULT'],
+    );
+  }
+  if (dependencies === 0) return;
+  print();
+  print(
+    dependencies > DEPENDENCIES_SHOWN
+      ? `The first of its ${count(dependencies, 'dependency', 'dependencies')}:`
+      : 'It comes after:',
+  );
+  printRecords(await app.dependencies(id, { limit: DEPENDENCIES_SHOWN }), 'They have been pruned or deleted.');
 }
 
 function printRecord(record: OperationRecord): void {
@@ -31,16 +67,21 @@ function printRecord(record: OperationRecord): void {
     name: record.name,
     state: stateCell(record.state),
     reason: record.reason,
+    key: record.key,
+    group: record.group,
     queue: record.queue,
     priority: record.priority,
     attempts: record.attempts,
     tags: record.tags.join(', ') || null,
     created: time(record.createdAt),
     due: time(record.shouldRunAt),
+    tick: time(record.tick),
+    expires: time(record.expiresAt),
     queued: time(record.queuedAt),
     started: time(record.startedAt),
     ended: time(record.finishedAt),
     payload: value(record.payload),
+    version: record.version > 1 ? record.version : null,
     progress: report ? null : value(record.progress),
     result: report ? null : value(record.result),
     'exit code': report?.exitCode ?? null,

@@ -4,12 +4,12 @@ import { pausedAmong, readQueues } from '../queues/queue-entries.ts';
 import type { Runtime } from '../runtime.ts';
 import { newId } from '../state/ids.ts';
 import type { Row } from '../state/row.ts';
-import { claim } from '../state/transitions.ts';
 import type { StoreClient } from '../store/client.ts';
 import { putEntry, updateRow } from '../store/writes.ts';
 import { parseDuration } from '../time/duration.ts';
 import { within } from '../time/waiting.ts';
 import type { Consumer, Delivery, Transport } from '../transport/contract.ts';
+import { claimOrDetour, unlessDetoured } from '../windows/detours.ts';
 import { HeldJob } from '../worker/held-job.ts';
 import { parseQueues } from '../worker/options.ts';
 import { Claim, type ClaimOptions } from './claim.ts';
@@ -106,15 +106,11 @@ export class Claimer {
       for (let row: Row | undefined = queued; row; row = await client.readOne(row.id)) {
         const now = client.clock.now();
         const key = CLAIM_PREFIX + newId(now);
-        const claimed = claim(row, delivery.job.origin, key, now);
-        if (!claimed) break;
-        if (
-          await client.commit([
-            updateRow(row, claimed),
-            putEntry({ kind: CLAIM, key, at: now + lease, data: row.id }, 'any'),
-          ])
-        )
-          return claimed;
+        const next = claimOrDetour(row, delivery.job.origin, key, now);
+        if (!next) break;
+        const entry =
+          next.state === 'running' ? [putEntry({ kind: CLAIM, key, at: now + lease, data: row.id }, 'any')] : [];
+        if (await client.commit([updateRow(row, next), ...entry])) return unlessDetoured(this.runtime, next);
       }
       return undefined;
     };

@@ -1,6 +1,6 @@
 import type { Runtime } from '../runtime.ts';
 import type { Row } from '../state/row.ts';
-import { end, enqueue } from '../state/transitions.ts';
+import { end, enqueue, standInLine } from '../state/transitions.ts';
 import type { StoreClient } from '../store/client.ts';
 import type { Entry } from '../store/contract.ts';
 import { deleteEntry, updateRow } from '../store/writes.ts';
@@ -13,6 +13,8 @@ export const CLAIM_PREFIX = 'claim-';
 
 /** Puts a claimed operation back at the front of its queue. It was queued already, so its hook is not called again. */
 export async function requeue(runtime: Runtime, client: StoreClient, row: Row, entry: Entry): Promise<boolean> {
+  // Another start needs another place, which the limit gives out.
+  if (row.ties?.line !== undefined) return client.commit([updateRow(row, standInLine(row)), deleteEntry(entry, entry)]);
   const now = client.clock.now();
   const job = { ...newJob(row.policy, [row.id], now), depth: FRONT };
   const group = [

@@ -1,11 +1,21 @@
+import type { OperationClass } from '../definition/operation.ts';
+import { keeperOf } from '../dependencies/sparing.ts';
+import { OperantError } from '../errors.ts';
 import type { EventName } from '../events.ts';
 import { isStorable } from '../input/checks.ts';
+import { notFound } from '../inspection/watch.ts';
+import { unfinished } from '../keys/holders.ts';
+import { type ByKey, rowsByKey } from '../keys/lookup.ts';
+import { retakeKey } from '../keys/revival.ts';
+import { makesRoom } from '../limits/room.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Row, State } from '../state/row.ts';
+import { hasEnded } from '../state/row.ts';
 import { cancel, hold, reschedule, retry, unhold } from '../state/transitions.ts';
 import type { StoreClient } from '../store/client.ts';
-import type { RowWrite } from '../store/contract.ts';
+import type { Group, RowWrite } from '../store/contract.ts';
 import { deleteRow, updateRow } from '../store/writes.ts';
+import { leaveChore } from '../ties/chores.ts';
 import { parseWhen, timeOf, type When } from '../time/when.ts';
 
 /** Something that a person does to an operation. Gives undefined where it does not apply. */
@@ -44,10 +54,30 @@ export async function readById(runtime: Runtime, id: string): Promise<Row | unde
   return isStorable(id) ? (await runtime.client()).readOne(id) : undefined;
 }
 
+export async function requireById(runtime: Runtime, id: string): Promise<Row> {
+  const row = await readById(runtime, id);
+  if (!row) throw notFound(id);
+  return row;
+}
+
 /** Resolves to whether the action applied. */
 export async function act(runtime: Runtime, id: string, action: Action): Promise<boolean> {
   const row = await readById(runtime, id);
   return apply(runtime, await runtime.client(), row, action);
+}
+
+/** Acts on the unfinished operations that have a key. Resolves to whether it applied to one. */
+export async function actOnKey(
+  runtime: Runtime,
+  Class: OperationClass | string,
+  by: ByKey,
+  action: Action,
+): Promise<boolean> {
+  let applied = false;
+  // A successor goes first, or canceling its holder would let it run.
+  for (const row of unfinished(await rowsByKey(runtime, Class, by)).reverse())
+    applied = (await apply(runtime, await runtime.client(), row, action)) || applied;
+  return applied;
 }
 
 export async function apply(
@@ -59,10 +89,23 @@ export async function apply(
   for (let row = start; row; row = await client.readOne(row.id)) {
     const write = action(row, client.clock.now());
     if (!write) break;
-    if (!(await client.commit([write]))) continue;
+    const group = row.ties ? await withTies(runtime, client, row, write) : [write];
+    if (!group) break;
+    if (!(await client.commit(group))) continue;
     // Each state that an action leads to has an event of the same name.
     if (write.after) runtime.events.emit(write.after.state as Extract<State, EventName>, write.after);
     return true;
   }
   return false;
+}
+
+/** Gives undefined where its ties forbid the write: another has taken its key, or it is awaited. */
+async function withTies(runtime: Runtime, client: StoreClient, row: Row, write: RowWrite): Promise<Group | undefined> {
+  if (hasEnded(row.state)) {
+    if (!write.after) return (await keeperOf(client, row)) ? undefined : [write];
+    const key = await retakeKey(runtime, client, row);
+    return key instanceof OperantError ? undefined : [write, ...key];
+  }
+  // This may be a process that cannot send jobs.
+  return makesRoom(write) ? [write, leaveChore({ task: 'review', line: row.ties?.line as string })] : [write];
 }

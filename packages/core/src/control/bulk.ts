@@ -4,14 +4,18 @@ import { FILTER_KEYS, type Filter, matches, parseFilter } from '../inspection/fi
 import { select } from '../inspection/list.ts';
 import type { Runtime } from '../runtime.ts';
 import type { State } from '../state/row.ts';
+import { idIn, type Row } from '../state/row.ts';
+import { awaitsOthers } from '../state/ties.ts';
+import { BATCH_WRITES } from '../store/access.ts';
+import { inParts } from '../store/batcher.ts';
 import { type Action, apply } from './actions.ts';
 
 /** The states that each applies to, in the order that operations move, so that one which moves on is met later. */
 const STATES_OF = {
-  cancel: ['held', 'scheduled', 'queued', 'running'],
+  cancel: ['held', 'waiting', 'scheduled', 'queued', 'running'],
   retry: ['failed', 'canceled'],
-  reschedule: ['held', 'scheduled', 'queued'],
-  delete: ['held', 'scheduled', 'queued', 'failed', 'finished', 'canceled'],
+  reschedule: ['held', 'waiting', 'scheduled', 'queued'],
+  delete: ['held', 'waiting', 'scheduled', 'queued', 'failed', 'finished', 'canceled'],
 } as const satisfies Record<string, readonly State[]>;
 
 export type BulkVerb = keyof typeof STATES_OF;
@@ -39,9 +43,18 @@ export async function actOnMany(runtime: Runtime, verb: BulkVerb, filter: Filter
   const selection = { ...parseFilter(filter, clock.now()), states: statesFor(verb, filter) };
   const action: Action = (row, now) => (matches(row, selection) ? each(row, now) : undefined);
   let applied = 0;
-  for await (const rows of select(store.reader, selection)) {
+  const applyTo = async (rows: readonly (Row | undefined)[]): Promise<void> => {
     const client = await runtime.client();
     applied += (await Promise.all(rows.map((row) => apply(runtime, client, row, action)))).filter(Boolean).length;
+  };
+  // A dependant that is retried while its dependency is still failed would fail again. So those go last, oldest first.
+  const isDeferred = (row: Row): boolean => verb === 'retry' && awaitsOthers(row.ties);
+  const deferred: string[] = [];
+  for await (const rows of select(store.reader, selection)) {
+    deferred.push(...rows.filter(isDeferred).map(({ position, id }) => position + id));
+    await applyTo(rows.filter((row) => !isDeferred(row)));
   }
+  for (const part of inParts(deferred.sort(), BATCH_WRITES / 2))
+    await applyTo(await (await runtime.client()).read(part.map(idIn)));
   return applied;
 }

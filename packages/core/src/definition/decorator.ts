@@ -1,32 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { invalid, OperantError, show } from '../errors.ts';
-import { checkKeys, checkName, checkTags } from '../input/checks.ts';
-import { DEFAULT_POLICY, type Policy } from '../state/policy.ts';
+import { checkKeys } from '../input/checks.ts';
+import { CLASS_OPTIONS, type Definition, define, type OperationOptions } from './definition.ts';
 import type { Input, OperationClass, Output, PayloadOf, ResultOf } from './operation.ts';
-import { applyOptions, type LifeOptions, RUN_OPTIONS, type RunOptions } from './options.ts';
-
-export interface OperationOptions<Schema = StandardSchemaV1> extends RunOptions, LifeOptions {
-  /** What is stored to find the class again. It must stay the same when the class is renamed or minified. */
-  name: string;
-  /** Any Standard Schema, such as zod's, valibot's or arktype's. */
-  payload?: Schema;
-  /** Tags for every operation of the class, or a function of the payload that the producer calls. */
-  tags?:
-    | readonly string[]
-    | ((payload: [Schema] extends [undefined] ? never : Output<NoInfer<Schema>>) => readonly string[]);
-}
-
-/** What `@operation` learns about a class. */
-export interface Definition {
-  readonly Class: OperationClass;
-  /** How messages name the class. */
-  readonly label: string;
-  /** A contract has no code, and serves only for scheduling. */
-  readonly isContract: boolean;
-  readonly policy: Policy;
-  readonly schema: StandardSchemaV1 | undefined;
-  readonly tagsOf: ((payload: unknown) => unknown) | undefined;
-}
 
 type Same<A, B> = [A, B] extends [B, A] ? true : false;
 type SamePayload<A, B> = Same<[Input<A>, Output<A>, keyof Output<A>], [Input<B>, Output<B>, keyof Output<B>]>;
@@ -85,7 +61,6 @@ export type OperationDecorator<Schema, Result = unknown> = <C extends OperationC
 ) => C;
 
 const DEFINITION = Symbol.for('operant.definition');
-const CLASS_OPTIONS = ['name', 'payload', 'tags', ...RUN_OPTIONS, 'keep'];
 
 /** Declares an operation. In plain JavaScript, call it: `operation({ name: 'x' })(class extends Operation {…})`. */
 export function operation<Schema, Result>(contract: Contract<Schema, Result>): OperationDecorator<Schema, Result>;
@@ -135,30 +110,6 @@ function checkClass({ Class, label }: Definition): void {
   if (prototype.queue?.constructor.name === 'AsyncFunction') {
     throw refuse('has an async queue(), but the hook must be synchronous. Move what it awaits into run().');
   }
-}
-
-function define(Class: OperationClass, options: OperationOptions, isContract: boolean): Definition {
-  const name = checkName(`name in @operation${Class.name && ` on ${Class.name}`}`, options.name);
-  const label = (!isContract && Class.name) || name;
-  const schema = options.payload;
-  if (schema !== undefined && typeof schema?.['~standard']?.validate !== 'function') {
-    throw invalid(
-      `payload in ${label}`,
-      schema,
-      'must be a Standard Schema, such as one from zod, valibot or arktype.',
-    );
-  }
-  const { tags } = options;
-  const fixedTags = tags === undefined || typeof tags === 'function' ? undefined : checkTags(`tags in ${label}`, tags);
-  const tagsOf = typeof tags === 'function' ? tags : fixedTags && ((): string[] => fixedTags);
-  return {
-    Class,
-    label,
-    isContract,
-    schema,
-    tagsOf,
-    policy: applyOptions({ ...DEFAULT_POLICY, name }, options, label),
-  };
 }
 
 /** A subclass does not inherit a definition: the two would share a name. */

@@ -1,5 +1,5 @@
 import { OperantError } from '../errors.ts';
-import type { Definition } from './decorator.ts';
+import type { Definition } from './definition.ts';
 import type { OperationClass } from './operation.ts';
 
 /** A class that declares which objects it accepts, and how one becomes its payload. */

@@ -4,6 +4,7 @@ import type { App } from '../app.ts';
 import { OperantError } from '../errors.ts';
 import type { OperationLogger } from '../logger.ts';
 import type { Context } from '../running/context.ts';
+import type { OperationRecord } from '../state/record.ts';
 import type { Duration } from '../time/duration.ts';
 import type { When } from '../time/when.ts';
 import { construction } from './construction.ts';
@@ -13,7 +14,10 @@ export type Input<P> = [P] extends [StandardSchemaV1<infer In, unknown>] ? In : 
 /** What `this.payload` is. */
 export type Output<P> = [P] extends [StandardSchemaV1<unknown, infer Out>] ? Out : P;
 
-export type Postponement = { for?: Duration; until?: never } | { until: When; for?: never };
+export type Postponement = ({ for?: Duration; until?: never } | { until: When; for?: never }) & {
+  /** Also keeps every other operation of its limit's group from starting until then. */
+  group?: boolean;
+};
 
 /**
  * One stored unit of work. Give it a `run()`, and optionally a synchronous `queue()` that the Operator
@@ -50,6 +54,12 @@ export abstract class Operation<P = void> {
     return new Date(this.#context.row.shouldRunAt);
   }
 
+  /** If a schedule made the operation, the time that it stands for. It is the same on every attempt. */
+  get tick(): Date | undefined {
+    const tick = this.#context.row.ties?.tick;
+    return tick === undefined ? undefined : new Date(tick);
+  }
+
   /** Aborts on cancel, on timeout, and when a shutdown's grace ends. */
   get signal(): AbortSignal {
     return this.#context.signal;
@@ -73,6 +83,16 @@ export abstract class Operation<P = void> {
   /** Stores a small value for `app.get` and `app.watch` to see. It need not be awaited. */
   progress(value: unknown): Promise<void> {
     return this.#context.progress(value);
+  }
+
+  /** Does `work` and stores its result. A later attempt gets that result, and does not do the work again. */
+  step<Result>(name: string, work: () => Result): Promise<Awaited<Result>> {
+    return this.#context.step(name, work) as Promise<Awaited<Result>>;
+  }
+
+  /** The records of the operations in its `after`, in that order. */
+  dependencies<Result = unknown>(): Promise<OperationRecord<unknown, Result>[]> {
+    return this.#context.dependencies() as Promise<OperationRecord<unknown, Result>[]>;
   }
 
   /** Puts the operation back, a minute later by default. Costs no try. */

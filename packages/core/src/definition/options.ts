@@ -3,6 +3,7 @@ import { checkChoice, checkInteger, checkKeys, checkQueue } from '../input/check
 import { LIMITS } from '../input/limits.ts';
 import { DEFAULT_BACKOFF, type EndState, type Policy } from '../state/policy.ts';
 import { type Duration, parseDuration } from '../time/duration.ts';
+import { parseWindow, type WindowOptions } from '../windows/options.ts';
 
 /** The options that a class sets and a call can override. */
 export interface RunOptions {
@@ -18,6 +19,8 @@ export interface RunOptions {
   priority?: number;
   /** After a crash or shutdown mid-run. `'fail'` never starts such a run again. Default `'retry'`. */
   onInterrupt?: 'retry' | 'fail';
+  /** The hours and weekdays in which a run may start. Default: always. */
+  window?: WindowOptions;
 }
 
 /** The options that only a class sets. */
@@ -29,11 +32,11 @@ export interface LifeOptions {
   keep?: Duration | Partial<Record<EndState, Duration>>;
 }
 
-export const RUN_OPTIONS = ['queue', 'tries', 'backoff', 'timeout', 'priority', 'onInterrupt'] as const;
+export const RUN_OPTIONS = ['queue', 'tries', 'backoff', 'timeout', 'priority', 'onInterrupt', 'window'] as const;
 
 /** Returns `base` itself when the options change nothing. `where` names the class or call, for errors. */
 export function applyOptions(base: Policy, options: RunOptions & LifeOptions, where: string): Policy {
-  const { queue, tries, backoff, timeout, priority, onInterrupt, keep } = options;
+  const { queue, tries, backoff, timeout, priority, onInterrupt, window, keep } = options;
   let policy = base;
   if (queue !== undefined) policy = { ...policy, queue: checkQueue(`queue in ${where}`, queue) };
   if (tries !== undefined) {
@@ -49,6 +52,7 @@ export function applyOptions(base: Policy, options: RunOptions & LifeOptions, wh
   if (onInterrupt !== undefined) {
     policy = { ...policy, onInterrupt: checkChoice(`onInterrupt in ${where}`, onInterrupt, ['retry', 'fail']) };
   }
+  if (window !== undefined) policy = { ...policy, window: parseWindow(`window in ${where}`, window) };
   if (keep !== undefined) policy = { ...policy, keep: parseKeep(`keep in ${where}`, keep) };
   return policy;
 }

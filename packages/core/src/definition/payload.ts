@@ -1,8 +1,10 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { OperantError } from '../errors.ts';
+import type { Row } from '../state/row.ts';
 import { decode } from '../values/codec.ts';
 import { findSuspects, strip } from '../values/strip.ts';
-import type { Definition } from './decorator.ts';
+import { upgraded } from '../versions/upgrades.ts';
+import type { Definition } from './definition.ts';
 
 const ISSUES_SHOWN = 5;
 
@@ -34,8 +36,13 @@ export function acceptPayload(
 }
 
 /** Makes `this.payload` from what was stored. */
-export function parsePayload(definition: Definition, stored: string): Eventual<Payload> {
-  return validate(definition, decode(stored));
+export function parsePayload(definition: Definition, stored: Pick<Row, 'payload' | 'policy'>): Eventual<Payload> {
+  return validate(definition, inputOf(definition, stored));
+}
+
+/** What was stored, as the present version of the class takes it. */
+export function inputOf({ lineage, label }: Definition, { payload, policy }: Pick<Row, 'payload' | 'policy'>): unknown {
+  return upgraded(lineage, decode(payload), policy.version, label);
 }
 
 function validate({ schema, label }: Definition, input: unknown): Eventual<Payload> {

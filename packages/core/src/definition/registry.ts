@@ -1,6 +1,8 @@
 import { OperantError, show } from '../errors.ts';
+import type { Policy } from '../state/policy.ts';
 import { Lazy } from '../time/waiting.ts';
-import { type Definition, definitionOf } from './decorator.ts';
+import { definitionOf } from './decorator.ts';
+import type { Definition } from './definition.ts';
 import type { OperationClass } from './operation.ts';
 
 /** The classes that one app knows. */
@@ -31,11 +33,18 @@ export class Registry {
   }
 
   get all(): Definition[] {
-    return [...this.#byName.values()];
+    return [...new Set(this.#byName.values())];
   }
 
+  /** By its name, or a former one. */
   find(name: string): Definition | undefined {
     return this.#byName.get(name);
+  }
+
+  /** The class that can run an operation. One that is older than the payload cannot, as in a rolling deploy. */
+  runnerOf({ name, version }: Policy): Definition | undefined {
+    const definition = this.find(name);
+    return definition && version <= definition.policy.version ? definition : undefined;
   }
 
   /** Refuses a class that is not registered: no worker of this app would ever run it. */
@@ -43,7 +52,12 @@ export class Registry {
     if (typeof target === 'string') {
       const named = this.find(target);
       if (named) return named;
-      const known = [...this.#byName.keys()].sort().slice(0, 30).join(', ') || 'none';
+      const known =
+        this.all
+          .map(({ policy }) => policy.name)
+          .sort()
+          .slice(0, 30)
+          .join(', ') || 'none';
       throw new OperantError('UNKNOWN_CLASS', `No operation is named ${show(target)}. This app has: ${known}.`);
     }
     const definition = definitionOf(target);
@@ -60,11 +74,17 @@ export class Registry {
         `operations has the contract of ${name}, which cannot run. List the class that implements it.`,
       );
     }
-    const other = this.find(name);
-    if (other && other !== definition) {
-      const message = `${other.label} and ${definition.label} are both named ${show(name)}. Give each class a name of its own.`;
-      throw new OperantError('INVALID_CLASS', message);
+    for (const own of definition.names) {
+      const other = this.find(own);
+      if (other && other !== definition) {
+        const message = `${other.label} and ${definition.label} are both named ${show(own)}. Give each class a name of its own.`;
+        throw new OperantError('INVALID_CLASS', message);
+      }
+      this.#byName.set(own, definition);
     }
-    this.#byName.set(name, definition);
   }
+}
+
+export function lacksClass(role: string, { name, version }: Pick<Policy, 'name' | 'version'>): string {
+  return `This ${role} has no class named ${name}${version > 1 ? ` with version ${version}` : ''}, and leaves those operations to one that has.`;
 }

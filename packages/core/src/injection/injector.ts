@@ -1,5 +1,5 @@
 import type { DependencyContainer, InjectionToken } from 'tsyringe';
-import type { Definition } from '../definition/decorator.ts';
+import type { Definition } from '../definition/definition.ts';
 import type { OperationClass } from '../definition/operation.ts';
 import { OperantError } from '../errors.ts';
 import { perApp, type Runtime } from '../runtime.ts';

@@ -23,6 +23,17 @@ export function checkName(subject: string, value: unknown): string {
   return value;
 }
 
+/** A key or a group: any text. A number is taken as its digits, since ids often are numbers. */
+export function checkText(subject: string, value: unknown): string {
+  const text = Number.isSafeInteger(value) || typeof value === 'bigint' ? String(value) : value;
+  if (typeof text !== 'string') throw invalid(subject, value, 'must be a text or a whole number.');
+  if (text.length <= LIMITS.keyLength) return text;
+  throw new OperantError(
+    'LIMIT_EXCEEDED',
+    `${subject} has ${text.length} characters, but the limit is ${LIMITS.keyLength}.`,
+  );
+}
+
 /** Whether an operation could have this id. Looking up any other text finds nothing. */
 export function isStorable(id: unknown): id is string {
   if (typeof id !== 'string')

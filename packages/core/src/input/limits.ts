@@ -7,7 +7,11 @@ export const LIMITS = {
   depth: 100,
   /** Characters in an id, class name, queue name or tag. */
   nameLength: 200,
+  /** Characters in a key, or in the group of a limit. */
+  keyLength: 10_000,
   tags: 50,
+  dependencies: 250_000,
+  steps: 10_000,
   priority: 1000,
   /** Longer messages, stacks, reasons and log lines are cut, not refused: they report on work already done. */
   textLength: 8000,

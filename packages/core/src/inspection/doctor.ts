@@ -4,6 +4,8 @@ import type { Runtime } from '../runtime.ts';
 import type { Finding, Store } from '../store/contract.ts';
 import { formatDuration, SECOND } from '../time/duration.ts';
 import { describeThrown } from '../values/thrown.ts';
+import { auditPayloads } from '../versions/audit.ts';
+import { finding } from './finding.ts';
 import { type Status, status } from './status.ts';
 
 const SLOW_MS = 20;
@@ -24,6 +26,7 @@ export async function diagnose(runtime: Runtime): Promise<Finding[]> {
       ...(await store.reader.diagnose()),
       ...(await checkTiming(store)),
       ...checkProcesses(await status(runtime), (await lastPass(client))?.data.once ?? false),
+      ...(await auditPayloads(await runtime.registry.discover(), client)),
     ];
   };
   const transport = async (): Promise<Finding[]> => (await runtime.transport()).diagnose();
@@ -39,16 +42,6 @@ function failure(part: string): (error: unknown) => Finding[] {
     ];
     return [{ check: `${part} ${check}`, level: 'problem', message: describeThrown(error).message, fix }];
   };
-}
-
-/** A finding that is fine unless there is a fix to give. */
-export function finding(
-  check: string,
-  message: string,
-  fix?: string | false,
-  level: Finding['level'] = 'warning',
-): Finding {
-  return fix ? { check, level, message, fix } : { check, level: 'ok', message };
 }
 
 async function checkTiming(store: Store): Promise<Finding[]> {

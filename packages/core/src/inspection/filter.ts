@@ -2,7 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { definitionOf } from '../definition/decorator.ts';
 import type { OperationClass } from '../definition/operation.ts';
 import { invalid } from '../errors.ts';
-import { checkChoice, checkName, checkQueue } from '../input/checks.ts';
+import { checkChoice, checkName, checkQueue, checkText } from '../input/checks.ts';
+import type { Key } from '../keys/options.ts';
 import { listedAt, type Row, STATES, type State } from '../state/row.ts';
 import { parseDuration } from '../time/duration.ts';
 import { parseWhen, timeOf, type When } from '../time/when.ts';
@@ -14,6 +15,9 @@ export interface Filter {
   name?: OperationClass | string;
   queue?: string;
   tag?: string;
+  key?: Key;
+  /** What `by` of its limit gave. */
+  group?: Key;
   /** From this time on: when it ended or, if it has not, when it is due. */
   from?: When;
   /** Up to and including this time. */
@@ -24,14 +28,17 @@ export interface Filter {
   error?: string;
 }
 
-export const FILTER_KEYS = ['state', 'name', 'queue', 'tag', 'from', 'to', 'where', 'error'] as const;
+export const FILTER_KEYS = ['state', 'name', 'queue', 'tag', 'key', 'group', 'from', 'to', 'where', 'error'] as const;
 
 /** A filter, checked. */
 export interface Selection {
   readonly states: readonly State[];
-  readonly name: string | undefined;
+  /** A class stands for its former names too. */
+  readonly names: readonly string[] | undefined;
   readonly queue: string | undefined;
   readonly tag: string | undefined;
+  readonly key: string | undefined;
+  readonly group: string | undefined;
   readonly from: number | undefined;
   readonly to: number | undefined;
   readonly error: string | undefined;
@@ -39,14 +46,18 @@ export interface Selection {
 }
 
 /** `now` is what a delay in `from` or `to` counts from. */
-export function parseFilter({ state, name, queue, tag, from, to, where, error }: Filter, now: number): Selection {
+export function parseFilter(
+  { state, name, queue, tag, key, group, from, to, where, error }: Filter,
+  now: number,
+): Selection {
   if (where !== undefined && !isPlainObject(where))
     throw invalid('where', where, 'must be an object, such as { userId: 7 }.');
   const wanted = state === undefined ? STATES : [state].flat().map(parseState);
   return {
     states: STATES.filter((candidate) => wanted.includes(candidate)),
-    name:
-      name === undefined ? name : typeof name === 'string' ? checkName('name', name) : definitionOf(name).policy.name,
+    names: name === undefined ? name : typeof name === 'string' ? [checkName('name', name)] : definitionOf(name).names,
+    key: key === undefined ? key : checkText('key', key),
+    group: group === undefined ? group : checkText('group', group),
     queue: queue === undefined ? queue : checkQueue('queue', queue),
     tag: tag === undefined ? tag : checkName('tag', tag),
     from: parseBound('from', from, now),
@@ -68,17 +79,19 @@ function parseState(state: unknown): State {
 }
 
 /** Whether the store's counts are enough to answer it. */
-export function isCounted({ tag, from, to, where, error }: Selection): boolean {
-  return [tag, from, to, where, error].every((condition) => condition === undefined);
+export function isCounted({ tag, key, group, from, to, where, error }: Selection): boolean {
+  return [tag, key, group, from, to, where, error].every((condition) => condition === undefined);
 }
 
 export function matches(
   row: Row,
-  { states, name, queue, tag, from = -Infinity, to = Infinity, where, error }: Selection,
+  { states, names, queue, tag, key, group, from = -Infinity, to = Infinity, where, error }: Selection,
 ): boolean {
   return (
     states.includes(row.state) &&
-    (name === undefined || row.policy.name === name) &&
+    (names === undefined || names.includes(row.policy.name)) &&
+    (key === undefined || row.ties?.key === key) &&
+    (group === undefined || row.ties?.group === group) &&
     (queue === undefined || row.policy.queue === queue) &&
     (tag === undefined || row.tags.includes(tag)) &&
     (error === undefined || (row.errors.at(-1)?.message.includes(error) ?? false)) &&

@@ -1,10 +1,10 @@
-import { invalid } from '../errors.ts';
 import { checkInteger, checkKeys } from '../input/checks.ts';
 import { LIMITS } from '../input/limits.ts';
 import type { Runtime } from '../runtime.ts';
 import { type OperationRecord, toRecord } from '../state/record.ts';
 import { PENDING, type Row, STATES, type State } from '../state/row.ts';
-import type { Count, Mark, Reader } from '../store/contract.ts';
+import type { Count, Reader } from '../store/contract.ts';
+import { formatCursor, type Place, parseCursor } from './cursor.ts';
 import { FILTER_KEYS, type Filter, isCounted, matches, parseFilter, type Selection } from './filter.ts';
 
 const SCAN_PAGE = 500;
@@ -26,15 +26,10 @@ export interface ListPage {
 
 export type Counts = Record<State, number>;
 
-interface Place {
-  readonly state: State;
-  readonly mark: Mark;
-}
-
 export async function list(runtime: Runtime, options: ListOptions): Promise<ListPage> {
   checkKeys('list()', options, [...FILTER_KEYS, 'limit', 'cursor']);
   const limit = checkInteger('limit', options.limit ?? 50, 1, LIMITS.pageSize);
-  let place = options.cursor ? parseCursor(options.cursor) : undefined;
+  let place = options.cursor ? parseCursor(options.cursor, STATES) : undefined;
   const { clock, store } = await runtime.client();
   const [reader, selection] = [store.reader, parseFilter(options, clock.now())];
   const items: OperationRecord[] = [];
@@ -42,14 +37,14 @@ export async function list(runtime: Runtime, options: ListOptions): Promise<List
   for await (const page of walk(reader, selection, place, Math.min(limit + 1, SCAN_PAGE))) {
     for (const { row, mark } of page.items) {
       if (matches(row, selection)) {
-        if (items.length === limit) return { items, cursor: formatCursor(place) };
+        if (items.length === limit) return { items, cursor: formatCursor(place as Place<State>) };
         items.push(toRecord(row));
       }
-      place = { state: page.state, mark };
+      place = { section: page.state, mark };
     }
     scanned += Math.max(page.items.length, SCAN_PAGE / 5);
     if (page.next && scanned >= SCAN_BUDGET)
-      return { items, cursor: formatCursor({ state: page.state, mark: page.next }) };
+      return { items, cursor: formatCursor({ section: page.state, mark: page.next }) };
   }
   return { items, cursor: null };
 }
@@ -65,14 +60,16 @@ export async function counts(runtime: Runtime, filter: Filter): Promise<Counts> 
   }
   for (const { state, queue, name, count } of await reader.counts()) {
     const wanted =
-      selection.states.includes(state) && name === (selection.name ?? name) && queue === (selection.queue ?? queue);
+      selection.states.includes(state) &&
+      (selection.names?.includes(name) ?? true) &&
+      queue === (selection.queue ?? queue);
     if (wanted) totals[state] += count;
   }
   return totals;
 }
 
 export function noCounts(): Counts {
-  return { scheduled: 0, queued: 0, running: 0, finished: 0, failed: 0, canceled: 0, held: 0 };
+  return { scheduled: 0, queued: 0, running: 0, finished: 0, failed: 0, canceled: 0, waiting: 0, held: 0 };
 }
 
 export function countsByQueue(tallies: readonly Count[]): Map<string, Counts> {
@@ -98,33 +95,18 @@ export async function* select(reader: Reader, selection: Selection): AsyncGenera
 
 async function* walk(
   reader: Reader,
-  { states, name, queue, from, to }: Selection,
-  start: Place | undefined,
+  { states, queue, from, to }: Selection,
+  start: Place<State> | undefined,
   firstLimit: number,
 ): AsyncGenerator<Awaited<ReturnType<Reader['page']>> & { state: State }> {
   for (const state of states) {
-    if (start && STATES.indexOf(state) < STATES.indexOf(start.state)) continue;
-    let after = state === start?.state ? start.mark : undefined;
+    if (start && STATES.indexOf(state) < STATES.indexOf(start.section)) continue;
+    let after = state === start?.section ? start.mark : undefined;
     let limit = firstLimit;
     do {
-      const page = await reader.page({ state, after, limit, name, queue, from, to });
+      const page = await reader.page({ state, after, limit, queue, from, to });
       yield { ...page, state };
       [after, limit] = [page.next, SCAN_PAGE];
     } while (after);
   }
-}
-
-function formatCursor(place: Place | undefined): string {
-  return Buffer.from(JSON.stringify([place?.state, place?.mark.at, place?.mark.key])).toString('base64url');
-}
-
-function parseCursor(cursor: string): Place {
-  try {
-    const [state, at, key] = JSON.parse(Buffer.from(cursor, 'base64url').toString());
-    if (STATES.includes(state) && Number.isSafeInteger(at) && typeof key === 'string')
-      return { state, mark: { at, key } };
-  } catch {
-    // Refused below, like one that parses and is wrong.
-  }
-  throw invalid('cursor', cursor, 'must be the cursor of an earlier page.');
 }

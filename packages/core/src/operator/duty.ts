@@ -6,6 +6,7 @@ import type { Cron } from '../time/cron.ts';
 import { MINUTE } from '../time/duration.ts';
 import { Loop, type Pass } from '../time/loop.ts';
 import { within } from '../time/waiting.ts';
+import { ringAlarms } from './alarms.ts';
 import { notePass } from './last-pass.ts';
 import { queueDue, type Station } from './pass.ts';
 import { prune } from './prune.ts';
@@ -19,6 +20,8 @@ const STOP_MS = 1000;
 /** A started Operator: one loop queues, and one for each kind of upkeep runs beside it. */
 export class Duty {
   readonly #loops: Loop[];
+  /** Apart from queueing, since one alarm can have 100,000 dependants to tell. */
+  readonly #alarms: Loop;
   readonly #unsubscribe: (() => void) | undefined;
   #notedAt = -Infinity;
   #tick: number | undefined;
@@ -32,6 +35,15 @@ export class Duty {
     const queueing = new Loop('queue due operations', runtime.logger, (signal) =>
       cron ? this.#queueOnTick(cron, signal) : this.#queuePage(),
     );
+    const ring = async (): Promise<number> => {
+      await ringAlarms(station, (await runtime.client()).clock.now());
+      // Its scan tells when the next one is.
+      queueing.wake();
+      return Infinity;
+    };
+    this.#alarms = new Loop('act on schedules, deadlines, dependencies and limits', runtime.logger, ring, {
+      startIn: Infinity,
+    });
     const wake = (at: number): void => queueing.wake(at - client.clock.now());
     this.#unsubscribe = cron ? undefined : client.store.onScheduled(wake);
 
@@ -47,6 +59,7 @@ export class Duty {
     };
     this.#loops = [
       queueing,
+      this.#alarms,
       upkeep('recover from crashes', (signal) => recoverLapsedLeases(station, signal), 0),
       // A round looks at every job of a backlog, so it rests in proportion.
       upkeep('look for lost jobs', (signal) => recoverLostJobs(station, transport, signal), 5),
@@ -77,7 +90,8 @@ export class Duty {
   async #queuePage(): Promise<number> {
     const { client, queueing } = this.station;
     queueing.outbox.retry();
-    const { next, blocked } = await queueing.page();
+    const { next, alarm, blocked } = await queueing.page();
+    if (alarm !== null) this.#alarms.wake(alarm - client.clock.now());
     if (performance.now() - this.#notedAt > NOTE_EVERY_MS) {
       this.#notedAt = performance.now();
       await notePass(client, false);

@@ -1,4 +1,4 @@
-import type { Definition } from '../definition/decorator.ts';
+import type { Definition } from '../definition/definition.ts';
 import type { Host } from '../running/context.ts';
 import { callHook, hasHook } from '../running/hook.ts';
 import type { Row } from '../state/row.ts';

@@ -20,26 +20,37 @@ export function pack(rows: readonly Row[], { backlog, slots, slow }: Demand): Ro
   const size = Math.min(MOST_IN_A_JOB, Math.floor(backlog / Math.max(slots || SLOTS_WITHOUT_WORKERS, LEAST_SLOTS)));
   const jobs: Row[][] = [];
   const open = new Map<string, { rows: Row[]; characters: number }>();
+  const seenInLine = new Map<string, number>();
   let policy: Row['policy'] | undefined;
   let kind = '';
   for (const row of [...rows].sort((a, b) => b.policy.priority - a.policy.priority)) {
     if (row.policy !== policy) {
       policy = row.policy;
-      kind = `${policy.priority}:${policy.queue}:${policy.name}`;
+      kind = `${policy.priority}:${policy.queue}:${policy.version}:${policy.name}`;
     }
     // One that crashed before may have to wait its turn, and must keep no other waiting.
     if (row.crashes > 0 || slow.has(policy.name)) {
       jobs.push([row]);
       continue;
     }
-    let job = open.get(kind);
+    // A job's operations run in turn, so two of one group would leave a place of its limit unused.
+    const line = row.ties?.line;
+    if (line !== undefined) seenInLine.set(line, (seenInLine.get(line) ?? 0) + 1);
+    const own = line === undefined ? kind : `${seenInLine.get(line)} ${kind}`;
+    let job = open.get(own);
     if (!job || job.rows.length >= size || job.characters + row.payload.length > MOST_CHARACTERS) {
       job = { rows: [], characters: 0 };
-      open.set(kind, job);
+      open.set(own, job);
       jobs.push(job.rows);
     }
     job.rows.push(row);
     job.characters += row.payload.length;
   }
   return jobs;
+}
+
+export function byPolicy(rows: readonly Row[]): Row[][] {
+  const packs = new Map<Row['policy'], Row[]>();
+  for (const row of rows) packs.get(row.policy)?.push(row) ?? packs.set(row.policy, [row]);
+  return [...packs.values()];
 }

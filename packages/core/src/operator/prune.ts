@@ -1,14 +1,17 @@
-import { BATCH_WRITES, type StoreClient } from '../store/client.ts';
+import { spareAwaited } from '../dependencies/sparing.ts';
+import { BATCH_WRITES } from '../store/access.ts';
+import type { StoreClient } from '../store/client.ts';
 import { deleteRow } from '../store/writes.ts';
 
 /** Deletes ended operations that have been kept long enough. Resolves to how many. */
 export async function prune(client: StoreClient, signal?: AbortSignal): Promise<number> {
   let pruned = 0;
   while (!signal?.aborted) {
-    const rows = await client.store.expired(BATCH_WRITES / 2);
-    if (rows.length === 0) break;
+    const expired = await client.store.expired(BATCH_WRITES / 2);
+    if (expired.length === 0) break;
+    const rows = await spareAwaited(client, expired);
     // Losing means that one was retried or that another Operator is pruning. The next read leaves those out.
-    if (await client.commit(rows.map(deleteRow))) pruned += rows.length;
+    if (rows.length > 0 && (await client.commit(rows.map(deleteRow)))) pruned += rows.length;
   }
   return pruned;
 }

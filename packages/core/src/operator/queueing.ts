@@ -1,13 +1,19 @@
+import { lacksClass } from '../definition/registry.ts';
+import { limiterOf } from '../limits/limiter.ts';
+import { declareSchedules } from '../recurring/fire.ts';
 import type { Host } from '../running/context.ts';
+import { refuse } from '../running/refusal.ts';
 import { laneOf, type Row, UNKNOWN_TO_OPERATOR } from '../state/row.ts';
-import { annotate, type Ending, end, enqueue, isQueuedIn } from '../state/transitions.ts';
-import { BATCH_WRITES } from '../store/client.ts';
+import { annotate, enqueue } from '../state/transitions.ts';
+import { BATCH_WRITES } from '../store/access.ts';
+import type { Write } from '../store/contract.ts';
 import { updateRow } from '../store/writes.ts';
 import type { Job, Transport } from '../transport/contract.ts';
 import { forgetJob, newJob, recordJob } from '../transport/jobs.ts';
+import { detourOf, reportDetour } from '../windows/detours.ts';
 import { Hooks } from './hooks.ts';
 import { Outbox } from './outbox.ts';
-import { pack } from './packing.ts';
+import { byPolicy, pack } from './packing.ts';
 import { Survey } from './survey.ts';
 
 const FIRST_PAGE = 32;
@@ -29,6 +35,17 @@ export interface PageResult extends QueueingCounts {
   readonly blocked: boolean;
   /** When the next scheduled operation falls due, if there is one. */
   readonly next: number | null;
+  /** When the next alarm does. */
+  readonly alarm: number | null;
+}
+
+interface Pack {
+  readonly job: Job;
+  readonly members: Row[];
+}
+
+function isLimited({ ties }: Row): boolean {
+  return ties?.line !== undefined;
 }
 
 /**
@@ -43,6 +60,8 @@ export class Queueing {
   readonly #blockedLanes = new Map<string, string>();
   readonly outbox: Outbox;
   #pageSize = FIRST_PAGE;
+  /** Whether the stored schedules are known to agree with the classes. */
+  #declared = false;
 
   constructor(
     private readonly host: Host,
@@ -60,20 +79,33 @@ export class Queueing {
     const limit = this.#pageSize;
     this.#pageSize = FIRST_PAGE;
     const askedAt = performance.now();
-    const { rows, now, next } = await client.store.due({ until, limit, skipLanes });
+    const { rows, now, next, alarm } = await client.store.due({ until, limit, skipLanes });
     client.clock.observe(now, askedAt);
+    // With no alarm stored there is no schedule, so an app that has none makes no call for them.
+    if (!this.#declared && alarm !== null) return this.declareSchedules().then(() => this.page(until));
+    this.#declared = true;
     const counts = { queued: 0, refused: 0 };
-    if (rows.length === 0) return { ...counts, found: false, blocked: this.#blockedLanes.size > 0, next };
+    if (rows.length === 0) return { ...counts, found: false, blocked: this.#blockedLanes.size > 0, next, alarm };
 
-    const jobs = await this.#enqueue(await this.#setAsideUnknown(this.#skipBlocked(rows)), rows.length >= limit);
+    const known = await this.#setAsideUnknown(this.#skipBlocked(rows));
+    const jobs = await this.#enqueue(await this.#takeDetours(known, now, counts), rows.length >= limit);
     const began = performance.now();
     const accepted = await Promise.all(jobs.map(({ job, members }) => this.#callHooks(job, members, now, counts)));
     const characters = rows.reduce((sum, row) => sum + row.payload.length, 0);
     const load = Math.max((performance.now() - began) / PAGE_MS, characters / PAGE_CHARACTERS);
     this.#pageSize = Math.max(1, Math.floor(Math.min(limit * 8, rows.length / load, BATCH_WRITES)));
 
-    await this.outbox.send(accepted.filter((job) => job.ids.length > 0));
-    return { ...counts, found: true, blocked: this.#blockedLanes.size > 0, next };
+    const sendable = accepted.filter(({ members }) => members.length > 0 && !isLimited(members[0] as Row));
+    await Promise.all([
+      this.outbox.send(sendable.map(({ job }) => job)),
+      this.#admit(accepted.filter(({ members }) => members.some(isLimited))),
+    ]);
+    return { ...counts, found: true, blocked: this.#blockedLanes.size > 0, next, alarm };
+  }
+
+  async declareSchedules(): Promise<void> {
+    await declareSchedules(this.host.runtime, this.host.client);
+    this.#declared = true;
   }
 
   #skipBlocked(rows: Row[]): Row[] {
@@ -86,16 +118,12 @@ export class Queueing {
   /** An old Operator in a rolling deploy. It cannot call these hooks, so it moves the rows out of its way. */
   async #setAsideUnknown(rows: Row[]): Promise<Row[]> {
     const { client, runtime } = this.host;
-    const isKnown = (row: Row): boolean => runtime.registry.find(row.policy.name) !== undefined;
+    const isKnown = (row: Row): boolean => runtime.registry.runnerOf(row.policy) !== undefined;
     const setAside = async (row: Row): Promise<void> => {
       const aside = annotate(row, { reason: UNKNOWN_TO_OPERATOR });
       if (!this.#unknownLanes.has(laneOf(aside))) {
         this.#unknownLanes.add(laneOf(aside));
-        const { name } = row.policy;
-        runtime.logger.warn(
-          { operation: name },
-          `This Operator has no class named ${name}, and leaves those operations to one that has.`,
-        );
+        runtime.logger.warn({ operation: row.policy.name }, lacksClass('Operator', row.policy));
       }
       if (row.reason !== aside.reason) await client.commit([updateRow(row, aside)]);
     };
@@ -104,48 +132,69 @@ export class Queueing {
     return rows.filter(isKnown);
   }
 
-  /** A job and its members are one group. If it loses a race, what is still due comes with the next page. */
-  async #enqueue(rows: Row[], moreAreDue: boolean): Promise<{ job: Job; members: Row[] }[]> {
+  /** Resolves to the rows that may start now. */
+  async #takeDetours(rows: Row[], now: number, counts: QueueingCounts): Promise<Row[]> {
+    const { client, runtime } = this.host;
+    const detours = rows.map((row) => detourOf(row, now));
+    if (!detours.some(Boolean)) return rows;
+    const take = async (detour: Row | undefined, index: number): Promise<void> => {
+      if (!detour || !(await client.commit([updateRow(rows[index] as Row, detour)]))) return;
+      counts.refused++;
+      reportDetour(runtime, detour);
+    };
+    await Promise.all(detours.map(take));
+    return rows.filter((_, index) => !detours[index]);
+  }
+
+  /**
+   * A job and its members are one group. If it loses a race, what is still due comes with the next page.
+   * All that are under limits are one group, so that none joins its line before one that is due earlier.
+   */
+  async #enqueue(rows: Row[], moreAreDue: boolean): Promise<Pack[]> {
     const { client, runtime } = this.host;
     await this.#survey.refresh();
-    const packs = pack(rows, this.#survey.demand(rows.length, moreAreDue));
+    const [free, limited] = [rows.filter((row) => !isLimited(row)), rows.filter(isLimited)];
+    const packs = pack(free, this.#survey.demand(free.length, moreAreDue));
     await this.#survey.announce(packs.map(([first]) => (first as Row).policy.queue));
     const now = client.clock.now();
-    const attempts = packs.map(async (due) => {
-      const job = newJob(
-        (due[0] as Row).policy,
-        due.map((row) => row.id),
-        now,
-      );
-      const writes = due.map((row) => updateRow(row, enqueue(row, job.id, now)));
-      const won = await client.commit([...writes, recordJob(job, now + runtime.settings.lease)]);
-      return won ? [{ job, members: writes.map((write) => write.after as Row) }] : [];
-    });
-    return (await Promise.all(attempts)).flat();
+    const commit = async (together: Row[][]): Promise<Pack[]> => {
+      const group: Write[] = [];
+      const queued = together.map((due) => {
+        const job = newJob(
+          (due[0] as Row).policy,
+          due.map((row) => row.id),
+          now,
+        );
+        const members = due.map((row) => enqueue(row, job.id, now));
+        group.push(
+          ...members.map((member, index) => updateRow(due[index] as Row, member)),
+          recordJob(job, now + runtime.settings.lease),
+        );
+        return { job, members };
+      });
+      return together.length > 0 && (await client.commit(group)) ? queued : [];
+    };
+    return (await Promise.all([...packs.map((due) => commit([due])), commit(byPolicy(limited))])).flat();
+  }
+
+  /** The limits send these in jobs of their own, as places come free. */
+  async #admit(packs: Pack[]): Promise<void> {
+    if (packs.length === 0) return;
+    await limiterOf(this.host.runtime).admit(packs.flatMap(({ members }) => members));
+    await this.host.client.commit(packs.map(({ job }) => forgetJob(job)));
   }
 
   /** Resolves to the job without the members that were refused. */
-  async #callHooks(job: Job, members: Row[], dueBy: number, counts: QueueingCounts): Promise<Job> {
+  async #callHooks(job: Job, members: Row[], dueBy: number, counts: QueueingCounts): Promise<Pack> {
     const { client, runtime } = this.host;
     const refusals = await this.#hooks.call(runtime.registry.require(job.name), members);
     const accepted = refusals.size === 0 ? members : members.filter((row) => !refusals.has(row));
     for (const row of accepted) runtime.events.emit('queued', row);
     counts.queued += accepted.length;
     counts.refused += refusals.size;
-    if (refusals.size === 0) return job;
-    await Promise.all([...refusals].map(([row, ending]) => this.#refuse(row, ending, dueBy)));
+    if (refusals.size === 0) return { job, members };
+    await Promise.all([...refusals].map(([row, ending]) => refuse(this.host, row, ending, dueBy)));
     if (accepted.length === 0) await client.commit([forgetJob(job)]);
-    return { ...job, ids: accepted.map((row) => row.id) };
-  }
-
-  async #refuse(queued: Row, ending: Ending, dueBy: number): Promise<void> {
-    const { client, runtime } = this.host;
-    const refused = await client.amend(queued, (row) => {
-      if (!isQueuedIn(row, queued.job as string)) return undefined;
-      const next = end(row, ending, client.clock.now());
-      // One put back for "now" or earlier would come up again in the same pass, without end.
-      return next.state === 'scheduled' ? { ...next, shouldRunAt: Math.max(next.shouldRunAt, dueBy + 1) } : next;
-    });
-    if (refused) runtime.events.ended(refused, ending);
+    return { job: { ...job, ids: accepted.map((row) => row.id) }, members: accepted };
   }
 }

@@ -25,7 +25,7 @@ export interface QueueFilter {
 
 export interface QueueInfo {
   readonly name: string;
-  /** How many operations are scheduled, queued or held. */
+  /** How many operations are pending: scheduled, waiting, queued or held. */
   readonly length: number;
   readonly counts: Counts;
   readonly paused: boolean;
@@ -91,7 +91,7 @@ export class Queues {
     return Promise.all([...new Set([...byQueue.keys(), ...entries.keys()])].filter(isWanted).sort().map(describe));
   }
 
-  /** How many of its operations are scheduled, queued or held. */
+  /** How many of its operations are pending: scheduled, waiting, queued or held. */
   async length(name: string): Promise<number> {
     const tallies = await (await this.#runtime.client()).store.reader.counts();
     return lengthOf(countsByQueue(tallies).get(checkQueue('queue', name)));
@@ -128,7 +128,7 @@ export class Queues {
     await setPaused(await this.#runtime.client(), checkQueue('queue', name), false);
   }
 
-  /** Deletes its operations that are scheduled, queued or held. Resolves to how many. */
+  /** Deletes its operations that are pending: scheduled, waiting, queued or held. Resolves to how many. */
   async clear(name: string): Promise<number> {
     return actOnMany(this.#runtime, 'delete', { queue: checkQueue('queue', name), state: PENDING }, DELETE);
   }

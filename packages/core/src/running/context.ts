@@ -1,5 +1,5 @@
 import { construction } from '../definition/construction.ts';
-import type { Definition } from '../definition/decorator.ts';
+import type { Definition } from '../definition/definition.ts';
 import type { Postponement } from '../definition/operation.ts';
 import { invalid, OperantError } from '../errors.ts';
 import { explainInjection, type Injector } from '../injection/injector.ts';
@@ -7,6 +7,7 @@ import { Scope } from '../injection/scope.ts';
 import { checkKeys } from '../input/checks.ts';
 import type { OperationLogger } from '../logger.ts';
 import type { Runtime } from '../runtime.ts';
+import type { OperationRecord } from '../state/record.ts';
 import type { Row } from '../state/row.ts';
 import type { Ending } from '../state/transitions.ts';
 import type { StoreClient } from '../store/client.ts';
@@ -81,11 +82,19 @@ export class Context {
   }
 
   progress(_value: unknown): Promise<void> {
-    throw new OperantError('INVALID_CLASS', `${this.definition.label} calls progress() in queue(). Call it in run().`);
+    throw this.#onlyInRun('progress');
+  }
+
+  step(_name: string, _work: () => unknown): Promise<unknown> {
+    throw this.#onlyInRun('step');
+  }
+
+  dependencies(): Promise<OperationRecord[]> {
+    throw this.#onlyInRun('dependencies');
   }
 
   postpone(when: Postponement): never {
-    checkKeys('postpone()', when, ['for', 'until']);
+    checkKeys('postpone()', when, ['for', 'until', 'group']);
     if (when.for !== undefined && when.until !== undefined) {
       throw invalid('The argument of postpone()', when, 'may have for or until, not both.');
     }
@@ -93,7 +102,11 @@ export class Context {
       when.until === undefined
         ? { delay: parseDuration('The delay of postpone()', when.for ?? MINUTE) }
         : parseWhen('The time of postpone()', when.until);
-    return this.#decide({ kind: 'postponed', until });
+    if (when.group && !this.row.policy.limit) {
+      const message = `${this.definition.label} postpones its group, but has none. Give the class a limit, such as { by: (payload) => payload.tenant }.`;
+      throw new OperantError('INVALID_CLASS', message);
+    }
+    return this.#decide({ kind: 'postponed', until, group: !!when.group });
   }
 
   cancel(reason: unknown): never {
@@ -143,6 +156,13 @@ export class Context {
     return this.scope.dispose()?.catch((error: unknown) => {
       this.logger.error('A service threw while it was disposed.', error);
     });
+  }
+
+  #onlyInRun(method: string): OperantError {
+    return new OperantError(
+      'INVALID_CLASS',
+      `${this.definition.label} calls ${method}() in queue(). Call it in run().`,
+    );
   }
 
   #decide(ending: Ending): never {

@@ -1,17 +1,20 @@
-import { readById } from '../control/actions.ts';
-import type { Definition } from '../definition/decorator.ts';
+import { requireById } from '../control/actions.ts';
+import type { Definition } from '../definition/definition.ts';
 import { OperantError } from '../errors.ts';
 import { resultOf } from '../inspection/result.ts';
-import { notFound } from '../inspection/watch.ts';
+import { retakeKey } from '../keys/revival.ts';
+import { limiterOf } from '../limits/limiter.ts';
 import type { Runtime } from '../runtime.ts';
 import { toRecord } from '../state/record.ts';
 import type { Row } from '../state/row.ts';
-import { create, type Draft, end, enqueue, isQueuedIn, reschedule, retry } from '../state/transitions.ts';
+import { awaitsOthers } from '../state/ties.ts';
+import { create, type Draft, enqueue, reschedule, retry } from '../state/transitions.ts';
 import { insertRow, updateRow } from '../store/writes.ts';
 import { Lazy } from '../time/waiting.ts';
 import { forgetJob, newJob, recordJob } from '../transport/jobs.ts';
 import { DEFAULT_GRACE } from '../worker/options.ts';
 import { callHook, hasHook } from './hook.ts';
+import { refuse } from './refusal.ts';
 import { Runner } from './runner.ts';
 
 /**
@@ -35,9 +38,8 @@ export class Foreground {
 
   /** One that is stored already keeps its tries. If it has failed or was canceled, it starts afresh. */
   async runStored(id: string): Promise<unknown> {
-    const row = await readById(this.runtime, id);
-    if (!row) throw notFound(id);
-    if (row.state === 'running' || row.state === 'finished') throw wrongState(row);
+    const row = await requireById(this.runtime, id);
+    if (row.state === 'running' || row.state === 'finished' || awaitsOthers(row.ties)) throw wrongState(row);
     const definition = (await this.runtime.registry.discover()).require(row.policy.name);
     return this.#start(
       definition,
@@ -67,27 +69,27 @@ export class Foreground {
   }
 
   async #run(runner: Runner, definition: Definition, before: Row | undefined, due: Row): Promise<unknown> {
-    const { client, persistence } = runner;
+    const { client } = runner;
     const now = client.clock.now();
     const job = newJob(due.policy, [due.id], now);
     const queued = enqueue(due, job.id, now);
     const write = before ? updateRow(before, queued) : insertRow(queued);
-    if (!(await client.commit([write, recordJob(job, now + this.runtime.settings.lease)])))
-      return this.runStored(due.id);
+    const key = before?.finishedAt === null ? [] : await retakeKey(this.runtime, client, queued);
+    if (key instanceof OperantError) throw key;
+    if (!(await client.commit([write, ...key, recordJob(job, now + this.runtime.settings.lease)])))
+      return before ? this.runStored(due.id) : this.#run(runner, definition, before, due);
     if (!before) this.runtime.events.emit('scheduled', due);
 
     const refusal = hasHook(definition) ? await callHook(runner, definition, queued) : undefined;
     const forget = (): void => void runner.work.add(client.commit([forgetJob(job)]));
     if (refusal) {
-      const refuse = (row: Row): Row | undefined =>
-        isQueuedIn(row, job.id) ? end(row, refusal, client.clock.now()) : undefined;
-      const refused = await client.amend(queued, refuse, persistence);
-      if (refused) this.runtime.events.ended(refused, refusal);
+      const refused = await refuse(runner, queued, refusal, 0);
       forget();
       return outcomeOf(queued, refused ?? (await client.readOne(queued.id)), undefined);
     }
     this.runtime.events.emit('queued', queued);
 
+    if (queued.ties?.line !== undefined) await limiterOf(this.runtime).admitHere(queued);
     const run = runner.open(definition, queued);
     try {
       const claimed = await run.claim(job.id);
@@ -100,13 +102,17 @@ export class Foreground {
   }
 }
 
-function wrongState({ id, state }: Row): OperantError {
-  return new OperantError('WRONG_STATE', `${id} is ${state}, so it cannot be run now.`, { ids: [id] });
+function wrongState({ id, state, ties }: Row): OperantError {
+  return new OperantError(
+    'WRONG_STATE',
+    `${id} ${awaitsOthers(ties) ? 'awaits its dependencies' : `is ${state}`}, so it cannot be run now.`,
+    { ids: [id] },
+  );
 }
 
 function outcomeOf({ id, policy, failures }: Row, row: Row | undefined, cause: unknown): unknown {
   if (!row || row.finishedAt !== null) return resultOf(id, row && toRecord(row), cause);
   if (row.failures > failures) return resultOf(id, { ...toRecord(row), state: 'failed' }, cause);
-  const message = `${policy.name} (${id}) was postponed or interrupted, and is left to the workers. Wait for it with app.result().`;
+  const message = `${policy.name} (${id}) was postponed, interrupted or kept back by its limit or window, and is left to the workers. Wait for it with app.result().`;
   throw new OperantError('OPERATION_POSTPONED', message, { ids: [id] });
 }

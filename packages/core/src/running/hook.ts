@@ -1,4 +1,4 @@
-import type { Definition } from '../definition/decorator.ts';
+import type { Definition } from '../definition/definition.ts';
 import { type Eventual, type Payload, parsePayload } from '../definition/payload.ts';
 import { OperantError } from '../errors.ts';
 import type { Row } from '../state/row.ts';
@@ -19,7 +19,7 @@ export function callHook(host: Host, definition: Definition, row: Row): Eventual
   const context = new Context(host, definition, row);
   const refuse = (error: unknown): Ending => context.threw(error);
   try {
-    const parsed = parsePayload(definition, row.payload);
+    const parsed = parsePayload(definition, row);
     if (!(parsed instanceof Promise)) return invoke(context, parsed);
     return parseInTime(context, parsed)
       .then((payload) => invoke(context, payload))

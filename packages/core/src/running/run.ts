@@ -1,12 +1,21 @@
 import { andThen, type Eventual, parsePayload } from '../definition/payload.ts';
+import { dependenciesOf } from '../dependencies/records.ts';
 import { OperantError, show } from '../errors.ts';
 import { LIMITS } from '../input/limits.ts';
+import { limiterOf } from '../limits/limiter.ts';
+import type { OperationRecord } from '../state/record.ts';
 import type { Row, StoredLog } from '../state/row.ts';
-import { annotate, claim, type Ending, end, isSameRun } from '../state/transitions.ts';
+import { annotate, type Ending, end, isSameRun } from '../state/transitions.ts';
+import { Journal } from '../steps/journal.ts';
+import { stepsOf } from '../steps/stored.ts';
+import type { Group } from '../store/contract.ts';
 import type { Persistence } from '../store/persistence.ts';
+import { persistently } from '../store/persistence.ts';
+import { Turns } from '../time/waiting.ts';
 import { isTracing, traceRun } from '../tracing.ts';
 import { encode } from '../values/codec.ts';
 import { finishedWith } from '../values/result.ts';
+import { claimOrDetour, unlessDetoured } from '../windows/detours.ts';
 import { Context, type Host } from './context.ts';
 import { throughMiddleware } from './middleware.ts';
 import type { LogLine } from './operation-logger.ts';
@@ -31,11 +40,15 @@ export class Run extends Context {
   /** The row's lines and this attempt's. They are stored with the next progress or the ending, at no write of their own. */
   #logs: readonly StoredLog[] | undefined;
   #savingProgress: Promise<void> | undefined;
+  #journal: Journal | undefined;
 
-  /** Resolves to the running row, or to undefined if the operation no longer names the job. */
+  /** Resolves to the running row, or to undefined if the operation no longer names the job or may not start now. */
   claim(job: string): Promise<Row | undefined> {
     const { client, leaseId, persistence } = this.host;
-    return client.amend(this.row, (row) => claim(row, job, leaseId, client.clock.now()), persistence);
+    const claiming = client.amend(this.row, (row) => claimOrDetour(row, job, leaseId, client.clock.now()), persistence);
+    return this.row.ties || this.row.policy.window
+      ? claiming.then((row) => unlessDetoured(this.runtime, row))
+      : claiming;
   }
 
   /** Gives the ending when `run()` settles or is aborted. Never throws or rejects. */
@@ -65,6 +78,10 @@ export class Run extends Context {
   /** Resolves to the row written, or to undefined if the claim was lost: a stale writer never wins. */
   record(ending: Ending): Promise<Row | undefined> {
     if (this.#savingProgress) return this.#savingProgress.then(() => this.record(ending));
+    if (ending.kind === 'postponed' && ending.group) {
+      const pause = (): Promise<void> => limiterOf(this.runtime).pause(this.row, ending, this.now());
+      return persistently(this.host.persistence, pause).then(() => this.record({ ...ending, group: false }));
+    }
     return this.#write((row) => end(row, ending, this.now())).then((ended) => {
       if (ended) this.runtime.events.ended(ended, ending);
       return ended;
@@ -79,15 +96,48 @@ export class Run extends Context {
     return this.#savingProgress;
   }
 
+  override step(name: string, work: () => unknown): Promise<unknown> {
+    this.#journal ??= this.#openJournal();
+    return this.#journal.step(name, work);
+  }
+
+  override dependencies(): Promise<OperationRecord[]> {
+    return persistently(this.host.persistence, () => dependenciesOf(this.host.client, this.row));
+  }
+
   protected override keepLog(line: LogLine): void {
     this.#logs = [...(this.#logs ?? this.row.logs), { attempt: this.attempt, at: this.now(), ...line }].slice(
       -LIMITS.logsKept,
     );
   }
 
+  #openJournal(): Journal {
+    const { client, persistence } = this.host;
+    const turns = new Turns();
+    const isLive = (): boolean => this.phase === 'running';
+    const write = async (change: (row: Row) => Group): Promise<boolean> => {
+      const written = await client.amend(
+        this.row,
+        (row) => (isLive() && isSameRun(row, this.row) ? change(row) : undefined),
+        persistence,
+      );
+      this.row = written ?? this.row;
+      return !!written;
+    };
+    return new Journal({
+      checkLive: (): void => {
+        if (!isLive() || this.verdict)
+          throw this.signal.reason ?? new OperantError('INTERRUPTED', 'A step was begun after its attempt had ended.');
+      },
+      readSteps: () => persistently(persistence, () => stepsOf(client, this.row)),
+      write: (change) => turns.take('', () => write(change)),
+      fail: (error) => this.fail(error),
+    });
+  }
+
   #invoke(): Eventual<Ending> {
     try {
-      const parsed = parsePayload(this.definition, this.row.payload);
+      const parsed = parsePayload(this.definition, this.row);
       const returned =
         parsed instanceof Promise ? parsed.then(({ value }) => this.#perform(value)) : this.#perform(parsed.value);
       if (typeof (returned as Partial<PromiseLike<unknown>> | undefined)?.then !== 'function')

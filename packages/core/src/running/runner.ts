@@ -1,9 +1,10 @@
-import type { Definition } from '../definition/decorator.ts';
+import type { Definition } from '../definition/definition.ts';
 import { OperantError } from '../errors.ts';
 import type { Injector } from '../injection/injector.ts';
 import { injectorOf } from '../injection/injector.ts';
 import { Lease, type Presence } from '../leases/lease.ts';
 import { Watchdog } from '../leases/watchdog.ts';
+import { limiterOf } from '../limits/limiter.ts';
 import { Outage } from '../outage.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Row } from '../state/row.ts';
@@ -85,6 +86,7 @@ export class Runner implements Claimant {
     const reason = new OperantError('INTERRUPTED', 'The worker is shutting down, and its grace has ended.');
     for (const run of this.runs) run.abort(reason, { kind: 'interrupted' });
     await within(FAREWELL_MS, this.work.settled());
+    await within(FAREWELL_MS / 4, limiterOf(this.runtime).settled());
     this.#giveUp.abort();
     clearInterval(this.#ticker);
     void this.#reconciler.stop();

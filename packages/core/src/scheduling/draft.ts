@@ -1,21 +1,31 @@
-import type { Definition } from '../definition/decorator.ts';
+import type { Definition } from '../definition/definition.ts';
 import { applyOptions, RUN_OPTIONS } from '../definition/options.ts';
 import { acceptPayload, andThen, type Eventual } from '../definition/payload.ts';
-import { OperantError } from '../errors.ts';
-import { checkKeys, checkName, checkTags } from '../input/checks.ts';
+import { DEPENDENCY_OPTIONS, type Dependencies, parseDependencies } from '../dependencies/options.ts';
+import { invalid, OperantError } from '../errors.ts';
+import { checkKeys, checkName, checkTags, checkText } from '../input/checks.ts';
 import { LIMITS } from '../input/limits.ts';
+import { DEFAULT_KEY_RULES, KEY_OPTIONS, keptFor, parseKey, parseKeyRules } from '../keys/options.ts';
+import { shared } from '../state/policy.ts';
 import { NONE } from '../state/row.ts';
+import type { Ties } from '../state/ties.ts';
 import type { Draft } from '../state/transitions.ts';
+import { keyFor } from '../store/writes.ts';
 import { type Moment, NOW, parseWhen } from '../time/when.ts';
 import { encode } from '../values/codec.ts';
+import { parseExpires } from '../windows/options.ts';
 import type { ItemOptions, ScheduleItem } from './options.ts';
 
-export const ITEM_OPTIONS = ['id', 'tags', ...RUN_OPTIONS] as const;
+export const ITEM_OPTIONS = ['id', 'tags', ...RUN_OPTIONS, ...KEY_OPTIONS, 'expires', ...DEPENDENCY_OPTIONS] as const;
 const ITEM_KEYS = ['payload', 'at', ...ITEM_OPTIONS];
 
 export interface Prepared extends Draft {
   /** What `payload` encodes. */
   readonly value: unknown;
+  readonly definition: Definition;
+  /** Whether it takes the place of the holder of its key. */
+  readonly replaces: boolean;
+  readonly dependencies: Dependencies | undefined;
 }
 
 /** Checks everything about one operation. Touches no store. */
@@ -25,19 +35,56 @@ export function prepare(
   payload: unknown,
   options: ItemOptions,
 ): Eventual<Prepared> {
-  const policy = applyOptions(definition.policy, options, 'this call');
-  const id = options.id === undefined ? undefined : checkName('id', options.id);
-  const tags = options.tags === undefined ? NONE : checkTags('tags', options.tags);
-  return andThen(acceptPayload(definition, payload), ({ value, output }) => ({
-    id,
-    policy,
-    payload: encode('payload', value, LIMITS.payloadBytes),
-    tags: definition.tagsOf
-      ? checkTags('tags', [...checkTags(`tags of ${definition.label}`, definition.tagsOf(output)), ...tags])
-      : tags,
-    when,
-    value,
-  }));
+  return andThen(acceptPayload(definition, payload), ({ value, output }) => {
+    const { keyOf, tagsOf, label } = definition;
+    const key = parseKey(options, keyOf && ((): unknown => keyOf(output)), label);
+    const { replaces, uniqueFor } =
+      key === undefined ? DEFAULT_KEY_RULES : parseKeyRules(definition.keyRules, options, 'this call');
+    const dependencies =
+      options.after === undefined && options.afterFailure === undefined ? undefined : parseDependencies(options);
+    if (replaces && dependencies)
+      throw invalid('ifExists', 'replace', 'cannot go with after: it swaps only the payload and the time.');
+    const overridden = applyOptions(definition.policy, options, 'this call');
+    const policy = uniqueFor > 0 ? keptFor(overridden, uniqueFor) : overridden;
+    const tags = options.tags === undefined ? NONE : checkTags('tags', options.tags);
+    return {
+      id: options.id === undefined ? undefined : checkName('id', options.id),
+      policy: policy === definition.policy ? policy : shared(policy),
+      payload: encode('payload', value, LIMITS.payloadBytes),
+      tags: tagsOf ? checkTags('tags', [...checkTags(`tags of ${label}`, tagsOf(output)), ...tags]) : tags,
+      when,
+      ties: tiesOf(definition, output, options, key, uniqueFor),
+      value,
+      definition,
+      replaces,
+      dependencies,
+    };
+  });
+}
+
+/** For what a schedule makes. Each tick is an operation of its own, so it takes no key. */
+export async function prepareTick(definition: Definition, payload: unknown, options: ItemOptions): Promise<Prepared> {
+  return prepare({ ...definition, keyOf: undefined }, NOW, payload, options);
+}
+
+function tiesOf(
+  definition: Definition,
+  payload: unknown,
+  options: ItemOptions,
+  key: string | undefined,
+  uniqueFor: number,
+): Ties | null {
+  const { policy, groupOf, label } = definition;
+  const expires = options.expires === undefined ? definition.expires : parseExpires('expires', options.expires);
+  if (key === undefined && !expires && !policy.limit) return null;
+  const group = groupOf && checkText(`The group that the limit of ${label} made from its payload`, groupOf(payload));
+  return {
+    key,
+    uniqueFor: uniqueFor || undefined,
+    expires,
+    group,
+    line: policy.limit ? keyFor(policy.name, group ?? null) : undefined,
+  };
 }
 
 export function prepareItem(definition: Definition, item: ScheduleItem<unknown>): Eventual<Prepared> {

@@ -1,45 +1,51 @@
 import { isDeepStrictEqual } from 'node:util';
 import { OperantError, show } from '../errors.ts';
 import type { Row } from '../state/row.ts';
-import { weighWrite } from '../store/client.ts';
-import type { Group, RowWrite } from '../store/contract.ts';
+import { type Access, BATCH_WRITES, weighWrite } from '../store/access.ts';
+import { inParts } from '../store/batcher.ts';
+import type { Group } from '../store/contract.ts';
 import { insertRow } from '../store/writes.ts';
 import { decode } from '../values/codec.ts';
+import type { Target } from './target.ts';
 
-/** The store, or the store within a user's transaction. */
-export interface Target {
-  read(ids: readonly string[]): Promise<(Row | undefined)[]>;
-  /** Resolves to whether all of the writes applied. */
-  commit(group: Group): Promise<boolean>;
-  /** Rejects if there is no room for the rows. */
-  admit?(rows: readonly Row[]): Promise<void>;
+/** How a call's rows are stored. */
+export interface Insertion {
+  readonly target: Target;
+  /** The writes that store one row. */
+  writesOf(row: Row): Group;
+  /** Stores one that has a key. Resolves to the key's operation. */
+  keyed(row: Row): Promise<Row>;
 }
 
-/** Stores new rows. Resolves to the rows that their ids already had, by id. */
-export async function insert(target: Target, rows: readonly Row[]): Promise<Map<string, Row>> {
+/** Stores new rows. Resolves to what stands in the place of those that were not stored as they are, by their ids. */
+export async function insert({ target, writesOf, keyed }: Insertion, rows: readonly Row[]): Promise<Map<string, Row>> {
   const existing = new Map<string, Row>();
-  const distinct = rows.length === 1 ? rows : await withoutRepeats(target, rows, existing);
-  if (target.admit && distinct.length > 1) await target.admit(distinct);
-  for (const pair of inPairs(chunks(distinct)))
-    await Promise.all(pair.map((chunk) => insertChunk(target, chunk, existing)));
-  return existing;
-}
+  const hasKey = (row: Row): boolean => row.ties?.key !== undefined;
+  const keyless = !rows.some(hasKey);
+  const distinct = rows.length === 1 && keyless ? rows : await withoutRepeats(target.access, rows, existing);
+  const plain = keyless ? distinct : distinct.filter((row) => !hasKey(row));
+  if (target.admit && plain.length > 1) await target.admit(plain);
 
-async function insertChunk(target: Target, chunk: RowWrite[], existing: Map<string, Row>): Promise<void> {
-  let writes = chunk;
-  while (writes.length > 0 && !(await target.commit(writes))) {
-    const missing = await findMissing(
-      target,
-      writes.map((write) => write.after as Row),
-      existing,
-    );
-    writes = missing.map(insertRow);
+  const insertChunk = async (chunk: Row[]): Promise<void> => {
+    for (let missing = chunk; missing.length > 0; missing = await findMissing(target.access, missing, existing)) {
+      if (
+        await target.commit(missing.some((row) => row.ties?.after) ? missing.flatMap(writesOf) : missing.map(insertRow))
+      )
+        return;
+    }
+  };
+  // Two at a time keep the server busy, and leave room for the calls of others.
+  for (const pair of inParts(chunks(plain), 2)) await Promise.all(pair.map(insertChunk));
+  if (keyless) return existing;
+  for (const part of inParts(distinct.filter(hasKey), BATCH_WRITES)) {
+    await Promise.all(part.map(async (row) => existing.set(row.id, await keyed(row))));
   }
+  return existing;
 }
 
 /** Looks at the ids that the user chose before anything is stored, so that a conflict refuses the whole list. */
 async function withoutRepeats(
-  target: Target,
+  access: Access,
   rows: readonly Row[],
   existing: Map<string, Row>,
 ): Promise<readonly Row[]> {
@@ -51,12 +57,12 @@ async function withoutRepeats(
     else chosen.set(row.id, row);
   }
   if (chosen.size === 0) return rows;
-  const missing = new Set(await findMissing(target, [...chosen.values()], existing));
+  const missing = new Set(await findMissing(access, [...chosen.values()], existing));
   return rows.filter((row) => row.id === row.position || missing.has(row));
 }
 
-async function findMissing(target: Target, rows: Row[], existing: Map<string, Row>): Promise<Row[]> {
-  const stored = await target.read(rows.map((row) => row.id));
+async function findMissing(access: Access, rows: Row[], existing: Map<string, Row>): Promise<Row[]> {
+  const stored = await access.read(rows.map((row) => row.id));
   return rows.filter((row, index) => {
     const found = stored[index];
     if (found) existing.set(row.id, checkSame(found, row));
@@ -64,7 +70,7 @@ async function findMissing(target: Target, rows: Row[], existing: Map<string, Ro
   });
 }
 
-function checkSame(stored: Row, repeat: Row): Row {
+export function checkSame(stored: Row, repeat: Row): Row {
   const sameClass = stored.policy.name === repeat.policy.name;
   if (
     sameClass &&
@@ -77,28 +83,17 @@ function checkSame(stored: Row, repeat: Row): Row {
   throw new OperantError('ID_CONFLICT', message, { ids: [stored.id] });
 }
 
-/** Groups that each fill about one round trip. */
-function* chunks(rows: readonly Row[]): Generator<RowWrite[]> {
-  let chunk: RowWrite[] = [];
-  let weight = 0;
+/** Runs of rows that each fill about one round trip. */
+function chunks(rows: readonly Row[]): Row[][] {
+  const all: Row[][] = [];
+  let weight = 1;
   for (const row of rows) {
-    const write = insertRow(row);
-    chunk.push(write);
-    weight += weighWrite(write);
-    if (weight < 1) continue;
-    yield chunk;
-    [chunk, weight] = [[], 0];
+    if (weight >= 1) {
+      all.push([]);
+      weight = 0;
+    }
+    all.at(-1)?.push(row);
+    weight += weighWrite(insertRow(row));
   }
-  if (chunk.length > 0) yield chunk;
-}
-
-/** Two at a time keep the server busy, and leave room for the calls of others. */
-function* inPairs<T>(items: Iterable<T>): Generator<T[]> {
-  let pair: T[] = [];
-  for (const item of items) {
-    if (pair.push(item) < 2) continue;
-    yield pair;
-    pair = [];
-  }
-  if (pair.length > 0) yield pair;
+  return all;
 }

@@ -1,22 +1,24 @@
 import { OperantError } from '../errors.ts';
 import { countsByQueue, lengthOf } from '../inspection/list.ts';
 import type { Row } from '../state/row.ts';
+import type { Access } from '../store/access.ts';
 import type { StoreClient } from '../store/client.ts';
 import type { Group } from '../store/contract.ts';
 import { putEntry } from '../store/writes.ts';
-import type { Target } from './insert.ts';
+import { Turns } from '../time/waiting.ts';
+import type { Target } from './target.ts';
 
 /** Every write under a limit also changes its queue's entry of this kind, so two that counted the same room cannot both win. */
 const ADMISSION = 'admission';
 
 /** The calls of one client take turns, or they would only make each other lose. */
-const turns = new WeakMap<StoreClient, Promise<unknown>>();
+const turns = new WeakMap<StoreClient, Turns>();
 
 /**
  * A target that refuses rows for which their queue has no room. `limitOf` gives undefined for a row with no limit.
  * A user's transaction could hold the entry for long, so within one the room is only counted.
  */
-export function withMaxPending(client: StoreClient, target: Target, limitOf: (row: Row) => number | undefined): Target {
+export function withMaxPending(client: StoreClient, access: Access, limitOf: (row: Row) => number | undefined): Target {
   const limitsOf = (rows: readonly Row[]): Map<string, number> => {
     const limits = new Map<string, number>();
     for (const row of rows) {
@@ -35,28 +37,22 @@ export function withMaxPending(client: StoreClient, target: Target, limitOf: (ro
     }
   };
   const commit = async (group: Group): Promise<boolean> => {
-    const rows = group.map((write) => write.after as Row);
+    const rows = group.flatMap(({ kind, before, after }) => (kind === undefined && !before && after ? [after] : []));
     // A repeat takes no room. The caller leaves those out, and tries again.
-    if ((await target.read(rows.map((row) => row.id))).some(Boolean)) return false;
-    const queues = target === client ? [...limitsOf(rows).keys()] : [];
+    if ((await access.read(rows.map((row) => row.id))).some(Boolean)) return false;
+    const queues = access === client ? [...limitsOf(rows).keys()] : [];
     const entries = await client.store.entries(ADMISSION, queues);
     await admit(rows);
-    return target.commit([
+    return access.commit([
       ...group,
       ...queues.map((key, index) => putEntry({ kind: ADMISSION, key, at: 0, data: null }, entries[index])),
     ]);
   };
+  const own = turns.get(client) ?? new Turns();
+  turns.set(client, own);
   return {
+    access,
     admit,
-    read: (ids) => target.read(ids),
-    commit: (group) => {
-      if (target !== client) return commit(group);
-      const turn = (turns.get(client) ?? Promise.resolve()).then(() => commit(group));
-      turns.set(
-        client,
-        turn.catch(() => {}),
-      );
-      return turn;
-    },
+    commit: (group) => (access === client ? own.take(ADMISSION, () => commit(group)) : commit(group)),
   };
 }

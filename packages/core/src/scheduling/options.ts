@@ -1,14 +1,20 @@
 import type { RunOptions } from '../definition/options.ts';
+import type { DependencyOptions } from '../dependencies/options.ts';
 import { checkInteger, checkKeys } from '../input/checks.ts';
+import type { Key, KeyOptions } from '../keys/options.ts';
 import type { Replication } from '../store/contract.ts';
 import { type Duration, parseDuration, SECOND } from '../time/duration.ts';
 import type { When } from '../time/when.ts';
 
 /** The options of one operation. */
-export interface ItemOptions extends RunOptions {
+export interface ItemOptions extends RunOptions, KeyOptions, DependencyOptions {
   /** Makes the call safe to repeat: with the same class and payload it returns the existing record. */
   id?: string;
   tags?: readonly string[];
+  /** Any text. Only one unfinished operation of the class can have it. */
+  key?: Key;
+  /** Cancels the operation if it has not started by this time, or this long after it fell due. */
+  expires?: Duration | When;
 }
 
 export interface ReplicationOptions {
@@ -24,7 +30,7 @@ export interface WriteOptions {
   tx?: { query(text: string, values: unknown[]): Promise<unknown> };
   /** Overrides the app's. Redis only. */
   replication?: ReplicationOptions;
-  /** Refuse if the queue would then have more than this many scheduled, queued or held. Overrides the queue's. */
+  /** Refuse if the queue would then have more than this many pending. Overrides the queue's. */
   maxPending?: number;
 }
 

@@ -3,15 +3,15 @@ import { checkInteger } from '../input/checks.ts';
 import type { Runtime } from '../runtime.ts';
 import { type OperationRecord, toRecord } from '../state/record.ts';
 import type { Row } from '../state/row.ts';
-import { create } from '../state/transitions.ts';
 import type { Replication, Store } from '../store/contract.ts';
 import { formatDuration } from '../time/duration.ts';
 import { isTracing, traceSchedule } from '../tracing.ts';
 import { describeThrown } from '../values/thrown.ts';
+import { Batch } from './batch.ts';
 import type { Prepared } from './draft.ts';
-import { insert, type Target } from './insert.ts';
 import { withMaxPending } from './max-pending.ts';
 import { parseReplication, type WriteOptions } from './options.ts';
+import { inTransaction, type Target } from './target.ts';
 
 export const WRITE_OPTIONS = ['tx', 'replication', 'maxPending'] as const;
 
@@ -36,43 +36,35 @@ async function store(
   const ownLimit =
     options.maxPending === undefined ? undefined : checkInteger('maxPending', options.maxPending, 0, Infinity);
   const client = await runtime.client();
-  const target = options.tx === undefined ? client : inTransaction(client.store, options.tx);
+  const access = options.tx === undefined ? client : inTransaction(client.store, options.tx);
   const confirm = replication?.replicas ? confirmer(client.store, replication) : undefined;
-  const now = client.clock.now();
-  const rows = drafts.map((draft) => create(draft, now, trace));
-  const ids = (): string[] => rows.map((row) => row.id);
 
   const { maxPending } = runtime.settings;
   const limited =
-    ownLimit !== undefined || (maxPending.size > 0 && rows.some((row) => maxPending.has(row.policy.queue)));
+    ownLimit !== undefined || (maxPending.size > 0 && drafts.some(({ policy }) => maxPending.has(policy.queue)));
   const limitOf = (row: Row): number | undefined => ownLimit ?? maxPending.get(row.policy.queue);
-  const existing = await insert(limited ? withMaxPending(client, target, limitOf) : target, rows).catch(
-    (error: unknown) => {
-      throw hasCode(error, 'UNAVAILABLE') ? mayBeStored('UNAVAILABLE', error.message, ids(), error) : error;
-    },
-  );
-  if (confirm && rows.length > 0) await confirm(ids());
+  const target: Target = limited
+    ? withMaxPending(client, access, limitOf)
+    : { access, commit: (group) => access.commit(group) };
+  const batch = new Batch(runtime, target, access !== client, drafts, client.clock.now(), trace);
 
-  return rows.map((row, index) => {
-    const stored = existing.size > 0 ? existing.get(row.id) : undefined;
-    if (stored && stored.token !== row.token) return toRecord(stored);
-    // In a transaction it is not scheduled until the user commits, which Operant does not see.
-    if (options.tx === undefined) runtime.events.emit('scheduled', row);
-    return toRecord(row, drafts[index]?.value);
+  // In a transaction it is not scheduled until the user commits, which Operant does not see.
+  const announce = (row: Row): void =>
+    void (access === client && runtime.events.emit(row.state === 'waiting' ? 'waiting' : 'scheduled', row));
+  const rows = await batch.store(announce).catch((error: unknown) => {
+    throw hasCode(error, 'UNAVAILABLE')
+      ? mayBeStored(
+          'UNAVAILABLE',
+          error.message,
+          batch.rows.map(({ id }) => id),
+          error,
+        )
+      : error;
   });
-}
-
-function inTransaction(store: Store, transaction: unknown): Target {
-  const writer = store.within?.(transaction);
-  if (!writer) {
-    const message =
-      'tx needs the PostgreSQL store: this store cannot join a transaction. Schedule after the commit, with an id.';
-    throw new OperantError('UNSUPPORTED', message);
-  }
-  return {
-    read: (ids) => writer.read(ids),
-    commit: async (group) => (await writer.commit(group.map((write) => [write]))).every(Boolean),
-  };
+  if (confirm && rows.length > 0) await confirm(rows.map(({ id }) => id));
+  return rows.map((row, index) =>
+    row.payload === drafts[index]?.payload ? toRecord(row, drafts[index].value) : toRecord(row),
+  );
 }
 
 function confirmer(store: Store, replication: Replication): (ids: string[]) => Promise<void> {

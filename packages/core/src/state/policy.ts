@@ -6,6 +6,19 @@ export interface ExponentialBackoff {
   readonly max: number;
 }
 
+/** `from` and `to` are minutes after midnight, and the days count from Sunday as 0. */
+export interface Window {
+  readonly from: number;
+  readonly to: number;
+  readonly days: readonly number[];
+  readonly timezone: string;
+}
+
+export interface Limit {
+  readonly concurrency: number | null;
+  readonly rate: { readonly max: number; readonly per: number } | null;
+}
+
 export type EndState = 'finished' | 'failed' | 'canceled';
 
 /**
@@ -23,6 +36,10 @@ export interface Policy {
   readonly onInterrupt: 'retry' | 'fail';
   /** Holds only what the class sets. Null is for ever. */
   readonly keep: Readonly<Partial<Record<EndState, number | null>>>;
+  /** Of the payload. */
+  readonly version: number;
+  readonly window: Window | null;
+  readonly limit: Limit | null;
 }
 
 export const DEFAULT_BACKOFF: ExponentialBackoff = { initial: SECOND, factor: 3, max: HOUR };
@@ -37,6 +54,9 @@ export const DEFAULT_POLICY: Policy = {
   timeout: HOUR,
   onInterrupt: 'retry',
   keep: {},
+  version: 1,
+  window: null,
+  limit: null,
 };
 
 export const DEFAULT_KEEP: Record<EndState, number | null> = { finished: 7 * DAY, canceled: 7 * DAY, failed: null };
@@ -64,6 +84,11 @@ export function decodePolicy(text: string): Policy {
     policies.set(Buffer.from(text).toString(), policy);
   }
   return policy;
+}
+
+/** The one object for all policies that are alike. Batches and packs tell policies apart by identity. */
+export function shared(policy: Policy): Policy {
+  return decodePolicy(encodePolicy(policy));
 }
 
 /** The wait after the nth failure. `chance` is from 0 to 1, and takes off up to a quarter. */

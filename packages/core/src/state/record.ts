@@ -1,6 +1,7 @@
 import { decode } from '../values/codec.ts';
 import type { Thrown } from '../values/thrown.ts';
 import type { Row, State, StoredLog } from './row.ts';
+import { awaitsOthers } from './ties.ts';
 
 export interface AttemptError extends Thrown {
   /** The attempt that it ended. An error in `queue()` has the number of the attempt before. */
@@ -28,6 +29,19 @@ export interface OperationRecord<Payload = unknown, Result = unknown> {
   readonly tags: readonly string[];
   /** Why it waits, was canceled or has no result, where that needs saying. */
   readonly reason: string | null;
+  readonly key: string | null;
+  /** What `by` of its limit gave. */
+  readonly group: string | null;
+  /** If a schedule made it, the time that it stands for. */
+  readonly tick: Date | null;
+  /** When it is canceled, unless it has started by then. */
+  readonly expiresAt: Date | null;
+  /** Of its payload. */
+  readonly version: number;
+  /** How many it has. `app.dependencies` gives their records. */
+  readonly dependencies: number;
+  /** How many are done. `app.steps` gives their results. */
+  readonly steps: number;
   readonly createdAt: Date;
   readonly shouldRunAt: Date;
   readonly queuedAt: Date | null;
@@ -50,13 +64,30 @@ export function toRecord(row: Row, payload: unknown = decode(row.payload)): Oper
     priority: row.policy.priority,
     progress: decode(row.progress),
     tags: row.tags.length === 0 ? [] : [...row.tags],
-    reason: row.reason,
+    reason: row.reason ?? (row.state === 'waiting' ? whyWaiting(row) : null),
+    key: row.ties?.key ?? null,
+    group: row.ties?.group ?? null,
+    tick: dateOf(row.ties?.tick ?? null),
+    expiresAt: dateOf(row.ties?.deadline ?? null),
+    version: row.policy.version,
+    dependencies: row.ties?.after?.length ?? 0,
+    steps: row.ties?.steps?.length ?? 0,
     createdAt: new Date(row.createdAt),
     shouldRunAt: new Date(row.shouldRunAt),
     queuedAt: dateOf(row.queuedAt),
     startedAt: dateOf(row.startedAt),
     finishedAt: dateOf(row.finishedAt),
   };
+}
+
+function whyWaiting({ ties }: Row): string {
+  if (awaitsOthers(ties))
+    return ties?.after?.length === 1
+      ? `Waiting for ${ties.after.tail[0]} to end.`
+      : 'Waiting for its dependencies to end.';
+  return ties?.solo
+    ? 'Waiting for its turn: runs of its schedule do not overlap.'
+    : 'Waiting for a place under its limit.';
 }
 
 function dateOf(time: number | null): Date | null {

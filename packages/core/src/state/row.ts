@@ -1,8 +1,11 @@
+import { LIMITS } from '../input/limits.ts';
 import type { Thrown } from '../values/thrown.ts';
+import { ID_LENGTH } from './ids.ts';
 import { DEFAULT_KEEP, type EndState, type Policy } from './policy.ts';
+import { IN_LINE, type Ties } from './ties.ts';
 
 /** In the order in which `list` gives them. */
-export const STATES = ['running', 'queued', 'scheduled', 'held', 'failed', 'finished', 'canceled'] as const;
+export const STATES = ['running', 'queued', 'scheduled', 'waiting', 'held', 'failed', 'finished', 'canceled'] as const;
 
 export type State = (typeof STATES)[number];
 
@@ -50,10 +53,11 @@ export interface Row {
   readonly errors: readonly StoredError[];
   readonly logs: readonly StoredLog[];
   readonly reason: string | null;
+  readonly ties: Ties | null;
 }
 
 /** Stored, and not started. A queue's length counts these. */
-export const PENDING: readonly State[] = ['scheduled', 'queued', 'held'];
+export const PENDING: readonly State[] = ['scheduled', 'waiting', 'queued', 'held'];
 
 /** The tags, errors or logs of most rows. */
 export const NONE: readonly never[] = Object.freeze([]);
@@ -69,13 +73,40 @@ export function hasEnded(state: State): state is EndState {
  * Scheduled operations are indexed by lane, and a scan shares itself among the lanes with due work.
  * So a backlog holds up no other queue or priority, and neither does a class that an Operator lacks.
  */
-export function laneOf({ policy, reason }: Row): string {
-  return reason === UNKNOWN_TO_OPERATOR ? `unknown:${policy.name}` : `${policy.priority}:${policy.queue}`;
+export function laneOf({ policy, reason, ties }: Row): string {
+  if (reason === UNKNOWN_TO_OPERATOR) return `unknown:${policy.version}:${policy.name}`;
+  return `${policy.priority}${ties?.line === undefined ? '' : `/${shardOf(ties.line)}`}:${policy.queue}`;
+}
+
+/** The groups of limits are spread over this many lanes, so that one tenant's backlog is seldom in another's way. */
+const SHARDS = 64;
+
+/** FNV-1a. It is part of the stored format. */
+function shardOf(line: string): number {
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < line.length; i++) hash = Math.imul(hash ^ line.charCodeAt(i), 0x01000193);
+  return ((hash ^ (hash >>> 16)) >>> 0) % SHARDS;
+}
+
+/** Names one operation for good: an id that a user chose can be used again after a deletion. */
+export function referenceTo({ id, position }: Row): string {
+  return position === id ? id : position + id;
+}
+
+export function idIn(reference: string): string {
+  return reference.slice(ID_LENGTH) || reference;
+}
+
+/** For an operation that stands in a line, a text that sorts by line, priority and time. It ends with its reference. */
+export function rankInLine(row: Row): string | null {
+  if (row.ties?.turn !== IN_LINE) return null;
+  const priority = `${LIMITS.priority - row.policy.priority}`.padStart(4, '0');
+  return `${row.ties.line}\t${priority}${`${row.shouldRunAt}`.padStart(15, '0')}\t${referenceTo(row)}`;
 }
 
 /** When an ended operation may be pruned, if ever. */
-export function expiryOf({ state, policy, finishedAt }: Row): number | null {
-  if (!hasEnded(state) || finishedAt === null) return null;
+export function expiryOf({ state, policy, finishedAt, ties }: Row): number | null {
+  if (!hasEnded(state) || finishedAt === null || ties?.spared) return null;
   const keep = policy.keep[state] === undefined ? DEFAULT_KEEP[state] : policy.keep[state];
   return keep === null ? null : finishedAt + keep;
 }

@@ -2,12 +2,14 @@
  * The state machine. Each function gives the row that follows, and writes nothing.
  * One that gives undefined does not apply to the row in its present state.
  */
+
 import { LIMITS } from '../input/limits.ts';
 import { type Moment, timeOf } from '../time/when.ts';
 import type { Thrown } from '../values/thrown.ts';
 import { newId, newToken } from './ids.ts';
 import { backoffAfter, type EndState, type Policy } from './policy.ts';
-import { hasEnded, NONE, type Row, type State } from './row.ts';
+import { hasEnded, NONE, PENDING, type Row, type State } from './row.ts';
+import { awaitsOthers, IN_LINE, type Ties } from './ties.ts';
 
 /** From this many crashes on, an operation runs with nothing beside it. One more fails it. */
 export const CRASHES_BEFORE_ALONE = 2;
@@ -20,7 +22,7 @@ export type Ending =
   /** `this.fail()`: no retry. */
   | { readonly kind: 'failed'; readonly error: Thrown }
   | { readonly kind: 'canceled'; readonly reason: string | null }
-  | { readonly kind: 'postponed'; readonly until: Moment }
+  | { readonly kind: 'postponed'; readonly until: Moment; readonly group?: boolean }
   /** Its process shut down in good order. */
   | { readonly kind: 'interrupted' }
   /** It was claimed, but its process shut down before `run()` was called. */
@@ -35,12 +37,14 @@ export interface Draft {
   readonly payload: string;
   readonly tags: readonly string[];
   readonly when: Moment;
+  readonly ties: Ties | null;
 }
 
 type Next = { -readonly [Field in keyof Row]: Row[Field] };
 
 export function create(draft: Draft, now: number, trace: string | null = null): Row {
   const position = newId(now);
+  const at = timeOf(draft.when, now);
   return {
     id: draft.id ?? position,
     token: newToken(),
@@ -50,8 +54,8 @@ export function create(draft: Draft, now: number, trace: string | null = null): 
     tags: draft.tags,
     trace,
     createdAt: now,
-    state: 'scheduled',
-    shouldRunAt: timeOf(draft.when, now),
+    state: awaitsOthers(draft.ties) ? 'waiting' : 'scheduled',
+    shouldRunAt: at,
     queuedAt: null,
     startedAt: null,
     finishedAt: null,
@@ -65,14 +69,21 @@ export function create(draft: Draft, now: number, trace: string | null = null): 
     errors: NONE,
     logs: NONE,
     reason: null,
+    ties: withDeadline(draft.ties, at),
   };
 }
 
-export function enqueue(row: Row, job: string, now: number): Row {
-  const next = moveTo(row, 'queued');
+/** An operation under a limit joins its line, or takes the place that it is given. */
+export function enqueue(row: Row, job: string, now: number, turn: string = IN_LINE): Row {
+  const next = moveTo(row, 'queued', turn);
   next.job = job;
   next.queuedAt = now;
   return next;
+}
+
+/** For one whose hook has been called, and whose limit has no place for it. */
+export function standInLine(row: Row): Row {
+  return moveTo(row, 'waiting', IN_LINE);
 }
 
 export function isQueuedIn(row: Row | undefined, job: string): row is Row {
@@ -81,7 +92,7 @@ export function isQueuedIn(row: Row | undefined, job: string): row is Row {
 
 export function claim(row: Row, job: string, lease: string, now: number): Row | undefined {
   if (!isQueuedIn(row, job)) return undefined;
-  const next = moveTo(row, 'running');
+  const next = moveTo(row, 'running', row.ties?.turn);
   next.lease = lease;
   next.attempts++;
   // Two processes' readings of the store's clock can differ by a reply's journey.
@@ -120,7 +131,7 @@ export function end(row: Row, ending: Ending, now: number): Row {
     case 'interrupted':
       return interrupt(row, 'Its worker shut down during the run.', now);
     case 'unstarted':
-      return Object.assign(putBack(row, row.shouldRunAt), { attempts: row.attempts - 1 });
+      return Object.assign(unqueue(row), { attempts: row.attempts - 1 });
     case 'crashed': {
       const next =
         row.crashes < CRASHES_BEFORE_ALONE
@@ -134,31 +145,35 @@ export function end(row: Row, ending: Ending, now: number): Row {
 
 /** For an operation whose job the transport lost. It keeps its place in the order. */
 export function unqueue(row: Row): Row {
-  return putBack(row, row.shouldRunAt);
+  return moveTo(row, 'scheduled', IN_LINE);
 }
 
 export function cancel(row: Row, now: number): Row | undefined {
   return hasEnded(row.state) ? undefined : close(row, 'canceled', now);
 }
 
-/** Starts afresh with all its tries. Its errors stay, as history. */
+/** Starts afresh with all its tries, and no deadline. Its errors stay, as history. */
 export function retry(row: Row, now: number): Row | undefined {
   if (row.state !== 'failed' && row.state !== 'canceled') return undefined;
-  return Object.assign(putBack(row, now), { failures: 0, crashes: 0, finishedAt: null });
+  const ties = row.ties && { ...row.ties, expires: undefined, deadline: undefined, spared: undefined };
+  return Object.assign(putBack(row, now), { failures: 0, crashes: 0, finishedAt: null, ties });
 }
 
 export function reschedule(row: Row, at: number): Row | undefined {
-  if (row.state === 'held') return Object.assign(moveTo(row, 'held'), { shouldRunAt: at });
-  return row.state === 'scheduled' || row.state === 'queued' ? putBack(row, at) : undefined;
+  if (!PENDING.includes(row.state)) return undefined;
+  const next = putBack(row, at);
+  if (row.state === 'held') next.state = 'held';
+  next.ties = withDeadline(next.ties, at);
+  return next;
 }
 
 /** Takes an operation that has not started out of the way. It keeps its time. */
 export function hold(row: Row): Row | undefined {
-  return row.state === 'scheduled' || row.state === 'queued' ? moveTo(row, 'held') : undefined;
+  return PENDING.includes(row.state) && row.state !== 'held' ? moveTo(row, 'held') : undefined;
 }
 
 export function unhold(row: Row): Row | undefined {
-  return row.state === 'held' ? unqueue(row) : undefined;
+  return row.state === 'held' ? putBack(row, row.shouldRunAt) : undefined;
 }
 
 /** Changes what is noted on an operation, and leaves it where it is. */
@@ -166,8 +181,21 @@ export function annotate(row: Row, notes: Partial<Pick<Row, 'progress' | 'reason
   return { ...row, ...notes, token: newToken() };
 }
 
-/** Spelt out, because a spread gives its copies another hidden class, and code that meets both kinds runs slower. */
-function moveTo(row: Row, state: State): Next {
+/** Changes its ties, and leaves it where it is. */
+export function tie(row: Row, ties: Ties): Row {
+  return { ...row, ties: { ...row.ties, ...ties }, token: newToken() };
+}
+
+function withDeadline(ties: Ties | null, due: number): Ties | null {
+  return ties?.expires ? { ...ties, deadline: timeOf(ties.expires, due) } : ties;
+}
+
+/**
+ * An operation under a limit loses its turn, unless it is given one.
+ * Spelt out, because a spread gives its copies another hidden class, and code that meets both kinds runs slower.
+ */
+function moveTo(row: Row, state: State, turn?: string): Next {
+  const { ties } = row;
   return {
     id: row.id,
     token: newToken(),
@@ -192,11 +220,12 @@ function moveTo(row: Row, state: State): Next {
     errors: row.errors,
     logs: row.logs,
     reason: null,
+    ties: ties?.line === undefined || ties.turn === turn ? ties : { ...ties, turn },
   };
 }
 
 function putBack(row: Row, at: number): Next {
-  const next = moveTo(row, 'scheduled');
+  const next = moveTo(row, awaitsOthers(row.ties) ? 'waiting' : 'scheduled');
   next.shouldRunAt = at;
   return next;
 }

@@ -32,8 +32,8 @@ export class Stepper {
     this.#runtime.services.add({ stop: () => this.#parts.reset(({ shift }) => shift.runner.stop(0)) });
   }
 
-  /** Runs all that is due, and all that this makes due. Resolves to when the next operation falls due, if any. */
-  async drain(beforeEach: () => void): Promise<number | null> {
+  /** Runs all that is due, and all that this makes due. Resolves to when the next operation or alarm falls due, or to Infinity. */
+  async drain(beforeEach: () => void): Promise<number> {
     const { station, shift } = await this.#parts.get();
     const { client, transport } = station;
     const working = new Set<Promise<void>>();
@@ -47,7 +47,10 @@ export class Stepper {
         shift.runner.onTick = (now): void => slot.review(now);
         const work: Promise<void> = slot.work().finally(() => working.delete(work));
         working.add(work);
-      } else if (!wasWorking) return (await client.store.due({ until: -1, limit: 1, skipLanes: [] })).next;
+      } else if (!wasWorking) {
+        const { next, alarm } = await client.store.due({ until: -1, limit: 1, skipLanes: [] });
+        return Math.min(next ?? Infinity, alarm ?? Infinity);
+      }
       await within(PATIENCE_MS, Promise.all(working));
     }
   }

@@ -1,19 +1,20 @@
 import type { Row } from '../state/row.ts';
-import type { Batcher, Call } from './batcher.ts';
+import { withConsequences } from '../ties/consequences.ts';
+import type { Access } from './access.ts';
+import type { Call } from './batcher.ts';
 import type { Group } from './contract.ts';
 import { type Persistence, pauseOrThrow, persistently } from './persistence.ts';
 import { updateRow } from './writes.ts';
 
-/** Gives the row that should follow, or undefined to leave it as it is. */
-export type Decide = (row: Row) => Row | undefined;
+/** Gives the row that should follow, or a group that begins with its write, or undefined to leave it as it is. */
+export type Decide = (row: Row) => Row | Group | undefined;
 
 /** One call of `StoreClient.amend`. Every claim and ending is one, so it is an object and not a chain of promises. */
 export class Amendment implements Call<Group, boolean> {
   input: Group = [];
 
   constructor(
-    private readonly reader: { readOne(id: string): Promise<Row | undefined> },
-    private readonly commits: Batcher<Group, boolean>,
+    private readonly access: Access,
     private readonly decide: Decide,
     private readonly persistence: Persistence | undefined,
     private readonly done: (written: Row | undefined) => void,
@@ -23,8 +24,8 @@ export class Amendment implements Call<Group, boolean> {
   tryOn(row: Row | undefined): void {
     const next = row && this.decide(row);
     if (row && next) {
-      this.input = [updateRow(row, next)];
-      this.commits.enqueue(this);
+      this.input = withConsequences('id' in next ? [updateRow(row, next)] : next);
+      this.access.submit(this);
     } else this.done(undefined);
   }
 
@@ -32,13 +33,13 @@ export class Amendment implements Call<Group, boolean> {
     const written = this.input[0]?.after as Row;
     if (won) this.done(written);
     else
-      persistently(this.persistence, () => this.reader.readOne(written.id))
+      persistently(this.persistence, () => this.access.readOne(written.id))
         .then((row) => this.tryOn(row))
         .catch(this.fail);
   }
 
   /** The same write goes again, token and all. */
   reject(error: unknown): void {
-    pauseOrThrow(error, this.persistence).then(() => this.commits.enqueue(this), this.fail);
+    pauseOrThrow(error, this.persistence).then(() => this.access.submit(this), this.fail);
   }
 }

@@ -5,6 +5,8 @@ export interface BatchRules<In, Out> {
   weigh(input: In): number;
   /** Starts a batch. Returns a test of whether an input may join it; one that may not waits for the next. */
   admission?(): (input: In) => boolean;
+  /** How many batches may be under way. Default 2. With 1, batches never race each other. */
+  readonly inFlight?: number;
 }
 
 export interface Call<In, Out> {
@@ -13,7 +15,6 @@ export interface Call<In, Out> {
   reject(error: unknown): void;
 }
 
-const IN_FLIGHT = 2;
 const WORTH_SPLITTING = 32;
 const RESOLVED = Promise.resolve();
 
@@ -24,6 +25,7 @@ const RESOLVED = Promise.resolve();
  */
 export class Batcher<In, Out> {
   readonly #rules: BatchRules<In, Out>;
+  readonly #inFlight: number;
   #waiting: Call<In, Out>[] = [];
   #head = 0;
   #batches = 0;
@@ -32,6 +34,7 @@ export class Batcher<In, Out> {
 
   constructor(rules: BatchRules<In, Out>) {
     this.#rules = rules;
+    this.#inFlight = rules.inFlight ?? 2;
   }
 
   add(input: In): Promise<Out> {
@@ -45,7 +48,7 @@ export class Batcher<In, Out> {
   }
 
   #plan(): void {
-    if (this.#planned || this.#batches === IN_FLIGHT) return;
+    if (this.#planned || this.#batches === this.#inFlight) return;
     this.#planned = true;
     // A tick queued from a microtask runs after all the others, so each caller that is ready gets in.
     void RESOLVED.then(this.#flushOnTick);
@@ -55,12 +58,12 @@ export class Batcher<In, Out> {
 
   readonly #flush = (): void => {
     this.#planned = false;
-    while (this.#batches < IN_FLIGHT && this.#head < this.#waiting.length) void this.#send(this.#take());
+    while (this.#batches < this.#inFlight && this.#head < this.#waiting.length) void this.#send(this.#take());
   };
 
   #take(): Call<In, Out>[] {
     const waiting = this.#waiting;
-    const most = Math.max(WORTH_SPLITTING, (waiting.length - this.#head + this.#callsInFlight) / IN_FLIGHT);
+    const most = Math.max(WORTH_SPLITTING, (waiting.length - this.#head + this.#callsInFlight) / this.#inFlight);
     const admit = this.#rules.admission?.();
     const batch: Call<In, Out>[] = [];
     const deferred: Call<In, Out>[] = [];
@@ -91,4 +94,9 @@ export class Batcher<In, Out> {
     this.#callsInFlight -= batch.length;
     if (this.#head < this.#waiting.length) this.#plan();
   }
+}
+
+/** Cuts a list into runs of at most `size`. */
+export function* inParts<T>(items: readonly T[], size: number): Generator<T[]> {
+  for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
 }

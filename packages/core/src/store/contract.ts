@@ -39,6 +39,14 @@ export interface Mark {
   readonly key: string;
 }
 
+/** The kinds of entry whose time is when an Operator must act on them. It hears of them as it does of due work. */
+export const ALARMS = ['deadline', 'chore', 'schedule', 'limit'] as const;
+
+export interface LineQuery {
+  readonly line: string;
+  readonly limit: number;
+}
+
 export interface DueQuery {
   /** The store's present time if undefined, and never later than that. */
   readonly until: number | undefined;
@@ -53,6 +61,8 @@ export interface DuePage {
   readonly now: number;
   /** No later than the time of the earliest scheduled row that was not returned. Null if there is none. */
   readonly next: number | null;
+  /** The earliest time of an entry of one of the `ALARMS`. Null if there is none. */
+  readonly alarm: number | null;
 }
 
 export interface EntryQuery {
@@ -70,6 +80,7 @@ export interface Replication {
 export interface Writer {
   /** The rows, in the order of their ids. */
   read(ids: readonly string[]): Promise<(Row | undefined)[]>;
+  entries(kind: string, keys: readonly string[]): Promise<(Entry | undefined)[]>;
   /**
    * Resolves to whether each group applied. No two groups of a batch write the same record.
    * A group that finds one of its own tokens has applied before, and counts as applied.
@@ -87,9 +98,10 @@ export interface Store extends Writer {
   expired(limit: number): Promise<Row[]>;
   /** The ids of running rows by lease: for one lease, or for all. */
   claims(lease?: string): Promise<Map<string, string[]>>;
-  entries(kind: string, keys: readonly string[]): Promise<(Entry | undefined)[]>;
+  /** For each line, the first ranks in it, as `rankInLine` gives them. */
+  lines(queries: readonly LineQuery[]): Promise<string[][]>;
   scan(kind: string, query: EntryQuery): Promise<Entry[]>;
-  /** Hints that work due at about that time was committed. Hints may be lost. Returns a way to stop. */
+  /** Hints that work or an alarm due at about that time was committed. Hints may be lost. Returns a way to stop. */
   onScheduled(listener: (at: number) => void): () => void;
   /** Where the store can join a user's transaction. Takes only groups of one write. */
   within?(transaction: unknown): Writer;
@@ -103,7 +115,6 @@ export interface PageQuery {
   readonly after: Mark | undefined;
   readonly limit: number;
   /** A store may use these to narrow its scan. The caller checks them again. */
-  readonly name?: string;
   readonly queue?: string;
   readonly from?: number;
   readonly to?: number;

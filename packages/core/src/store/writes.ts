@@ -1,6 +1,8 @@
+import { createHash } from 'node:crypto';
 import { newToken } from '../state/ids.ts';
 import type { Row } from '../state/row.ts';
 import type { Entry, EntryWrite, RowWrite } from './contract.ts';
+import { ALARMS } from './contract.ts';
 
 export function insertRow(after: Row): RowWrite {
   return { key: after.id, before: undefined, after };
@@ -25,4 +27,17 @@ export function deleteEntry({ kind, key }: Pick<Entry, 'kind' | 'key'>, before: 
 /** Whether a write changes what a row was created with, which a store may keep apart from its state. */
 export function changesBody(before: Row | undefined, after: Row): boolean {
   return before?.payload !== after.payload || before.policy !== after.policy || before.tags !== after.tags;
+}
+
+export function isAlarm(kind: string | undefined): boolean {
+  return (ALARMS as readonly unknown[]).includes(kind);
+}
+
+/** Keys up to this length are stored as they are, for people who look into the store. */
+const READABLE = 160;
+
+/** An entry's key for texts of any length and with any characters. */
+export function keyFor(...texts: readonly (string | null)[]): string {
+  const key = JSON.stringify(texts);
+  return key.length <= READABLE ? key : createHash('sha256').update(key).digest('base64url');
 }

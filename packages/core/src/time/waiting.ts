@@ -48,6 +48,19 @@ export class Pending {
   };
 }
 
+/** Makes the calls that share a name take turns, where they would otherwise only make each other lose. */
+export class Turns {
+  readonly #last = new Map<string, Promise<unknown>>();
+
+  take<T>(name: string, work: () => Promise<T>): Promise<T> {
+    const turn = this.#last.get(name)?.then(work, work) ?? work();
+    const leave = (): void => void (this.#last.get(name) === turn && this.#last.delete(name));
+    this.#last.set(name, turn);
+    turn.then(leave, leave);
+    return turn;
+  }
+}
+
 /** Opens on first use, once. A failure is not remembered: the next call tries again. */
 export class Lazy<T> {
   readonly #open: () => Promise<T>;

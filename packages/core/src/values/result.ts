@@ -17,7 +17,7 @@ export function finishedWith(value: unknown): Ending {
 }
 
 /** What cannot be kept exactly, such as a class instance, is kept as JSON would show it. */
-function encodeResult(value: unknown): string {
+export function encodeResult(value: unknown): string {
   try {
     return encode('result', value, LIMITS.resultBytes);
   } catch (error) {

@@ -1,4 +1,4 @@
-import type { Definition } from '../definition/decorator.ts';
+import type { Definition } from '../definition/definition.ts';
 import type { PoisonGate } from '../running/poison-gate.ts';
 import type { Run } from '../running/run.ts';
 import type { Runner } from '../running/runner.ts';
@@ -64,7 +64,8 @@ export class Slot {
     while (held.left > 0 && !this.#isDue(now, 0)) {
       const row = held.next;
       if (!row) {
-        await held.read();
+        const rows = await held.read();
+        if (rows[0] && !runner.runtime.registry.runnerOf(rows[0].policy)) await this.#defer(rows);
         continue;
       }
       shift.spend(1);
@@ -151,6 +152,6 @@ export class Slot {
     await Promise.allSettled(
       unexplained.map((row) => client.commit([updateRow(row, annotate(row, { reason: UNKNOWN_TO_WORKER }))])),
     );
-    await this.held.release(rows.length, this.shift.strangers.meet(this.held.job.name));
+    await this.held.release(rows.length, this.shift.strangers.meet((rows[0] as Row).policy));
   }
 }

@@ -1,4 +1,6 @@
+import { lacksClass } from '../definition/registry.ts';
 import type { Logger } from '../logger.ts';
+import type { Policy } from '../state/policy.ts';
 
 const LEAST_DEFER_MS = 1000;
 const MOST_DEFER_MS = 30_000;
@@ -14,13 +16,10 @@ export class Strangers {
   constructor(private readonly logger: Logger) {}
 
   /** Gives how long to keep the job away. The more there are, the longer, or passing them on would take all the worker's time. */
-  meet(name: string): number {
-    if (!this.#names.has(name)) {
-      this.#names.add(name);
-      this.logger.warn(
-        { operation: name },
-        `This worker has no class named ${name}, and leaves those operations to one that has.`,
-      );
+  meet(policy: Policy): number {
+    if (!this.#names.has(policy.name)) {
+      this.#names.add(policy.name);
+      this.logger.warn({ operation: policy.name }, lacksClass('worker', policy));
     }
     const now = performance.now();
     this.#recent = this.#recent * Math.exp((this.#metAt - now) / MEMORY_MS) + 1;

@@ -1,7 +1,8 @@
+import { ALARMS } from '@operant/core';
 import { script } from '../connection.ts';
 import { LIBRARY } from './library.ts';
 
-/** ARGV: until or '', limit, and the lanes to skip. Gives the time, the next due time or '', and ids. */
+/** ARGV: until or '', limit, and the lanes to skip. Gives the time, the next due time or '', the next alarm or '', and ids. */
 export const DUE = script(/* lua */ `${LIBRARY}
 local time = now()
 local upTo = string.format('%.0f', math.min(time, tonumber(ARGV[1]) or time))
@@ -52,5 +53,10 @@ for _, lane in ipairs(lanes) do
   unread = math.min(unread, tonumber(timeAt(lane, #members)) or unread)
 end
 
-return { time, unread < math.huge and unread or '', ids }
+local alarm = math.huge
+for _, kind in ipairs({ '${ALARMS.join("', '")}' }) do
+  alarm = math.min(alarm, tonumber(redis.call('ZRANGE', prefix .. 'order:' .. kind, 0, 0, 'WITHSCORES')[2]) or alarm)
+end
+
+return { time, unread < math.huge and unread or '', alarm < math.huge and alarm or '', ids }
 `);

@@ -1,0 +1,31 @@
+import { hasEnded, type Row } from '../state/row.ts';
+import { awaitsOthers } from '../state/ties.ts';
+import type { EntryWrite, RowWrite } from '../store/contract.ts';
+import { leaveChore } from '../ties/chores.ts';
+
+/** A producer links its own dependants, and removes this chore. If it dies first, the Operator does. */
+export function linkChore(row: Row, at: number): EntryWrite {
+  return leaveChore({ task: 'link', id: row.id }, at, row.token);
+}
+
+export function dependencyConsequences({ before, after }: RowWrite): EntryWrite[] {
+  if (!before) return [];
+  const hadEnded = hasEnded(before.state);
+  if (after && !hasEnded(after.state)) return hadEnded && awaitsOthers(after.ties) ? [linkChore(after, 0)] : [];
+  if (after && hadEnded) return [];
+
+  const { dependants, after: dependencies, spares } = before.ties ?? {};
+  const hasNews = !hadEnded && (dependants || spares);
+  const leavesPages = !after && (dependants?.pages || dependencies?.pages);
+  if (!hasNews && !leavesPages) return [];
+  const chore = {
+    task: 'notify',
+    id: before.id,
+    outcome: after?.state ?? 'deleted',
+    dependants,
+    after: dependencies,
+    spares,
+  } as const;
+  // A pass takes the chores that were there when it began. One for an operation that never ran joins it, so a failure goes down a chain at once.
+  return [leaveChore(chore, before.state === 'running' ? (after?.finishedAt ?? 0) : 0)];
+}

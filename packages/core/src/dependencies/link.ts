@@ -1,0 +1,78 @@
+import { OperantError, show } from '../errors.ts';
+import { perApp, type Runtime } from '../runtime.ts';
+import { type Row, referenceTo } from '../state/row.ts';
+import { tie } from '../state/transitions.ts';
+import { type Access, BATCH_WRITES } from '../store/access.ts';
+import { Batcher, inParts } from '../store/batcher.ts';
+import type { StoreClient } from '../store/client.ts';
+import type { Group } from '../store/contract.ts';
+import { append, walk } from '../store/lists.ts';
+import { updateRow } from '../store/writes.ts';
+import { isSetback, Settlement, type Standing } from './settle.ts';
+
+export const PAGE_SIZE = 64;
+
+/** A dependency must exist before its dependant, which is also what rules out cycles. */
+export async function checkExist(access: Access, ids: ReadonlySet<string>): Promise<void> {
+  for (const some of inParts([...ids], BATCH_WRITES)) {
+    const missing = some[(await access.read(some)).indexOf(undefined)];
+    if (missing === undefined) continue;
+    const message = `Nothing was stored, because after names ${show(missing)}, which does not exist. It was never stored, or it has been pruned or deleted.`;
+    throw new OperantError('NOT_FOUND', message, { ids: [missing] });
+  }
+}
+
+/** One batch at a time, so that dependants of one operation share a write and do not race for it. */
+const linkers = perApp(
+  (runtime) =>
+    new Batcher<Row, Row | undefined>({
+      inFlight: 1,
+      weigh: () => 1 / BATCH_WRITES,
+      send: async (dependants) => linkAll(runtime, await runtime.client(), dependants),
+    }),
+);
+
+/** Notes a dependant on its dependencies, whose endings then tell it. Resolves to its row afterwards. */
+export function link(runtime: Runtime, dependant: Row): Promise<Row | undefined> {
+  return linkers(runtime).add(dependant);
+}
+
+async function linkAll({ events }: Runtime, client: StoreClient, dependants: Row[]): Promise<(Row | undefined)[]> {
+  const settlement = new Settlement(client, events);
+  const setbacks = new Map<Row, Standing>();
+  const edges = new Map<string, Row[]>();
+  const flush = async (): Promise<void> => {
+    const all = [...edges];
+    edges.clear();
+    const rows = await client.read(all.map(([id]) => id));
+    const markOne = async ([id, awaiting]: [string, Row[]], index: number): Promise<void> => {
+      const row = await mark(client, rows[index], awaiting.map(referenceTo));
+      const standing = { id, state: row?.state ?? 'deleted' } as const;
+      if (row && awaiting.some(({ ties }) => !ties?.after?.pages)) settlement.know(row);
+      if (isSetback(standing)) for (const dependant of awaiting) setbacks.set(dependant, standing);
+    };
+    await Promise.all(all.map(markOne));
+  };
+  for (const dependant of dependants) {
+    for await (const ids of walk(client, dependant.ties?.after, dependant.ties?.met)) {
+      for (const id of ids) edges.get(id)?.push(dependant) ?? edges.set(id, [dependant]);
+      if (edges.size >= BATCH_WRITES) await flush();
+    }
+  }
+  await flush();
+  return Promise.all(dependants.map((dependant) => settlement.settle(dependant, setbacks.get(dependant))));
+}
+
+/** Resolves to the row as it stood when it had the marks, or to undefined if it is gone. */
+async function mark(client: StoreClient, dependency: Row | undefined, references: string[]): Promise<Row | undefined> {
+  const addMarks = (row: Row): Group => {
+    const known = row.ties?.dependants;
+    const { list, writes } = append(
+      known,
+      references.filter((reference) => !known?.tail.includes(reference)),
+      PAGE_SIZE,
+    );
+    return [updateRow(row, tie(row, { dependants: list })), ...writes];
+  };
+  return dependency && client.amend(dependency, addMarks);
+}

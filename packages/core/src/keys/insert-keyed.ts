@@ -1,0 +1,64 @@
+import { hasEnded, type Row } from '../state/row.ts';
+import { reschedule } from '../state/transitions.ts';
+import type { Access } from '../store/access.ts';
+import type { Group } from '../store/contract.ts';
+import { append } from '../store/lists.ts';
+import { updateRow } from '../store/writes.ts';
+import { holderAmong, readKey, unfinished } from './holders.ts';
+
+export interface KeyedInsertion {
+  readonly row: Row;
+  readonly replaces: boolean;
+  /** Of its class, the present one first. */
+  readonly names: readonly string[];
+  /** The writes that store a new row. */
+  insertion(row: Row): Group;
+  commit(group: Group): Promise<boolean>;
+}
+
+/** Stores a row under its key, unless that is held. Resolves to the key's operation, and whether this call wrote it. */
+export async function insertKeyed(
+  access: Access,
+  { row, replaces, names, insertion, commit }: KeyedInsertion,
+): Promise<{ row: Row; written: boolean }> {
+  for (;;) {
+    const state = await readKey(access, names, row.ties?.key as string);
+    const holder = holderAmong(state.rows.filter((candidate) => holdsAt(candidate, row.createdAt)));
+    if (holder && (!replaces || hasEnded(holder.state))) return { row: holder, written: false };
+
+    const inPlace = holder && holder.state !== 'running';
+    const next = !holder ? row : inPlace ? replace(holder, row) : succeed(holder, row);
+    const others = unfinished(state.rows).filter((other) => other.id !== next.id);
+    const writes = inPlace ? [updateRow(holder, next)] : insertion(next);
+    if (await commit([...writes, state.take([...others, next])])) return { row: next, written: true };
+  }
+}
+
+function holdsAt({ finishedAt, ties }: Row, now: number): boolean {
+  return finishedAt === null || (ties?.uniqueFor !== undefined && now < finishedAt + ties.uniqueFor);
+}
+
+/** It is new work under the old id: it has all its tries and no steps, and stays tied to the same operations. */
+function replace(holder: Row, { policy, payload, tags, trace, shouldRunAt, ties }: Row): Row {
+  const { after, met, afterFailure, spares, dependants } = holder.ties ?? {};
+  const moved = reschedule(holder, shouldRunAt) as Row;
+  return {
+    ...moved,
+    policy,
+    payload,
+    tags,
+    trace,
+    failures: 0,
+    crashes: 0,
+    ties: { ...ties, after, met, afterFailure, spares, dependants },
+  };
+}
+
+/** A successor awaits the running holder, so that two operations with one key never run at once. */
+function succeed(holder: Row, row: Row): Row {
+  return {
+    ...row,
+    state: 'waiting',
+    ties: { ...row.ties, after: append(undefined, [holder.id], Infinity).list, afterFailure: 'run' },
+  };
+}

@@ -1,0 +1,42 @@
+import { checkInteger, checkKeys } from '../input/checks.ts';
+import { LIMITS } from '../input/limits.ts';
+import type { StoreClient } from '../store/client.ts';
+import { forgetOldStarts, type Ledger, LIMIT } from './ledger.ts';
+
+/** A group of a limit that is in use now. */
+export interface LimitGroup {
+  /** Of the class. */
+  readonly name: string;
+  readonly group: string | null;
+  readonly concurrency: number | null;
+  readonly rate: { readonly max: number; readonly per: number } | null;
+  /** How many of its operations are queued or running. */
+  readonly active: number;
+  /** How many starts count against its rate. */
+  readonly started: number;
+  readonly postponedUntil: Date | null;
+}
+
+export async function activeGroups(client: StoreClient, options: { limit?: number }): Promise<LimitGroup[]> {
+  checkKeys('limits()', options, ['limit']);
+  const most = checkInteger('limit', options.limit ?? 50, 1, LIMITS.pageSize);
+  const now = client.clock.now();
+  const groups: LimitGroup[] = [];
+  for await (const page of client.scan<Ledger>(LIMIT)) {
+    for (const { data: ledger } of page.filter(({ data }) => !data.ofSchedule)) {
+      forgetOldStarts(ledger, now);
+      const { name, group, limit, places, starts, pausedUntil } = ledger;
+      const started = starts.reduce((sum, [, , count]) => sum + count, 0);
+      groups.push({
+        name,
+        group,
+        ...limit,
+        active: Object.keys(places).length,
+        started,
+        postponedUntil: pausedUntil > now ? new Date(pausedUntil) : null,
+      });
+    }
+    if (groups.length >= most) break;
+  }
+  return groups.slice(0, most);
+}

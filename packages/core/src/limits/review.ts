@@ -1,0 +1,135 @@
+import { newToken } from '../state/ids.ts';
+import type { Row } from '../state/row.ts';
+import { IN_LINE } from '../state/ties.ts';
+import { standInLine } from '../state/transitions.ts';
+import type { Entry, Write } from '../store/contract.ts';
+import { deleteEntry, putEntry, updateRow } from '../store/writes.ts';
+import {
+  forgetOldStarts,
+  type Identity,
+  type Ledger,
+  LIMIT,
+  lastChange,
+  nextChange,
+  noteStart,
+  vacancies,
+} from './ledger.ts';
+
+/** Where a schedule's runs must not overlap, this many more of the line are read, to get past those. */
+const LOOKAHEAD = 50;
+
+/** What is known to have happened in one group. */
+export interface News {
+  readonly line: string;
+  /** One of its operations, where the group may have no entry yet. */
+  sample?: Row;
+  /** Queued, with their hooks called. By id. */
+  readonly arrivals: Map<string, Row>;
+  /** Names of places. */
+  readonly started: string[];
+  readonly left: string[];
+  pauseUntil: number;
+  /** Compare the places with the rows now. */
+  check: boolean;
+  /** An earlier review had to pass over a schedule's operation. */
+  lookahead?: boolean;
+}
+
+/** Decides on one group: takes in the news, gives out the free places, and says what to write. It does no I/O. */
+export class Review {
+  readonly ledger: Ledger;
+  /** The rows to be sent, each with the name of its place. */
+  readonly placed = new Map<Row, string>();
+  /** The rows that `writes` has made wait. */
+  waiting: Row[] = [];
+  readonly #recalled: Row[] = [];
+  /** Until the line is seen to be empty. */
+  #hasLine = true;
+
+  constructor(
+    readonly news: News,
+    private readonly entry: Entry<Ledger> | undefined,
+    identity: Identity,
+    private readonly now: number,
+    private readonly checkEvery: number,
+  ) {
+    const { places = {}, starts = [], pausedUntil = 0, checkAt = now + checkEvery } = entry?.data ?? {};
+    this.ledger = {
+      ...identity,
+      places: { ...places },
+      starts,
+      pausedUntil: Math.max(pausedUntil, news.pauseUntil),
+      checkAt,
+    };
+    forgetOldStarts(this.ledger, now);
+    for (const name of news.started) noteStart(this.ledger, name, now);
+    for (const name of news.left) delete this.ledger.places[name];
+  }
+
+  /** The ids of the rows that `check` needs, if it is due. */
+  get toCheck(): string[] {
+    const due = this.news.check || this.news.pauseUntil > 0 || this.ledger.checkAt <= this.now;
+    return due ? Object.values(this.ledger.places).map(({ id }) => id) : [];
+  }
+
+  /** Frees the places that no row has any more. During a pause, calls back what was sent and has not started. */
+  check(rows: readonly (Row | undefined)[]): void {
+    const { ledger, now } = this;
+    for (const [index, name] of Object.keys(ledger.places).entries()) {
+      const row = rows[index]?.ties?.turn === name ? rows[index] : undefined;
+      if (row?.state !== 'queued') noteStart(ledger, name, now);
+      const recall = row?.state === 'queued' && now < ledger.pausedUntil;
+      if (recall) this.#recalled.push(row);
+      if (recall || !row) delete ledger.places[name];
+    }
+  }
+
+  /** How much of the line `serve` needs. */
+  get toServe(): number {
+    const free = vacancies(this.ledger, this.now);
+    return free > 0 && this.news.lookahead ? free + LOOKAHEAD : free;
+  }
+
+  /** Gives places to the front of the line. Returns false if it must be read again. */
+  serve(front: readonly (Row | undefined)[]): boolean {
+    const { places } = this.ledger;
+    this.#hasLine = front.length > 0;
+    let free = vacancies(this.ledger, this.now);
+    for (const row of front) {
+      if (free === 0) break;
+      if (row?.ties?.turn !== IN_LINE) return false;
+      // Its hook is still to be called, and none may pass it. Whoever calls that serves the line again.
+      if (row.state !== 'waiting' && !this.news.arrivals.has(row.id)) break;
+      const solo = row.ties.solo && row.ties.schedule;
+      if (solo && Object.values(places).some((place) => place.solo === solo)) {
+        if (this.news.lookahead) continue;
+        this.news.lookahead = true;
+        return false;
+      }
+      const name = newToken();
+      places[name] = { id: row.id, solo };
+      this.placed.set(row, name);
+      free--;
+    }
+    return true;
+  }
+
+  /** When the line may move although nothing ends. */
+  get wakeAt(): number {
+    return vacancies(this.ledger, this.now) > 0 ? Infinity : nextChange(this.ledger, this.now);
+  }
+
+  /** All but those of the placed rows. The entry is always among them: two reviews of a group cannot both apply. */
+  writes(): Write[] {
+    const { ledger, now, entry } = this;
+    if (ledger.checkAt <= now) ledger.checkAt = now + this.checkEvery;
+    // With no places taken and none to give, only time can move the line.
+    const isBusy = Object.keys(ledger.places).length > 0 || (this.#hasLine && this.wakeAt === Infinity);
+    const at = isBusy ? Math.min(ledger.checkAt, this.wakeAt) : this.#hasLine ? this.wakeAt : lastChange(ledger);
+    const unplaced = [...this.news.arrivals.values(), ...this.#recalled].filter((row) => !this.placed.has(row));
+    const rows = unplaced.map((row) => updateRow(row, standInLine(row)));
+    this.waiting = rows.map(({ after }) => after as Row);
+    if (at < Infinity) return [putEntry({ kind: LIMIT, key: this.news.line, at, data: ledger }, entry), ...rows];
+    return entry ? [deleteEntry(entry, entry), ...rows] : rows;
+  }
+}

@@ -1,0 +1,56 @@
+import { link } from '../dependencies/link.ts';
+import { notify } from '../dependencies/notify.ts';
+import { freeKey } from '../keys/holders.ts';
+import { limiterOf } from '../limits/limiter.ts';
+import type { ScheduleData } from '../recurring/entries.ts';
+import { fire } from '../recurring/fire.ts';
+import type { Host } from '../running/context.ts';
+import { BATCH_WRITES } from '../store/access.ts';
+import { ALARMS, type Entry } from '../store/contract.ts';
+import { drop } from '../store/lists.ts';
+import { deleteEntry } from '../store/writes.ts';
+import type { Chore } from '../ties/chores.ts';
+import { expire } from '../windows/detours.ts';
+
+/** Deals with due entries of one kind, each of which is then gone or set for a later time. */
+type Handler = (host: Host, entries: Entry[], until: number) => Promise<unknown>;
+
+const HANDLERS: Record<(typeof ALARMS)[number], Handler> = {
+  deadline: ({ runtime, client }, entries) => Promise.all(entries.map((entry) => expire(runtime, client, entry))),
+  chore: (host, entries) => doChores(host, entries as Entry<Chore>[]),
+  schedule: ({ runtime, client }, entries, until) =>
+    Promise.all(entries.map((entry) => fire(runtime, client, entry as Entry<ScheduleData>, until))),
+  limit: ({ runtime }, entries) => Promise.all(entries.map(({ key }) => limiterOf(runtime).review(key, false))),
+};
+
+/**
+ * Does what an Operator must do at a stored time, for a page of each kind. Resolves to whether there was any.
+ * The scan for due work says when to call this, so an app that has no alarms makes no call for them.
+ */
+export async function ringAlarms(host: Host, until: number): Promise<boolean> {
+  let rang = false;
+  for (const kind of ALARMS) {
+    const entries = await host.client.store.scan(kind, { until, limit: BATCH_WRITES });
+    if (entries.length > 0) await HANDLERS[kind](host, entries, until);
+    rang ||= entries.length > 0;
+  }
+  return rang;
+}
+
+async function doChores({ runtime, client }: Host, entries: Entry<Chore>[]): Promise<void> {
+  const doOne = async (chore: Exclude<Chore, { task: 'notify' }>): Promise<unknown> => {
+    if (chore.task === 'free key') return freeKey(client, chore.entry);
+    if (chore.task === 'drop steps') return client.commitAll(drop(chore.steps));
+    if (chore.task === 'review') return limiterOf(runtime).review(chore.line, true);
+    const dependant = await client.readOne(chore.id);
+    return dependant && link(runtime, dependant);
+  };
+  const chores = entries.map(({ data }) => data);
+  await Promise.all(chores.filter((chore) => chore.task !== 'notify').map(doOne));
+  await notify(
+    client,
+    runtime.events,
+    chores.filter((chore) => chore.task === 'notify'),
+  );
+  await client.commit(entries.map((entry) => deleteEntry(entry, 'any')));
+}

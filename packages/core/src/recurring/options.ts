@@ -1,0 +1,32 @@
+import { invalid } from '../errors.ts';
+import { checkChoice } from '../input/checks.ts';
+import { checkTimezone, parseCron } from '../time/cron.ts';
+
+export interface RecurrenceOptions {
+  /** Makes an operation at each tick: five fields, or six with seconds first. */
+  cron?: string;
+  /** The IANA zone of `cron`. Default UTC. */
+  timezone?: string;
+  /** Of the ticks that passed with no Operator: run the `'last'`, run `'all'`, or `'skip'` them. Default `'last'`. */
+  missed?: 'last' | 'all' | 'skip';
+  /** Lets a run start while an earlier one of the schedule is still going. Default false. */
+  overlap?: boolean;
+}
+
+export const RECURRENCE_OPTIONS = ['cron', 'timezone', 'missed', 'overlap'] as const;
+
+export type Recurrence = Readonly<Required<RecurrenceOptions>>;
+
+export function parseRecurrence(
+  { cron, timezone = 'UTC', missed = 'last', overlap = false }: RecurrenceOptions,
+  where: string,
+): Recurrence {
+  parseCron(cron, timezone);
+  if (typeof overlap !== 'boolean') throw invalid(`overlap in ${where}`, overlap, 'must be true or false.');
+  return {
+    cron: (cron as string).trim().replace(/\s+/g, ' '),
+    timezone: checkTimezone(timezone),
+    missed: checkChoice(`missed in ${where}`, missed, ['last', 'all', 'skip']),
+    overlap,
+  };
+}

@@ -1,0 +1,122 @@
+import { linkChore } from '../dependencies/consequences.ts';
+import { checkExist, link, PAGE_SIZE } from '../dependencies/link.ts';
+import { insertKeyed } from '../keys/insert-keyed.ts';
+import { perApp, type Runtime } from '../runtime.ts';
+import type { Row } from '../state/row.ts';
+import { create } from '../state/transitions.ts';
+import { BATCH_WRITES } from '../store/access.ts';
+import { inParts } from '../store/batcher.ts';
+import type { EntryWrite, Group } from '../store/contract.ts';
+import { append } from '../store/lists.ts';
+import { deleteEntry, insertRow } from '../store/writes.ts';
+import { Turns } from '../time/waiting.ts';
+import { confine } from '../windows/detours.ts';
+import type { Prepared } from './draft.ts';
+import { checkSame, type Insertion, insert } from './insert.ts';
+import type { Target } from './target.ts';
+
+/** How long a producer has to link its dependants before the Operator does. */
+const LINK_MS = 10_000;
+
+const keyTurns = perApp(() => new Turns());
+
+/** The operations of one call, on their way into the store with their keys and dependencies. */
+export class Batch implements Insertion {
+  readonly rows: Row[];
+  /** The drafts of the rows that have ties, and the pages of their dependencies. By id. */
+  readonly #tied = new Map<string, { draft: Prepared; pages: EntryWrite[] }>();
+  readonly #links = new Map<string, EntryWrite>();
+  /** The tokens of rows that were written in the place of those that were made. */
+  readonly #rewritten = new Set<string>();
+
+  /** In a user's transaction the Operator does the linking, which would lock the dependencies until the commit. */
+  constructor(
+    private readonly runtime: Runtime,
+    readonly target: Target,
+    private readonly isInTransaction: boolean,
+    drafts: readonly Prepared[],
+    now: number,
+    trace: string | null,
+  ) {
+    this.rows = drafts.map((draft) => {
+      const { dependencies } = draft;
+      const after = dependencies && append(undefined, dependencies.ids, PAGE_SIZE);
+      const ties = after ? { ...draft.ties, after: after.list, afterFailure: dependencies.afterFailure } : draft.ties;
+      const row = confine(create(after ? { ...draft, ties } : draft, now, trace));
+      if (ties && !this.#tied.has(row.id)) this.#tied.set(row.id, { draft, pages: after?.writes ?? [] });
+      return row;
+    });
+  }
+
+  /** Resolves to the stored row for each of `rows`. `onWritten` hears of those that this call wrote. */
+  async store(onWritten: (row: Row) => void): Promise<Row[]> {
+    if (this.#tied.size > 0) await checkExist(this.target.access, this.#foreignDependencies());
+    const others = await insert(this, this.rows);
+    const stored = others.size === 0 ? this.rows : this.rows.map((row) => others.get(row.id) ?? row);
+    for (const [index, row] of stored.entries()) {
+      if (row.token === this.rows[index]?.token || this.#rewritten.delete(row.token)) onWritten(row);
+    }
+    return this.#links.size === 0 || this.isInTransaction ? stored : this.#link(stored);
+  }
+
+  writesOf = (row: Row): Group => {
+    if (!row.ties?.after) return [insertRow(row)];
+    const chore = linkChore(row, this.isInTransaction ? 0 : row.createdAt + LINK_MS);
+    this.#links.set(row.token, chore);
+    return [insertRow(row), ...(this.#tied.get(row.id)?.pages ?? []), chore];
+  };
+
+  keyed = (row: Row): Promise<Row> => {
+    const { access, commit } = this.target;
+    const { definition, replaces } = (this.#tied.get(row.id) as { draft: Prepared }).draft;
+    const { names } = definition;
+    let repeat: Row | undefined;
+    // Another call with the same id may have won meanwhile, under another key or none.
+    const commitNew = async (group: Group): Promise<boolean> => {
+      if (await commit(group)) return true;
+      repeat = row.id === row.position ? undefined : await access.readOne(row.id);
+      return !!repeat;
+    };
+    const insertOne = async (): Promise<Row> => {
+      const outcome = await insertKeyed(access, { row, replaces, names, insertion: this.writesOf, commit: commitNew });
+      if (repeat) return checkSame(repeat, row);
+      if (outcome.written && outcome.row.token !== row.token) this.#rewritten.add(outcome.row.token);
+      return outcome.row;
+    };
+    // A transaction can hold a key for long, and must not wait behind a call that is waiting for it.
+    return (this.isInTransaction ? this.#ownTurns : keyTurns(this.runtime)).take(
+      `${names[0]}\t${row.ties?.key}`,
+      insertOne,
+    );
+  };
+
+  readonly #ownTurns = new Turns();
+
+  /** An item may await an earlier one of the same call, by the id that it was given. */
+  #foreignDependencies(): Set<string> {
+    const [earlier, foreign] = [new Set<string>(), new Set<string>()];
+    for (const { id, position } of this.rows) {
+      for (const dependency of this.#tied.get(id)?.draft.dependencies?.ids ?? [])
+        if (!earlier.has(dependency)) foreign.add(dependency);
+      if (id !== position) earlier.add(id);
+    }
+    return foreign;
+  }
+
+  /** The operations are stored, so a fault here is left to the Operator. */
+  async #link(stored: Row[]): Promise<Row[]> {
+    const linked = new Map<string, Row | undefined>();
+    const own = stored.filter(({ token }) => this.#links.has(token));
+    try {
+      for (const part of inParts([...new Set(own)], BATCH_WRITES)) {
+        await Promise.all(part.map(async (row) => linked.set(row.token, await link(this.runtime, row))));
+        await this.target.access.commit(
+          part.map(({ token }) => deleteEntry(this.#links.get(token) as EntryWrite, 'any')),
+        );
+      }
+    } catch {
+      this.runtime.logger.debug({}, 'Linking dependencies was left to the Operator.');
+    }
+    return stored.map((row) => linked.get(row.token) ?? row);
+  }
+}

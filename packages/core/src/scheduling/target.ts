@@ -1,0 +1,47 @@
+import { OperantError } from '../errors.ts';
+import type { Row } from '../state/row.ts';
+import { Access } from '../store/access.ts';
+import type { Group, Store, Write, Writer } from '../store/contract.ts';
+import { Turns } from '../time/waiting.ts';
+
+/** Where new operations go. */
+export interface Target {
+  readonly access: Access;
+  /** Resolves to whether all of the writes applied. */
+  commit(group: Group): Promise<boolean>;
+  /** Rejects if there is no room for the rows. */
+  admit?(rows: readonly Row[]): Promise<void>;
+}
+
+export function inTransaction(store: Store, transaction: unknown): Access {
+  const writer = store.within?.(transaction);
+  if (!writer) {
+    const message =
+      'tx needs the PostgreSQL store: this store cannot join a transaction. Schedule after the commit, with an id.';
+    throw new OperantError('UNSUPPORTED', message);
+  }
+  const turns = new Turns();
+  return new Access({
+    read: (ids) => turns.take('', () => writer.read(ids)),
+    entries: (kind, keys) => turns.take('', () => writer.entries(kind, keys)),
+    commit: (groups) => turns.take('', () => commitOrUndo(writer, groups)),
+  });
+}
+
+/**
+ * A savepoint would also roll back whatever the user has sent meanwhile. So the writes of a group that lost are
+ * undone by hand, which cannot fail: the transaction has them locked.
+ */
+async function commitOrUndo(writer: Writer, groups: readonly Group[]): Promise<boolean[]> {
+  const writes = groups.flat();
+  const applied = await writer.commit(writes.map((write) => [write]));
+  const lost = new Set(writes.filter((_, index) => !applied[index]));
+  const hasWon = (group: Group): boolean => !group.some((write) => lost.has(write));
+  const undone = groups.flatMap((group) =>
+    hasWon(group) ? [] : group.filter((write) => !lost.has(write) && (write.after || write.before !== 'any')),
+  );
+  const reverse = (write: Write): Write =>
+    ({ ...write, before: write.after, after: write.before === 'any' ? undefined : write.before }) as Write;
+  if (undone.length > 0) await writer.commit(undone.map((write) => [reverse(write)]));
+  return groups.map(hasWon);
+}

@@ -1,0 +1,116 @@
+import type { Row } from '../state/row.ts';
+import { withConsequences } from '../ties/consequences.ts';
+import { Batcher, type BatchRules, type Call, inParts } from './batcher.ts';
+import type { Entry, Group, Write, Writer } from './contract.ts';
+import { changesBody } from './writes.ts';
+
+/** One round trip carries about this much, which keeps each call to the server short. */
+export const BATCH_WRITES = 1000;
+const BATCH_CHARACTERS = 2_000_000;
+
+/** The share of a batch that one write fills. */
+export function weighWrite({ kind, before, after }: Write): number {
+  if (kind !== undefined || !after) return 1 / BATCH_WRITES;
+  const text = (changesBody(before, after) ? after.payload.length : 0) + (after.result?.length ?? 0);
+  return Math.max(1 / BATCH_WRITES, text / BATCH_CHARACTERS);
+}
+
+/** Reads and commits that share round trips: on the store, or within a user's transaction. */
+export class Access {
+  /** Hears of each group that has applied and that changes an operation with ties. */
+  onTied: ((group: Group) => void) | undefined;
+  readonly #commits: Batcher<Group, boolean>;
+  /** An id or key that a user chose can be held by a user's open transaction. Waiting for that must hold up no other write. */
+  readonly #contested: Batcher<Group, boolean>;
+  readonly #reads: Batcher<readonly string[], (Row | undefined)[]>;
+  readonly #entries = new Map<string, Batcher<string, Entry | undefined>>();
+
+  constructor(private readonly writer: Writer) {
+    const rules: BatchRules<Group, boolean> = {
+      send: (groups) => writer.commit(groups),
+      weigh: (group) => group.reduce((sum, write) => sum + weighWrite(write), 0),
+      admission: distinctRecords,
+    };
+    this.#commits = new Batcher(rules);
+    this.#contested = new Batcher(rules);
+    this.#reads = new Batcher({
+      send: async (lists) => {
+        const rows = await writer.read(([] as string[]).concat(...lists));
+        let end = 0;
+        return lists.map(({ length }) => {
+          end += length;
+          return rows.slice(end - length, end);
+        });
+      },
+      weigh: (ids) => Math.max(ids.length, 1) / BATCH_WRITES,
+    });
+  }
+
+  /** Resolves to whether all of the writes applied. */
+  commit(group: Group): Promise<boolean> {
+    return new Promise((resolve, reject) => this.submit({ input: withConsequences(group), resolve, reject }));
+  }
+
+  /** For writes that have no conditions, and need not apply together. */
+  async commitAll(writes: readonly Write[]): Promise<void> {
+    for (const part of inParts(writes, BATCH_WRITES)) await this.commit(part);
+  }
+
+  /** `commit` with no promise, for a group that has its consequences already. */
+  submit(call: Call<Group, boolean>): void {
+    const group = call.input;
+    const batcher = group.some(isContested) ? this.#contested : this.#commits;
+    batcher.enqueue(this.onTied && group.some(isTied) ? this.#overheard(call) : call);
+  }
+
+  #overheard(call: Call<Group, boolean>): Call<Group, boolean> {
+    const { input } = call;
+    const resolve = (won: boolean): void => {
+      if (won) this.onTied?.(input);
+      call.resolve(won);
+    };
+    return { input, resolve, reject: (error) => call.reject(error) };
+  }
+
+  read(ids: readonly string[]): Promise<(Row | undefined)[]> {
+    return this.#reads.add(ids);
+  }
+
+  async readOne(id: string): Promise<Row | undefined> {
+    return (await this.read([id]))[0];
+  }
+
+  entry<Data>(kind: string, key: string): Promise<Entry<Data> | undefined> {
+    let batcher = this.#entries.get(kind);
+    if (!batcher) {
+      batcher = new Batcher({ send: (keys) => this.writer.entries(kind, keys), weigh: () => 1 / BATCH_WRITES });
+      this.#entries.set(kind, batcher);
+    }
+    return batcher.add(key) as Promise<Entry<Data> | undefined>;
+  }
+}
+
+function isTied({ kind, before }: Write): boolean {
+  return kind === undefined && !!before?.ties;
+}
+
+function isContested({ kind, before, after }: Write): boolean {
+  if (kind !== undefined) return kind === 'key';
+  return !before && after?.id !== after?.position;
+}
+
+function isFresh({ kind, before, after }: Write): boolean {
+  return kind === undefined && !before && after?.id === after?.position;
+}
+
+function distinctRecords(): (group: Group) => boolean {
+  const taken = new Set<string>();
+  const nameOf = (write: Write): string => (write.kind === undefined ? write.key : `${write.kind}\t${write.key}`);
+  return (group) => {
+    // Nobody else can know an id that was only just made.
+    if (group.every(isFresh)) return true;
+    for (const write of group) if (taken.has(nameOf(write))) return false;
+    for (const write of group) taken.add(nameOf(write));
+    return true;
+  };
+}

@@ -1,0 +1,77 @@
+import { newToken } from '../state/ids.ts';
+import type { Entry, EntryWrite } from './contract.ts';
+import { deleteEntry, putEntry } from './writes.ts';
+
+/**
+ * A list that a row holds and that only grows. The newest items are in the row, and each full page before them is
+ * an entry. So a short list costs no write of its own, and a long one is never rewritten.
+ */
+export interface List<Item> {
+  readonly length: number;
+  readonly tail: readonly Item[];
+  /** Set once it has pages. Their keys are this name and their number. */
+  readonly pages?: readonly [name: string, size: number];
+}
+
+const PAGE = 'page';
+const PAGES_AT_ONCE = 16;
+
+export interface Appended<Item> {
+  readonly list: List<Item>;
+  /** To be committed with the row that holds the list. */
+  readonly writes: EntryWrite[];
+}
+
+export function append<Item>(list: List<Item> | undefined, items: readonly Item[], pageSize: number): Appended<Item> {
+  const length = (list?.length ?? 0) + items.length;
+  const unpaged = list ? list.tail.concat(items) : items;
+  const [name, size] = list?.pages ?? [newToken(), pageSize];
+  const writes: EntryWrite[] = [];
+  for (let start = 0; start + size <= unpaged.length; start += size) {
+    const key = `${name}/${(length - unpaged.length + start) / size}`;
+    writes.push(putEntry({ kind: PAGE, key, at: 0, data: unpaged.slice(start, start + size) }, undefined));
+  }
+  const tail = unpaged.slice(writes.length * size);
+  return { list: { length, tail, pages: tail.length < length ? [name, size] : undefined }, writes };
+}
+
+interface Source {
+  entry(kind: string, key: string): Promise<Entry | undefined>;
+}
+
+/** Gives the items from an index on, in runs. It ends early if the list has been dropped. */
+export async function* walk<Item>(
+  source: Source,
+  list: List<Item> | undefined,
+  from = 0,
+): AsyncGenerator<readonly Item[]> {
+  if (!list) return;
+  const paged = list.length - list.tail.length;
+  const [name, size] = list.pages ?? ['', 1];
+  // Most walks stop within their first page.
+  for (let at = from, count = 1; at < paged; count = PAGES_AT_ONCE) {
+    const first = Math.floor(at / size);
+    const length = Math.min(count, paged / size - first);
+    const pages = await Promise.all(
+      Array.from({ length }, (_, index) => source.entry(PAGE, `${name}/${first + index}`)),
+    );
+    if (pages.includes(undefined)) return;
+    yield pages.flatMap((page) => page?.data as Item[]).slice(at % size);
+    at = (first + length) * size;
+  }
+  if (list.tail.length > 0) yield list.tail.slice(Math.max(0, from - paged));
+}
+
+export async function itemsOf<Item>(source: Source, list: List<Item> | undefined): Promise<Item[]> {
+  const items: Item[] = [];
+  for await (const run of walk(source, list)) items.push(...run);
+  return items;
+}
+
+/** The writes that remove its pages, once no row holds it. */
+export function drop(list: List<unknown> | undefined): EntryWrite[] {
+  if (!list?.pages) return [];
+  const [name, size] = list.pages;
+  const length = (list.length - list.tail.length) / size;
+  return Array.from({ length }, (_, index) => deleteEntry({ kind: PAGE, key: `${name}/${index}` }, 'any'));
+}

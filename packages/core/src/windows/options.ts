@@ -1,0 +1,58 @@
+import { invalid } from '../errors.ts';
+import { checkKeys } from '../input/checks.ts';
+import type { Window } from '../state/policy.ts';
+import { checkTimezone } from '../time/cron.ts';
+import { type Duration, parseDuration } from '../time/duration.ts';
+import { type Moment, parseWhen, type When } from '../time/when.ts';
+
+export interface WindowOptions {
+  /** A time of day, such as `'22:00'`. Default: midnight. */
+  from?: string;
+  /** One that is earlier than `from` is on the next day. Default: midnight. */
+  to?: string;
+  /** The days on which it opens, such as `'mon-fri'` or `['sat', 'sun']`. Default: all. */
+  days?: string | readonly string[];
+  /** Default UTC. */
+  timezone?: string;
+}
+
+export const DAY_MINUTES = 24 * 60;
+const DAYS = ['sunday', 'monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday'];
+
+/** Gives null for one that is always open. */
+export function parseWindow(subject: string, options: WindowOptions): Window | null {
+  checkKeys(subject, options, ['from', 'to', 'days', 'timezone']);
+  const [from, to] = [parseTime(`from of ${subject}`, options.from), parseTime(`to of ${subject}`, options.to)];
+  if (from === to && from !== 0)
+    throw invalid(`to of ${subject}`, options.to, 'must differ from from. Leave both out for whole days.');
+  const days = options.days === undefined ? [...DAYS.keys()] : parseDays(`days of ${subject}`, options.days);
+  const timezone = checkTimezone(options.timezone ?? 'UTC');
+  return from === to && days.length === DAYS.length ? null : { from, to, days, timezone };
+}
+
+function parseTime(subject: string, value: unknown = '00:00'): number {
+  const [, hours, minutes, half] = /^\s*(\d\d?)(?:[:.]([0-5]\d)(?::00)?)?\s*([ap]m)?\s*$/i.exec(String(value)) ?? [];
+  const hour = half ? (Number(hours) % 12) + (/p/i.test(half) ? 12 : 0) : Number(hours);
+  const time = hour * 60 + Number(minutes ?? 0);
+  if ((minutes ?? half) && time <= DAY_MINUTES && (!half || Number(hours) <= 12)) return time % DAY_MINUTES;
+  throw invalid(subject, value, "must be a time of day, such as '22:00' or '6am'.");
+}
+
+function parseDays(subject: string, value: unknown): number[] {
+  const dayOf = (word: string): number => {
+    const start = word.trim().toLowerCase();
+    const day = start.length < 2 ? -1 : DAYS.findIndex((name) => name.startsWith(start));
+    if (day < 0) throw invalid(subject, value, "must name weekdays, such as 'mon-fri' or ['sat', 'sun'].");
+    return day;
+  };
+  const days = new Set<number>();
+  for (const span of String(value).split(',')) {
+    const [first = 0, last = first] = span.split(/[-–]/, 2).map(dayOf);
+    for (let day = first; days.add(day) && day !== last; ) day = (day + 1) % DAYS.length;
+  }
+  return [...days].sort();
+}
+
+export function parseExpires(subject: string, value: Duration | When): Moment {
+  return typeof value === 'number' ? { delay: parseDuration(subject, value) } : parseWhen(subject, value);
+}
