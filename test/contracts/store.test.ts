@@ -1,5 +1,6 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { DEFAULT_POLICY } from '../../packages/core/src/state/policy.ts';
+import { rankInLine } from '../../packages/core/src/state/row.ts';
 import { annotate, cancel, claim, create, end, enqueue } from '../../packages/core/src/state/transitions.ts';
 import { deleteEntry, deleteRow, insertRow, putEntry, updateRow } from '../../packages/core/src/store/writes.ts';
 import { newJob, recordJob } from '../../packages/core/src/transport/jobs.ts';
@@ -12,9 +13,9 @@ const FINISHED = { kind: 'finished', result: '"ok"', reason: null };
 const POLICY = { ...DEFAULT_POLICY, name: 'a' };
 const EVERYTHING_DUE = { until: undefined, limit: 100, skipLanes: [] };
 
-function row({ at = 1000, id = undefined, payload = '1', tags = [], ...policy } = {}) {
+function row({ at = 1000, id = undefined, payload = '1', tags = [], ties = null, ...policy } = {}) {
   return create(
-    { id, policy: Object.keys(policy).length ? { ...POLICY, ...policy } : POLICY, payload, tags, when: { at } },
+    { id, policy: Object.keys(policy).length ? { ...POLICY, ...policy } : POLICY, payload, tags, ties, when: { at } },
     5000,
   );
 }
@@ -37,6 +38,7 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
       tags: ['a b', '😀'],
       at: 253_402_214_400_000,
       timeout: null,
+      ties: { key: '\t\0' },
       keep: { failed: 5 },
     });
     const failed = end(
@@ -127,6 +129,31 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
     expect((await store.due({ ...EVERYTHING_DUE, until: later })).rows).toHaveLength(4);
     await store.commit([rows.map(deleteRow)]);
     expect(await store.due(EVERYTHING_DUE)).toMatchObject({ rows: [], next: null });
+  });
+
+  it('tells of the earliest alarm along with due work', async () => {
+    const { store } = await open();
+    const entry = (kind, at) => [putEntry({ kind, key: 'k', at, data: null }, undefined)];
+    await store.commit([entry('lease', 1)]);
+    expect(await store.due(EVERYTHING_DUE)).toMatchObject({ alarm: null });
+    await store.commit([entry('schedule', 1_900_000_000_001), entry('limit', 1_900_000_000_002)]);
+    expect(await store.due(EVERYTHING_DUE)).toMatchObject({ alarm: 1_900_000_000_001 });
+  });
+
+  it('gives the front of each line, by priority and then time', async () => {
+    const { store, put } = await open();
+    const inLine = (line, options) => enqueue(row({ ...options, ties: { line } }), 'j', 6000);
+    const rows = [
+      inLine('a', { priority: 1 }),
+      inLine('a', { at: 9, id: 'ü' }),
+      inLine('a', { at: 10 }),
+      inLine('a b'),
+    ];
+    await put(...rows.toReversed(), row({ ties: { line: 'a' } }));
+    const fronts = (limit) => store.lines(['a', 'none', 'a b'].map((line) => ({ line, limit })));
+    expect(await fronts(2)).toEqual([rows.slice(0, 2), [], [rows[3]]].map((front) => front.map(rankInLine)));
+    await store.commit([[updateRow(rows[0], cancel(rows[0], 7000)), deleteRow(rows[3])]]);
+    expect(await fronts(9)).toEqual([rows.slice(1, 3).map(rankInLine), [], []]);
   });
 
   it('shares a scan among lanes, and skips those that it is told to', async () => {

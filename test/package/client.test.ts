@@ -50,7 +50,7 @@ describe('a producer that only schedules', () => {
       'tsyringe',
       'reflect-metadata',
       'pino',
-      'cron-parser',
+
       'node:worker_threads',
       ...Object.values(DRIVERS).filter((name) => name !== DRIVERS[driver]),
     ];

@@ -118,7 +118,10 @@ describe('the Redis store', () => {
     const now = await store.now();
     const ended = (age, keep = {}) =>
       cancel(
-        create({ policy: { ...DEFAULT_POLICY, name: 'a', keep }, payload: '', tags: [], when: { at: 0 } }, 0),
+        create(
+          { policy: { ...DEFAULT_POLICY, name: 'a', keep }, payload: '', tags: [], ties: null, when: { at: 0 } },
+          0,
+        ),
         now - age,
       );
     const rows = [ended(50), ended(40), ended(30), ended(20), ended(10), ended(60, { canceled: 1e9 })];

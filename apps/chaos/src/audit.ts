@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type EventKind, needsTwoRuns } from './workload.ts';
+import type { Orders } from './producer.ts';
+import { type EventKind, featureOf, needsTwoRuns, TENANT_CONCURRENCY, tenantOf } from './workload.ts';
 
 /** Each of these must be 0, but for the repeats. */
 export interface Audit {
@@ -12,6 +13,12 @@ export interface Audit {
   withoutHook: number;
   /** Attempts that were started twice. */
   sameAttempt: number;
+  /** Runs that began before their dependency had come to its end. */
+  beforeDependency: number;
+  /** Steps that were done again by a later attempt, although they had been stored. */
+  stepsRedone: number;
+  /** Last attempts that began while their tenant had its limit of last attempts running. */
+  overLimit: number;
   /** Runs beyond those that the workload asks for. */
   repeats: number;
 }
@@ -23,8 +30,8 @@ interface Event {
   readonly time: number;
 }
 
-/** Judges by the processes' own logs alone. `dueAt` has the time asked for, for each operation. */
-export function audit(folder: string, dueAt: readonly number[]): Audit {
+/** Judges by the processes' own logs alone. */
+export function audit(folder: string, { dueAt, after }: Orders): Audit {
   const events = dueAt.map((): Event[] => []);
   for (const file of readdirSync(folder)) {
     for (const line of readFileSync(join(folder, file), 'utf8').split('\n').slice(0, -1)) {
@@ -37,7 +44,16 @@ export function audit(folder: string, dueAt: readonly number[]): Audit {
       });
     }
   }
-  const found: Audit = { lost: 0, early: 0, withoutHook: 0, sameAttempt: 0, repeats: 0 };
+  const found: Audit = {
+    lost: 0,
+    early: 0,
+    withoutHook: 0,
+    sameAttempt: 0,
+    beforeDependency: 0,
+    stepsRedone: 0,
+    overLimit: overLimit(events),
+    repeats: 0,
+  };
   for (const [n, own] of events.entries()) {
     const starts = own.filter(({ kind }) => kind === 'start');
     const hasHook = (start: Event): boolean =>
@@ -46,7 +62,30 @@ export function audit(folder: string, dueAt: readonly number[]): Audit {
     found.early += starts.filter(({ time }) => time < (dueAt[n] as number)).length;
     found.withoutHook += starts.filter((start) => !hasHook(start)).length;
     found.sameAttempt += starts.length - new Set(starts.map(({ attempt }) => attempt)).size;
+    const awaited = events[after.get(n) ?? -1];
+    const isFree = (start: Event): boolean =>
+      !awaited || awaited.some(({ kind, order }) => kind === 'end' && order <= start.order);
+    const wasStored = (step: Event): boolean =>
+      own.some(({ kind, attempt }) => kind === 'stepped' && attempt < step.attempt);
+    found.beforeDependency += starts.filter((start) => !isFree(start)).length;
+    found.stepsRedone += own.filter((event) => event.kind === 'step' && wasStored(event)).length;
     found.repeats += Math.max(0, starts.length - (needsTwoRuns(n) ? 2 : 1));
   }
   return found;
+}
+
+/** An operation's last attempt held its claim from its start to its end. An earlier one may have been frozen and lost it. */
+function overLimit(events: readonly Event[][]): number {
+  const edges = events.flatMap((own, n) => {
+    const last = Math.max(...own.map(({ kind, attempt }) => (kind === 'start' ? attempt : 0)));
+    const run = own.filter(({ kind, attempt }) => attempt === last && (kind === 'start' || kind === 'end'));
+    return featureOf(n) === 'limit' && run.length === 2 ? run.map((event) => ({ ...event, tenant: tenantOf(n) })) : [];
+  });
+  const running = new Map<number, number>();
+  return edges
+    .sort((a, b) => a.order - b.order)
+    .filter(({ kind, tenant }) => {
+      running.set(tenant, (running.get(tenant) ?? 0) + (kind === 'start' ? 1 : -1));
+      return kind === 'start' && (running.get(tenant) ?? 0) > TENANT_CONCURRENCY;
+    }).length;
 }

@@ -30,7 +30,20 @@ for (const name of values.backend) {
   const [backend, began] = [await start(), Date.now()];
   const outcome = await ordeal(backend, plan).finally(() => backend.remove());
   const { lost, stranded, early, withoutHook, sameAttempt, repeats, repeatsAllowed, ownExits, faults } = outcome;
-  const held = lost + stranded + early + withoutHook + sameAttempt + ownExits === 0 && repeats <= repeatsAllowed;
+  const { beforeDependency, stepsRedone, overLimit, wrongTicks } = outcome;
+  const breaches = [
+    lost,
+    stranded,
+    early,
+    withoutHook,
+    sameAttempt,
+    beforeDependency,
+    stepsRedone,
+    overLimit,
+    wrongTicks,
+    ownExits,
+  ];
+  const held = breaches.every((count) => count === 0) && repeats <= repeatsAllowed;
   if (!held) process.exitCode = 1;
   console.log(
     `${name}: ${held ? 'held' : 'FAILED'}. ${plan.operations} operations in ${Math.round((Date.now() - began) / 1000)} s.`,
@@ -42,6 +55,9 @@ for (const name of values.backend) {
   );
   console.log(
     `  ${lost} lost, ${stranded} stranded, ${early} early, ${withoutHook} without their hook, ${sameAttempt} attempts started twice,`,
+  );
+  console.log(
+    `  ${beforeDependency} before their dependency, ${stepsRedone} steps redone, ${overLimit} over their limit, ${wrongTicks} ticks missing or doubled,`,
   );
   console.log(`  ${repeats} repeats of ${repeatsAllowed} allowed, ${ownExits} processes exited by themselves.`);
 }

@@ -1,4 +1,4 @@
 import { createOperant } from 'operant';
-import { Work } from './workload.ts';
+import { operations } from './workload.ts';
 
-export default createOperant({ operations: [Work], lease: process.env.CHAOS_LEASE });
+export default createOperant({ operations, lease: process.env.CHAOS_LEASE });

@@ -1,12 +1,13 @@
 import { rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { scratchFolder } from '@operant/servers';
-import { type App, createOperant, OperantError } from 'operant';
+import { type App, createOperant } from 'operant';
 import { type Audit, audit } from './audit.ts';
 import type { Backend } from './backends.ts';
 import { faultsOf, LEASE_MS } from './faults.ts';
 import { Member } from './member.ts';
-import { Work } from './workload.ts';
+import { insist, type Orders, produce, ticksOf, wrongTicks } from './producer.ts';
+import { operations, Tick } from './workload.ts';
 
 const SLOTS = 20;
 const BETWEEN_FAULTS_MS = 700;
@@ -24,6 +25,8 @@ export interface Outcome extends Audit {
   readonly faults: Record<string, number>;
   /** Not finished in the store at the end. */
   readonly stranded: number;
+  /** Seconds for which a schedule made no operation, or several. */
+  readonly wrongTicks: number;
   /** A worker's slots for each fault that could interrupt its runs. */
   readonly repeatsAllowed: number;
   readonly ownExits: number;
@@ -38,8 +41,9 @@ export async function ordeal(backend: Backend, plan: Plan): Promise<Outcome> {
     CHAOS_LOGS: logs,
     CHAOS_LEASE: `${LEASE_MS}ms`,
   };
-  const producer = createOperant({ store: backend.store, transport: backend.transport, operations: [Work] });
+  const producer = createOperant({ store: backend.store, transport: backend.transport, operations });
   await producer.migrate();
+  await producer.repeat(Tick, { cron: '* * * * * *', missed: 'all' });
   // An Operator whose lease is a day waits that long before it takes anything back.
   const operators = [1, 2].map(() => new Member(['operator'], plan.recovery ? env : { ...env, CHAOS_LEASE: '1 day' }));
   const workers = [1, 2, 3, 4].map(() => new Member(['worker', '--concurrency', `${SLOTS}`], env));
@@ -48,13 +52,13 @@ export async function ordeal(backend: Backend, plan: Plan): Promise<Outcome> {
 
   const deck = faultsOf({ backend, operators, workers, chance: plan.chance });
   const dealt: Record<string, number> = {};
-  const dueAt: number[] = [];
+  const orders: Orders = { dueAt: [], after: new Map() };
   const unfinished: Promise<unknown>[] = [];
   let repeatsAllowed = 0;
   for (let turn = 0; turn < plan.faults; turn++) {
     // Each fault falls on work that is being scheduled, queued and run.
     const upTo = Math.round((plan.operations * (turn + 1)) / plan.faults);
-    unfinished.push(produce(producer, dueAt, upTo));
+    unfinished.push(produce(producer, orders, upTo));
     await sleep(plan.chance() * BETWEEN_FAULTS_MS);
     const fault = deck[turn % deck.length] as (typeof deck)[number];
     await fault.inflict((ending) => unfinished.push(ending));
@@ -64,34 +68,23 @@ export async function ordeal(backend: Backend, plan: Plan): Promise<Outcome> {
   }
   await Promise.all(unfinished);
 
-  const stranded = plan.operations - (await awaitFinished(producer, plan.operations));
+  await insist(() => producer.unrepeat(Tick));
+  const all =
+    plan.operations +
+    Object.values(await insist(() => producer.counts({ name: Tick }))).reduce((sum, count) => sum + count);
+  const stranded = all - (await awaitFinished(producer, all));
+  const ticks = await insist(() => ticksOf(producer));
   await Promise.all([producer.close(), ...members.map((member) => member.retire())]);
-  const found = audit(logs, dueAt);
+  const found = audit(logs, orders);
   rmSync(logs, { recursive: true });
   return {
     ...found,
     faults: dealt,
     stranded,
+    wrongTicks: wrongTicks(ticks),
     repeatsAllowed,
     ownExits: members.reduce((sum, member) => sum + member.ownExits, 0),
   };
-}
-
-/** Half are due now, and the rest within two seconds. With ids, a call that failed is safe to repeat. */
-async function produce(app: App, dueAt: number[], upTo: number): Promise<void> {
-  const items = [];
-  for (let n = dueAt.length; n < upTo; n++) {
-    dueAt.push(Date.now() + (n % 2) * (n % 2000));
-    items.push({ id: `op-${n}`, payload: n, at: new Date(dueAt[n] as number) });
-  }
-  for (;;) {
-    try {
-      return void (await app.scheduleMany(Work, items));
-    } catch (error) {
-      if (!(error instanceof OperantError && error.code === 'UNAVAILABLE')) throw error;
-      await sleep(200);
-    }
-  }
 }
 
 async function awaitFinished(app: App, all: number): Promise<number> {

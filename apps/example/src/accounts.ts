@@ -24,17 +24,18 @@ export async function signUp(
   const work = await Promise.all([
     // The schema names only the address, so the hash is not stored.
     app.dispatch(SendWelcome, user),
-    app.schedule(RemindOfTrial, remind, { email, trialEndsAt }, { id: reminderOf(user) }),
-    app.dispatch(DeliverWebhook, { url: webhookUrl, event: 'user.signed-up', email }),
+    app.schedule(RemindOfTrial, remind, { email, trialEndsAt }, { key: user.id }),
+    app.dispatch(DeliverWebhook, {
+      tenant: email.split('@')[1] ?? '',
+      url: webhookUrl,
+      event: 'user.signed-up',
+      email,
+    }),
   ]);
   return { user, work };
 }
 
 /** A paying user needs no reminder. */
 export function upgrade(app: App, user: User): Promise<boolean> {
-  return app.cancel(reminderOf(user));
-}
-
-function reminderOf(user: User): string {
-  return `trial-${user.id}`;
+  return app.cancel(RemindOfTrial, { key: user.id });
 }

@@ -2,6 +2,7 @@ import { OperantError } from 'operant';
 import app from '../operant.config.ts';
 import { signUp, upgrade } from './accounts.ts';
 import { startFlakyReceiver } from './flaky-receiver.ts';
+import { InvoiceMonth } from './operations/invoices.ts';
 import { say, startProcess } from './processes.ts';
 
 await app.migrate().catch((error: unknown) => {
@@ -27,6 +28,9 @@ for (const name of ['first', 'second', 'third']) {
   if (name === 'second' && (await upgrade(app, user)))
     say('app', `${user.email} upgraded, so their reminder is canceled`);
 }
+
+say('app', 'the monthly invoices are started by hand');
+ids.push(await app.result(await app.dispatch(InvoiceMonth), { timeout: '1m' }));
 
 await Promise.allSettled(ids.map((id) => app.result(id, { timeout: '1m' })));
 await Promise.all(processes.map((started) => started.stop()));

@@ -9,7 +9,13 @@ import { Batcher } from '../src/store/batcher.ts';
 
 const row = (policy = {}) =>
   create(
-    { policy: { ...DEFAULT_POLICY, name: 'a', backoff: 10, ...policy }, payload: '', tags: [], when: { at: 5 } },
+    {
+      policy: { ...DEFAULT_POLICY, name: 'a', backoff: 10, ...policy },
+      payload: '',
+      tags: [],
+      ties: null,
+      when: { at: 5 },
+    },
     1,
   );
 const attempt = (scheduled, kind) =>

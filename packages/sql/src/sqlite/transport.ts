@@ -68,7 +68,8 @@ export class SqliteTransport implements Transport {
       },
       wait: async () => {
         if (changed) return;
-        const timer = setTimeout(wake, WAIT_MS);
+        // Without the jitter, a worker that has put a job off would always be the first to meet it again.
+        const timer = setTimeout(wake, WAIT_MS * (0.5 + Math.random() / 2));
         await new Promise<void>((resolve) => {
           resume = resolve;
         });
