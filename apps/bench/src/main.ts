@@ -1,19 +1,30 @@
 import { execFileSync } from 'node:child_process';
 import { availableParallelism, machine } from 'node:os';
+import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
+import { writeChart } from './chart.ts';
+import { compare } from './lineup.ts';
 import { backlogMemory, unevenWork } from './processes.ts';
 import { reads } from './reads.ts';
-import { ON_REDIS, ON_SQL, throughput } from './throughput.ts';
+import { callTargets, throughputTargets } from './targets.ts';
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { count: { type: 'string', default: '100000' }, runs: { type: 'string', default: '3' } },
+  options: {
+    count: { type: 'string', default: '200000' },
+    chart: { type: 'string' },
+    runs: { type: 'string', default: '3' },
+  },
 });
 const [count, runs] = [Number(values.count), Number(values.runs)];
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(130));
 
 const SCENARIOS: Record<string, () => Promise<void>> = {
-  throughput: () => throughput([...ON_REDIS, ...ON_SQL], count, runs),
+  throughput: async () => {
+    const rates = await compare(throughputTargets(count), runs);
+    if (values.chart) writeChart(resolve(process.env.INIT_CWD ?? '', values.chart), rates, count);
+  },
+  calls: async () => void (await compare(callTargets(count), runs)),
   uneven: () => unevenWork(runs),
   memory: backlogMemory,
   reads,

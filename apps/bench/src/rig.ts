@@ -25,9 +25,27 @@ export async function withBackend<T>(name: BackendName, work: (addresses: Addres
 }
 
 export function median(values: readonly number[]): number {
-  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] as number;
+  return quantile(values, 0.5);
+}
+
+export function quantile(values: readonly number[], share: number): number {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length * share)] as number;
 }
 
 export function whole(value: number): string {
   return Math.round(value).toLocaleString('en');
+}
+
+/** Small figures keep two decimals. */
+export function figure(value: number): string {
+  return value < 100 ? value.toFixed(2) : whole(value);
+}
+
+export function printTable(
+  title: string,
+  header: readonly string[],
+  rows: readonly (readonly (string | number)[])[],
+): void {
+  const lines = [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`);
+  console.log(`\n${title}\n\n${lines.join('\n')}`);
 }

@@ -1,13 +1,22 @@
+import type { MEASURES } from './measures.ts';
+
 /** One timed run of one system, in a process of its own. */
 export interface Trial {
   readonly system: 'operant' | 'bullmq' | 'bee-queue' | 'graphile-worker' | 'pg-boss';
+  /** Default: throughput. */
+  readonly measure?: keyof typeof MEASURES;
   readonly store: string;
   readonly transport?: string;
   readonly count: number;
+  /** With 0, nothing runs the items. */
   readonly concurrency: number;
+  /** Gives BullMQ plain jobs, and not delayed ones. */
+  readonly undelayed?: boolean;
   /** How long each item awaits. */
   readonly awaitMs?: number;
   readonly payloadBytes?: number;
+  /** What Operant's operations use. */
+  readonly feature?: 'keys' | 'limits' | 'fan-in' | 'pairs';
 }
 
 export interface Payload {
@@ -17,7 +26,9 @@ export interface Payload {
 
 /** A system that is connected, with its workers waiting. */
 export interface Contender {
-  add(payloads: Payload[]): Promise<unknown>;
+  add(payloads: Payload[], dueAt?: (payload: Payload) => number): Promise<unknown>;
+  /** Only the systems that are compared call by call have it. */
+  addOne?(payload: Payload, delay: number): Promise<unknown>;
   /** Resolves when the last completion is stored. Called once every item has run. */
   settled(): Promise<void>;
   close(): Promise<void>;
@@ -28,4 +39,10 @@ export type Open = (trial: Trial, work: Work) => Promise<Contender>;
 
 export async function until(test: () => Promise<boolean>): Promise<void> {
   while (!(await test())) await new Promise((resolve) => setTimeout(resolve, 2));
+}
+
+export interface Outcome {
+  readonly value: number;
+  /** The peak resident memory of the process. */
+  readonly megabytes: number;
 }

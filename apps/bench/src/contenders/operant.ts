@@ -1,9 +1,11 @@
 import { createOperant, Operation, operation } from 'operant';
 import { singleton } from 'tsyringe';
 import { z } from 'zod';
-import { type Open, until } from '../trial.ts';
+import { type Contender, type Open, until } from '../trial.ts';
 
 const Payload = z.object({ n: z.number().int(), text: z.string() });
+
+const TENANTS = 1000;
 
 @singleton()
 class Tally {
@@ -11,8 +13,13 @@ class Tally {
 }
 
 /** With validation, a hook, an injected service and history, all at their defaults. */
-export const open: Open = async ({ store, transport, concurrency, count }, work) => {
-  @operation({ name: 'bench', payload: Payload })
+export const open: Open = async ({ store, transport, concurrency, count, feature }, work) => {
+  @operation({
+    name: 'bench',
+    payload: Payload,
+    key: feature === 'keys' ? ({ n }): string => `user-${n}` : undefined,
+    limit: feature === 'limits' ? { by: ({ n }): number => n % TENANTS, concurrency: 5 } : undefined,
+  })
   class Bench extends Operation<typeof Payload> {
     constructor(private readonly tally: Tally) {
       super();
@@ -28,19 +35,29 @@ export const open: Open = async ({ store, transport, concurrency, count }, work)
   }
 
   const app = createOperant({ store, transport, operations: [Bench] });
-  await app.worker({ concurrency }).start();
-  await app.operator().start();
-  return {
-    add: (payloads) =>
+  await (concurrency > 0 ? Promise.all([app.worker({ concurrency }).start(), app.operator().start()]) : app.counts());
+  const add: Contender['add'] = async (payloads, dueAt) => {
+    const items = payloads.map((payload) => (dueAt ? { payload, at: new Date(dueAt(payload)) } : { payload }));
+    // The rest of each call await those that go first: one awaits all, or each awaits one.
+    const rest = items.splice(feature === 'fan-in' ? -1 : feature === 'pairs' ? items.length / 2 : items.length);
+    const first = await app.scheduleMany(Bench, items);
+    return (
+      rest.length > 0 &&
       app.scheduleMany(
         Bench,
-        payloads.map((payload) => ({ payload })),
-      ),
+        rest.map((item, index) => ({ ...item, after: feature === 'pairs' ? first[index] : first })),
+      )
+    );
+  };
+  return {
+    add,
+    addOne: (payload, delay) =>
+      delay > 0 ? app.schedule(Bench, new Date(Date.now() + delay), payload) : app.dispatch(Bench, payload),
     settled: () => until(async () => (await app.list({ state: ['queued', 'running'], limit: 1 })).items.length === 0),
     close: async () => {
       const { finished } = await app.counts();
       await app.close();
-      if (finished !== count) throw new Error(`The store has ${finished} of ${count} as finished.`);
+      if (concurrency > 0 && finished !== count) throw new Error(`The store has ${finished} of ${count} as finished.`);
     },
   };
 };

@@ -1,0 +1,93 @@
+import type { Entry, Target } from './lineup.ts';
+
+const NAMES = { operant: 'Operant', bullmq: 'BullMQ' } as const;
+
+/** Empty operations. Each peer appears at its best, and for pg-boss the concurrency is the size of its batches. */
+export function throughputTargets(count: number): Target[] {
+  const at = (system: keyof typeof NAMES, concurrency: number): Entry => ({
+    label: `${NAMES[system]}, concurrency ${concurrency}`,
+    system,
+    concurrency,
+    count,
+  });
+  const [redis, bullmq] = [at('operant', 100), at('bullmq', 100)];
+  const bee: Entry = { label: 'bee-queue', system: 'bee-queue', concurrency: 500, count };
+  const graphile: Entry = {
+    label: 'graphile-worker',
+    system: 'graphile-worker',
+    backend: 'postgres',
+    concurrency: 24,
+    count,
+  };
+  const boss = [5000, 20_000].map(
+    (concurrency): Entry => ({
+      label: `pg-boss, batches of ${concurrency}`,
+      system: 'pg-boss',
+      backend: 'postgres',
+      concurrency,
+      count,
+    }),
+  );
+  const postgres: Entry = { ...redis, label: 'Operant on PostgreSQL and Redis', backend: 'postgres', concurrency: 500 };
+  const sqlite: Entry = { ...redis, label: 'Operant on SQLite', backend: 'sqlite', concurrency: 500 };
+  const plain: Entry = { ...bullmq, label: 'BullMQ, jobs with no delay', undelayed: true };
+  const using = (feature: Entry['feature'], work: string): Target => ({
+    work,
+    ours: { ...redis, label: `Operant, ${work.toLowerCase()}`, feature },
+    others: [plain],
+    goal: 1,
+  });
+  return [
+    { work: 'Redis', ours: redis, others: [bullmq, plain, bee, graphile, ...boss], goal: 2 },
+    { work: 'Redis', ours: redis, others: [bullmq], goal: 6 },
+    { work: 'Concurrency 1', ours: at('operant', 1), others: [at('bullmq', 1)], goal: 2 },
+    { work: 'Concurrency 10', ours: at('operant', 10), others: [at('bullmq', 10)], goal: 4 },
+    { work: 'PostgreSQL and Redis', ours: postgres, others: [graphile], goal: 1 },
+    { work: 'PostgreSQL and Redis', ours: postgres, others: [bullmq], goal: 2 },
+    { work: 'SQLite', ours: sqlite, others: [bullmq], goal: 2 },
+    using('keys', 'With keys'),
+    using('limits', 'With limits over 1,000 tenants'),
+    using('fan-in', 'With one dependant for each 999'),
+    using('pairs', 'With every second one a dependant'),
+    {
+      work: 'Ten times as many',
+      ours: { ...redis, label: 'Operant, ten times as many', count: count * 10 },
+      others: [redis],
+      goal: 0.85,
+    },
+  ];
+}
+
+/** Other shapes of work, and single calls, beside BullMQ on Redis. */
+export function callTargets(count: number): Target[] {
+  const beside = (
+    work: string,
+    trial: Omit<Entry, 'system' | 'label'>,
+    goal: number,
+    lowerIsBetter = false,
+  ): Target => {
+    const [ours, theirs] = (['operant', 'bullmq'] as const).map((system) => ({
+      ...trial,
+      system,
+      label: `${NAMES[system]}: ${work.toLowerCase()}`,
+    })) as [Entry, Entry];
+    return { work, ours, others: [theirs], goal, lowerIsBetter };
+  };
+  const lateness: Entry = {
+    label: 'Operant: lateness, p99 in ms',
+    system: 'operant',
+    measure: 'lateness',
+    concurrency: 100,
+    count: count / 40,
+  };
+  return [
+    beside('Scheduling in bulk', { measure: 'bulk', concurrency: 0, count: count / 2 }, 5),
+    beside('1,000 calls at once', { measure: 'parallel', concurrency: 0, count: count / 2 }, 3),
+    beside('One call at a time', { measure: 'serial', concurrency: 0, count: count / 10 }, 1),
+    beside('Runs of 10 ms, concurrency 500', { awaitMs: 10, concurrency: 500, count: count / 2 }, 3),
+    beside('Payloads of 10,000 bytes', { payloadBytes: 10_000, concurrency: 100, count: count / 10 }, 1.5),
+    beside('Dispatch to start, in ms', { measure: 'latency', concurrency: 10, count: count / 400 }, 3, true),
+    { work: 'Lateness, p99 in ms', ours: lateness, others: [], goal: 25, lowerIsBetter: true },
+    beside('Bytes for each scheduled', { measure: 'bytes', concurrency: 0, count: count / 2 }, 1, true),
+  ];
+}

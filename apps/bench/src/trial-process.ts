@@ -1,0 +1,29 @@
+/** Runs one trial, checks that each item ran once, and prints the outcome. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MEASURES, wallTime } from './measures.ts';
+import type { Open, Outcome, Trial } from './trial.ts';
+
+const trial: Trial = JSON.parse(process.argv[2] as string);
+const { open }: { open: Open } = await import(`./contenders/${trial.system}.ts`);
+
+const runs = new Uint8Array(trial.count);
+const startedAt = new Float64Array(trial.measure ? trial.count : 0);
+let [done, wanted, reached] = [0, Infinity, (): void => {}];
+const ran = (count: number): Promise<void> =>
+  new Promise((resolve) => {
+    [wanted, reached] = [count, resolve];
+    if (done >= count) resolve();
+  });
+const note = (n: number): undefined => {
+  if (trial.measure) startedAt[n] = wallTime();
+  runs[n] = (runs[n] as number) + 1;
+  if (++done === wanted) reached();
+};
+
+const contender = await open(trial, ({ n }) => (trial.awaitMs ? sleep(trial.awaitMs).then(() => note(n)) : note(n)));
+const value = await MEASURES[trial.measure ?? 'throughput']({ trial, contender, ran, startedAt });
+await contender.close();
+if (trial.concurrency > 0 && runs.some((times) => times !== 1))
+  throw new Error(`${trial.system} did not run every item exactly once.`);
+console.log(JSON.stringify({ value, megabytes: process.resourceUsage().maxRSS / 1024 } satisfies Outcome));
+process.exit();
