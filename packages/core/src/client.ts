@@ -15,6 +15,8 @@ import { actOnMany } from './control/bulk.ts';
 import { definitionOf } from './definition/decorator.ts';
 import { type AcceptedBy, type AcceptingClass, payloadFor } from './definition/objects.ts';
 import type { OperationClass, PayloadOf, ResultOf } from './definition/operation.ts';
+import { andThen, type Eventual } from './definition/payload.ts';
+import type { Registry } from './definition/registry.ts';
 import { dependenciesOf } from './dependencies/records.ts';
 import { invalid } from './errors.ts';
 import type { EventName, Listener } from './events.ts';
@@ -41,7 +43,7 @@ import {
 import { Runtime, type Settings } from './runtime.ts';
 import { ITEM_OPTIONS, prepare, prepareAll } from './scheduling/draft.ts';
 import type { PayloadArguments, ScheduleItem, ScheduleOptions, WriteOptions } from './scheduling/options.ts';
-import { schedule, WRITE_OPTIONS } from './scheduling/schedule.ts';
+import { schedule, scheduleOne, WRITE_OPTIONS } from './scheduling/schedule.ts';
 import { type OperationRecord, toRecord } from './state/record.ts';
 import { type Step, stepsOf } from './steps/stored.ts';
 import type { StoreClient } from './store/client.ts';
@@ -92,19 +94,15 @@ export class Client {
     payload?: unknown,
     options: ScheduleOptions = {},
   ): Promise<OperationRecord> {
-    return this.#runtime.call(async () => {
+    const runtime = this.#runtime;
+    const store = (registry: Registry): Eventual<OperationRecord> => {
       checkKeys('This call', options, CALL_OPTIONS);
-      if (!this.#runtime.registry.complete) await this.#runtime.registry.discover();
-      const draft = prepare(
-        this.#runtime.registry.require(Class),
-        when === 'now' ? NOW : parseWhen('when', when),
-        payload,
-        options,
-      );
-      return (
-        await schedule(this.#runtime, [draft instanceof Promise ? await draft : draft], options)
-      )[0] as OperationRecord;
-    });
+      const draft = prepare(registry.require(Class), when === 'now' ? NOW : parseWhen('when', when), payload, options);
+      return andThen(draft, (checked) => scheduleOne(runtime, checked, options));
+    };
+    return runtime.call(() =>
+      runtime.registry.complete ? store(runtime.registry) : runtime.registry.discover().then(store),
+    );
   }
 
   /** Stores one operation, due now. */

@@ -93,6 +93,12 @@ export class Runtime {
     return client;
   }
 
+  /** What `client` resolves to, if that needs no waiting. */
+  get connected(): StoreClient | undefined {
+    const client = this.#client.value;
+    return client?.clock.stale ? undefined : client;
+  }
+
   async transport(): Promise<Transport> {
     this.checkOpen();
     return this.#transport.get();
@@ -103,9 +109,12 @@ export class Runtime {
   }
 
   /** Makes one call of the API, which closing waits for. */
-  call<T>(work: () => Promise<T>): Promise<T> {
-    // The derived promise is the caller's, so that a rejection which they ignore is still reported.
-    return this.#calls.add(work()).then();
+  call<T>(work: () => T | Promise<T>): Promise<T> {
+    try {
+      return this.#calls.follow(Promise.resolve(work()));
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   /** Services stop first: the operations that they finish may still use the app. */

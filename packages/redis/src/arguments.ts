@@ -12,6 +12,8 @@ const [TAB, LF, CR, DOLLAR, MINUS, ZERO] = Buffer.from('\t\n\r$-0') as unknown a
 const USUAL_HEADER = 5;
 /** Up to this length, copying by hand beats a call into Node. */
 const SHORT_TEXT = 48;
+/** Digits are worked out in parts that fit a small integer. */
+const BILLION = 1_000_000_000;
 const HEAD_ROOM = 200;
 const SCRATCH_BYTES = 256 * 1024;
 
@@ -68,20 +70,34 @@ export class Arguments {
 
   /** A whole number. */
   number(value: number): this {
-    if (value > 1e9 || value < -1e9) return this.text(`${value}`);
-    this.#reserve(11);
+    this.#reserve(20);
     if (value < 0) this.#bytes[this.#length++] = MINUS;
-    let rest = Math.abs(value) | 0;
-    let at = this.#length;
-    for (let bound = 10; bound <= rest; bound *= 10) at++;
-    for (this.#length = at + 1; rest >= 10; rest = (rest / 10) | 0) this.#bytes[at--] = ZERO + (rest % 10);
-    this.#bytes[at] = ZERO + rest;
+    const size = Math.abs(value);
+    if (size < BILLION) return this.#digits(size | 0, 1);
+    const billions = Math.floor(size / BILLION);
+    return this.#digits(billions | 0, 1).#digits((size - billions * BILLION) | 0, 9);
+  }
+
+  /** A text, and the tab that ends a field. */
+  field(text: string): this {
+    if (text.length > 0) this.text(text);
+    this.#reserve(1);
+    this.#bytes[this.#length++] = TAB;
     return this;
   }
 
-  tab(): this {
-    this.#reserve(1);
-    this.#bytes[this.#length++] = TAB;
+  /** A number or nothing, and the tab. */
+  whole(value: number | null): this {
+    return (value === null ? this : this.number(value)).field('');
+  }
+
+  #digits(value: number, least: number): this {
+    let count = least;
+    for (let bound = least === 1 ? 10 : BILLION; bound <= value; bound *= 10) count++;
+    const bytes = this.#bytes;
+    for (let at = this.#length + count - 1, rest = value; at >= this.#length; rest = (rest / 10) | 0)
+      bytes[at--] = ZERO + (rest % 10);
+    this.#length += count;
     return this;
   }
 
@@ -95,7 +111,7 @@ export class Arguments {
     const end = this.#length + shift;
     this.#length = this.#start - USUAL_HEADER;
     bytes[this.#length++] = DOLLAR;
-    this.number(size);
+    this.#digits(size, 1);
     bytes[this.#length] = bytes[end] = CR;
     bytes[this.#length + 1] = bytes[end + 1] = LF;
     this.#length = end + 2;

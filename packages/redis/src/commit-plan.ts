@@ -1,9 +1,9 @@
 import {
-  changesBody,
   type Entry,
   type EntryWrite,
   FLOW_PERIOD_MS,
   type Group,
+  HINTED_WITHIN_MS,
   isAlarm,
   listedAt,
   type Row,
@@ -13,7 +13,7 @@ import {
   type Write,
 } from '@operant/core';
 import type { Arguments } from './arguments.ts';
-import { DEFAULT_LANE, laneIn, writeBody, writeEntry, writeState } from './layout.ts';
+import { DEFAULT_LANE, isLarge, laneIn, writeEntry, writeRow } from './layout.ts';
 import { type Items, numbers, Steps, type Values } from './steps.ts';
 
 /** Writes that are alike enough to share their commands. A batch has few of these, however many rows. */
@@ -61,7 +61,7 @@ export class CommitPlan {
     const writes = ([] as RowWrite[]).concat(...moves.map((move) => move.writes));
     for (const move of [...moves, ...this.#entries]) move.keys = steps.items<Write>(move.writes, (write) => write.key);
 
-    steps.add('CHECK', 'state', { first: 0, count: writes.length }, tokensOf(writes));
+    steps.add('CHECK', 'rows', { first: 0, count: writes.length }, tokensOf(writes));
     for (const { writes, keys } of this.#entries) {
       if (writes[0]?.before !== 'any') steps.add('CHECK', `entries:${writes[0]?.kind}`, keys, tokensOf(writes));
     }
@@ -72,9 +72,9 @@ export class CommitPlan {
     steps.add('ZADD', 'lines', steps.items(this.#lines.joined, String), numbers([0]));
     const staying: Row[] = [];
     for (const { after } of writes) if (after) staying.push(after);
-    steps.add('HSET', 'state', { first: 0, count: staying.length }, { of: staying, write: writeState });
-    for (const hash of ['state', 'body'])
-      steps.add('HDEL', hash, { first: staying.length, count: writes.length - staying.length });
+    steps.add('HDEL', 'rows', { first: staying.length, count: writes.length - staying.length });
+    steps.add('HSET', 'rows', { first: 0, count: staying.length }, { of: staying, write: writeRow });
+    this.#movePayloads(writes);
     this.#count();
     if (this.#hint < Infinity) steps.add('PUBLISH', 'scheduled', steps.item(`${this.#hint}`));
     return steps.toArguments();
@@ -114,8 +114,6 @@ export class CommitPlan {
     const steps = this.#steps;
     const { before, after: sample } = writes[0] as RowWrite;
     if (!sample) return;
-    const rows = writes.map((write) => write.after as Row);
-    if (changesBody(before, sample)) steps.add('HSET', 'body', keys, { of: rows, write: writeBody });
     if (sample.state === 'queued') return;
     if (sample.state === 'running') {
       if (!this.#claimants.has(sample.lease)) {
@@ -128,6 +126,7 @@ export class CommitPlan {
     }
 
     const lane = laneIn(sample);
+    const rows = writes.map((write) => write.after as Row);
     const times = rows.map(listedAt);
     const earliest = times.reduce((least, time) => Math.min(least, time));
     steps.add(
@@ -137,7 +136,25 @@ export class CommitPlan {
       numbers(times),
     );
     if (lane !== DEFAULT_LANE) steps.add('LOWER', `lanes:${sample.state}`, steps.item(lane), numbers([earliest]));
-    if (sample.state === 'scheduled') this.#hint = Math.min(this.#hint, earliest);
+    if (sample.state === 'scheduled' && (before || earliest < sample.createdAt + HINTED_WITHIN_MS))
+      this.#hint = Math.min(this.#hint, earliest);
+  }
+
+  #movePayloads(writes: readonly RowWrite[]): void {
+    const changed = writes.filter(
+      ({ before, after }) => (isLarge(before) || isLarge(after)) && before?.payload !== after?.payload,
+    );
+    if (changed.length === 0) return;
+    const [stored, dropped] = [
+      changed.filter(({ after }) => isLarge(after)),
+      changed.filter(({ after }) => !isLarge(after)),
+    ];
+    const keysOf = (some: RowWrite[]): Items => this.#steps.items(some, ({ key }) => key);
+    this.#steps.add('HDEL', 'payloads', keysOf(dropped));
+    this.#steps.add('HSET', 'payloads', keysOf(stored), {
+      of: stored,
+      write: (out, { after }) => out.text(after?.payload ?? ''),
+    });
   }
 
   #count(): void {
@@ -188,8 +205,7 @@ function join<Kind extends Write>(moves: Move<Kind>[], write: Kind, alike: (a: K
 }
 
 function rowsAlike(a: RowWrite, b: RowWrite): boolean {
-  if (!inSamePlace(a.before, b.before) || !inSamePlace(a.after, b.after)) return false;
-  return !a.after || !b.after || changesBody(a.before, a.after) === changesBody(b.before, b.after);
+  return inSamePlace(a.before, b.before) && inSamePlace(a.after, b.after);
 }
 
 function inSamePlace(a: Row | undefined, b: Row | undefined): boolean {

@@ -112,17 +112,10 @@ export class Connection {
     return (this.client.isCluster ? withDeadline(send('evalsha', sha)) : send('evalsha', sha)).catch(load);
   }
 
-  /** The same fields of several hashes, in that order. */
-  readFields(hashes: readonly string[], fields: readonly string[]): Promise<(string | null)[][]> {
-    const command = Arguments.of(fields).seal();
-    // One write to the socket for all of them.
-    const { stream } = this.client as Partial<Redis>;
-    stream?.cork();
-    const replies = hashes.map(
-      (hash) => this.client.sendCommand(command('hmget', [hash])) as Promise<(string | null)[]>,
+  readFields(hash: string, fields: readonly string[]): Promise<(string | null)[]> {
+    return this.call(
+      this.client.sendCommand(Arguments.of(fields).seal()('hmget', [hash])) as Promise<(string | null)[]>,
     );
-    stream?.uncork();
-    return this.call(Promise.all(replies));
   }
 
   close(): void {

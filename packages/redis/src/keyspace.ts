@@ -1,14 +1,14 @@
 import type { Entry, EntryQuery, Mark, Row } from '@operant/core';
+import { inParts } from '@operant/core';
 import type { Arguments } from './arguments.ts';
 import type { Connection, Script } from './connection.ts';
-import { decodeEntry, decodeRow } from './layout.ts';
+import { decodeEntry, decodeRow, ELSEWHERE } from './layout.ts';
 import { CLAIMS } from './scripts/claims.ts';
 import { RANGE } from './scripts/range.ts';
 
-/** The Operator and workers read this many at once. They size their reads by the payloads that they have met. */
+/** No single read may hold up the server. */
 const MANY_ROWS = 1000;
-/** For reads that know nothing of the rows' size, so that large ones cannot hold up the server. */
-export const SOME_ROWS = 64;
+const LARGE_PAYLOADS = 64;
 
 export interface RangeQuery {
   readonly descending?: boolean;
@@ -29,24 +29,40 @@ export class Keyspace {
     return this.connection.run(script, this.prefix, args);
   }
 
-  /** State is read before body. If a write comes between them, the row has a stale token and cannot be written. */
-  async rows(ids: readonly string[], atOnce: number = MANY_ROWS): Promise<(Row | undefined)[]> {
-    const { connection, prefix } = this;
+  async rows(ids: readonly string[], isRepeat = false): Promise<(Row | undefined)[]> {
+    const parts = await Promise.all(
+      [...inParts(ids, MANY_ROWS)].map((some) => this.connection.readFields(`${this.prefix}rows`, some)),
+    );
     const rows: (Row | undefined)[] = [];
-    while (rows.length < ids.length) {
-      const some = ids.slice(rows.length, rows.length + atOnce);
-      const [states = [], bodies = []] = await connection.readFields([`${prefix}state`, `${prefix}body`], some);
-      for (let i = 0; i < some.length; i++) {
-        const [state, body] = [states[i], bodies[i]];
-        rows.push(state && body ? decodeRow(some[i] as string, state, body) : undefined);
+    const large: number[] = [];
+    for (const texts of parts) {
+      for (let i = 0; i < texts.length; i++) {
+        const row = texts[i] ? decodeRow(ids[rows.length] as string, texts[i] as string) : undefined;
+        if (row?.payload === ELSEWHERE) large.push(rows.length);
+        rows.push(row);
       }
     }
+    for (const indexes of inParts(large, LARGE_PAYLOADS)) await this.#addPayloads(rows, indexes, isRepeat);
     return rows;
+  }
+
+  /** If a write comes between the two reads, the row has a stale token and cannot be written. */
+  async #addPayloads(rows: (Row | undefined)[], indexes: number[], isRepeat: boolean): Promise<void> {
+    const payloads = await this.connection.readFields(
+      `${this.prefix}payloads`,
+      indexes.map((index) => rows[index]?.id as string),
+    );
+    for (const [at, index] of indexes.entries()) {
+      const [row, payload] = [rows[index] as Row, payloads[at]];
+      if (payload) Object.assign(row, { payload });
+      // It was deleted, or given a small payload.
+      else rows[index] = isRepeat ? undefined : (await this.rows([row.id], true))[0];
+    }
   }
 
   async entries(kind: string, keys: readonly string[]): Promise<(Entry | undefined)[]> {
     if (keys.length === 0) return [];
-    const [texts = []] = await this.connection.readFields([`${this.prefix}entries:${kind}`], keys);
+    const texts = await this.connection.readFields(`${this.prefix}entries:${kind}`, keys);
     return texts.map((text, index) => (text === null ? undefined : decodeEntry(kind, keys[index] as string, text)));
   }
 

@@ -2,8 +2,8 @@
  * What is kept where. Every key begins with the namespace's prefix, and only `flow` expires.
  *
  *   format                  the version of this layout
- *   body                    hash: id → what an operation was created with
- *   state                   hash: id → its token and all that changes
+ *   rows                    hash: id → the operation, with its payload if that is small
+ *   payloads                hash: id → a large payload, which is then written only once
  *   counts                  hash: state, queue and class → how many
  *   lane:<state>:<lane>     sorted set of the scheduled, waiting, held or ended operations of one lane, by time
  *   lanes:<state>           sorted set of that state's lanes, by a time no later than their first member's
@@ -37,17 +37,16 @@ export const DEFAULT_LANE = 'default';
 
 /** Joins fields. Ids and encoded values hold none. */
 const TAB = '\t';
+const TAB_CODE = TAB.charCodeAt(0);
 const ZERO = '0'.charCodeAt(0);
 
-export function writeBody(out: Arguments, row: Row): void {
-  out.text(encodePolicy(row.policy)).tab().number(row.createdAt).tab();
-  out.text(row.position === row.id ? '' : row.position).tab();
-  out
-    .text(row.tags.length === 0 ? '' : JSON.stringify(row.tags))
-    .tab()
-    .text(row.trace ?? '')
-    .tab()
-    .text(row.payload);
+/** Up to this length, writing a payload again with each state costs less than a second field does. */
+const SMALL_PAYLOAD = 256;
+/** Stands in the row for a large payload. No encoded value is this text. */
+export const ELSEWHERE = '>';
+
+export function isLarge(row: Row | undefined): boolean {
+  return row !== undefined && row.payload.length > SMALL_PAYLOAD;
 }
 
 const STATE_BY_LETTER: Record<string, State> = {
@@ -63,27 +62,42 @@ const STATE_BY_LETTER: Record<string, State> = {
 const LETTERS = Object.fromEntries(Object.entries(STATE_BY_LETTER).map(([letter, state]) => [state, letter]));
 
 /** The token comes first, where the commit script compares it. Times count from creation, which keeps them short. */
-export function writeState(out: Arguments, row: Row): void {
-  const { createdAt, queuedAt, startedAt, finishedAt, progress, errors, logs, reason } = row;
+export function writeRow(out: Arguments, row: Row): void {
+  const { createdAt, queuedAt, startedAt, finishedAt } = row;
   out
-    .text(row.token)
-    .tab()
-    .text(LETTERS[row.state] as string)
-    .tab()
-    .number(row.shouldRunAt - createdAt)
-    .tab();
-  (queuedAt === null ? out : out.number(queuedAt - createdAt)).tab();
-  (startedAt === null ? out : out.number(startedAt - createdAt)).tab();
-  (finishedAt === null ? out : out.number(finishedAt - createdAt)).tab();
-  out.number(row.attempts).tab().number(row.failures).tab().number(row.crashes).tab();
-  out.text(row.job ?? row.lease ?? '').tab();
-  if (progress !== null || reason !== null || errors.length + logs.length > 0)
-    out.text(JSON.stringify({ progress, errors, logs, reason }));
-  out
-    .tab()
-    .text(row.ties ? JSON.stringify(row.ties) : '')
-    .tab()
-    .text(row.result ?? '');
+    .field(row.token)
+    .field(LETTERS[row.state] as string)
+    .field(encodePolicy(row.policy));
+  out.whole(createdAt).whole(row.shouldRunAt - createdAt);
+  out.whole(queuedAt === null ? null : queuedAt - createdAt);
+  out.whole(startedAt === null ? null : startedAt - createdAt);
+  out.whole(finishedAt === null ? null : finishedAt - createdAt);
+  out.whole(row.attempts).field(row.job ?? row.lease ?? '');
+  out.field(row.position === row.id ? '' : row.position).field(row.ties ? JSON.stringify(row.ties) : '');
+  out.field(hasNotes(row) ? JSON.stringify(notesOf(row)) : '').field(row.result ?? '');
+  out.text(isLarge(row) ? ELSEWHERE : row.payload);
+}
+
+/** What most rows lack. */
+type Notes = Partial<Pick<Row, 'tags' | 'trace' | 'failures' | 'crashes' | 'progress' | 'errors' | 'logs' | 'reason'>>;
+
+function hasNotes(row: Row): boolean {
+  const count = row.tags.length + row.errors.length + row.logs.length + row.failures + row.crashes;
+  return count > 0 || row.trace !== null || row.progress !== null || row.reason !== null;
+}
+
+function notesOf({ tags, trace, failures, crashes, progress, errors, logs, reason }: Row): Notes {
+  const some = <T>(list: readonly T[]): readonly T[] | undefined => (list.length > 0 ? list : undefined);
+  return {
+    tags: some(tags),
+    trace: trace ?? undefined,
+    failures: failures || undefined,
+    crashes: crashes || undefined,
+    progress: progress ?? undefined,
+    errors: some(errors),
+    logs: some(logs),
+    reason: reason ?? undefined,
+  };
 }
 
 /** Reads a record's fields in turn. Splitting it would make a text of each number first. */
@@ -94,6 +108,10 @@ class Fields {
 
   text(): string {
     const start = this.#at;
+    if (this.record.charCodeAt(start) === TAB_CODE) {
+      this.#at++;
+      return '';
+    }
     const end = this.record.indexOf(TAB, start);
     this.#at = end + 1;
     return end < 0 ? this.record.slice(start) : this.record.slice(start, end);
@@ -112,7 +130,7 @@ class Fields {
   }
 
   timeSince(origin: number): number | null {
-    if (this.record[this.#at] !== TAB) return origin + this.number();
+    if (this.record.charCodeAt(this.#at) !== TAB_CODE) return origin + this.number();
     this.#at++;
     return null;
   }
@@ -120,37 +138,32 @@ class Fields {
 
 let lastPolicy: { text: string; policy: Policy } | undefined;
 
-export function decodeRow(id: string, stateText: string, bodyText: string): Row {
-  const body = new Fields(bodyText);
-  const policyText = body.text();
-  if (lastPolicy?.text !== policyText) lastPolicy = { text: policyText, policy: decodePolicy(policyText) };
-  const createdAt = body.number();
-  const position = body.text() || id;
-  const tags = body.text();
-  const trace = body.text() || null;
-
-  const fields = new Fields(stateText);
+export function decodeRow(id: string, text: string): Row {
+  const fields = new Fields(text);
   const token = fields.text();
   const state = STATE_BY_LETTER[fields.text()] as State;
+  const policyText = fields.text();
+  if (lastPolicy?.text !== policyText) lastPolicy = { text: policyText, policy: decodePolicy(policyText) };
+  const createdAt = fields.number();
   const shouldRunAt = createdAt + fields.number();
   const queuedAt = fields.timeSince(createdAt);
   const startedAt = fields.timeSince(createdAt);
   const finishedAt = fields.timeSince(createdAt);
   const attempts = fields.number();
-  const failures = fields.number();
-  const crashes = fields.number();
   const holder = fields.text();
-  const notesText = fields.text();
+  const position = fields.text() || id;
   const ties = fields.text();
-  const notes = notesText ? (JSON.parse(notesText) as Pick<Row, 'progress' | 'errors' | 'logs' | 'reason'>) : undefined;
+  const notesText = fields.text();
+  const notes = notesText ? (JSON.parse(notesText) as Notes) : undefined;
+  const result = fields.text() || null;
   return {
     id,
     token,
     policy: lastPolicy.policy,
     position,
-    payload: body.text(),
-    tags: tags ? JSON.parse(tags) : NONE,
-    trace,
+    payload: fields.text(),
+    tags: notes?.tags ?? NONE,
+    trace: notes?.trace ?? null,
     createdAt,
     state,
     shouldRunAt,
@@ -158,11 +171,11 @@ export function decodeRow(id: string, stateText: string, bodyText: string): Row 
     startedAt,
     finishedAt,
     attempts,
-    failures,
-    crashes,
+    failures: notes?.failures ?? 0,
+    crashes: notes?.crashes ?? 0,
     job: state === 'queued' ? holder : null,
     lease: state === 'running' ? holder : null,
-    result: fields.text() || null,
+    result,
     progress: notes?.progress ?? null,
     errors: notes?.errors ?? NONE,
     logs: notes?.logs ?? NONE,
@@ -172,7 +185,7 @@ export function decodeRow(id: string, stateText: string, bodyText: string): Row 
 }
 
 export function writeEntry(out: Arguments, { token, at, data }: Entry): void {
-  out.text(token).tab().number(at).tab().text(JSON.stringify(data));
+  out.field(token).whole(at).text(JSON.stringify(data));
 }
 
 export function decodeEntry(kind: string, key: string, text: string): Entry {

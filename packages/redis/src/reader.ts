@@ -14,7 +14,7 @@ import {
   type Row,
   type State,
 } from '@operant/core';
-import { type Keyspace, SOME_ROWS } from './keyspace.ts';
+import type { Keyspace } from './keyspace.ts';
 import { DEFAULT_LANE } from './layout.ts';
 import { HISTOGRAM } from './scripts/histogram.ts';
 import { diagnoseRedis } from './server.ts';
@@ -43,10 +43,7 @@ export class RedisReader implements Reader {
       : state === 'running'
         ? this.#running(query)
         : this.#inLanes(query));
-    const rows = await this.keyspace.rows(
-      candidates.map(({ id }) => id),
-      SOME_ROWS,
-    );
+    const rows = await this.keyspace.rows(candidates.map(({ id }) => id));
     const items = candidates.flatMap(({ mark, job }, index) => {
       const row = rows[index];
       return row?.state === state && row.job === (job ?? null) ? [{ row, mark }] : [];
@@ -90,7 +87,7 @@ export class RedisReader implements Reader {
     const jobs =
       state === 'queued' ? ((await this.keyspace.scan(JOB, { limit: JOBS_AT_ONCE })) as Entry<JobData>[]) : [];
     const leaders = jobs.flatMap(({ data }) => (data.queue === queue ? data.ids.slice(0, 1) : []));
-    const rows = await this.keyspace.rows(leaders, SOME_ROWS);
+    const rows = await this.keyspace.rows(leaders);
     const isWanted = (row: Row | undefined): row is Row => row?.state === state && row.policy.queue === queue;
     let page: Page | undefined;
     do {

@@ -31,7 +31,7 @@ export class Steps {
 
   items<Source>(sources: readonly Source[], textOf: (source: Source) => string): Items {
     const first = this.#items.length;
-    for (const source of sources) this.#items.push(textOf(source));
+    for (let i = 0; i < sources.length; i++) this.#items.push(textOf(sources[i] as Source));
     return { first, count: sources.length };
   }
 
@@ -48,10 +48,15 @@ export class Steps {
     out.add(this.#items.length);
     for (const item of this.#items) out.add(item);
     for (const { name, key, items, values } of this.#steps) {
-      for (const word of [name, key, items.first, items.count, values?.of.length ?? 0]) out.add(word);
-      for (const source of values?.of ?? []) {
+      out.add(name);
+      out.add(key);
+      out.add(items.first);
+      out.add(items.count);
+      out.add(values?.of.length ?? 0);
+      // A loop by index, since these lists are of many kinds and an iterator over them allocates.
+      for (let i = 0; values && i < values.of.length; i++) {
         out.open();
-        values?.write(out, source);
+        values.write(out, values.of[i] as never);
         out.close();
       }
     }

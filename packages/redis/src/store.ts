@@ -14,7 +14,7 @@ import {
 import { prefixOf, type RedisAddress } from './address.ts';
 import { CommitPlan } from './commit-plan.ts';
 import { Connection, script } from './connection.ts';
-import { Keyspace, SOME_ROWS } from './keyspace.ts';
+import { Keyspace } from './keyspace.ts';
 import { FORMAT } from './layout.ts';
 import { RedisReader } from './reader.ts';
 import { Replicator } from './replicator.ts';
@@ -115,7 +115,7 @@ export class RedisStore implements Store {
       this.options.mostKept ?? MOST_KEPT,
     ]);
     // One that was retried between the two reads has not ended, or has only just.
-    return (await this.keyspace.rows(ids, SOME_ROWS)).filter((row): row is Row => (row?.finishedAt ?? now) < now);
+    return (await this.keyspace.rows(ids)).filter((row): row is Row => (row?.finishedAt ?? now) < now);
   }
 
   claims(lease?: string): Promise<Map<string, string[]>> {

@@ -6,10 +6,13 @@ const SINGLETON = 1;
 interface Registration {
   readonly provider: object;
   readonly options: { readonly lifecycle: number };
+  /** A singleton, once it is built. */
+  readonly instance?: unknown;
 }
 
-/** tsyringe 4 has no public way to ask for a token's lifecycle. Tests cover these two private methods. */
+/** tsyringe 4 has no public way to ask for a token's lifecycle. Tests cover these private members. */
 interface Internals {
+  readonly interceptors: Record<'preResolution' | 'postResolution', { has(token: InjectionToken): boolean }>;
   getRegistration(token: InjectionToken): Registration | null;
   resolveRegistration(registration: Registration, context: unknown): unknown;
 }
@@ -28,6 +31,15 @@ export class Scope {
 
   resolve<T>(token: InjectionToken<T>): T {
     const registration = this.#child ? null : this.#root.getRegistration(token);
+    // Resolving makes a context and a map each time, only to give the same instance.
+    const { preResolution, postResolution } = this.#root.interceptors;
+    if (
+      registration?.instance !== undefined &&
+      registration.options.lifecycle === SINGLETON &&
+      !preResolution.has(token) &&
+      !postResolution.has(token)
+    )
+      return registration.instance as T;
     const shared =
       registration && (registration.options.lifecycle === SINGLETON || 'useValue' in registration.provider);
     return (shared ? this.#root : this.container).resolve(token);

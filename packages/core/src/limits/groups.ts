@@ -31,7 +31,7 @@ export async function activeGroups(client: StoreClient, options: { limit?: numbe
         name,
         group,
         ...limit,
-        active: Object.keys(places).length,
+        active: places.length,
         started,
         postponedUntil: pausedUntil > now ? new Date(pausedUntil) : null,
       });

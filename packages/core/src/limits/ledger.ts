@@ -4,12 +4,14 @@ import type { Limit } from '../state/policy.ts';
 export const LIMIT = 'limit';
 
 /** A place is taken from when its operation is sent. So a claim never has to be refused. */
-export interface Place {
-  readonly id: string;
-  readonly started?: boolean;
+export type Place = readonly [
+  /** What its operation's row has as its turn. */
+  name: string,
+  id: string,
+  started: 0 | 1,
   /** The schedule whose runs must not overlap. */
-  readonly solo?: string;
-}
+  solo?: string,
+];
 
 export interface Identity {
   readonly name: string;
@@ -20,8 +22,7 @@ export interface Identity {
 }
 
 export interface Ledger extends Identity {
-  /** By the name that its operation's row has for it. */
-  places: Record<string, Place>;
+  places: readonly Place[];
   /** Of the rate's span, oldest first. Starts that are close together count as made at the last of them. */
   starts: [first: number, last: number, count: number][];
   pausedUntil: number;
@@ -36,11 +37,10 @@ const SPANS_IN_A_RATE = 100;
 /** How many more may be sent now. One that is sent and not started counts against the rate all along. */
 export function vacancies({ limit, places, starts, pausedUntil }: Ledger, now: number): number {
   if (now < pausedUntil) return 0;
-  const all = Object.values(places);
-  const sent = all.filter((place) => !place.started).length;
+  const sent = places.reduce((count, place) => count - place[2], places.length);
   const started = starts.reduce((sum, [, , count]) => sum + count, 0);
   const free = Math.min(
-    (limit.concurrency ?? Infinity) - all.length,
+    (limit.concurrency ?? Infinity) - places.length,
     (limit.rate?.max ?? Infinity) - started - sent,
     MOST_SENT - sent,
   );
@@ -54,9 +54,10 @@ export function countsStarts({ rate, concurrency }: Limit): boolean {
 
 /** It is noted after the claim, so the time errs on the safe side. */
 export function noteStart(ledger: Ledger, name: string, now: number): void {
-  const place = ledger.places[name];
-  if (!place || place.started) return;
-  ledger.places[name] = { ...place, started: true };
+  const index = ledger.places.findIndex((place) => place[0] === name);
+  const place = ledger.places[index];
+  if (!place || place[2] === 1) return;
+  ledger.places = ledger.places.with(index, place.with(2, 1) as unknown as Place);
   const { rate } = ledger.limit;
   if (!rate) return;
   const [first = -Infinity, last = now, count = 0] = ledger.starts.at(-1) ?? [];
@@ -66,7 +67,8 @@ export function noteStart(ledger: Ledger, name: string, now: number): void {
 }
 
 export function forgetOldStarts(ledger: Ledger, now: number): void {
-  ledger.starts = ledger.starts.filter(([, last]) => last + (ledger.limit.rate?.per ?? 0) > now);
+  if (ledger.starts.length > 0)
+    ledger.starts = ledger.starts.filter(([, last]) => last + (ledger.limit.rate?.per ?? 0) > now);
 }
 
 /** When the passing of time alone next changes what may be sent. */

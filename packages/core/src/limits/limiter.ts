@@ -71,11 +71,12 @@ export class Limiter {
       if (write.kind !== undefined || write.before?.ties?.turn === undefined) continue;
       const { before, after } = write;
       const place = before.ties?.turn as string;
-      const starts = before.state === 'queued' && after?.state === 'running' && this.#countsStarts(before);
+      const counted = this.#countsStarts(before);
+      const starts = counted && before.state === 'queued' && after?.state === 'running';
       const leaves = makesRoom(write);
       if (!starts && !leaves) continue;
       this.#reportOn(before, (news) => {
-        if (starts || before.state === 'running') news.started.push(place);
+        if (starts || (counted && before.state === 'running')) news.started.push(place);
         if (leaves && place !== IN_LINE) news.left.push(place);
       }).catch(() => {});
     }

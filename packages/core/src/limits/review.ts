@@ -53,35 +53,42 @@ export class Review {
     private readonly now: number,
     private readonly checkEvery: number,
   ) {
-    const { places = {}, starts = [], pausedUntil = 0, checkAt = now + checkEvery } = entry?.data ?? {};
-    this.ledger = {
-      ...identity,
-      places: { ...places },
+    const { places = [], starts = [], pausedUntil = 0, checkAt = now + checkEvery } = entry?.data ?? {};
+    const { name, group, limit, ofSchedule } = identity;
+    const ledger = {
+      name,
+      group,
+      limit,
+      ofSchedule,
+      places,
       starts,
       pausedUntil: Math.max(pausedUntil, news.pauseUntil),
       checkAt,
     };
-    forgetOldStarts(this.ledger, now);
-    for (const name of news.started) noteStart(this.ledger, name, now);
-    for (const name of news.left) delete this.ledger.places[name];
+    forgetOldStarts(ledger, now);
+    for (const started of news.started) noteStart(ledger, started, now);
+    if (news.left.length > 0) ledger.places = ledger.places.filter((place) => !news.left.includes(place[0]));
+    this.ledger = ledger;
   }
 
   /** The ids of the rows that `check` needs, if it is due. */
   get toCheck(): string[] {
     const due = this.news.check || this.news.pauseUntil > 0 || this.ledger.checkAt <= this.now;
-    return due ? Object.values(this.ledger.places).map(({ id }) => id) : [];
+    return due ? this.ledger.places.map(([, id]) => id) : [];
   }
 
   /** Frees the places that no row has any more. During a pause, calls back what was sent and has not started. */
   check(rows: readonly (Row | undefined)[]): void {
     const { ledger, now } = this;
-    for (const [index, name] of Object.keys(ledger.places).entries()) {
+    const freed = new Set<string>();
+    for (const [index, [name]] of ledger.places.entries()) {
       const row = rows[index]?.ties?.turn === name ? rows[index] : undefined;
       if (row?.state !== 'queued') noteStart(ledger, name, now);
       const recall = row?.state === 'queued' && now < ledger.pausedUntil;
       if (recall) this.#recalled.push(row);
-      if (recall || !row) delete ledger.places[name];
+      if (recall || !row) freed.add(name);
     }
+    ledger.places = ledger.places.filter(([name]) => !freed.has(name));
   }
 
   /** How much of the line `serve` needs. */
@@ -92,22 +99,23 @@ export class Review {
 
   /** Gives places to the front of the line. Returns false if it must be read again. */
   serve(front: readonly (Row | undefined)[]): boolean {
-    const { places } = this.ledger;
+    const places = [...this.ledger.places];
     this.#hasLine = front.length > 0;
     let free = vacancies(this.ledger, this.now);
+    this.ledger.places = places;
     for (const row of front) {
       if (free === 0) break;
       if (row?.ties?.turn !== IN_LINE) return false;
       // Its hook is still to be called, and none may pass it. Whoever calls that serves the line again.
       if (row.state !== 'waiting' && !this.news.arrivals.has(row.id)) break;
       const solo = row.ties.solo && row.ties.schedule;
-      if (solo && Object.values(places).some((place) => place.solo === solo)) {
+      if (solo && places.some((place) => place[3] === solo)) {
         if (this.news.lookahead) continue;
         this.news.lookahead = true;
         return false;
       }
       const name = newToken();
-      places[name] = { id: row.id, solo };
+      places.push(solo ? [name, row.id, 0, solo] : [name, row.id, 0]);
       this.placed.set(row, name);
       free--;
     }
@@ -124,7 +132,7 @@ export class Review {
     const { ledger, now, entry } = this;
     if (ledger.checkAt <= now) ledger.checkAt = now + this.checkEvery;
     // With no places taken and none to give, only time can move the line.
-    const isBusy = Object.keys(ledger.places).length > 0 || (this.#hasLine && this.wakeAt === Infinity);
+    const isBusy = ledger.places.length > 0 || (this.#hasLine && this.wakeAt === Infinity);
     const at = isBusy ? Math.min(ledger.checkAt, this.wakeAt) : this.#hasLine ? this.wakeAt : lastChange(ledger);
     const unplaced = [...this.news.arrivals.values(), ...this.#recalled].filter((row) => !this.placed.has(row));
     const rows = unplaced.map((row) => updateRow(row, standInLine(row)));

@@ -17,6 +17,8 @@ import { byPolicy, pack } from './packing.ts';
 import { Survey } from './survey.ts';
 
 const FIRST_PAGE = 32;
+/** A page takes several round trips in turn. In a busy process each of those is slow, and small pages would starve the workers. */
+const LARGEST_PAGE = 4 * BATCH_WRITES;
 /** A page should take no longer than this in hooks, to be sent well before its deadline. */
 const PAGE_MS = 50;
 const PAGE_CHARACTERS = 2_000_000;
@@ -93,7 +95,10 @@ export class Queueing {
     const accepted = await Promise.all(jobs.map(({ job, members }) => this.#callHooks(job, members, now, counts)));
     const characters = rows.reduce((sum, row) => sum + row.payload.length, 0);
     const load = Math.max((performance.now() - began) / PAGE_MS, characters / PAGE_CHARACTERS);
-    this.#pageSize = Math.max(1, Math.floor(Math.min(limit * 8, rows.length / load, BATCH_WRITES)));
+    this.#pageSize = Math.max(
+      1,
+      Math.floor(Math.min(limit * 8, rows.length / load, rows.some(isLimited) ? BATCH_WRITES : LARGEST_PAGE)),
+    );
 
     const sendable = accepted.filter(({ members }) => members.length > 0 && !isLimited(members[0] as Row));
     await Promise.all([

@@ -18,7 +18,7 @@ import { type Claimant, Run } from './run.ts';
 import { timeoutEnding, timeoutError } from './timeout.ts';
 
 /** One timer looks over all runs, so that a run costs no timer of its own. */
-const TICK_MS = 20;
+export const TICK_MS = 20;
 /** Also how soon a cancel from another process reaches `this.signal`. */
 const RECONCILE_MS = 250;
 /** After the grace, how long a shutdown may spend on telling the store. */

@@ -3,10 +3,13 @@ import { checkInteger } from '../input/checks.ts';
 import type { Runtime } from '../runtime.ts';
 import { type OperationRecord, toRecord } from '../state/record.ts';
 import type { Row } from '../state/row.ts';
+import { create } from '../state/transitions.ts';
 import type { Replication, Store } from '../store/contract.ts';
+import { insertRow } from '../store/writes.ts';
 import { formatDuration } from '../time/duration.ts';
 import { isTracing, traceSchedule } from '../tracing.ts';
 import { describeThrown } from '../values/thrown.ts';
+import { confine } from '../windows/detours.ts';
 import { Batch } from './batch.ts';
 import type { Prepared } from './draft.ts';
 import { withMaxPending } from './max-pending.ts';
@@ -23,6 +26,36 @@ export function schedule(
 ): Promise<OperationRecord[]> {
   if (!drafts[0] || !isTracing()) return store(runtime, drafts, options, null);
   return traceSchedule(drafts[0].policy, drafts.length, (trace) => store(runtime, drafts, options, trace));
+}
+
+/** `schedule` for a single draft. The most common call skips what it has no use for, which halves its cost. */
+export function scheduleOne(runtime: Runtime, draft: Prepared, options: WriteOptions): Promise<OperationRecord> {
+  const { settings, connected: client } = runtime;
+  const hasOptions =
+    (options.tx ?? options.replication ?? options.maxPending ?? settings.replication) !== undefined ||
+    settings.maxPending.size > 0;
+  if (!client || hasOptions || draft.id !== undefined || draft.ties || draft.dependencies || isTracing())
+    return schedule(runtime, [draft], options).then(([record]) => record as OperationRecord);
+  const row = confine(create(draft, client.clock.now()));
+  return new Promise((done, fail) => {
+    // Nobody else knows the id, so the write cannot lose.
+    const resolve = (): void => {
+      runtime.events.emit('scheduled', row);
+      done(toRecord(row, draft.value));
+    };
+    client.submit({ input: [insertRow(row)], resolve, reject: (error) => fail(afterWriting([row], error)) });
+  });
+}
+
+function afterWriting(rows: readonly Row[], error: unknown): unknown {
+  return hasCode(error, 'UNAVAILABLE')
+    ? mayBeStored(
+        'UNAVAILABLE',
+        error.message,
+        rows.map(({ id }) => id),
+        error,
+      )
+    : error;
 }
 
 async function store(
@@ -52,14 +85,7 @@ async function store(
   const announce = (row: Row): void =>
     void (access === client && runtime.events.emit(row.state === 'waiting' ? 'waiting' : 'scheduled', row));
   const rows = await batch.store(announce).catch((error: unknown) => {
-    throw hasCode(error, 'UNAVAILABLE')
-      ? mayBeStored(
-          'UNAVAILABLE',
-          error.message,
-          batch.rows.map(({ id }) => id),
-          error,
-        )
-      : error;
+    throw afterWriting(batch.rows, error);
   });
   if (confirm && rows.length > 0) await confirm(rows.map(({ id }) => id));
   return rows.map((row, index) =>

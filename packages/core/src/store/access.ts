@@ -28,7 +28,8 @@ export class Access {
   constructor(private readonly writer: Writer) {
     const rules: BatchRules<Group, boolean> = {
       send: (groups) => writer.commit(groups),
-      weigh: (group) => group.reduce((sum, write) => sum + weighWrite(write), 0),
+      weigh: (group) =>
+        group.length === 1 ? weighWrite(group[0] as Write) : group.reduce((sum, write) => sum + weighWrite(write), 0),
       admission: distinctRecords,
     };
     this.#commits = new Batcher(rules);
@@ -108,6 +109,7 @@ function distinctRecords(): (group: Group) => boolean {
   const nameOf = (write: Write): string => (write.kind === undefined ? write.key : `${write.kind}\t${write.key}`);
   return (group) => {
     // Nobody else can know an id that was only just made.
+    if (group.length === 1) return isFresh(group[0] as Write) || taken.size < taken.add(nameOf(group[0] as Write)).size;
     if (group.every(isFresh)) return true;
     for (const write of group) if (taken.has(nameOf(write))) return false;
     for (const write of group) taken.add(nameOf(write));

@@ -71,6 +71,9 @@ export interface EntryQuery {
   readonly limit: number;
 }
 
+/** The Operator asks at least once a second, so it needs no hint of what is due later than this. */
+export const HINTED_WITHIN_MS = 2000;
+
 export interface Replication {
   readonly replicas: number;
   readonly timeout: number;

@@ -39,9 +39,25 @@ export class Pending {
     return work;
   }
 
+  /** `add` for work that someone does await. If they ignore a rejection of the result, it is still reported. */
+  follow<T>(work: Promise<T>): Promise<T> {
+    this.#count++;
+    return work.then(this.#pass, this.#rethrow) as Promise<T>;
+  }
+
   settled(): Promise<void> {
     return this.#count === 0 ? Promise.resolve() : new Promise((resolve) => this.#waiters.push(resolve));
   }
+
+  readonly #pass = (value: unknown): unknown => {
+    this.#leave();
+    return value;
+  };
+
+  readonly #rethrow = (error: unknown): never => {
+    this.#leave();
+    throw error;
+  };
 
   readonly #leave = (): void => {
     if (--this.#count === 0) for (const resolve of this.#waiters.splice(0)) resolve();

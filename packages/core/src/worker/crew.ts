@@ -100,9 +100,13 @@ export class Crew implements Shift {
   }
 
   idleSlots(): number {
-    const { free } = this.#vacancies;
-    if (free > 0) for (const feed of this.feeds.values()) if (!feed.dry) return 0;
-    return free;
+    let { free } = this.#vacancies;
+    if (free > 0) for (const feed of this.feeds.values()) free = feed.dry ? free - feed.expected : 0;
+    return Math.max(free, 0);
+  }
+
+  handedBack(queue: string, jobs: number): void {
+    (this.feeds.get(queue) as Feed).expected += jobs;
   }
 
   mayStart(queue: string): boolean {

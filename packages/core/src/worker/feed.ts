@@ -44,6 +44,8 @@ export interface Appetite {
 export class Feed {
   /** Whether the queue had no more jobs when last asked. */
   dry = false;
+  /** Jobs that this worker has handed back and not met again. Without it, every slot would split its job for the same idle ones. */
+  expected = 0;
   readonly #loop: Loop;
   #ask = 1;
 
@@ -90,6 +92,8 @@ export class Feed {
       this.appetite.vacancies.release(reserved - deliveries.length);
     }
     this.dry = deliveries.length < reserved;
+    // Another worker may have taken them.
+    this.expected = deliveries.length === 0 ? 0 : Math.max(0, this.expected - deliveries.length);
     // Each job asked for costs a call, so the appetite grows only while it is met.
     this.#ask = this.dry ? 1 : Math.min(this.#ask * 4, MOST_AT_ONCE);
     for (const delivery of deliveries) this.appetite.fill(delivery);

@@ -1,7 +1,7 @@
 import type { Definition } from '../definition/definition.ts';
 import type { PoisonGate } from '../running/poison-gate.ts';
 import type { Run } from '../running/run.ts';
-import type { Runner } from '../running/runner.ts';
+import { type Runner, TICK_MS } from '../running/runner.ts';
 import { type Row, UNKNOWN_TO_WORKER } from '../state/row.ts';
 import { annotate, type Ending } from '../state/transitions.ts';
 import { updateRow } from '../store/writes.ts';
@@ -18,7 +18,9 @@ export interface Shift {
   readonly strangers: Strangers;
   /** Aborted when the worker stops claiming. */
   readonly signal: AbortSignal;
+  /** Those for which no job is to be had. */
   idleSlots(): number;
+  handedBack(queue: string, jobs: number): void;
   /** Whether a slot may start the next operation of its job. */
   mayStart(queue: string): boolean;
   /** Counts starts against `maxOperations`. */
@@ -31,6 +33,8 @@ export interface Shift {
 export class Slot {
   readonly #takenAt = performance.now();
   #run: Run | undefined;
+  /** How many ticks have found that run going. */
+  #ticks = 0;
   #handingBack: Promise<void> | undefined;
 
   constructor(
@@ -51,7 +55,8 @@ export class Slot {
   /** Called on the runner's tick. Acts only during a run: while a claim is unanswered, the job must stay whole. */
   review(now: number): void {
     if (this.#run?.phase !== 'running') return;
-    const runningFor = now - this.#run.beganAt;
+    // In a process that is busy, every run looks long by the clock. Splitting its job would only make it busier.
+    const runningFor = Math.min(now - this.#run.beganAt, ++this.#ticks * TICK_MS);
     if (this.#isDue(now, runningFor)) this.#handBack(runningFor);
   }
 
@@ -90,6 +95,7 @@ export class Slot {
       }
 
       this.#run = run;
+      this.#ticks = 0;
       const executing = runner.execute(run, claimed);
       const ending = executing instanceof Promise ? await executing : executing;
       now = performance.now();
@@ -141,6 +147,7 @@ export class Slot {
     if (held.left === 0) return void shift.runner.work.add(held.release());
     const pace = shift.paces.of(held.job.name) ?? runningFor;
     const size = shift.mayStart(held.job.queue) ? pieceSize(held.left, pace, shift.idleSlots()) : held.left;
+    shift.handedBack(held.job.queue, Math.ceil(held.left / size));
     this.#handingBack = held.release(size);
   }
 

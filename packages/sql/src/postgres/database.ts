@@ -1,4 +1,4 @@
-import { describeThrown, type Finding, fault, OperantError } from '@operant/core';
+import { describeThrown, type Finding, fault, HINTED_WITHIN_MS, OperantError } from '@operant/core';
 import type pg from 'pg';
 import type { Database, Session, Statement, Table, Value } from '../database.ts';
 import { identifierOf } from '../schema.ts';
@@ -12,8 +12,6 @@ const CONNECTIONS = 8;
 /** Deadlock, and serialization failure where that is the database's default. Both leave nothing applied. */
 const WORTH_REPEATING = ['40P01', '40001'];
 const MOST_REPEATS = 5;
-/** The Operator asks at least once a second, so it needs no word of what is due later than this. */
-const ANNOUNCED_WITHIN_MS = 2000;
 /** A client that froze in a transaction must not keep its locks. */
 const BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'";
 
@@ -45,7 +43,7 @@ abstract class PostgresSession {
   }
 
   protected async notify(at: number): Promise<void> {
-    const sql = `SELECT pg_notify(?, ?) WHERE ?::bigint < ${this.now} + ${ANNOUNCED_WITHIN_MS}`;
+    const sql = `SELECT pg_notify(?, ?) WHERE ?::bigint < ${this.now} + ${HINTED_WITHIN_MS}`;
     await this.query(sql, [this.schema, String(at), at]);
   }
 }
