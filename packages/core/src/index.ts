@@ -63,6 +63,7 @@ export { Batcher, inParts } from './store/batcher.ts';
 export type * from './store/contract.ts';
 export { ALARMS, FLOW_PERIOD_MS, FLOW_WINDOW_MS, HINTED_WITHIN_MS } from './store/contract.ts';
 export { CALL_TIMEOUT_MS, fault, isCertificateError, withDeadline } from './store/faults.ts';
+export { Fields } from './store/fields.ts';
 export { checkFormat } from './store/format.ts';
 export { changesBody, isAlarm } from './store/writes.ts';
 export { type Duration, formatDuration, parseDuration } from './time/duration.ts';

@@ -22,10 +22,10 @@ import {
   decodePolicy,
   type Entry,
   encodePolicy,
+  Fields,
   hasEnded,
   laneOf,
   NONE,
-  type Policy,
   type Row,
   type State,
 } from '@operant/core';
@@ -34,11 +34,6 @@ import type { Arguments } from './arguments.ts';
 export const FORMAT = 1;
 /** Every state but scheduled has this lane. It is not listed in `lanes`, which spares most commits a command. */
 export const DEFAULT_LANE = 'default';
-
-/** Joins fields. Ids and encoded values hold none. */
-const TAB = '\t';
-const TAB_CODE = TAB.charCodeAt(0);
-const ZERO = '0'.charCodeAt(0);
 
 /** Up to this length, writing a payload again with each state costs less than a second field does. */
 const SMALL_PAYLOAD = 256;
@@ -100,50 +95,11 @@ function notesOf({ tags, trace, failures, crashes, progress, errors, logs, reaso
   };
 }
 
-/** Reads a record's fields in turn. Splitting it would make a text of each number first. */
-class Fields {
-  #at = 0;
-
-  constructor(private readonly record: string) {}
-
-  text(): string {
-    const start = this.#at;
-    if (this.record.charCodeAt(start) === TAB_CODE) {
-      this.#at++;
-      return '';
-    }
-    const end = this.record.indexOf(TAB, start);
-    this.#at = end + 1;
-    return end < 0 ? this.record.slice(start) : this.record.slice(start, end);
-  }
-
-  /** A whole number that is not the last field. */
-  number(): number {
-    const { record } = this;
-    const negative = record[this.#at] === '-';
-    let value = 0;
-    let at = negative ? this.#at + 1 : this.#at;
-    for (let code = record.charCodeAt(at); code >= ZERO; code = record.charCodeAt(++at))
-      value = value * 10 + (code - ZERO);
-    this.#at = at + 1;
-    return negative ? -value : value;
-  }
-
-  timeSince(origin: number): number | null {
-    if (this.record.charCodeAt(this.#at) !== TAB_CODE) return origin + this.number();
-    this.#at++;
-    return null;
-  }
-}
-
-let lastPolicy: { text: string; policy: Policy } | undefined;
-
 export function decodeRow(id: string, text: string): Row {
   const fields = new Fields(text);
   const token = fields.text();
   const state = STATE_BY_LETTER[fields.text()] as State;
-  const policyText = fields.text();
-  if (lastPolicy?.text !== policyText) lastPolicy = { text: policyText, policy: decodePolicy(policyText) };
+  const policy = decodePolicy(fields.text());
   const createdAt = fields.number();
   const shouldRunAt = createdAt + fields.number();
   const queuedAt = fields.timeSince(createdAt);
@@ -152,16 +108,15 @@ export function decodeRow(id: string, text: string): Row {
   const attempts = fields.number();
   const holder = fields.text();
   const position = fields.text() || id;
-  const ties = fields.text();
-  const notesText = fields.text();
-  const notes = notesText ? (JSON.parse(notesText) as Notes) : undefined;
+  const ties = fields.json(null);
+  const notes = fields.json<Notes | undefined>(undefined);
   const result = fields.text() || null;
   return {
     id,
     token,
-    policy: lastPolicy.policy,
+    policy,
     position,
-    payload: fields.text(),
+    payload: fields.rest(),
     tags: notes?.tags ?? NONE,
     trace: notes?.trace ?? null,
     createdAt,
@@ -180,7 +135,7 @@ export function decodeRow(id: string, text: string): Row {
     errors: notes?.errors ?? NONE,
     logs: notes?.logs ?? NONE,
     reason: notes?.reason ?? null,
-    ties: ties ? JSON.parse(ties) : null,
+    ties,
   };
 }
 
@@ -190,7 +145,7 @@ export function writeEntry(out: Arguments, { token, at, data }: Entry): void {
 
 export function decodeEntry(kind: string, key: string, text: string): Entry {
   const fields = new Fields(text);
-  return { kind, key, token: fields.text(), at: fields.number(), data: JSON.parse(fields.text()) };
+  return { kind, key, token: fields.text(), at: fields.number(), data: JSON.parse(fields.rest()) };
 }
 
 /** Ended operations that are kept equally long share a lane, so each lane expires from its front. */

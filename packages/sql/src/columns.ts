@@ -3,24 +3,32 @@ import {
   type Entry,
   encodePolicy,
   expiryOf,
+  Fields,
   laneOf,
   listedAt,
   NONE,
   type Row,
   rankInLine,
+  STATES,
   type State,
 } from '@operant/core';
 import type { Column, Value } from './database.ts';
 
-export interface Field<Source> extends Column {
+export interface Field<Source> extends Pick<Column, 'name' | 'type'> {
+  /** What the value is made from. While that stays the same, the column is not written. */
+  readonly part: (source: Source) => unknown;
   readonly of: (source: Source) => Value;
 }
 
 function field<Source>(name: string, type: Column['type'], of: (source: Source) => Value): Field<Source> {
-  return { name, type, of };
+  return { name, type, part: of, of };
 }
 
-const listOrNull = (list: readonly unknown[]): string | null => (list.length === 0 ? null : JSON.stringify(list));
+function json(name: 'tags' | 'errors' | 'logs' | 'ties'): Field<Row> {
+  const of = ({ [name]: value }: Row): string | null =>
+    value === null || (Array.isArray(value) && value.length === 0) ? null : JSON.stringify(value);
+  return { name, type: 'text', part: (row) => row[name], of };
+}
 
 /** What an operation is created with. `name`, `queue` and `priority` repeat the policy, for people's queries. */
 export const BODY: readonly Field<Row>[] = [
@@ -30,7 +38,7 @@ export const BODY: readonly Field<Row>[] = [
   field('policy', 'text', (row) => encodePolicy(row.policy)),
   field('position', 'text', (row) => row.position),
   field('payload', 'text', (row) => row.payload),
-  field('tags', 'text', (row) => listOrNull(row.tags)),
+  json('tags'),
   field('trace', 'text', (row) => row.trace),
   field('created_at', 'bigint', (row) => row.createdAt),
 ];
@@ -50,10 +58,10 @@ export const STATE: readonly Field<Row>[] = [
   field('lease', 'text', (row) => row.lease),
   field('result', 'text', (row) => row.result),
   field('progress', 'text', (row) => row.progress),
-  field('errors', 'text', (row) => listOrNull(row.errors)),
-  field('logs', 'text', (row) => listOrNull(row.logs)),
+  json('errors'),
+  json('logs'),
   field('reason', 'text', (row) => row.reason),
-  field('ties', 'text', (row) => row.ties && JSON.stringify(row.ties)),
+  json('ties'),
   field('rank', 'text', rankInLine),
   field('lane', 'text', (row) => (row.state === 'scheduled' ? laneOf(row) : null)),
   field('listed_at', 'bigint', listedAt),
@@ -63,70 +71,55 @@ export const STATE: readonly Field<Row>[] = [
 export const ENTRY: readonly Field<Entry>[] = [
   field('token', 'text', (entry) => entry.token),
   field('at', 'bigint', (entry) => entry.at),
-  field('data', 'text', (entry) => JSON.stringify(entry.data)),
+  { name: 'data', type: 'text', part: (entry) => entry.data, of: (entry) => JSON.stringify(entry.data) },
 ];
 
-export const ROW_COLUMNS =
-  'id, token, policy, position, payload, tags, created_at, state, should_run_at, queued_at, started_at, ' +
-  'finished_at, attempts, failures, crashes, job, lease, result, progress, errors, logs, reason, trace, ties';
+const READ =
+  'id token policy position payload tags trace created_at state should_run_at queued_at started_at finished_at attempts failures crashes job lease result progress errors logs ties';
 
-export interface StoredRow
-  extends Pick<
-    Row,
-    | 'id'
-    | 'token'
-    | 'position'
-    | 'payload'
-    | 'attempts'
-    | 'failures'
-    | 'crashes'
-    | 'job'
-    | 'lease'
-    | 'result'
-    | 'progress'
-    | 'reason'
-  > {
-  readonly policy: string;
-  readonly tags: string | null;
-  readonly errors: string | null;
-  readonly logs: string | null;
-  readonly trace: string | null;
-  readonly ties: string | null;
-  readonly state: State;
-  readonly created_at: number;
-  readonly should_run_at: number;
-  readonly queued_at: number | null;
-  readonly started_at: number | null;
-  readonly finished_at: number | null;
+/** A row as one text. Both drivers take longer over two dozen columns than the database does to join them. */
+export const ROW = `concat(${READ.replaceAll(' ', ", '\t', ")}, '\t', '=' || reason) AS row`;
+
+export interface StoredRow {
+  readonly row: string;
 }
 
-export function toRow(stored: StoredRow): Row {
-  return {
-    id: stored.id,
-    token: stored.token,
-    policy: decodePolicy(stored.policy),
-    position: stored.position,
-    payload: stored.payload,
-    tags: stored.tags === null ? NONE : JSON.parse(stored.tags),
-    trace: stored.trace,
-    createdAt: stored.created_at,
-    state: stored.state,
-    shouldRunAt: stored.should_run_at,
-    queuedAt: stored.queued_at,
-    startedAt: stored.started_at,
-    finishedAt: stored.finished_at,
-    attempts: stored.attempts,
-    failures: stored.failures,
-    crashes: stored.crashes,
-    job: stored.job,
-    lease: stored.lease,
-    result: stored.result,
-    progress: stored.progress,
-    errors: stored.errors === null ? NONE : JSON.parse(stored.errors),
-    logs: stored.logs === null ? NONE : JSON.parse(stored.logs),
-    reason: stored.reason,
-    ties: stored.ties === null ? null : JSON.parse(stored.ties),
+const STATE_NAMES = new Map<string, State>(STATES.map((state) => [state, state]));
+
+/** The fields are read in the order of `READ`. */
+export function toRow({ row }: StoredRow): Row {
+  const fields = new Fields(row);
+  const [id, token, policy, position] = [fields.text(), fields.text(), decodePolicy(fields.text()), fields.text()];
+  const [payload, tags, trace, createdAt] = [fields.text(), fields.json(NONE), fields.text() || null, fields.number()];
+  const read = {
+    id,
+    token,
+    policy,
+    position: position === id ? id : position,
+    payload,
+    tags,
+    trace,
+    createdAt,
+    state: STATE_NAMES.get(fields.text()) as State,
+    shouldRunAt: fields.number(),
+    queuedAt: fields.timeSince(0),
+    startedAt: fields.timeSince(0),
+    finishedAt: fields.timeSince(0),
+    attempts: fields.number(),
+    failures: fields.number(),
+    crashes: fields.number(),
+    job: fields.text() || null,
+    lease: fields.text() || null,
+    result: fields.text() || null,
+    progress: fields.text() || null,
+    errors: fields.json(NONE),
+    logs: fields.json(NONE),
+    reason: null as string | null,
+    ties: fields.json(null),
   };
+  const reason = fields.rest();
+  if (reason) read.reason = reason.slice(1);
+  return read;
 }
 
 export function toEntry(stored: Entry<string>): Entry {

@@ -1,24 +1,30 @@
 import { changesBody, type Entry, type Group, isAlarm, type Row, type Write } from '@operant/core';
 import { BODY, ENTRY, type Field, STATE } from './columns.ts';
-import type { Column, Session, Statement, Value } from './database.ts';
+import type { Session, Statement } from './database.ts';
 
-type Shape = Omit<Statement, 'rows' | 'values'> & { readonly values: readonly Field<never>[] };
+interface Shape extends Pick<Statement, 'verb' | 'table'> {
+  readonly keys: readonly Field<Write>[];
+  readonly fields: readonly Field<never>[];
+}
 
-const text = (name: string): Column => ({ name, type: 'text' });
-const [ID, KIND, KEY, TOKEN] = [text('id'), text('kind'), text('key'), text('token')] as const;
+const key = (name: string, of: (write: Write) => string): Field<Write> => ({ name, type: 'text', part: of, of });
+const ID = key('id', (write) => write.key);
+const KIND = key('kind', (write) => write.kind as string);
+const KEY = key('key', (write) => write.key);
+const TOKEN = key('token', (write) => (write.before as Row | Entry).token);
 const WHOLE = [...STATE, ...BODY];
 
 /** Statements run in this order, so that transactions take their locks in the same order. */
 const SHAPES = {
-  insertRow: { verb: 'insert', table: 'operations', keys: [ID], values: WHOLE },
-  updateState: { verb: 'update', table: 'operations', keys: [ID, TOKEN], values: STATE },
-  updateRow: { verb: 'update', table: 'operations', keys: [ID, TOKEN], values: WHOLE },
-  deleteRow: { verb: 'delete', table: 'operations', keys: [ID, TOKEN], values: [] },
-  insertEntry: { verb: 'insert', table: 'entries', keys: [KIND, KEY], values: ENTRY },
-  updateEntry: { verb: 'update', table: 'entries', keys: [KIND, KEY, TOKEN], values: ENTRY },
-  deleteEntry: { verb: 'delete', table: 'entries', keys: [KIND, KEY, TOKEN], values: [] },
-  putEntry: { verb: 'upsert', table: 'entries', keys: [KIND, KEY], values: ENTRY },
-  dropEntry: { verb: 'delete', table: 'entries', keys: [KIND, KEY], values: [] },
+  insertRow: { verb: 'insert', table: 'operations', keys: [ID], fields: WHOLE },
+  updateState: { verb: 'update', table: 'operations', keys: [ID, TOKEN], fields: STATE },
+  updateRow: { verb: 'update', table: 'operations', keys: [ID, TOKEN], fields: WHOLE },
+  deleteRow: { verb: 'delete', table: 'operations', keys: [ID, TOKEN], fields: [] },
+  insertEntry: { verb: 'insert', table: 'entries', keys: [KIND, KEY], fields: ENTRY },
+  updateEntry: { verb: 'update', table: 'entries', keys: [KIND, KEY, TOKEN], fields: ENTRY },
+  deleteEntry: { verb: 'delete', table: 'entries', keys: [KIND, KEY, TOKEN], fields: [] },
+  putEntry: { verb: 'upsert', table: 'entries', keys: [KIND, KEY], fields: ENTRY },
+  dropEntry: { verb: 'delete', table: 'entries', keys: [KIND, KEY], fields: [] },
 } as const satisfies Record<string, Shape>;
 
 /** Reads the tokens that the records of these writes have now. */
@@ -76,7 +82,7 @@ function plan(groups: readonly Group[]): { statements: Statement[]; writes: Writ
   const used = [...byShape].filter(([, writes]) => writes.length > 0);
   for (const [, writes] of used) writes.sort((a, b) => (a.key < b.key ? -1 : 1));
   return {
-    statements: used.map(([shape, writes]) => ({ ...shape, rows: writes.map((write) => valuesOf(write, shape)) })),
+    statements: used.map(([shape, writes]) => statementOf(shape, writes)),
     writes: used.map(([, writes]) => writes),
   };
 }
@@ -91,9 +97,21 @@ function shapeOf({ kind, before, after }: Write): Shape {
   return before ? SHAPES.updateEntry : SHAPES.insertEntry;
 }
 
-function valuesOf({ kind, key, before, after }: Write, shape: Shape): Value[] {
-  const values: Value[] = kind === undefined ? [key] : [kind, key];
-  if (before && before !== 'any') values.push(before.token);
-  for (const field of shape.values as readonly Field<Row | Entry | undefined>[]) values.push(field.of(after));
-  return values;
+/** It leaves out the columns that no row changes, and those that an insert leaves null. */
+function statementOf({ verb, table, keys, fields }: Shape, writes: Write[]): Statement {
+  const afters = writes.map(({ after }) => after as never);
+  const changes = ({ part }: Field<never>): boolean =>
+    writes.some(({ before, after }) => part(before as never) !== part(after as never));
+  const columns = (verb === 'update' ? fields.filter(changes) : fields).map(({ name, type, of }) => ({
+    name,
+    type,
+    values: afters.map(of),
+  }));
+  return {
+    verb,
+    table,
+    keys: keys.map(({ name, type, of }) => ({ name, type, values: writes.map(of) })),
+    columns: verb === 'insert' ? columns.filter(({ values }) => values.some((value) => value !== null)) : columns,
+    rows: writes.length,
+  };
 }

@@ -9,10 +9,12 @@ export const LIMIT = 'LIMIT (SELECT CAST(? AS bigint))';
 export interface Column {
   readonly name: string;
   readonly type: 'text' | 'bigint' | 'integer';
+  /** One for each row. */
+  readonly values: readonly Value[];
 }
 
 /**
- * Many rows written the same way. A row has the values of `keys`, then those of `values`.
+ * Many rows written the same way.
  *
  *   insert   applies where the keys are free
  *   upsert   always applies
@@ -23,8 +25,8 @@ export interface Statement {
   readonly verb: 'insert' | 'upsert' | 'update' | 'delete';
   readonly table: Table;
   readonly keys: readonly Column[];
-  readonly values: readonly Column[];
-  readonly rows: readonly (readonly Value[])[];
+  readonly columns: readonly Column[];
+  readonly rows: number;
 }
 
 /** What differs between PostgreSQL and SQLite. Queries are written once, with `?` for parameters. */

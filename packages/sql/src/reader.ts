@@ -10,7 +10,7 @@ import {
   type Reader,
   type State,
 } from '@operant/core';
-import { ROW_COLUMNS, type StoredRow, toRow } from './columns.ts';
+import { ROW, type StoredRow, toRow } from './columns.ts';
 import { type Database, LIMIT, type Value } from './database.ts';
 
 export class SqlReader implements Reader {
@@ -24,7 +24,7 @@ export class SqlReader implements Reader {
     if (from !== undefined) conditions.push(['listed_at >= ?', from]);
     if (to !== undefined) conditions.push(['listed_at <= ?', to]);
     const stored = await this.database.query<StoredRow>(
-      `SELECT ${ROW_COLUMNS} FROM ${this.database.table('operations')}
+      `SELECT ${ROW} FROM ${this.database.table('operations')}
        WHERE ${conditions.map(([sql]) => sql).join(' AND ')}
        ORDER BY listed_at ${direction}, position ${direction} ${LIMIT}`,
       [...conditions.flatMap(([, ...values]) => values), limit],

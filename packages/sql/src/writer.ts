@@ -1,5 +1,5 @@
 import type { Entry, Group, Row, Write, Writer } from '@operant/core';
-import { ROW_COLUMNS, type StoredRow, toEntry, toRow } from './columns.ts';
+import { ROW, type StoredRow, toEntry, toRow } from './columns.ts';
 import { commit } from './commit.ts';
 import type { Session } from './database.ts';
 
@@ -36,10 +36,7 @@ export class SqlWriter implements Writer {
 
   protected async selectRows(where: string, parameters: Parameters<Session['query']>[1]): Promise<Row[]> {
     return (
-      await this.session.query<StoredRow>(
-        `SELECT ${ROW_COLUMNS} FROM ${this.operationsTable} WHERE ${where}`,
-        parameters,
-      )
+      await this.session.query<StoredRow>(`SELECT ${ROW} FROM ${this.operationsTable} WHERE ${where}`, parameters)
     ).map(toRow);
   }
 

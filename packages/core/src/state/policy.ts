@@ -75,7 +75,12 @@ export function encodePolicy(policy: Policy): string {
   return text;
 }
 
+/** Rows come in runs of one policy, and comparing a text costs less than hashing it. */
+let last: Policy = DEFAULT_POLICY;
+let lastText = '{}';
+
 export function decodePolicy(text: string): Policy {
+  if (text === lastText) return last;
   let policy = policies.get(text);
   if (policy === undefined) {
     if (policies.size === POLICIES_CACHED) policies.clear();
@@ -83,6 +88,7 @@ export function decodePolicy(text: string): Policy {
     // The key is a fresh text: `text` may be a slice that would keep a whole reply in memory.
     policies.set(Buffer.from(text).toString(), policy);
   }
+  [last, lastText] = [policy, encodePolicy(policy)];
   return policy;
 }
 

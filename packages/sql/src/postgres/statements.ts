@@ -21,7 +21,7 @@ export interface UserClient {
 export function asQueryable(client: UserClient): Queryable {
   const normalize = ([name, value]: [string, unknown]): [string, unknown] => [
     name,
-    value !== null && /^(count|at|\w+_at)$/.test(name) ? Number(value) : value,
+    value !== null && /^(count|at)$/.test(name) ? Number(value) : value,
   ];
   return {
     query: async ({ text, values = [] }) => {
@@ -39,6 +39,12 @@ export function listParameter(type: string): string {
   return `(SELECT ?::${type}[])::${type}[]`;
 }
 
+/** A list in JSON is also an array literal, but for its brackets and the escapes of control characters. `pg` takes ten times as long. */
+function asLiteral(value: unknown): unknown {
+  const json = Array.isArray(value) ? JSON.stringify(value) : undefined;
+  return json === undefined || /\\[bfnrtu]/.test(json) ? value : `{${json.slice(1, -1)}}`;
+}
+
 export async function query<Result>(
   target: Queryable,
   sql: string,
@@ -46,28 +52,28 @@ export async function query<Result>(
 ): Promise<Result[]> {
   let count = 0;
   const text = sql.replaceAll('?', () => `$${++count}`);
-  return (await target.query({ text, values: [...values], types: TYPES })).rows as Result[];
+  return (await target.query({ text, values: values.map(asLiteral), types: TYPES })).rows as Result[];
 }
 
 /** Writes all the rows of a statement in one query. Resolves to whether each applied. */
 export async function runStatement(
   target: Queryable,
   table: string,
-  { verb, keys, values, rows }: Statement,
+  { verb, keys, columns: values, rows }: Statement,
 ): Promise<boolean[]> {
   const columns = [...keys, ...values];
-  const parameters: (Value | Value[])[] = [];
+  const parameters: (readonly Value[])[] = [];
   const sources: string[] = [];
   const aliases: string[] = [];
   // Most columns have one value for the whole batch. Those travel once, after the lists.
   const shared: Value[] = [];
-  const expressions = columns.map(({ type }, index) => {
-    const first = rows[0]?.[index] as Value;
-    if (index >= keys.length && rows.every((row) => row[index] === first)) {
+  const expressions = columns.map(({ type, values: all }, index) => {
+    const first = all[0] as Value;
+    if (index >= keys.length && all.every((value) => value === first)) {
       shared.push(first);
       return `?::${type}`;
     }
-    parameters.push(rows.map((row) => row[index] as Value));
+    parameters.push(all);
     sources.push(listParameter(type));
     aliases.push(`c${index}`);
     return `batch.c${index}`;
@@ -89,10 +95,15 @@ export async function runStatement(
   const [outcome] = await query<{ count: number; names: string | null }>(
     target,
     `${batch}, applied AS (${action} RETURNING ${name} AS name)
-     SELECT count(*), CASE WHEN count(*) < ${rows.length} THEN string_agg(name, E'\\n') END AS names FROM applied`,
+     SELECT count(*), CASE WHEN count(*) < ${rows} THEN string_agg(name, E'\\n') END AS names FROM applied`,
     [...parameters, ...shared],
   );
-  if (outcome?.count === rows.length) return rows.map(() => true);
+  if (outcome?.count === rows) return Array(rows).fill(true);
   const applied = new Set(outcome?.names?.split('\n'));
-  return rows.map((row) => applied.has(row.slice(0, identity.length).join('\t')));
+  const nameAt = (row: number): string =>
+    keys
+      .slice(0, identity.length)
+      .map((key) => key.values[row])
+      .join('\t');
+  return Array.from({ length: rows }, (_, row) => applied.has(nameAt(row)));
 }

@@ -46,9 +46,10 @@ export class SqliteDatabase implements Database {
     const run = (): boolean[][] => {
       const applied = statements.map((statement) => {
         const prepared = file.prepare(this.#sqlOf(statement));
-        const keys = statement.verb === 'update' ? statement.keys.length : 0;
+        const { verb, keys, columns, rows } = statement;
         // An update names its keys last.
-        return statement.rows.map((row) => prepared.run(...row.slice(keys), ...row.slice(0, keys)).changes > 0);
+        const lists = (verb === 'update' ? [...columns, ...keys] : [...keys, ...columns]).map(({ values }) => values);
+        return Array.from({ length: rows }, (_, row) => prepared.run(...lists.map((list) => list[row])).changes > 0);
       });
       if (keep && !keep(applied)) file.prepare('ROLLBACK').run();
       return applied;
@@ -111,7 +112,7 @@ export class SqliteDatabase implements Database {
       .get() as number;
   }
 
-  #sqlOf({ verb, table, keys, values }: Statement): string {
+  #sqlOf({ verb, table, keys, columns: values }: Statement): string {
     const names = [...keys, ...values].map(({ name }) => name);
     const assign = (columns: Statement['keys'], glue: string): string =>
       columns.map(({ name }) => `${name} = ?`).join(glue);

@@ -5,6 +5,7 @@ import { CALL_TIMEOUT_MS, describeThrown, fault, OperantError, sleep } from '@op
 import Sqlite from 'better-sqlite3';
 
 const POLL_MS = 60;
+const CHECKPOINT_PAGES = 8000;
 
 export const SQLITE_NOW = "CAST(unixepoch('subsec') * 1000 AS integer)";
 
@@ -33,6 +34,9 @@ export class SqliteFile {
     await file.setUp(() => {
       file.connection.pragma('journal_mode = WAL');
       file.connection.pragma(`synchronous = ${synchronous}`);
+      // A row is written four times in short order, and a longer log lets a checkpoint copy its page once.
+      file.connection.pragma(`wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
+      file.connection.pragma('temp_store = MEMORY');
     });
     return file;
   }
