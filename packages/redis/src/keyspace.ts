@@ -33,6 +33,11 @@ export class Keyspace {
     const parts = await Promise.all(
       [...inParts(ids, MANY_ROWS)].map((some) => this.connection.readFields(`${this.prefix}rows`, some)),
     );
+    return this.decode(ids, parts, isRepeat);
+  }
+
+  /** Takes runs of fields of `rows`, and fetches the large payloads. */
+  async decode(ids: readonly string[], parts: (string | null)[][], isRepeat = false): Promise<(Row | undefined)[]> {
     const rows: (Row | undefined)[] = [];
     const large: number[] = [];
     for (const texts of parts) {

@@ -93,15 +93,13 @@ export class RedisStore implements Store {
   }
 
   async due({ until, limit, skipLanes }: DueQuery): Promise<DuePage> {
-    const [now, next, alarm, ids] = await this.keyspace.run<[number, number | '', number | '', string[]]>(DUE, [
-      until ?? '',
-      limit,
-      ...skipLanes,
-    ]);
+    const [now, next, alarm, ids, texts] = await this.keyspace.run<
+      [number, number | '', number | '', string[], string[]?]
+    >(DUE, [until ?? '', limit, ...skipLanes]);
     // A row can change between the two reads.
     const isDue = (row: Row | undefined): row is Row =>
       row?.state === 'scheduled' && row.shouldRunAt <= Math.min(now, until ?? now);
-    const rows = (await this.keyspace.rows(ids)).filter(isDue);
+    const rows = (await (texts ? this.keyspace.decode(ids, [texts]) : this.keyspace.rows(ids))).filter(isDue);
     // The script looks at only so many lanes, and those may all have turned out empty.
     const missed = ids.length > 0 || (next !== '' && next <= Math.min(now, until ?? now));
     return rows.length === 0 && missed

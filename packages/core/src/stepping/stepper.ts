@@ -65,6 +65,7 @@ export class Stepper {
       strangers: new Strangers(runtime.logger),
       signal: new AbortController().signal,
       idleSlots: () => 0,
+      fairShare: 0,
       handedBack: () => {},
       mayStart: () => true,
       spend: () => {},

@@ -27,6 +27,7 @@ const CLOSE_MS = 300;
 export class Crew implements Shift {
   readonly strangers: Strangers;
   readonly turnover = new Turnover();
+  fairShare = 0;
   readonly #stopper = sharedStopper();
   readonly #vacancies: Vacancies;
   readonly #slots = new Set<Slot>();
@@ -54,6 +55,9 @@ export class Crew implements Shift {
     this.strangers = new Strangers(runner.runtime.logger);
     this.#operatorWatch = new OperatorWatch(runner);
     runner.onTick = (now): void => {
+      let left = 0;
+      for (const slot of this.#slots) left += slot.left;
+      this.fairShare = left / settings.concurrency;
       for (const slot of this.#slots) slot.review(now);
     };
     this.#serve(settings.queues ?? runner.runtime.registry.all.map(({ policy }) => policy.queue));

@@ -77,14 +77,16 @@ export class Feed {
       vacancies.release(reserved);
       return 50;
     }
-    const taking = this.#take(reserved);
+    const wasDry = this.dry;
+    const taking = this.#take(reserved, wasDry);
     this.#taking = taking.catch(() => {});
     await taking;
     if (this.dry && !signal.aborted) await this.consumer.wait();
-    return 0;
+    // One job after a lull is most often alone. Asking for more at once would only stand in the way of its start.
+    return wasDry && !this.dry ? 1 : 0;
   }
 
-  async #take(reserved: number): Promise<void> {
+  async #take(reserved: number, wasDry: boolean): Promise<void> {
     let deliveries: Delivery[] = [];
     try {
       deliveries = await this.consumer.take(reserved);
@@ -95,7 +97,7 @@ export class Feed {
     // Another worker may have taken them.
     this.expected = deliveries.length === 0 ? 0 : Math.max(0, this.expected - deliveries.length);
     // Each job asked for costs a call, so the appetite grows only while it is met.
-    this.#ask = this.dry ? 1 : Math.min(this.#ask * 4, MOST_AT_ONCE);
+    this.#ask = this.dry || wasDry ? 1 : Math.min(this.#ask * 4, MOST_AT_ONCE);
     for (const delivery of deliveries) this.appetite.fill(delivery);
   }
 }

@@ -19,20 +19,30 @@ export interface Holding {
   readonly left: number;
   /** Slots of this worker that found no job to take. */
   readonly idleSlots: number;
+  /** How many operations each slot of this worker would have left, if they shared alike. */
+  readonly fairShare: number;
   /** Whether another slot has lately made room, and met nothing more urgent than this job. */
   readonly othersGaveWay: boolean;
 }
 
 /** Asked only after a job has been held for `LONG_RUN_MS` and has started an operation. */
-export function shouldHandBack({ heldFor, runningFor, pace = 0, left, idleSlots, othersGaveWay }: Holding): boolean {
+export function shouldHandBack({
+  heldFor,
+  runningFor,
+  pace = 0,
+  left,
+  idleSlots,
+  fairShare,
+  othersGaveWay,
+}: Holding): boolean {
   if (runningFor > LONG_RUN_MS) return true;
   if (pace < QUICK_RUN_MS) return heldFor > LONG_HOLD_MS && !othersGaveWay;
-  return heldFor > LONG_HOLD_MS || (idleSlots > 0 && left > 1 && pace * left > LONG_RUN_MS);
+  return heldFor > LONG_HOLD_MS || (idleSlots > 0 && left > Math.max(1, 2 * fairShare) && pace * left > LONG_RUN_MS);
 }
 
-/** There are at least two pieces, and one for each idle slot if the runs are slow enough to gain by that. */
-export function pieceSize(left: number, pace: number, idleSlots: number): number {
-  const pieces = pace < QUICK_RUN_MS ? 2 : Math.max(2, idleSlots + 1);
+/** There are at least two pieces, and one for each idle slot if the runs are slow enough to gain by that. Pieces below a fair share would only be more jobs. */
+export function pieceSize(left: number, pace: number, idleSlots: number, fairShare: number): number {
+  const pieces = pace < QUICK_RUN_MS ? 2 : Math.max(2, Math.min(idleSlots + 1, Math.floor(left / fairShare)));
   return Math.max(1, Math.min(Math.ceil(left / pieces), Math.floor(PIECE_MS / pace)));
 }
 

@@ -20,6 +20,7 @@ export interface Shift {
   readonly signal: AbortSignal;
   /** Those for which no job is to be had. */
   idleSlots(): number;
+  readonly fairShare: number;
   handedBack(queue: string, jobs: number): void;
   /** Whether a slot may start the next operation of its job. */
   mayStart(queue: string): boolean;
@@ -41,6 +42,10 @@ export class Slot {
     private readonly shift: Shift,
     private readonly held: HeldJob,
   ) {}
+
+  get left(): number {
+    return this.held.left;
+  }
 
   async work(): Promise<void> {
     const { held, shift } = this;
@@ -136,6 +141,7 @@ export class Slot {
       pace,
       left: held.left,
       idleSlots: shift.idleSlots(),
+      fairShare: shift.fairShare,
       othersGaveWay,
     });
     if (due && runningFor === 0) shift.turnover.madeRoom(now);
@@ -146,7 +152,9 @@ export class Slot {
     const { held, shift } = this;
     if (held.left === 0) return void shift.runner.work.add(held.release());
     const pace = shift.paces.of(held.job.name) ?? runningFor;
-    const size = shift.mayStart(held.job.queue) ? pieceSize(held.left, pace, shift.idleSlots()) : held.left;
+    const size = shift.mayStart(held.job.queue)
+      ? pieceSize(held.left, pace, shift.idleSlots(), shift.fairShare)
+      : held.left;
     shift.handedBack(held.job.queue, Math.ceil(held.left / size));
     this.#handingBack = held.release(size);
   }

@@ -2,7 +2,7 @@ import { ALARMS } from '@operant/core';
 import { script } from '../connection.ts';
 import { LIBRARY } from './library.ts';
 
-/** ARGV: until or '', limit, and the lanes to skip. Gives the time, the next due time or '', the next alarm or '', and ids. */
+/** ARGV: until or '', limit, and the lanes to skip. Gives the time, the next due time or '', the next alarm or '', ids, and the rows of a few. */
 export const DUE = script(/* lua */ `${LIBRARY}
 local time = now()
 local upTo = string.format('%.0f', math.min(time, tonumber(ARGV[1]) or time))
@@ -58,5 +58,7 @@ for _, kind in ipairs({ '${ALARMS.join("', '")}' }) do
   alarm = math.min(alarm, tonumber(redis.call('ZRANGE', prefix .. 'order:' .. kind, 0, 0, 'WITHSCORES')[2]) or alarm)
 end
 
-return { time, unread < math.huge and unread or '', alarm < math.huge and alarm or '', ids }
+-- With little due, a round trip less counts for more than Lua's time.
+local rows = #ids > 0 and #ids <= 16 and redis.call('HMGET', prefix .. 'rows', unpack(ids))
+return { time, unread < math.huge and unread or '', alarm < math.huge and alarm or '', ids, rows or nil }
 `);
