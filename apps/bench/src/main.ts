@@ -6,6 +6,7 @@ import { writeChart } from './chart.ts';
 import { compare } from './lineup.ts';
 import { backlogMemory, unevenWork } from './processes.ts';
 import { reads } from './reads.ts';
+import { scale } from './scale.ts';
 import { callTargets, throughputTargets } from './targets.ts';
 
 const { values, positionals } = parseArgs({
@@ -28,6 +29,7 @@ const SCENARIOS: Record<string, () => Promise<void>> = {
   uneven: () => unevenWork(runs),
   memory: backlogMemory,
   reads,
+  scale,
 };
 
 const redis = /v=(\S+)/.exec(String(execFileSync('redis-server', ['--version'])))?.[1];

@@ -56,7 +56,7 @@ export const MEASURES = {
     return median(samples);
   },
 
-  /** The 99th percentile of milliseconds past the due time, with one due each millisecond and a million due later. */
+  /** The 99th percentile of milliseconds past the due time, with one due each millisecond and a million due later. The first tenth warms the process up. */
   async lateness({ trial, contender, ran, startedAt }: Bench): Promise<number> {
     await addForLater(contender, { ...trial, count: 1_000_000 });
     const first = Date.now() + 2000;
@@ -65,7 +65,7 @@ export const MEASURES = {
     await contender.settled();
     const late = [...startedAt].map((time, n) => time - (first + n));
     if (Math.min(...late) < 0) throw new Error(`${trial.system} ran an item early.`);
-    return quantile(late, 0.99);
+    return quantile(late.slice(trial.count / 10), 0.99);
   },
 
   /** Bytes of Redis's memory for each item that is due later. */

@@ -1,14 +1,21 @@
 /** The scenarios in which the Operator and the workers are `operant` processes of their own. */
-import { execFileSync, spawn } from 'node:child_process';
+import { execFile, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 import { type App, createOperant } from 'operant';
 import { Wait } from './operant.config.ts';
 import { median, whole, withBackend } from './rig.ts';
 
 const CLI = fileURLToPath(new URL('dist/cli.js', import.meta.resolve('operant/package.json')));
 const CONFIG = fileURLToPath(new URL('operant.config.ts', import.meta.url));
+
+export function runCli(store: string, args: readonly string[]): Promise<unknown> {
+  return promisify(execFile)(process.execPath, [CLI, ...args, '--config', CONFIG], {
+    env: { ...process.env, OPERANT_STORE: store },
+  });
+}
 
 /** Starts a command, and resolves to its process id once it is at work. */
 type Start = (...args: string[]) => Promise<number>;

@@ -1,12 +1,21 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type App, createOperant, Operation, operation } from 'operant';
 import { createDashboard } from 'operant/dashboard';
-import { type BackendName, median, whole, withBackend } from './rig.ts';
+import { runCli } from './processes.ts';
+import { BACKENDS, type Column, longestCall, median, printColumns, timed, whole, withBackend } from './rig.ts';
 
 const AT_ONCE = 10_000;
 const DAY = 86_400_000;
+const COMMANDS = [
+  ['status'],
+  ['list'],
+  ['show'],
+  ['queues', 'list'],
+  ['schedules'],
+  ['dispatch', 'wait', '{"waitMs": 0}', '--in', '1y'],
+];
 
-@operation({ name: 'stored', tries: 1 })
+@operation({ name: 'stored', tries: 1, keep: { canceled: 0 } })
 class Stored extends Operation<{ n: number }> {
   run(): void {
     if (this.payload.n % 10 === 0) throw new Error('one in ten fails');
@@ -32,7 +41,7 @@ async function fill(app: App, count: number): Promise<string> {
   return id;
 }
 
-async function timeAll(app: App, id: string): Promise<Record<string, number>> {
+async function timeReads(app: App, store: string, id: string): Promise<Record<string, number>> {
   const dashboard = createDashboard(app, { authenticate: () => true });
   const page = (query: string) => async (): Promise<void> => {
     const response = await dashboard.fetch(new Request(`http://localhost/?view=${query}`));
@@ -41,6 +50,8 @@ async function timeAll(app: App, id: string): Promise<Record<string, number>> {
   const reads: Record<string, () => Promise<unknown>> = {
     '`counts`': () => app.counts(),
     '`list`': () => app.list({ state: 'finished' }),
+    '`get` by key': () => app.get(Stored, { key: 'none' }),
+    '`status`': () => app.status(),
     '`queues.list`': () => app.queues.list(),
     '`queues.peek`': () => app.queues.peek('default'),
     Overview: page('overview'),
@@ -50,38 +61,50 @@ async function timeAll(app: App, id: string): Promise<Record<string, number>> {
     'One operation': page(`operation&id=${id}`),
     Failures: page('failures'),
     Queues: page('queues'),
+    Schedules: page('schedules'),
+    Limits: page('limits'),
+    ...Object.fromEntries(
+      COMMANDS.map((args) => [
+        `\`operant ${args[0]}\``,
+        () => runCli(store, args[0] === 'show' ? [...args, id] : args),
+      ]),
+    ),
   };
   const times: Record<string, number> = {};
   for (const [name, read] of Object.entries(reads)) {
     const samples: number[] = [];
-    while (samples.length < 5) {
-      const began = performance.now();
-      await read();
-      samples.push(performance.now() - began);
-    }
+    while (samples.length < 3) samples.push(await timed(read));
     times[name] = median(samples);
   }
   return times;
 }
 
-/** Times reads and the dashboard's pages on each store, small and large. */
+/** Each changes the store, so it is timed once. */
+async function timeActions(app: App): Promise<Record<string, number>> {
+  const tenth = { name: Stored, state: 'scheduled', from: 'in 90 days' } as const;
+  return {
+    '`doctor`, which parses nine in ten': await timed(() => app.doctor()),
+    '`rescheduleMany`, a tenth': await timed(() => app.rescheduleMany(tenth, 'in 200 days')),
+    '`cancelMany`, a tenth': await timed(() => app.cancelMany(tenth)),
+    'A pass that prunes a tenth': await timed(() => app.operator().queue()),
+    '`deleteMany`, nine in a hundred': await timed(() => app.deleteMany({ state: 'finished' })),
+    '`retryMany`, one in a hundred': await timed(() => app.retryMany({ state: 'failed' })),
+  };
+}
+
+/** Times all that users call on each store, small and large. */
 export async function reads(): Promise<void> {
-  const columns: [string, Record<string, number>][] = [];
-  for (const backend of ['redis', 'postgres', 'sqlite'] satisfies BackendName[]) {
+  const columns: Column[] = [];
+  for (const backend of BACKENDS) {
     for (const count of [1000, 1_000_000]) {
       await withBackend(backend, async (addresses) => {
         const app = createOperant({ ...addresses, operations: [Stored] });
-        columns.push([
-          `${backend}, ${whole(count)}`,
-          await timeAll(app, await fill(app, count)).finally(() => app.close()),
-        ]);
+        const id = await fill(app, count);
+        const times = { ...(await timeReads(app, addresses.store, id)), ...(await timeActions(app)) };
+        await app.close();
+        columns.push([`${backend}, ${whole(count)}`, { ...times, ...(await longestCall(addresses.store)) }]);
       });
     }
   }
-  console.log(
-    `\nMilliseconds, medians of 5.\n\n| | ${columns.map(([title]) => title).join(' | ')} |\n| --- |${' ---: |'.repeat(columns.length)}`,
-  );
-  for (const name of Object.keys(columns[0]?.[1] ?? {})) {
-    console.log(`| ${name} | ${columns.map(([, times]) => times[name]?.toFixed(1)).join(' | ')} |`);
-  }
+  printColumns('Milliseconds. Reads are medians of 3.', columns);
 }

@@ -78,7 +78,7 @@ export function callTargets(count: number): Target[] {
     system: 'operant',
     measure: 'lateness',
     concurrency: 100,
-    count: count / 40,
+    count: count / 20,
   };
   return [
     beside('Scheduling in bulk', { measure: 'bulk', concurrency: 0, count: count / 2 }, 5),
@@ -86,7 +86,7 @@ export function callTargets(count: number): Target[] {
     beside('One call at a time', { measure: 'serial', concurrency: 0, count: count / 10 }, 1),
     beside('Runs of 10 ms, concurrency 500', { awaitMs: 10, concurrency: 500, count: count / 2 }, 3),
     beside('Payloads of 10,000 bytes', { payloadBytes: 10_000, concurrency: 100, count: count / 10 }, 1.5),
-    beside('Dispatch to start, in ms', { measure: 'latency', concurrency: 10, count: count / 400 }, 3, true),
+    beside('Dispatch to start, in ms', { measure: 'latency', concurrency: 10, count: count / 100 }, 3, true),
     { work: 'Lateness, p99 in ms', ours: lateness, others: [], goal: 25, lowerIsBetter: true },
     beside('Bytes for each scheduled', { measure: 'bytes', concurrency: 0, count: count / 2 }, 1, true),
   ];

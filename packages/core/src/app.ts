@@ -65,7 +65,7 @@ export class App extends Client {
 
   /** Asks the workers that are live now, on any machine, to finish what they have and stop. Resolves to how many. */
   stopWorkers(): Promise<number> {
-    return this.#runtime.call(async () => requestStop(await this.#runtime.client()));
+    return this.#runtime.withStore(requestStop);
   }
 
   operator(options: OperatorOptions = {}): Operator {

@@ -12,15 +12,10 @@ import {
   UNHOLD,
 } from './control/actions.ts';
 import { actOnMany } from './control/bulk.ts';
-import { definitionOf } from './definition/decorator.ts';
-import { type AcceptedBy, type AcceptingClass, payloadFor } from './definition/objects.ts';
-import type { OperationClass, PayloadOf, ResultOf } from './definition/operation.ts';
-import { andThen, type Eventual } from './definition/payload.ts';
-import type { Registry } from './definition/registry.ts';
+import type { OperationClass } from './definition/operation.ts';
 import { dependenciesOf } from './dependencies/records.ts';
-import { invalid } from './errors.ts';
 import type { EventName, Listener } from './events.ts';
-import { checkInteger, checkKeys, checkText } from './input/checks.ts';
+import { checkInteger, checkKeys } from './input/checks.ts';
 import type { Filter } from './inspection/filter.ts';
 import { type HistogramOptions, histogram } from './inspection/histogram.ts';
 import { type Counts, counts, type ListOptions, type ListPage, list } from './inspection/list.ts';
@@ -28,48 +23,21 @@ import { awaitResult, type ResultOptions } from './inspection/result.ts';
 import { watch } from './inspection/watch.ts';
 import { Watchers } from './inspection/watchers.ts';
 import { holderAmong } from './keys/holders.ts';
-import { type ByKey, isByKey, namesOf, rowsByKey } from './keys/lookup.ts';
-import type { Key } from './keys/options.ts';
+import { type ByKey, isByKey, rowsByKey } from './keys/lookup.ts';
 import { activeGroups, type LimitGroup } from './limits/groups.ts';
 import type { Logger } from './logger.ts';
-import {
-  listSchedules,
-  type RepeatOptions,
-  removeSchedule,
-  repeat,
-  type Schedule,
-  type SchedulePage,
-} from './recurring/schedules.ts';
-import { Runtime, type Settings } from './runtime.ts';
-import { ITEM_OPTIONS, prepare, prepareAll } from './scheduling/draft.ts';
-import type { PayloadArguments, ScheduleItem, ScheduleOptions, WriteOptions } from './scheduling/options.ts';
-import { schedule, scheduleOne, WRITE_OPTIONS } from './scheduling/schedule.ts';
+import { Producer, type RecordOf } from './producer.ts';
+import { listSchedules, type SchedulePage } from './recurring/schedules.ts';
+import { type Runtime, runtimeOf } from './runtime.ts';
 import { type OperationRecord, toRecord } from './state/record.ts';
 import { type Step, stepsOf } from './steps/stored.ts';
-import type { StoreClient } from './store/client.ts';
-import { NOW, parseWhen, type When } from './time/when.ts';
-
-/**
- * The record of an operation of class `C`. It is an interface so that the result's type is worked out
- * only when read: two operations that dispatch each other would otherwise not compile.
- */
-export interface RecordOf<C extends OperationClass> extends Omit<OperationRecord, 'payload' | 'result'> {
-  readonly payload: PayloadOf<C>;
-  readonly result: ResultOf<C> | undefined;
-}
-
-const CALL_OPTIONS = [...ITEM_OPTIONS, ...WRITE_OPTIONS];
+import type { When } from './time/when.ts';
 
 /** Schedules, reads and acts, and runs nothing. It connects on first use, and only delegates. */
-export class Client {
-  readonly #runtime: Runtime;
-  readonly #watchers: Watchers;
+export class Client extends Producer {
+  readonly #runtime: Runtime = runtimeOf(this);
+  readonly #watchers = new Watchers(this.#runtime);
   #closing: Promise<void> | undefined;
-
-  constructor(settings: Settings) {
-    this.#runtime = new Runtime(this, settings);
-    this.#watchers = new Watchers(this.#runtime);
-  }
 
   /** Where the store is, in words and with no credentials. */
   get location(): string {
@@ -81,113 +49,14 @@ export class Client {
     return this.#runtime.logger;
   }
 
-  /** Stores one operation, due at `when`. A class can also be given by its name. */
-  schedule<C extends OperationClass>(
-    Class: C,
-    when: When,
-    ...rest: PayloadArguments<PayloadOf<C>, ScheduleOptions>
-  ): Promise<RecordOf<C>>;
-  schedule(name: string, when: When, payload?: unknown, options?: ScheduleOptions): Promise<OperationRecord>;
-  schedule(
-    Class: OperationClass | string,
-    when: When,
-    payload?: unknown,
-    options: ScheduleOptions = {},
-  ): Promise<OperationRecord> {
-    const runtime = this.#runtime;
-    const store = (registry: Registry): Eventual<OperationRecord> => {
-      checkKeys('This call', options, CALL_OPTIONS);
-      const draft = prepare(registry.require(Class), when === 'now' ? NOW : parseWhen('when', when), payload, options);
-      return andThen(draft, (checked) => scheduleOne(runtime, checked, options));
-    };
-    return runtime.call(() =>
-      runtime.registry.complete ? store(runtime.registry) : runtime.registry.discover().then(store),
-    );
-  }
-
-  /** Stores one operation, due now. */
-  dispatch<C extends OperationClass>(
-    Class: C,
-    ...rest: PayloadArguments<PayloadOf<C>, ScheduleOptions>
-  ): Promise<RecordOf<C>>;
-  dispatch(name: string, payload?: unknown, options?: ScheduleOptions): Promise<OperationRecord>;
-  dispatch(Class: OperationClass | string, payload?: unknown, options?: ScheduleOptions): Promise<OperationRecord> {
-    return this.schedule(Class as string, 'now', payload, options);
-  }
-
-  /** Stores one operation, due now, whose payload the class makes from an object that it accepts. */
-  dispatchFor<C extends AcceptingClass>(
-    Class: C,
-    object: AcceptedBy<C>,
-    options?: ScheduleOptions,
-  ): Promise<RecordOf<C>> {
-    return this.scheduleFor(Class, 'now', object, options);
-  }
-
-  async scheduleFor<C extends AcceptingClass>(
-    Class: C,
-    when: When,
-    object: AcceptedBy<C>,
-    options?: ScheduleOptions,
-  ): Promise<RecordOf<C>> {
-    const definition = definitionOf(Class);
-    return this.schedule(definition.policy.name, when, payloadFor(definition, object), options) as Promise<RecordOf<C>>;
-  }
-
-  /** Stores many, after checking them all. Resolves to their records, in order. */
-  scheduleMany<C extends OperationClass>(
-    Class: C,
-    items: Iterable<ScheduleItem<PayloadOf<C>>>,
-    options?: WriteOptions,
-  ): Promise<RecordOf<C>[]>;
-  scheduleMany(
-    name: string,
-    items: Iterable<ScheduleItem<unknown>>,
-    options?: WriteOptions,
-  ): Promise<OperationRecord[]>;
-  scheduleMany(
-    Class: OperationClass | string,
-    items: Iterable<ScheduleItem<unknown>>,
-    options: WriteOptions = {},
-  ): Promise<OperationRecord[]> {
-    return this.#runtime.call(async () => {
-      checkKeys('scheduleMany()', options, WRITE_OPTIONS);
-      if (typeof items !== 'object' || !items?.[Symbol.iterator])
-        throw invalid('items', items, 'must be a list: [{ payload }].');
-      return schedule(
-        this.#runtime,
-        await prepareAll((await this.#runtime.registry.discover()).require(Class), items),
-        options,
-      );
-    });
-  }
-
-  /** Stores a schedule that makes an operation at each tick, in the place of any with the same key. */
-  repeat<C extends OperationClass>(Class: C, options: RepeatOptions<PayloadOf<C>>): Promise<Schedule>;
-  repeat(name: string, options: RepeatOptions): Promise<Schedule>;
-  repeat(Class: OperationClass | string, options: RepeatOptions): Promise<Schedule> {
-    return this.#withStore(async (client) =>
-      repeat(client, (await this.#runtime.registry.discover()).require(Class), options),
-    );
-  }
-
-  /** Removes a schedule, and leaves the operations that it has made. Resolves to whether there was one. A null key names the class's own. */
-  unrepeat(Class: OperationClass | string, options: { key?: Key | null } = {}): Promise<boolean> {
-    return this.#withStore(async (client) => {
-      checkKeys('unrepeat()', options, ['key']);
-      const key = options.key === null ? null : checkText('key', Object.hasOwn(options, 'key') ? options.key : '');
-      return removeSchedule(client, await namesOf(this.#runtime, Class), key);
-    });
-  }
-
   /** Soonest first. Default: 50 of them. */
   schedules(options: { limit?: number; cursor?: string | null } = {}): Promise<SchedulePage> {
-    return this.#withStore((client) => listSchedules(client, options));
+    return this.#runtime.withStore((client) => listSchedules(client, options));
   }
 
   /** The groups of limits that are in use now. Default: 50 of them. */
   limits(options: { limit?: number } = {}): Promise<LimitGroup[]> {
-    return this.#withStore((client) => activeGroups(client, options));
+    return this.#runtime.withStore((client) => activeGroups(client, options));
   }
 
   /** By key, it gives the operation that holds it, or else the last that did. */
@@ -205,7 +74,7 @@ export class Client {
 
   /** The records of the operations that one awaits, in the order of its `after`. Default: all. */
   dependencies(id: string, options: { limit?: number } = {}): Promise<OperationRecord[]> {
-    return this.#withStore(async (client) => {
+    return this.#runtime.withStore(async (client) => {
       checkKeys('dependencies()', options, ['limit']);
       const limit = options.limit === undefined ? Infinity : checkInteger('limit', options.limit, 1, Infinity);
       return dependenciesOf(client, await requireById(this.#runtime, id), limit);
@@ -214,7 +83,7 @@ export class Client {
 
   /** The steps that an operation has done, in order. */
   steps(id: string): Promise<Step[]> {
-    return this.#withStore(async (client) => stepsOf(client, await requireById(this.#runtime, id)));
+    return this.#runtime.withStore(async (client) => stepsOf(client, await requireById(this.#runtime, id)));
   }
 
   /** By state; within it, scheduled operations soonest first and ended ones newest first. */
@@ -321,9 +190,5 @@ export class Client {
   close(): Promise<void> {
     this.#closing ??= this.#runtime.close().finally(() => this.#watchers.close());
     return this.#closing;
-  }
-
-  #withStore<T>(work: (client: StoreClient) => Promise<T>): Promise<T> {
-    return this.#runtime.call(async () => work(await this.#runtime.client()));
   }
 }

@@ -67,3 +67,8 @@ export function show(value: unknown): string {
 export function invalid(subject: string, value: unknown, rule: string): OperantError {
   return new OperantError('INVALID_ARGUMENT', `${subject} is ${show(value)}, but ${rule}`);
 }
+
+export function notFound(id: string): OperantError {
+  const message = `There is no operation with the id ${show(id)}. It was never stored, or it has been pruned or deleted.`;
+  return new OperantError('NOT_FOUND', message, { ids: [id] });
+}

@@ -1,6 +1,6 @@
 export { App } from './app.ts';
 export type { Claim, ClaimOptions } from './claims/claim.ts';
-export { Client, type RecordOf } from './client.ts';
+export { Client } from './client.ts';
 export { type BulkVerb, statesFor } from './control/bulk.ts';
 export {
   type Contract,
@@ -11,7 +11,7 @@ export {
 } from './definition/decorator.ts';
 export type { OperationOptions } from './definition/definition.ts';
 export { Operation, type OperationClass, type PayloadOf, type ResultOf, use } from './definition/operation.ts';
-export { type ErrorCode, hasCode, invalid, OperantError, show } from './errors.ts';
+export { type ErrorCode, hasCode, invalid, notFound, OperantError, show } from './errors.ts';
 export type { EventName } from './events.ts';
 export { checkChoice, checkInteger, checkKeys, checkQueue } from './input/checks.ts';
 export { LIMITS } from './input/limits.ts';
@@ -22,12 +22,12 @@ export { finding } from './inspection/finding.ts';
 export type { Counts, ListOptions, ListPage } from './inspection/list.ts';
 export { resultOf } from './inspection/result.ts';
 export type { Status } from './inspection/status.ts';
-export { notFound } from './inspection/watch.ts';
 export { createStandIn } from './leases/stand-in.ts';
 export type { LimitGroup } from './limits/groups.ts';
 export type { Logger, LogLevel } from './logger.ts';
 export type { Operator, OperatorOptions } from './operator/operator.ts';
 export type { PassResult } from './operator/pass.ts';
+export type { RecordOf } from './producer.ts';
 export type { QueueInfo, Queues } from './queues/queues.ts';
 export type { RepeatOptions, Schedule, SchedulePage } from './recurring/schedules.ts';
 export type { Middleware, RunContext } from './running/middleware.ts';
@@ -39,7 +39,7 @@ export {
   type ScheduleOptions,
 } from './scheduling/options.ts';
 export { ID_LENGTH, TOKEN_LENGTH } from './state/ids.ts';
-export { DEFAULT_KEEP, decodePolicy, type EndState, encodePolicy, type Policy } from './state/policy.ts';
+export { DEFAULT_KEEP, decodePolicy, encodePolicy } from './state/policy.ts';
 export type { AttemptError, OperationRecord } from './state/record.ts';
 export {
   expiryOf,

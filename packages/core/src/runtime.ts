@@ -1,10 +1,10 @@
 import type { DependencyContainer } from 'tsyringe';
-import type { Client } from './client.ts';
 import type { OperationClass } from './definition/operation.ts';
 import { Registry } from './definition/registry.ts';
 import { OperantError } from './errors.ts';
 import { Events } from './events.ts';
 import type { Logger } from './logger.ts';
+import type { Producer } from './producer.ts';
 import type { Middleware } from './running/middleware.ts';
 import { StoreClient } from './store/client.ts';
 import type { Replication, Store } from './store/contract.ts';
@@ -43,10 +43,10 @@ export interface Service {
   close?(): Promise<void>;
 }
 
-const runtimes = new WeakMap<Client, Runtime>();
+const runtimes = new WeakMap<Producer, Runtime>();
 
 /** Keeps the runtime out of the public types. */
-export function runtimeOf(app: Client): Runtime {
+export function runtimeOf(app: Producer): Runtime {
   return runtimes.get(app) as Runtime;
 }
 
@@ -69,7 +69,7 @@ export class Runtime {
   #closed = false;
 
   constructor(
-    readonly app: Client,
+    readonly app: Producer,
     readonly settings: Settings,
   ) {
     this.registry = new Registry(settings.operations, settings.discover);
@@ -115,6 +115,11 @@ export class Runtime {
     } catch (error) {
       return Promise.reject(error);
     }
+  }
+
+  /** A call that needs the store. */
+  withStore<T>(work: (client: StoreClient) => Promise<T>): Promise<T> {
+    return this.call(async () => work(await this.client()));
   }
 
   /** Services stop first: the operations that they finish may still use the app. */

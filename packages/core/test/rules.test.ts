@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { pack } from '../src/operator/packing.ts';
 import { PoisonGate } from '../src/running/poison-gate.ts';
 import { newId } from '../src/state/ids.ts';
 import { backoffAfter, DEFAULT_POLICY, decodePolicy, encodePolicy } from '../src/state/policy.ts';
 import { claim, create, end, enqueue, retry } from '../src/state/transitions.ts';
 import { Batcher } from '../src/store/batcher.ts';
+import { pack } from '../src/transport/packing.ts';
 
 const row = (policy = {}) =>
   create(

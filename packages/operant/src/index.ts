@@ -34,6 +34,7 @@ export type {
   Schedule,
   ScheduleItem,
   ScheduleOptions,
+  SchedulePage,
   State,
   Status,
   Step,

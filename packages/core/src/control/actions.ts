@@ -1,9 +1,8 @@
 import type { OperationClass } from '../definition/operation.ts';
 import { keeperOf } from '../dependencies/sparing.ts';
-import { OperantError } from '../errors.ts';
+import { notFound, OperantError } from '../errors.ts';
 import type { EventName } from '../events.ts';
 import { isStorable } from '../input/checks.ts';
-import { notFound } from '../inspection/watch.ts';
 import { unfinished } from '../keys/holders.ts';
 import { type ByKey, rowsByKey } from '../keys/lookup.ts';
 import { retakeKey } from '../keys/revival.ts';

@@ -1,5 +1,5 @@
 import { OperantError } from '../errors.ts';
-import { lastPass, RECENT_PASS_MS } from '../operator/last-pass.ts';
+import { lastPass, RECENT_PASS_MS } from '../leases/last-pass.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Finding, Store } from '../store/contract.ts';
 import { formatDuration, SECOND } from '../time/duration.ts';

@@ -1,10 +1,10 @@
-import { OperantError } from '../errors.ts';
+import { notFound, OperantError } from '../errors.ts';
 import { checkKeys } from '../input/checks.ts';
 import type { Runtime } from '../runtime.ts';
 import type { OperationRecord } from '../state/record.ts';
 import { type Duration, formatDuration, parseDuration } from '../time/duration.ts';
 import { LONGEST_TIMER } from '../time/waiting.ts';
-import { notFound, watch } from './watch.ts';
+import { watch } from './watch.ts';
 import type { Watchers } from './watchers.ts';
 
 export interface ResultOptions {

@@ -1,5 +1,5 @@
+import { lastPass } from '../leases/last-pass.ts';
 import { liveLeases } from '../leases/lease.ts';
-import { lastPass } from '../operator/last-pass.ts';
 import { readQueues } from '../queues/queue-entries.ts';
 import type { Runtime, Settings } from '../runtime.ts';
 import { type Counts, countsByQueue, noCounts } from './list.ts';

@@ -1,14 +1,9 @@
-import { OperantError, show } from '../errors.ts';
+import { notFound } from '../errors.ts';
 import { isStorable } from '../input/checks.ts';
 import type { Runtime } from '../runtime.ts';
 import { type OperationRecord, toRecord } from '../state/record.ts';
 import { hasEnded, type Row } from '../state/row.ts';
 import type { Watchers } from './watchers.ts';
-
-export function notFound(id: string): OperantError {
-  const message = `There is no operation with the id ${show(id)}. It was never stored, or it has been pruned or deleted.`;
-  return new OperantError('NOT_FOUND', message, { ids: [id] });
-}
 
 /** Gives the record now, and again at each change of state or progress, until the operation has ended. */
 export async function* watch(

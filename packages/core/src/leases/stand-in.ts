@@ -1,6 +1,6 @@
 import { writeSync } from 'node:fs';
-import { timeoutEnding } from '../running/timeout.ts';
 import type { Row } from '../state/row.ts';
+import { timeoutEnding } from '../state/timeout.ts';
 import { end, isSameRun } from '../state/transitions.ts';
 import { StoreClient } from '../store/client.ts';
 import type { Store } from '../store/contract.ts';

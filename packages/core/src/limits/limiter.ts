@@ -1,4 +1,3 @@
-import { Survey } from '../operator/survey.ts';
 import { perApp, type Runtime } from '../runtime.ts';
 import type { Row } from '../state/row.ts';
 import { IN_LINE } from '../state/ties.ts';
@@ -10,6 +9,7 @@ import type { Group } from '../store/contract.ts';
 import { LONGEST_TIMER, Pending, within } from '../time/waiting.ts';
 import { timeOf } from '../time/when.ts';
 import type { Job } from '../transport/contract.ts';
+import { Survey } from '../transport/survey.ts';
 import { countsStarts, LIMIT } from './ledger.ts';
 import type { News, Review } from './review.ts';
 import { makesRoom } from './room.ts';

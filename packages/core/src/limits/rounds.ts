@@ -1,5 +1,3 @@
-import { pack } from '../operator/packing.ts';
-import type { Survey } from '../operator/survey.ts';
 import type { Runtime } from '../runtime.ts';
 import { idIn, type Row } from '../state/row.ts';
 import { enqueue, isQueuedIn } from '../state/transitions.ts';
@@ -9,6 +7,8 @@ import type { Entry, Write } from '../store/contract.ts';
 import { updateRow } from '../store/writes.ts';
 import type { Job } from '../transport/contract.ts';
 import { newJob, recordJob } from '../transport/jobs.ts';
+import { pack } from '../transport/packing.ts';
+import type { Survey } from '../transport/survey.ts';
 import { type Identity, type Ledger, LIMIT } from './ledger.ts';
 import { type News, Review } from './review.ts';
 

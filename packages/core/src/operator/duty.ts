@@ -1,4 +1,5 @@
 import { recoverLapsedClaims } from '../claims/entries.ts';
+import { notePass } from '../leases/last-pass.ts';
 import { Lease } from '../leases/lease.ts';
 import { recoverLapsedLeases } from '../recovery/lapsed-leases.ts';
 import { recoverLostJobs } from '../recovery/lost-jobs.ts';
@@ -7,7 +8,6 @@ import { MINUTE } from '../time/duration.ts';
 import { Loop, type Pass } from '../time/loop.ts';
 import { within } from '../time/waiting.ts';
 import { ringAlarms } from './alarms.ts';
-import { notePass } from './last-pass.ts';
 import { queueDue, type Station } from './pass.ts';
 import { prune } from './prune.ts';
 

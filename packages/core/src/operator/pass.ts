@@ -1,5 +1,6 @@
 import { recoverLapsedClaims } from '../claims/entries.ts';
 import { injectorOf } from '../injection/injector.ts';
+import { notePass } from '../leases/last-pass.ts';
 import { limiterOf } from '../limits/limiter.ts';
 import { recoverLapsedLeases } from '../recovery/lapsed-leases.ts';
 import { recoverLostJobs } from '../recovery/lost-jobs.ts';
@@ -10,7 +11,6 @@ import { CALL_TIMEOUT_MS } from '../store/faults.ts';
 import { within } from '../time/waiting.ts';
 import type { Transport } from '../transport/contract.ts';
 import { ringAlarms } from './alarms.ts';
-import { notePass } from './last-pass.ts';
 import { prune } from './prune.ts';
 import { Queueing, type QueueingCounts } from './queueing.ts';
 

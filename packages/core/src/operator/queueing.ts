@@ -10,11 +10,11 @@ import type { Write } from '../store/contract.ts';
 import { updateRow } from '../store/writes.ts';
 import type { Job, Transport } from '../transport/contract.ts';
 import { forgetJob, newJob, recordJob } from '../transport/jobs.ts';
+import { byPolicy, pack } from '../transport/packing.ts';
+import { Survey } from '../transport/survey.ts';
 import { detourOf, reportDetour } from '../windows/detours.ts';
 import { Hooks } from './hooks.ts';
 import { Outbox } from './outbox.ts';
-import { byPolicy, pack } from './packing.ts';
-import { Survey } from './survey.ts';
 
 const FIRST_PAGE = 32;
 /** A page takes several round trips in turn. In a busy process each of those is slow, and small pages would starve the workers. */

@@ -12,10 +12,9 @@ import { create, type Draft, enqueue, reschedule, retry } from '../state/transit
 import { insertRow, updateRow } from '../store/writes.ts';
 import { Lazy } from '../time/waiting.ts';
 import { forgetJob, newJob, recordJob } from '../transport/jobs.ts';
-import { DEFAULT_GRACE } from '../worker/options.ts';
 import { callHook, hasHook } from './hook.ts';
 import { refuse } from './refusal.ts';
-import { Runner } from './runner.ts';
+import { DEFAULT_GRACE, Runner } from './runner.ts';
 
 /**
  * Plays Operator and worker for one operation. It is stored as queued in a job that is never sent,

@@ -8,6 +8,7 @@ import { limiterOf } from '../limits/limiter.ts';
 import { Outage } from '../outage.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Row } from '../state/row.ts';
+import { timeoutEnding, timeoutError } from '../state/timeout.ts';
 import type { Ending } from '../state/transitions.ts';
 import type { StoreClient } from '../store/client.ts';
 import type { Persistence } from '../store/persistence.ts';
@@ -15,8 +16,8 @@ import { Loop } from '../time/loop.ts';
 import { Pending, sharedStopper, within } from '../time/waiting.ts';
 import { reconcile } from './reconcile.ts';
 import { type Claimant, Run } from './run.ts';
-import { timeoutEnding, timeoutError } from './timeout.ts';
 
+export const DEFAULT_GRACE = 25_000;
 /** One timer looks over all runs, so that a run costs no timer of its own. */
 export const TICK_MS = 20;
 /** Also how soon a cancel from another process reaches `this.signal`. */

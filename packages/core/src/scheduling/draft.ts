@@ -87,7 +87,7 @@ function tiesOf(
   };
 }
 
-export function prepareItem(definition: Definition, item: ScheduleItem<unknown>): Eventual<Prepared> {
+function prepareItem(definition: Definition, item: ScheduleItem<unknown>): Eventual<Prepared> {
   checkKeys('An item', item, ITEM_KEYS);
   return prepare(definition, item.at === undefined ? NOW : parseWhen('at', item.at), item.payload, item);
 }

@@ -3,7 +3,7 @@ import type { EntryWrite, RowWrite } from '../store/contract.ts';
 import { deleteEntry, putEntry } from '../store/writes.ts';
 
 /** An operation that can still expire has an alarm of this kind, so that it is canceled wherever it waits. */
-export const DEADLINE = 'deadline';
+const DEADLINE = 'deadline';
 
 export function deadlineOf(row: Row | undefined): number | undefined {
   return row?.attempts === 0 && !hasEnded(row.state) ? row.ties?.deadline : undefined;

@@ -1,5 +1,5 @@
+import { lastPass, RECENT_PASS_MS } from '../leases/last-pass.ts';
 import { liveLeases } from '../leases/lease.ts';
-import { lastPass, RECENT_PASS_MS } from '../operator/last-pass.ts';
 import type { Host } from '../running/context.ts';
 import { formatDuration, MINUTE } from '../time/duration.ts';
 

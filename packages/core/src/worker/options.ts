@@ -1,7 +1,8 @@
 import { invalid } from '../errors.ts';
 import { checkInteger, checkKeys, checkQueue } from '../input/checks.ts';
 import { LIMITS } from '../input/limits.ts';
-import { type Duration, parseDuration, SECOND } from '../time/duration.ts';
+import { DEFAULT_GRACE } from '../running/runner.ts';
+import { type Duration, parseDuration } from '../time/duration.ts';
 
 export interface WorkerOptions {
   /** Default: every queue in use, including those that appear later. */
@@ -16,8 +17,6 @@ export interface StopOptions {
   /** How long running operations get to end before they are aborted and put back. Default 25 s. */
   grace?: Duration;
 }
-
-export const DEFAULT_GRACE = 25 * SECOND;
 
 export interface WorkerSettings {
   readonly queues: readonly string[] | undefined;

@@ -1,8 +1,8 @@
 import { Lifecycle, type Startable } from '../lifecycle.ts';
+import { DEFAULT_GRACE } from '../running/runner.ts';
 import type { Runtime } from '../runtime.ts';
 import { Crew } from './crew.ts';
 import {
-  DEFAULT_GRACE,
   parseGrace,
   parseWorkerOptions,
   type StopOptions,

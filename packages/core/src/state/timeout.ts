@@ -1,7 +1,7 @@
 import { OperantError } from '../errors.ts';
-import type { Row } from '../state/row.ts';
-import type { Ending } from '../state/transitions.ts';
 import { formatDuration } from '../time/duration.ts';
+import type { Row } from './row.ts';
+import type { Ending } from './transitions.ts';
 
 export function timeoutError({ policy }: Row): OperantError {
   return new OperantError('TIMEOUT', `The attempt timed out: its timeout is ${formatDuration(policy.timeout ?? 0)}.`);
