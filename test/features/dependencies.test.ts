@@ -79,6 +79,35 @@ it('refuses a dependency that does not exist, and fails a dependant whose depend
   await expect(app.drain()).rejects.toThrow(/was deleted/);
 });
 
+it('does not take a new operation for a deleted dependency with the same id', async () => {
+  const Task = define('task');
+  const app = createTestApp({ operations: [Task] });
+  const items = [
+    { id: 'b', at: '1h' },
+    { id: 'a', at: '2h' },
+    { id: 'x', after: ['b', 'a'], afterFailure: 'run' },
+  ];
+  await app.scheduleMany(Task, items.slice(0, 1));
+  await app.scheduleMany(Task, items);
+  await app.delete('a');
+  await app.schedule(Task, 'in 1 year', undefined, { id: 'a' });
+  await app.advance('1h');
+  expect(await app.get('x')).toMatchObject({ state: 'finished' });
+  await expect(app.scheduleMany(Task, [{ id: 'k', key: 'k' }, { after: 'k' }])).rejects.toThrow(/that item has a key/);
+});
+
+it('keeps a finished dependency for the retry of a dependant that failed', async () => {
+  const Task = define('task', { run: echo, keep: 0 });
+  const app = appOn(BACKENDS[0].fresh(), [Task]);
+  const after = await app.scheduleMany(Task, [{ payload: 'bad' }, { payload: 1 }]);
+  const { id } = await app.dispatch(Task, 2, { after });
+  await Promise.all([app.worker().start(), app.operator().start()]);
+  await countsReach(app, { failed: 2, finished: 1 });
+  expect(await app.operator().queue()).toMatchObject({ pruned: 0 });
+  await app.delete(id);
+  await expect.poll(() => app.get(after[1].id)).toBeUndefined();
+});
+
 it('runs any acyclic graph in order, and fails just what follows a failure', async () => {
   const node = fc.record({
     edges: fc.array(fc.nat(), { maxLength: 3 }),

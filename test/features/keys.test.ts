@@ -80,6 +80,9 @@ describe.each(BACKENDS)('keys on $name', ({ fresh }) => {
     await app.cancel(fresher.id);
     expect(await app.retry(old.id)).toBe(true);
     expect((await app.dispatch(Task)).id).toBe(old.id);
+    await app.dispatch(Task, undefined, { ifExists: 'replace', uniqueFor: '1h' });
+    await app.cancel(old.id);
+    expect(await app.retry(fresher.id)).toBe(false);
   });
 });
 

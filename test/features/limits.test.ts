@@ -112,6 +112,16 @@ it('follows the clock of the test kit, and serves higher priorities first', asyn
   expect([ran.length, await app.limits()]).toEqual([6, []]);
 });
 
+it('queues only a few of a group whose limit is wide, so another group is not behind them all', async () => {
+  const Task = define('task', { limit: { by } });
+  const app = appOn(BACKENDS[0].fresh(), [Task]);
+  await app.scheduleMany(Task, ofTenants(100, 1));
+  await app.operator().queue();
+  expect(await app.counts()).toMatchObject({ queued: 16, waiting: 84 });
+  await app.worker().start();
+  await countsReach(app, { finished: 100 });
+});
+
 it('names what is wrong with a limit', async () => {
   expect(() => define('task', { limit: { concurrency: 0 } })).toThrow(/concurrency of limit in task is 0/);
   expect(() => define('task', { limit: { rate: { max: 1 } } })).toThrow(/rate.per of limit in task is undefined/);

@@ -78,7 +78,7 @@ function obstacleOf(verb: Verb, { id, state, finishedAt, key }: OperationRecord)
   if (verb === 'delete' && finishedAt)
     return `${id} is awaited by an operation that has not ended. Cancel or delete that first.`;
   if (verb === 'retry' && finishedAt && state !== 'finished' && key !== null)
-    return `Another unfinished operation now has the key of ${id}.`;
+    return `Another operation now holds the key of ${id}.`;
   return undefined;
 }
 

@@ -6,7 +6,6 @@ import { isStorable } from '../input/checks.ts';
 import { unfinished } from '../keys/holders.ts';
 import { type ByKey, rowsByKey } from '../keys/lookup.ts';
 import { retakeKey } from '../keys/revival.ts';
-import { makesRoom } from '../limits/room.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Row, State } from '../state/row.ts';
 import { hasEnded } from '../state/row.ts';
@@ -14,7 +13,6 @@ import { cancel, hold, reschedule, retry, unhold } from '../state/transitions.ts
 import type { StoreClient } from '../store/client.ts';
 import type { Group, RowWrite } from '../store/contract.ts';
 import { deleteRow, updateRow } from '../store/writes.ts';
-import { leaveChore } from '../ties/chores.ts';
 import { parseWhen, timeOf, type When } from '../time/when.ts';
 
 /** Something that a person does to an operation. Gives undefined where it does not apply. */
@@ -88,7 +86,7 @@ export async function apply(
   for (let row = start; row; row = await client.readOne(row.id)) {
     const write = action(row, client.clock.now());
     if (!write) break;
-    const group = row.ties ? await withTies(runtime, client, row, write) : [write];
+    const group = row.ties && hasEnded(row.state) ? await withTies(runtime, client, row, write) : [write];
     if (!group) break;
     if (!(await client.commit(group))) continue;
     // Each state that an action leads to has an event of the same name.
@@ -98,13 +96,9 @@ export async function apply(
   return false;
 }
 
-/** Gives undefined where its ties forbid the write: another has taken its key, or it is awaited. */
+/** For an operation that has ended. Gives undefined where its ties forbid the write: another has taken its key, or it is awaited. */
 async function withTies(runtime: Runtime, client: StoreClient, row: Row, write: RowWrite): Promise<Group | undefined> {
-  if (hasEnded(row.state)) {
-    if (!write.after) return (await keeperOf(client, row)) ? undefined : [write];
-    const key = await retakeKey(runtime, client, row);
-    return key instanceof OperantError ? undefined : [write, ...key];
-  }
-  // This may be a process that cannot send jobs.
-  return makesRoom(write) ? [write, leaveChore({ task: 'review', line: row.ties?.line as string })] : [write];
+  if (!write.after) return (await keeperOf(client, row)) ? undefined : [write];
+  const key = await retakeKey(runtime, client, row);
+  return key instanceof OperantError ? undefined : [write, ...key];
 }

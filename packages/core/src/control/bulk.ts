@@ -4,7 +4,7 @@ import { FILTER_KEYS, type Filter, matches, parseFilter } from '../inspection/fi
 import { select } from '../inspection/list.ts';
 import type { Runtime } from '../runtime.ts';
 import type { State } from '../state/row.ts';
-import { idIn, type Row } from '../state/row.ts';
+import { type Row, referenceTo } from '../state/row.ts';
 import { awaitsOthers } from '../state/ties.ts';
 import { BATCH_WRITES } from '../store/access.ts';
 import { inParts } from '../store/batcher.ts';
@@ -51,10 +51,22 @@ export async function actOnMany(runtime: Runtime, verb: BulkVerb, filter: Filter
   const isDeferred = (row: Row): boolean => verb === 'retry' && awaitsOthers(row.ties);
   const deferred: string[] = [];
   for await (const rows of select(store.reader, selection)) {
-    deferred.push(...rows.filter(isDeferred).map(({ position, id }) => position + id));
+    deferred.push(...rows.filter(isDeferred).map(referenceTo));
     await applyTo(rows.filter((row) => !isDeferred(row)));
   }
-  for (const part of inParts(deferred.sort(), BATCH_WRITES / 2))
-    await applyTo(await (await runtime.client()).read(part.map(idIn)));
+  for (const part of inParts(deferred.sort(), BATCH_WRITES / 2)) {
+    for (const wave of inWaves(await (await runtime.client()).follow(part))) await applyTo(wave);
+  }
   return applied;
+}
+
+/** Cuts rows into runs in which none awaits another. */
+function inWaves(rows: readonly (Row | undefined)[]): Row[][] {
+  const waves: Map<string, Row>[] = [];
+  for (const row of rows.filter((found) => found !== undefined)) {
+    const [wave, after] = [waves.at(-1), row.ties?.after];
+    if (!wave || after?.pages || after?.tail.some((reference) => wave.has(reference))) waves.push(new Map());
+    waves.at(-1)?.set(referenceTo(row), row);
+  }
+  return waves.map((wave) => [...wave.values()]);
 }

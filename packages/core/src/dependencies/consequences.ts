@@ -1,4 +1,4 @@
-import { hasEnded, type Row } from '../state/row.ts';
+import { hasEnded, type Row, referenceTo } from '../state/row.ts';
 import { awaitsOthers } from '../state/ties.ts';
 import type { EntryWrite, RowWrite } from '../store/contract.ts';
 import { leaveChore } from '../ties/chores.ts';
@@ -16,11 +16,11 @@ export function dependencyConsequences({ before, after }: RowWrite): EntryWrite[
 
   const { dependants, after: dependencies, spares } = before.ties ?? {};
   const hasNews = !hadEnded && (dependants || spares);
-  const leavesPages = !after && (dependants?.pages || dependencies?.pages);
-  if (!hasNews && !leavesPages) return [];
+  const leavesTraces = !after && (dependants?.pages || dependencies?.pages || spares);
+  if (!hasNews && !leavesTraces) return [];
   const chore = {
     task: 'notify',
-    id: before.id,
+    of: referenceTo(before),
     outcome: after?.state ?? 'deleted',
     dependants,
     after: dependencies,

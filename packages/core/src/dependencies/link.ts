@@ -8,18 +8,34 @@ import type { StoreClient } from '../store/client.ts';
 import type { Group } from '../store/contract.ts';
 import { append, walk } from '../store/lists.ts';
 import { updateRow } from '../store/writes.ts';
-import { isSetback, Settlement, type Standing } from './settle.ts';
+import { isSetback, Settlement } from './settle.ts';
 
-export const PAGE_SIZE = 64;
+const PAGE_SIZE = 64;
 
-/** A dependency must exist before its dependant, which is also what rules out cycles. */
-export async function checkExist(access: Access, ids: ReadonlySet<string>): Promise<void> {
+/** A dependency must exist before its dependant, which is also what rules out cycles. Resolves to the references, by id. */
+export async function referencesTo(access: Access, ids: ReadonlySet<string>): Promise<Map<string, string>> {
+  const references = new Map<string, string>();
   for (const some of inParts([...ids], BATCH_WRITES)) {
-    const missing = some[(await access.read(some)).indexOf(undefined)];
-    if (missing === undefined) continue;
-    const message = `Nothing was stored, because after names ${show(missing)}, which does not exist. It was never stored, or it has been pruned or deleted.`;
-    throw new OperantError('NOT_FOUND', message, { ids: [missing] });
+    for (const [index, row] of (await access.read(some)).entries()) {
+      const id = some[index] as string;
+      if (!row) {
+        const message = `Nothing was stored, because after names ${show(id)}, which does not exist. It was never stored, or it has been pruned or deleted.`;
+        throw new OperantError('NOT_FOUND', message, { ids: [id] });
+      }
+      references.set(id, referenceTo(row));
+    }
   }
+  return references;
+}
+
+/** Makes a new row await others. The writes go with its own. */
+export function awaiting(
+  row: Row,
+  references: readonly string[],
+  afterFailure: 'run' | undefined,
+): { row: Row; writes: Group } {
+  const { list, writes } = append(undefined, references, PAGE_SIZE);
+  return { row: { ...row, state: 'waiting', ties: { ...row.ties, after: list, afterFailure } }, writes };
 }
 
 /** One batch at a time, so that dependants of one operation share a write and do not race for it. */
@@ -39,23 +55,22 @@ export function link(runtime: Runtime, dependant: Row): Promise<Row | undefined>
 
 async function linkAll({ events }: Runtime, client: StoreClient, dependants: Row[]): Promise<(Row | undefined)[]> {
   const settlement = new Settlement(client, events);
-  const setbacks = new Map<Row, Standing>();
+  const setbacks = new Map<Row, string>();
   const edges = new Map<string, Row[]>();
   const flush = async (): Promise<void> => {
     const all = [...edges];
     edges.clear();
-    const rows = await client.read(all.map(([id]) => id));
-    const markOne = async ([id, awaiting]: [string, Row[]], index: number): Promise<void> => {
-      const row = await mark(client, rows[index], awaiting.map(referenceTo));
-      const standing = { id, state: row?.state ?? 'deleted' } as const;
-      if (row && awaiting.some(({ ties }) => !ties?.after?.pages)) settlement.know(row);
-      if (isSetback(standing)) for (const dependant of awaiting) setbacks.set(dependant, standing);
+    const rows = await client.follow(all.map(([reference]) => reference));
+    const markOne = async ([reference, waiting]: [string, Row[]], index: number): Promise<void> => {
+      const row = await mark(client, rows[index], waiting.map(referenceTo));
+      if (row) settlement.know(row);
+      if (isSetback(row?.state ?? 'deleted')) for (const dependant of waiting) setbacks.set(dependant, reference);
     };
     await Promise.all(all.map(markOne));
   };
   for (const dependant of dependants) {
-    for await (const ids of walk(client, dependant.ties?.after, dependant.ties?.met)) {
-      for (const id of ids) edges.get(id)?.push(dependant) ?? edges.set(id, [dependant]);
+    for await (const references of walk(client, dependant.ties?.after, dependant.ties?.met)) {
+      for (const reference of references) edges.get(reference)?.push(dependant) ?? edges.set(reference, [dependant]);
       if (edges.size >= BATCH_WRITES) await flush();
     }
   }
@@ -65,7 +80,8 @@ async function linkAll({ events }: Runtime, client: StoreClient, dependants: Row
 
 /** Resolves to the row as it stood when it had the marks, or to undefined if it is gone. */
 async function mark(client: StoreClient, dependency: Row | undefined, references: string[]): Promise<Row | undefined> {
-  const addMarks = (row: Row): Group => {
+  const addMarks = (row: Row): Group | undefined => {
+    if (row.position !== dependency?.position) return undefined;
     const known = row.ties?.dependants;
     const { list, writes } = append(
       known,

@@ -1,10 +1,9 @@
 import type { Events } from '../events.ts';
-import { idIn, referenceTo } from '../state/row.ts';
 import { BATCH_WRITES } from '../store/access.ts';
 import type { StoreClient } from '../store/client.ts';
 import { drop, walk } from '../store/lists.ts';
 import type { Chore } from '../ties/chores.ts';
-import { isSetback, Settlement, type Standing } from './settle.ts';
+import { isSetback, Settlement } from './settle.ts';
 import { stopSparing } from './sparing.ts';
 
 export type Notice = Extract<Chore, { task: 'notify' }>;
@@ -12,28 +11,23 @@ export type Notice = Extract<Chore, { task: 'notify' }>;
 /** Acts on the endings of operations. A dependant of many of them is settled once. */
 export async function notify(client: StoreClient, events: Events, notices: readonly Notice[]): Promise<void> {
   const settlement = new Settlement(client, events);
-  const setbacks = new Map<string, Standing | undefined>();
+  const setbacks = new Map<string, string | undefined>();
   const flush = async (): Promise<void> => {
     const all = [...setbacks];
     setbacks.clear();
-    const rows = await client.read(all.map(([reference]) => idIn(reference)));
-    await Promise.all(
-      all.map(([reference, setback], index) => {
-        const row = rows[index];
-        return row && referenceTo(row) === reference ? settlement.settle(row, setback) : undefined;
-      }),
-    );
+    const rows = await client.follow(all.map(([reference]) => reference));
+    await Promise.all(rows.map((row, index) => row && settlement.settle(row, all[index]?.[1])));
   };
-  for (const { id, outcome, dependants } of notices) {
-    const standing = { id, state: outcome };
+  for (const { of, outcome, dependants } of notices) {
     for await (const references of walk(client, dependants)) {
-      for (const reference of references)
-        setbacks.set(reference, isSetback(standing) ? standing : setbacks.get(reference));
+      for (const reference of references) setbacks.set(reference, isSetback(outcome) ? of : setbacks.get(reference));
       if (setbacks.size >= BATCH_WRITES) await flush();
     }
   }
   await flush();
-  await Promise.all(notices.map((notice) => tidy(client, notice)));
+  await Promise.all(
+    notices.filter(({ spares, outcome }) => spares || outcome === 'deleted').map((notice) => tidy(client, notice)),
+  );
 }
 
 async function tidy(client: StoreClient, { outcome, dependants, after, spares }: Notice): Promise<void> {

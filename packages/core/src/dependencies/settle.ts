@@ -1,5 +1,5 @@
 import type { Events } from '../events.ts';
-import { hasEnded, type Row, type State } from '../state/row.ts';
+import { hasEnded, idIn, type Row, referenceTo, type State } from '../state/row.ts';
 import { awaitsOthers } from '../state/ties.ts';
 import { end, reschedule, tie } from '../state/transitions.ts';
 import { BATCH_WRITES } from '../store/access.ts';
@@ -8,13 +8,16 @@ import { walk } from '../store/lists.ts';
 import { updateRow } from '../store/writes.ts';
 
 /** How a dependency stands. */
-export interface Standing {
-  readonly id: string;
+interface Standing {
   readonly state: State | 'deleted';
-  readonly finishedAt?: number | null;
+  readonly finishedAt: number;
 }
 
-export function isSetback({ state }: Standing): boolean {
+function standingOf(row: Row | undefined): Standing {
+  return { state: row?.state ?? 'deleted', finishedAt: row?.finishedAt ?? 0 };
+}
+
+export function isSetback(state: State | 'deleted'): boolean {
   return state === 'failed' || state === 'canceled' || state === 'deleted';
 }
 
@@ -24,15 +27,15 @@ export function isSetback({ state }: Standing): boolean {
  */
 export class Settlement {
   /** Dependants that are settled together often await the same operation. */
-  readonly #standings = new Map<string, Promise<Standing>>();
+  readonly #standings = new Map<string, Standing | Promise<void>>();
 
   constructor(
     private readonly client: StoreClient,
     private readonly events: Events,
   ) {}
 
-  /** `setback` is a dependency that is known to have ended badly. Resolves to the row as it is afterwards. */
-  async settle(dependant: Row, setback?: Standing): Promise<Row | undefined> {
+  /** `setback` is a dependency that was seen to have ended badly. Resolves to the row as it is afterwards. */
+  async settle(dependant: Row, setback?: string): Promise<Row | undefined> {
     for (let row: Row | undefined = dependant; row; row = await this.client.readOne(row.id)) {
       const next = awaitsOthers(row.ties) && !hasEnded(row.state) ? await this.#decide(row, setback) : undefined;
       if (!next) return row;
@@ -43,23 +46,26 @@ export class Settlement {
     return undefined;
   }
 
-  /** Spares reading a row that the caller has. */
-  know({ id, state, finishedAt }: Row): void {
-    this.#standings.set(id, Promise.resolve({ id, state, finishedAt }));
+  /** Spares reading a row that the caller has. One that has not ended may have by the time that it is needed. */
+  know(row: Row): void {
+    if (hasEnded(row.state)) this.#standings.set(referenceTo(row), standingOf(row));
   }
 
-  async #decide(row: Row, setback: Standing | undefined): Promise<Row | undefined> {
+  async #decide(row: Row, setback: string | undefined): Promise<Row | undefined> {
     const { after, met: metBefore = 0, afterFailure } = row.ties ?? {};
-    if (setback && !afterFailure) return this.#fail(row, setback);
+    if (setback !== undefined && !afterFailure) {
+      // It may have been retried since.
+      const [{ state }] = (await this.#read([setback])) as [Standing];
+      if (isSetback(state)) return this.#fail(row, setback, state);
+    }
     let [met, dueAt] = [metBefore, row.shouldRunAt];
-    for await (const ids of walk(this.client, after, met)) {
+    for await (const run of walk(this.client, after, met)) {
       // Most often the first one that is looked at has not ended.
-      for (let start = 0, count = 4; start < ids.length; start += count, count = Math.min(count * 8, BATCH_WRITES)) {
-        for (const standing of await this.#read(ids.slice(start, start + count))) {
-          if (isSetback(standing) && !afterFailure) return this.#fail(row, standing);
-          if (standing.state !== 'deleted' && !hasEnded(standing.state))
-            return met > metBefore ? tie(row, { met }) : undefined;
-          [met, dueAt] = [met + 1, Math.max(dueAt, standing.finishedAt ?? 0)];
+      for (let start = 0, count = 4; start < run.length; start += count, count = Math.min(count * 8, BATCH_WRITES)) {
+        for (const [index, { state, finishedAt }] of (await this.#read(run.slice(start, start + count))).entries()) {
+          if (isSetback(state) && !afterFailure) return this.#fail(row, run[start + index] as string, state);
+          if (state !== 'deleted' && !hasEnded(state)) return met > metBefore ? tie(row, { met }) : undefined;
+          [met, dueAt] = [met + 1, Math.max(dueAt, finishedAt)];
         }
       }
     }
@@ -67,22 +73,24 @@ export class Settlement {
     return { ...(reschedule(freed, dueAt) as Row), ties: freed.ties };
   }
 
-  #read(ids: readonly string[]): Promise<Standing[]> {
-    const unknown = ids.filter((id) => !this.#standings.has(id));
-    const reading = unknown.length > 0 ? this.client.read(unknown) : undefined;
-    for (const [index, id] of unknown.entries()) {
-      const standing = (rows: (Row | undefined)[]): Standing => ({
-        id,
-        state: rows[index]?.state ?? 'deleted',
-        finishedAt: rows[index]?.finishedAt,
+  async #read(references: readonly string[]): Promise<Standing[]> {
+    const unknown = references.filter((reference) => !this.#standings.has(reference));
+    if (unknown.length > 0) {
+      const reading = this.client.follow(unknown).then((rows) => {
+        for (const [index, reference] of unknown.entries()) this.#standings.set(reference, standingOf(rows[index]));
       });
-      this.#standings.set(id, reading?.then(standing) as Promise<Standing>);
+      for (const reference of unknown) this.#standings.set(reference, reading);
     }
-    return Promise.all(ids.map((id) => this.#standings.get(id) as Promise<Standing>));
+    await Promise.all(
+      new Set(
+        references.map((reference) => this.#standings.get(reference)).filter((known) => known instanceof Promise),
+      ),
+    );
+    return references.map((reference) => this.#standings.get(reference) as Standing);
   }
 
-  #fail(row: Row, { id, state }: Standing): Row {
-    const message = `Its dependency ${id} ${state === 'failed' ? state : `was ${state}`}.`;
+  #fail(row: Row, dependency: string, state: Standing['state']): Row {
+    const message = `Its dependency ${idIn(dependency)} ${state === 'failed' ? state : `was ${state}`}.`;
     return end(
       row,
       { kind: 'failed', error: { name: 'OperantError', code: 'DEPENDENCY_FAILED', message } },

@@ -1,25 +1,27 @@
-import { hasEnded, idIn, type Row, referenceTo } from '../state/row.ts';
+import { hasEnded, type Row } from '../state/row.ts';
+import { awaitsOthers } from '../state/ties.ts';
 import { tie } from '../state/transitions.ts';
 import type { Access } from '../store/access.ts';
 import type { StoreClient } from '../store/client.ts';
 import { type List, walk } from '../store/lists.ts';
 import { updateRow } from '../store/writes.ts';
 
-/** A dependant that has not ended, and so may still read this operation's record. */
-export async function keeperOf(access: Access, { ties }: Row): Promise<Row | undefined> {
+/** A dependant that still needs this operation's record. With `orRetry`, so does one that ended before its wait did. */
+export async function keeperOf(access: Access, { ties }: Row, orRetry = false): Promise<Row | undefined> {
+  const keeps = (row: Row | undefined): boolean =>
+    !!row && (!hasEnded(row.state) || (orRetry && awaitsOthers(row.ties)));
   let keeper: Row | undefined;
-  for await (const references of walk(access, ties?.dependants)) {
-    const rows = await access.read(references.map(idIn));
-    // The last is likely to end last, and the row is looked at again only then.
-    keeper =
-      rows.findLast((row, index) => row && !hasEnded(row.state) && referenceTo(row) === references[index]) ?? keeper;
-  }
+  // The last is likely to end last, and the row is looked at again only then.
+  for await (const references of walk(access, ties?.dependants))
+    keeper = (await access.follow(references)).findLast(keeps) ?? keeper;
   return keeper;
 }
 
 /** Takes the awaited ones among expired rows out of pruning's way. Resolves to the others. */
 export async function spareAwaited(client: StoreClient, expired: readonly Row[]): Promise<Row[]> {
-  const keepers = await Promise.all(expired.map((row) => (row.ties?.dependants ? keeperOf(client, row) : undefined)));
+  const keepers = await Promise.all(
+    expired.map((row) => (row.ties?.dependants ? keeperOf(client, row, true) : undefined)),
+  );
   const spared = new Map<string, [keeper: Row, ...rows: Row[]]>();
   for (const [index, keeper] of keepers.entries()) {
     if (keeper) spared.set(keeper.id, [...(spared.get(keeper.id) ?? [keeper]), expired[index] as Row]);
@@ -39,7 +41,7 @@ export async function spareAwaited(client: StoreClient, expired: readonly Row[])
 /** Pruning then meets them again, and spares those that another dependant awaits. */
 export async function stopSparing(client: StoreClient, dependencies: List<string> | undefined): Promise<void> {
   const release = (row: Row): Row | undefined => (row.ties?.spared ? tie(row, { spared: undefined }) : undefined);
-  for await (const ids of walk(client, dependencies)) {
-    await Promise.all((await client.read(ids)).map((row) => row && client.amend(row, release)));
+  for await (const references of walk(client, dependencies)) {
+    await Promise.all((await client.follow(references)).map((row) => row && client.amend(row, release)));
   }
 }

@@ -1,4 +1,4 @@
-import { hasEnded, idIn, type Row, referenceTo } from '../state/row.ts';
+import { hasEnded, type Row, referenceTo } from '../state/row.ts';
 import type { Access } from '../store/access.ts';
 import type { Entry, EntryWrite, RowWrite } from '../store/contract.ts';
 import { deleteEntry, keyFor, putEntry } from '../store/writes.ts';
@@ -13,28 +13,36 @@ const KEY = 'key';
 export interface KeyState {
   /** Oldest first. There are two where a running holder has a successor. */
   readonly rows: Row[];
-  /** The write that makes these the key's operations. */
-  take(rows: readonly Row[]): EntryWrite;
+  /** The writes that make these the key's operations. */
+  take(rows: readonly Row[]): EntryWrite[];
 }
 
-/** `names` begins with the present name of the class. */
+/** `names` begins with the name under which it would be taken. An entry under another name is kept in step while it lasts. */
 export async function readKey(access: Access, names: readonly string[], key: string): Promise<KeyState> {
-  const entries = await Promise.all(names.map((name) => access.entry<string[]>(KEY, keyFor(name, key))));
+  const keys = names.map((name) => keyFor(name, key));
+  const entries = await Promise.all(keys.map((own) => access.entry<string[]>(KEY, own)));
   return {
     rows: await rowsOf(
       access,
       entries.toReversed().flatMap((entry) => entry?.data ?? []),
     ),
     take: (rows) =>
-      putEntry({ kind: KEY, key: keyFor(names[0] as string, key), at: 0, data: rows.map(referenceTo) }, entries[0]),
+      keys.flatMap((own, index) =>
+        index > 0 && !entries[index]
+          ? []
+          : putEntry({ kind: KEY, key: own, at: 0, data: rows.map(referenceTo) }, entries[index]),
+      ),
   };
 }
 
-async function rowsOf(access: Access, listed: readonly string[]): Promise<Row[]> {
-  if (listed.length === 0) return [];
-  const references = [...new Set(listed)];
-  const rows = await access.read(references.map(idIn));
-  return rows.filter((row, index): row is Row => !!row && referenceTo(row) === references[index]);
+async function rowsOf(access: Access, references: readonly string[]): Promise<Row[]> {
+  return references.length === 0
+    ? []
+    : (await access.follow([...new Set(references)])).filter((row) => row !== undefined);
+}
+
+export function holdsAt({ finishedAt, ties }: Row, now: number): boolean {
+  return finishedAt === null || (ties?.uniqueFor !== undefined && now < finishedAt + ties.uniqueFor);
 }
 
 export function unfinished(rows: readonly Row[]): Row[] {

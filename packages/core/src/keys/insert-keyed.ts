@@ -1,10 +1,10 @@
-import { hasEnded, type Row } from '../state/row.ts';
+import { awaiting } from '../dependencies/link.ts';
+import { hasEnded, type Row, referenceTo } from '../state/row.ts';
 import { reschedule } from '../state/transitions.ts';
 import type { Access } from '../store/access.ts';
 import type { Group } from '../store/contract.ts';
-import { append } from '../store/lists.ts';
 import { updateRow } from '../store/writes.ts';
-import { holderAmong, readKey, unfinished } from './holders.ts';
+import { holderAmong, holdsAt, readKey, unfinished } from './holders.ts';
 
 export interface KeyedInsertion {
   readonly row: Row;
@@ -27,15 +27,12 @@ export async function insertKeyed(
     if (holder && (!replaces || hasEnded(holder.state))) return { row: holder, written: false };
 
     const inPlace = holder && holder.state !== 'running';
-    const next = !holder ? row : inPlace ? replace(holder, row) : succeed(holder, row);
+    // A successor awaits the running holder, so that two operations with one key never run at once.
+    const next = !holder ? row : inPlace ? replace(holder, row) : awaiting(row, [referenceTo(holder)], 'run').row;
     const others = unfinished(state.rows).filter((other) => other.id !== next.id);
     const writes = inPlace ? [updateRow(holder, next)] : insertion(next);
-    if (await commit([...writes, state.take([...others, next])])) return { row: next, written: true };
+    if (await commit([...writes, ...state.take([...others, next])])) return { row: next, written: true };
   }
-}
-
-function holdsAt({ finishedAt, ties }: Row, now: number): boolean {
-  return finishedAt === null || (ties?.uniqueFor !== undefined && now < finishedAt + ties.uniqueFor);
 }
 
 /** It is new work under the old id: it has all its tries and no steps, and stays tied to the same operations. */
@@ -51,14 +48,5 @@ function replace(holder: Row, { policy, payload, tags, trace, shouldRunAt, ties 
     failures: 0,
     crashes: 0,
     ties: { ...ties, after, met, afterFailure, spares, dependants },
-  };
-}
-
-/** A successor awaits the running holder, so that two operations with one key never run at once. */
-function succeed(holder: Row, row: Row): Row {
-  return {
-    ...row,
-    state: 'waiting',
-    ties: { ...row.ties, after: append(undefined, [holder.id], Infinity).list, afterFailure: 'run' },
   };
 }

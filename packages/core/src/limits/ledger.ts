@@ -30,26 +30,26 @@ export interface Ledger extends Identity {
   checkAt: number;
 }
 
-/** More would only wait in the transport, and make the entry large. */
-const MOST_SENT = 1000;
+/** A group has about as many sent and not started as there are slots, within these. More would stand in the way of other groups. */
+const [LEAST_SENT, MOST_SENT] = [16, 1000];
 const SPANS_IN_A_RATE = 100;
 
 /** How many more may be sent now. One that is sent and not started counts against the rate all along. */
-export function vacancies({ limit, places, starts, pausedUntil }: Ledger, now: number): number {
+export function vacancies({ limit, places, starts, pausedUntil }: Ledger, now: number, slots: number): number {
   if (now < pausedUntil) return 0;
   const sent = places.reduce((count, place) => count - place[2], places.length);
   const started = starts.reduce((sum, [, , count]) => sum + count, 0);
   const free = Math.min(
     (limit.concurrency ?? Infinity) - places.length,
     (limit.rate?.max ?? Infinity) - started - sent,
-    MOST_SENT - sent,
+    Math.min(Math.max(slots, LEAST_SENT), MOST_SENT) - sent,
   );
   return Math.max(0, free);
 }
 
 /** Whether a start can let more be sent. If not, noting it would be a write for nothing. */
 export function countsStarts({ rate, concurrency }: Limit): boolean {
-  return rate !== null || (concurrency ?? Infinity) > MOST_SENT;
+  return rate !== null || (concurrency ?? Infinity) > LEAST_SENT;
 }
 
 /** It is noted after the claim, so the time errs on the safe side. */

@@ -145,7 +145,11 @@ export class Limiter {
     clearTimeout(this.#timers.get(line));
     this.#timers.delete(line);
     if (ms > LONGEST_TIMER || this.runtime.settings.clock) return;
-    this.#timers.set(line, setTimeout(() => this.review(line, false).catch(() => {}), ms + 1).unref());
+    const wake = (): void => {
+      this.#timers.delete(line);
+      this.review(line, false).catch(() => {});
+    };
+    this.#timers.set(line, setTimeout(wake, ms + 1).unref());
   }
 }
 

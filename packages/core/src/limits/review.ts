@@ -16,7 +16,7 @@ import {
 } from './ledger.ts';
 
 /** Where a schedule's runs must not overlap, this many more of the line are read, to get past those. */
-const LOOKAHEAD = 50;
+const LOOKAHEAD = 200;
 
 /** What is known to have happened in one group. */
 export interface News {
@@ -52,6 +52,7 @@ export class Review {
     identity: Identity,
     private readonly now: number,
     private readonly checkEvery: number,
+    private readonly slots: number,
   ) {
     const { places = [], starts = [], pausedUntil = 0, checkAt = now + checkEvery } = entry?.data ?? {};
     const { name, group, limit, ofSchedule } = identity;
@@ -78,12 +79,12 @@ export class Review {
   }
 
   /** Frees the places that no row has any more. During a pause, calls back what was sent and has not started. */
-  check(rows: readonly (Row | undefined)[]): void {
+  check(rows: readonly (Row | undefined)[], readAt: number): void {
     const { ledger, now } = this;
     const freed = new Set<string>();
     for (const [index, [name]] of ledger.places.entries()) {
       const row = rows[index]?.ties?.turn === name ? rows[index] : undefined;
-      if (row?.state !== 'queued') noteStart(ledger, name, now);
+      if (row?.state !== 'queued') noteStart(ledger, name, readAt);
       const recall = row?.state === 'queued' && now < ledger.pausedUntil;
       if (recall) this.#recalled.push(row);
       if (recall || !row) freed.add(name);
@@ -93,7 +94,7 @@ export class Review {
 
   /** How much of the line `serve` needs. */
   get toServe(): number {
-    const free = vacancies(this.ledger, this.now);
+    const free = vacancies(this.ledger, this.now, this.slots);
     return free > 0 && this.news.lookahead ? free + LOOKAHEAD : free;
   }
 
@@ -101,7 +102,7 @@ export class Review {
   serve(front: readonly (Row | undefined)[]): boolean {
     const places = [...this.ledger.places];
     this.#hasLine = front.length > 0;
-    let free = vacancies(this.ledger, this.now);
+    let free = vacancies(this.ledger, this.now, this.slots);
     this.ledger.places = places;
     for (const row of front) {
       if (free === 0) break;
@@ -124,7 +125,7 @@ export class Review {
 
   /** When the line may move although nothing ends. */
   get wakeAt(): number {
-    return vacancies(this.ledger, this.now) > 0 ? Infinity : nextChange(this.ledger, this.now);
+    return vacancies(this.ledger, this.now, this.slots) > 0 ? Infinity : nextChange(this.ledger, this.now);
   }
 
   /** All but those of the placed rows. The entry is always among them: two reviews of a group cannot both apply. */

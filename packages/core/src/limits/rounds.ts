@@ -28,9 +28,9 @@ const GROUPS_TOGETHER = 256;
 /** Reviews groups until each review has applied. */
 export async function reviewAll(office: Office, all: readonly News[]): Promise<void> {
   for (let [open, together] = [all, GROUPS_TOGETHER]; open.length > 0; together = Math.ceil(together / 8)) {
+    await office.survey.refresh();
     const reviews = await openReviews(office, open);
     const served = await serve(office.client, reviews);
-    await office.survey.refresh();
     const attempts = [...inParts(served, together)].map(async (some) => ((await commit(office, some)) ? some : []));
     const applied = new Set((await Promise.all(attempts)).flat());
     open = reviews.filter((review) => !applied.has(review)).map(({ news }) => news);
@@ -38,7 +38,7 @@ export async function reviewAll(office: Office, all: readonly News[]): Promise<v
   }
 }
 
-async function openReviews({ runtime, client }: Office, all: readonly News[]): Promise<Review[]> {
+async function openReviews({ runtime, client, survey }: Office, all: readonly News[]): Promise<Review[]> {
   const entries = (await client.store.entries(
     LIMIT,
     all.map(({ line }) => line),
@@ -46,9 +46,10 @@ async function openReviews({ runtime, client }: Office, all: readonly News[]): P
   const now = client.clock.now();
   const reviews = all.flatMap((news, index) => {
     const identity = identityOf(runtime, entries[index]?.data, news.sample);
-    return identity ? [new Review(news, entries[index], identity, now, runtime.settings.lease)] : [];
+    return identity ? [new Review(news, entries[index], identity, now, runtime.settings.lease, survey.slots)] : [];
   });
-  const check = async (review: Review, ids: string[]): Promise<void> => review.check(await client.read(ids));
+  const check = async (review: Review, ids: string[]): Promise<void> =>
+    review.check(await client.read(ids), client.clock.now());
   await Promise.all(reviews.map((review) => review.toCheck.length > 0 && check(review, review.toCheck)));
   return reviews;
 }

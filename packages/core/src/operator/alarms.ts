@@ -27,9 +27,13 @@ const HANDLERS: Record<(typeof ALARMS)[number], Handler> = {
  * Does what an Operator must do at a stored time, for a page of each kind. Resolves to whether there was any.
  * The scan for due work says when to call this, so an app that has no alarms makes no call for them.
  */
-export async function ringAlarms(host: Host, until: number): Promise<boolean> {
+export async function ringAlarms(
+  host: Host,
+  until: number,
+  kinds: readonly (typeof ALARMS)[number][] = ALARMS,
+): Promise<boolean> {
   let rang = false;
-  for (const kind of ALARMS) {
+  for (const kind of kinds) {
     const entries = await host.client.store.scan(kind, { until, limit: BATCH_WRITES });
     if (entries.length > 0) await HANDLERS[kind](host, entries, until);
     rang ||= entries.length > 0;

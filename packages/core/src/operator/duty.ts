@@ -3,6 +3,7 @@ import { notePass } from '../leases/last-pass.ts';
 import { Lease } from '../leases/lease.ts';
 import { recoverLapsedLeases } from '../recovery/lapsed-leases.ts';
 import { recoverLostJobs } from '../recovery/lost-jobs.ts';
+import { ALARMS } from '../store/contract.ts';
 import type { Cron } from '../time/cron.ts';
 import { MINUTE } from '../time/duration.ts';
 import { Loop, type Pass } from '../time/loop.ts';
@@ -20,8 +21,8 @@ const STOP_MS = 1000;
 /** A started Operator: one loop queues, and one for each kind of upkeep runs beside it. */
 export class Duty {
   readonly #loops: Loop[];
-  /** Apart from queueing, since one alarm can have 100,000 dependants to tell. */
-  readonly #alarms: Loop;
+  /** Each kind apart, since one chore can have 100,000 dependants to tell. */
+  readonly #alarms: Loop[];
   readonly #unsubscribe: (() => void) | undefined;
   #notedAt = -Infinity;
   #tick: number | undefined;
@@ -35,14 +36,13 @@ export class Duty {
     const queueing = new Loop('queue due operations', runtime.logger, (signal) =>
       cron ? this.#queueOnTick(cron, signal) : this.#queuePage(),
     );
-    const ring = async (): Promise<number> => {
-      await ringAlarms(station, (await runtime.client()).clock.now());
-      // Its scan tells when the next one is.
-      queueing.wake();
-      return Infinity;
-    };
-    this.#alarms = new Loop('act on schedules, deadlines, dependencies and limits', runtime.logger, ring, {
-      startIn: Infinity,
+    this.#alarms = ALARMS.map((kind) => {
+      const ring = async (): Promise<number> => {
+        // The scan for due work tells when the next one is.
+        if (await ringAlarms(station, (await runtime.client()).clock.now(), [kind])) queueing.wake();
+        return Infinity;
+      };
+      return new Loop(`act on each ${kind} that is due`, runtime.logger, ring, { startIn: Infinity });
     });
     const wake = (at: number): void => queueing.wake(at - client.clock.now());
     this.#unsubscribe = cron ? undefined : client.store.onScheduled(wake);
@@ -59,7 +59,7 @@ export class Duty {
     };
     this.#loops = [
       queueing,
-      this.#alarms,
+      ...this.#alarms,
       upkeep('recover from crashes', (signal) => recoverLapsedLeases(station, signal), 0),
       // A round looks at every job of a backlog, so it rests in proportion.
       upkeep('look for lost jobs', (signal) => recoverLostJobs(station, transport, signal), 5),
@@ -91,7 +91,9 @@ export class Duty {
     const { client, queueing } = this.station;
     queueing.outbox.retry();
     const { next, alarm, blocked } = await queueing.page();
-    if (alarm !== null) this.#alarms.wake(alarm - client.clock.now());
+    // A timer can fire a millisecond early.
+    const wait = (alarm ?? Infinity) - client.clock.now();
+    if (wait < POLL_MS * 2) for (const loop of this.#alarms) loop.wake(wait > 0 ? wait + 2 : 0);
     if (performance.now() - this.#notedAt > NOTE_EVERY_MS) {
       this.#notedAt = performance.now();
       await notePass(client, false);

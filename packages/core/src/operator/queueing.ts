@@ -1,6 +1,6 @@
 import { lacksClass } from '../definition/registry.ts';
 import { limiterOf } from '../limits/limiter.ts';
-import { declareSchedules } from '../recurring/fire.ts';
+import { declareSchedules } from '../recurring/declare.ts';
 import type { Host } from '../running/context.ts';
 import { refuse } from '../running/refusal.ts';
 import { laneOf, type Row, UNKNOWN_TO_OPERATOR } from '../state/row.ts';
@@ -10,7 +10,7 @@ import type { Write } from '../store/contract.ts';
 import { updateRow } from '../store/writes.ts';
 import type { Job, Transport } from '../transport/contract.ts';
 import { forgetJob, newJob, recordJob } from '../transport/jobs.ts';
-import { byPolicy, pack } from '../transport/packing.ts';
+import { groupedBy, pack } from '../transport/packing.ts';
 import { Survey } from '../transport/survey.ts';
 import { detourOf, reportDetour } from '../windows/detours.ts';
 import { Hooks } from './hooks.ts';
@@ -153,7 +153,7 @@ export class Queueing {
 
   /**
    * A job and its members are one group. If it loses a race, what is still due comes with the next page.
-   * All that are under limits are one group, so that none joins its line before one that is due earlier.
+   * Those of one line are in one group, so that none joins it before one that is due earlier.
    */
   async #enqueue(rows: Row[], moreAreDue: boolean): Promise<Pack[]> {
     const { client, runtime } = this.host;
@@ -179,7 +179,12 @@ export class Queueing {
       });
       return together.length > 0 && (await client.commit(group)) ? queued : [];
     };
-    return (await Promise.all([...packs.map((due) => commit([due])), commit(byPolicy(limited))])).flat();
+    const commitLimited = async (): Promise<Pack[]> => {
+      const all = await commit(groupedBy(limited, ({ policy }) => policy));
+      const lines = all.length > 0 ? [] : groupedBy(limited, ({ ties }) => ties?.line);
+      return all.concat(...(await Promise.all(lines.map((line) => commit(groupedBy(line, ({ policy }) => policy))))));
+    };
+    return (await Promise.all([...packs.map((due) => commit([due])), commitLimited()])).flat();
   }
 
   /** The limits send these in jobs of their own, as places come free. */

@@ -6,11 +6,10 @@ import type { Ties } from '../state/ties.ts';
 import { create, type Draft } from '../state/transitions.ts';
 import type { StoreClient } from '../store/client.ts';
 import type { Entry } from '../store/contract.ts';
-import { insertRow, keyFor, putEntry } from '../store/writes.ts';
+import { deleteEntry, insertRow, keyFor, putEntry } from '../store/writes.ts';
 import { parseCron } from '../time/cron.ts';
 import { confine } from '../windows/detours.ts';
 import { SCHEDULE, type ScheduleData } from './entries.ts';
-import { putSchedule, removeSchedule } from './schedules.ts';
 import { ticksDue } from './ticks.ts';
 
 /** The operations are stored together with the schedule's next time, so of several Operators only one makes them. */
@@ -21,6 +20,10 @@ export async function fire(
   until: number,
 ): Promise<void> {
   const { data } = entry;
+  // An old Operator that starts again stores its class's schedule under a name that is now a former one.
+  const name = runtime.registry.find(data.name)?.policy.name ?? data.name;
+  if (name !== data.name && (await client.entry(SCHEDULE, keyFor(name, data.key))))
+    return void (await client.commit([deleteEntry(entry, entry)]));
   const { ticks, next } = ticksDue(parseCron(data.cron, data.timezone), data.missed, entry.at, until);
   const draft = await draftOf(runtime, client, data);
   const now = client.clock.now();
@@ -47,22 +50,11 @@ async function draftOf({ registry }: Runtime, client: StoreClient, data: Schedul
   if (!definition) {
     // This is an old Operator, or the class is gone. In case it is gone, operations must not pile up.
     const last = data.last === undefined ? undefined : await client.readOne(data.last);
-    return last?.state === 'scheduled' && last.attempts === 0 ? undefined : stored;
+    return data.missed !== 'all' && last?.state === 'scheduled' && last.attempts === 0 ? undefined : stored;
   }
   try {
     return await prepareTick(definition, inputOf(definition, stored), data.options);
   } catch {
     return stored;
   }
-}
-
-/** Makes the stored schedules agree with the classes. An Operator does it once, so an old one does not undo a deploy. */
-export async function declareSchedules({ registry }: Runtime, client: StoreClient): Promise<void> {
-  await Promise.all(
-    registry.all.map((definition) =>
-      definition.recurrence
-        ? putSchedule(client, definition, null, definition.recurrence, undefined, {})
-        : removeSchedule(client, definition.names, null),
-    ),
-  );
 }

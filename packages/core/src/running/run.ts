@@ -79,7 +79,10 @@ export class Run extends Context {
   record(ending: Ending): Promise<Row | undefined> {
     if (this.#savingProgress) return this.#savingProgress.then(() => this.record(ending));
     if (ending.kind === 'postponed' && ending.group) {
-      const pause = (): Promise<void> => limiterOf(this.runtime).pause(this.row, ending, this.now());
+      const pause = async (): Promise<void> => {
+        if (isSameRun(await this.host.client.readOne(this.row.id), this.row))
+          await limiterOf(this.runtime).pause(this.row, ending, this.now());
+      };
       return persistently(this.host.persistence, pause).then(() => this.record({ ...ending, group: false }));
     }
     return this.#write((row) => end(row, ending, this.now())).then((ended) => {

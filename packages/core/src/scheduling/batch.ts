@@ -1,13 +1,14 @@
 import { linkChore } from '../dependencies/consequences.ts';
-import { checkExist, link, PAGE_SIZE } from '../dependencies/link.ts';
+import { awaiting, link, referencesTo } from '../dependencies/link.ts';
+import { invalid } from '../errors.ts';
 import { insertKeyed } from '../keys/insert-keyed.ts';
 import { perApp, type Runtime } from '../runtime.ts';
 import type { Row } from '../state/row.ts';
+import { referenceTo } from '../state/row.ts';
 import { create } from '../state/transitions.ts';
 import { BATCH_WRITES } from '../store/access.ts';
 import { inParts } from '../store/batcher.ts';
 import type { EntryWrite, Group } from '../store/contract.ts';
-import { append } from '../store/lists.ts';
 import { deleteEntry, insertRow } from '../store/writes.ts';
 import { Turns } from '../time/waiting.ts';
 import { confine } from '../windows/detours.ts';
@@ -23,8 +24,10 @@ const keyTurns = perApp(() => new Turns());
 /** The operations of one call, on their way into the store with their keys and dependencies. */
 export class Batch implements Insertion {
   readonly rows: Row[];
-  /** The drafts of the rows that have ties, and the pages of their dependencies. By id. */
-  readonly #tied = new Map<string, { draft: Prepared; pages: EntryWrite[] }>();
+  /** The drafts of the rows that have a key or dependencies. By id. */
+  readonly #tied = new Map<string, Prepared>();
+  /** The pages of long lists of dependencies, by the token of their row. */
+  readonly #pages = new Map<string, Group>();
   readonly #links = new Map<string, EntryWrite>();
   /** The tokens of rows that were written in the place of those that were made. */
   readonly #rewritten = new Set<string>();
@@ -39,18 +42,16 @@ export class Batch implements Insertion {
     trace: string | null,
   ) {
     this.rows = drafts.map((draft) => {
-      const { dependencies } = draft;
-      const after = dependencies && append(undefined, dependencies.ids, PAGE_SIZE);
-      const ties = after ? { ...draft.ties, after: after.list, afterFailure: dependencies.afterFailure } : draft.ties;
-      const row = confine(create(after ? { ...draft, ties } : draft, now, trace));
-      if (ties && !this.#tied.has(row.id)) this.#tied.set(row.id, { draft, pages: after?.writes ?? [] });
+      const row = confine(create(draft, now, trace));
+      if ((draft.ties?.key !== undefined || draft.dependencies) && !this.#tied.has(row.id))
+        this.#tied.set(row.id, draft);
       return row;
     });
   }
 
   /** Resolves to the stored row for each of `rows`. `onWritten` hears of those that this call wrote. */
   async store(onWritten: (row: Row) => void): Promise<Row[]> {
-    if (this.#tied.size > 0) await checkExist(this.target.access, this.#foreignDependencies());
+    if (this.#tied.size > 0) await this.#addDependencies();
     const others = await insert(this, this.rows);
     const stored = others.size === 0 ? this.rows : this.rows.map((row) => others.get(row.id) ?? row);
     for (const [index, row] of stored.entries()) {
@@ -63,12 +64,12 @@ export class Batch implements Insertion {
     if (!row.ties?.after) return [insertRow(row)];
     const chore = linkChore(row, this.isInTransaction ? 0 : row.createdAt + LINK_MS);
     this.#links.set(row.token, chore);
-    return [insertRow(row), ...(this.#tied.get(row.id)?.pages ?? []), chore];
+    return [insertRow(row), ...(this.#pages.get(row.token) ?? []), chore];
   };
 
   keyed = (row: Row): Promise<Row> => {
     const { access, commit } = this.target;
-    const { definition, replaces } = (this.#tied.get(row.id) as { draft: Prepared }).draft;
+    const { definition, replaces } = this.#tied.get(row.id) as Prepared;
     const { names } = definition;
     let repeat: Row | undefined;
     // Another call with the same id may have won meanwhile, under another key or none.
@@ -92,15 +93,44 @@ export class Batch implements Insertion {
 
   readonly #ownTurns = new Turns();
 
-  /** An item may await an earlier one of the same call, by the id that it was given. */
-  #foreignDependencies(): Set<string> {
-    const [earlier, foreign] = [new Set<string>(), new Set<string>()];
-    for (const { id, position } of this.rows) {
-      for (const dependency of this.#tied.get(id)?.draft.dependencies?.ids ?? [])
-        if (!earlier.has(dependency)) foreign.add(dependency);
-      if (id !== position) earlier.add(id);
+  /** An item may await an earlier one of the same call by its id, unless that has a key and so may never be stored. */
+  async #addDependencies(): Promise<void> {
+    const [earlier, foreign] = [new Map<string, Row>(), new Set<string>()];
+    for (const row of this.rows) {
+      for (const id of this.#tied.get(row.id)?.dependencies?.ids ?? []) {
+        if (earlier.get(id)?.ties?.key !== undefined)
+          throw invalid(
+            'An item of after',
+            id,
+            'that item has a key, so its id may not be the stored one. Store it first, and pass its record.',
+          );
+        if (!earlier.has(id)) foreign.add(id);
+      }
+      if (row.id !== row.position && !earlier.has(row.id)) earlier.set(row.id, row);
     }
-    return foreign;
+    const references = await referencesTo(this.target.access, foreign);
+    // In a call that is repeated, the earlier items are stored already.
+    const own = [
+      ...new Set(
+        [...this.#tied.values()].flatMap(
+          ({ dependencies }) => dependencies?.ids.filter((id) => !foreign.has(id)) ?? [],
+        ),
+      ),
+    ];
+    const stored = own.length > 0 ? await this.target.access.read(own) : [];
+    for (const [index, id] of own.entries()) references.set(id, referenceTo(stored[index] ?? (earlier.get(id) as Row)));
+
+    for (const [index, made] of this.rows.entries()) {
+      const { ids, afterFailure } = this.#tied.get(made.id)?.dependencies ?? {};
+      if (!ids) continue;
+      const { row, writes } = awaiting(
+        made,
+        ids.map((id) => references.get(id) as string),
+        afterFailure,
+      );
+      this.rows[index] = row;
+      this.#pages.set(row.token, writes);
+    }
   }
 
   /** The operations are stored, so a fault here is left to the Operator. */

@@ -1,5 +1,6 @@
 import { OperantError } from '../errors.ts';
 import { countsByQueue, lengthOf } from '../inspection/list.ts';
+import { perApp, type Runtime } from '../runtime.ts';
 import type { Row } from '../state/row.ts';
 import type { Access } from '../store/access.ts';
 import type { StoreClient } from '../store/client.ts';
@@ -12,13 +13,18 @@ import type { Target } from './target.ts';
 const ADMISSION = 'admission';
 
 /** The calls of one client take turns, or they would only make each other lose. */
-const turns = new WeakMap<StoreClient, Turns>();
+const turnsOf = perApp(() => new Turns());
 
 /**
  * A target that refuses rows for which their queue has no room. `limitOf` gives undefined for a row with no limit.
  * A user's transaction could hold the entry for long, so within one the room is only counted.
  */
-export function withMaxPending(client: StoreClient, access: Access, limitOf: (row: Row) => number | undefined): Target {
+export function withMaxPending(
+  runtime: Runtime,
+  client: StoreClient,
+  access: Access,
+  limitOf: (row: Row) => number | undefined,
+): Target {
   const limitsOf = (rows: readonly Row[]): Map<string, number> => {
     const limits = new Map<string, number>();
     for (const row of rows) {
@@ -48,11 +54,9 @@ export function withMaxPending(client: StoreClient, access: Access, limitOf: (ro
       ...queues.map((key, index) => putEntry({ kind: ADMISSION, key, at: 0, data: null }, entries[index])),
     ]);
   };
-  const own = turns.get(client) ?? new Turns();
-  turns.set(client, own);
   return {
     access,
     admit,
-    commit: (group) => (access === client ? own.take(ADMISSION, () => commit(group)) : commit(group)),
+    commit: (group) => (access === client ? turnsOf(runtime).take(ADMISSION, () => commit(group)) : commit(group)),
   };
 }

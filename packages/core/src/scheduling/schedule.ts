@@ -77,7 +77,7 @@ async function store(
     ownLimit !== undefined || (maxPending.size > 0 && drafts.some(({ policy }) => maxPending.has(policy.queue)));
   const limitOf = (row: Row): number | undefined => ownLimit ?? maxPending.get(row.policy.queue);
   const target: Target = limited
-    ? withMaxPending(client, access, limitOf)
+    ? withMaxPending(runtime, client, access, limitOf)
     : { access, commit: (group) => access.commit(group) };
   const batch = new Batch(runtime, target, access !== client, drafts, client.clock.now(), trace);
 

@@ -30,18 +30,19 @@ export function inTransaction(store: Store, transaction: unknown): Access {
 
 /**
  * A savepoint would also roll back whatever the user has sent meanwhile. So the writes of a group that lost are
- * undone by hand, which cannot fail: the transaction has them locked.
+ * undone by hand, which cannot fail: the transaction has them locked. Writes with no condition follow once a group has won.
  */
 async function commitOrUndo(writer: Writer, groups: readonly Group[]): Promise<boolean[]> {
-  const writes = groups.flat();
+  const writes = groups.flat().filter(({ before }) => before !== 'any');
   const applied = await writer.commit(writes.map((write) => [write]));
   const lost = new Set(writes.filter((_, index) => !applied[index]));
   const hasWon = (group: Group): boolean => !group.some((write) => lost.has(write));
-  const undone = groups.flatMap((group) =>
-    hasWon(group) ? [] : group.filter((write) => !lost.has(write) && (write.after || write.before !== 'any')),
+  const reverse = (write: Write): Write => ({ ...write, before: write.after, after: write.before }) as Write;
+  const rest = groups.flatMap((group) =>
+    hasWon(group)
+      ? group.filter(({ before }) => before === 'any')
+      : group.filter((write) => write.before !== 'any' && !lost.has(write)).map(reverse),
   );
-  const reverse = (write: Write): Write =>
-    ({ ...write, before: write.after, after: write.before === 'any' ? undefined : write.before }) as Write;
-  if (undone.length > 0) await writer.commit(undone.map((write) => [reverse(write)]));
+  if (rest.length > 0) await writer.commit(rest.map((write) => [write]));
   return groups.map(hasWon);
 }

@@ -1,6 +1,7 @@
 import { decode } from '../values/codec.ts';
 import type { Thrown } from '../values/thrown.ts';
 import type { Row, State, StoredLog } from './row.ts';
+import { idIn } from './row.ts';
 import { awaitsOthers } from './ties.ts';
 
 export interface AttemptError extends Thrown {
@@ -34,7 +35,7 @@ export interface OperationRecord<Payload = unknown, Result = unknown> {
   readonly group: string | null;
   /** If a schedule made it, the time that it stands for. */
   readonly tick: Date | null;
-  /** When it is canceled, unless it has started by then. */
+  /** When it is canceled, unless it starts by then. */
   readonly expiresAt: Date | null;
   /** Of its payload. */
   readonly version: number;
@@ -83,7 +84,7 @@ export function toRecord(row: Row, payload: unknown = decode(row.payload)): Oper
 function whyWaiting({ ties }: Row): string {
   if (awaitsOthers(ties))
     return ties?.after?.length === 1
-      ? `Waiting for ${ties.after.tail[0]} to end.`
+      ? `Waiting for ${idIn(ties.after.tail[0] ?? '')} to end.`
       : 'Waiting for its dependencies to end.';
   return ties?.solo
     ? 'Waiting for its turn: runs of its schedule do not overlap.'

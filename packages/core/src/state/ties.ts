@@ -18,6 +18,7 @@ export interface Ties {
 
   /** A delay counts from the time for which it was scheduled. */
   readonly expires?: Moment;
+  /** Both go when it starts. */
   readonly deadline?: number;
 
   /** What `by` of its limit gave. */
@@ -27,14 +28,14 @@ export interface Ties {
   /** `IN_LINE` from when it is queued, and then the name of the place that it was given. */
   readonly turn?: string;
 
-  /** The ids of its dependencies. */
+  /** Its dependencies, as `referenceTo` gives them. */
   readonly after?: List<string>;
   /** How many of those, from the first, are known to have ended. */
   readonly met?: number;
   readonly afterFailure?: 'run';
   /** Whether pruning has spared a dependency for its sake. */
   readonly spares?: true;
-  /** The operations that await it, as `referenceTo` gives them. */
+  /** The operations that await it, in the same form. */
   readonly dependants?: List<string>;
   /** Kept past its time, for a dependant. */
   readonly spared?: true;

@@ -54,7 +54,7 @@ export function create(draft: Draft, now: number, trace: string | null = null): 
     tags: draft.tags,
     trace,
     createdAt: now,
-    state: awaitsOthers(draft.ties) ? 'waiting' : 'scheduled',
+    state: 'scheduled',
     shouldRunAt: at,
     queuedAt: null,
     startedAt: null,
@@ -98,6 +98,7 @@ export function claim(row: Row, job: string, lease: string, now: number): Row | 
   // Two processes' readings of the store's clock can differ by a reply's journey.
   next.startedAt = Math.max(now, row.queuedAt ?? 0);
   next.progress = null;
+  if (next.ties?.expires) next.ties = { ...next.ties, expires: undefined, deadline: undefined };
   return next;
 }
 

@@ -1,4 +1,4 @@
-import type { Row } from '../state/row.ts';
+import { idIn, type Row, referenceTo } from '../state/row.ts';
 import { withConsequences } from '../ties/consequences.ts';
 import { Batcher, type BatchRules, type Call, inParts } from './batcher.ts';
 import type { Entry, Group, Write, Writer } from './contract.ts';
@@ -79,6 +79,12 @@ export class Access {
 
   async readOne(id: string): Promise<Row | undefined> {
     return (await this.read([id]))[0];
+  }
+
+  /** Gives undefined where the operation is gone, even if another now has its id. */
+  async follow(references: readonly string[]): Promise<(Row | undefined)[]> {
+    const rows = references.length > 0 ? await this.read(references.map(idIn)) : [];
+    return rows.map((row, index) => (row && referenceTo(row) === references[index] ? row : undefined));
   }
 
   entry<Data>(kind: string, key: string): Promise<Entry<Data> | undefined> {

@@ -8,17 +8,17 @@ const CHORE = 'chore';
 
 /** Work that a write leaves for the Operator. It is stored with that write, and doing it twice does no harm. */
 export type Chore =
-  /** Tell these operations' dependencies that they are awaited. */
+  /** Tell an operation's dependencies that they are awaited. */
   | { readonly task: 'link'; readonly id: string }
   /** Tell the dependants of an operation that has ended, and let go of the dependencies that were spared for it. */
-  | ({ readonly task: 'notify'; readonly id: string; readonly outcome: State | 'deleted' } & Pick<
+  | ({ readonly task: 'notify'; readonly of: string; readonly outcome: State | 'deleted' } & Pick<
       Ties,
       'dependants' | 'after' | 'spares'
     >)
   /** Remove a deleted operation from its key's entry. */
   | { readonly task: 'free key'; readonly entry: string }
   | ({ readonly task: 'drop steps' } & Pick<Ties, 'steps'>)
-  /** Hand on the places of a line that a person has taken an operation out of. */
+  /** Hand on the places of a line that an operation was taken out of. */
   | { readonly task: 'review'; readonly line: string };
 
 export function leaveChore(chore: Chore, at = 0, key: string = newToken()): EntryWrite {

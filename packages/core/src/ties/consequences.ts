@@ -1,5 +1,6 @@
 import { dependencyConsequences } from '../dependencies/consequences.ts';
 import { keyConsequences } from '../keys/holders.ts';
+import { limitConsequences } from '../limits/room.ts';
 import { stepConsequences } from '../steps/stored.ts';
 import type { EntryWrite, Group, RowWrite } from '../store/contract.ts';
 import { deadlineConsequences } from '../windows/deadlines.ts';
@@ -11,6 +12,7 @@ const FEATURES: readonly Consequences[] = [
   keyConsequences,
   deadlineConsequences,
   dependencyConsequences,
+  limitConsequences,
   stepConsequences,
 ];
 

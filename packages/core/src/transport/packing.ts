@@ -49,8 +49,8 @@ export function pack(rows: readonly Row[], { backlog, slots, slow }: Demand): Ro
   return jobs;
 }
 
-export function byPolicy(rows: readonly Row[]): Row[][] {
-  const packs = new Map<Row['policy'], Row[]>();
-  for (const row of rows) packs.get(row.policy)?.push(row) ?? packs.set(row.policy, [row]);
+export function groupedBy(rows: readonly Row[], kindOf: (row: Row) => unknown): Row[][] {
+  const packs = new Map<unknown, Row[]>();
+  for (const row of rows) packs.get(kindOf(row))?.push(row) ?? packs.set(kindOf(row), [row]);
   return [...packs.values()];
 }

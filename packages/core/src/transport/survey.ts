@@ -22,6 +22,11 @@ export class Survey {
 
   constructor(private readonly client: StoreClient) {}
 
+  /** Of all live workers. */
+  get slots(): number {
+    return this.#slots;
+  }
+
   async refresh(): Promise<void> {
     if (performance.now() - this.#readAt < FRESH_MS) return;
     const [leases, queues] = await Promise.all([liveLeases(this.client), readQueues(this.client)]);

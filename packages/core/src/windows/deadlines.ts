@@ -6,7 +6,7 @@ import { deleteEntry, putEntry } from '../store/writes.ts';
 const DEADLINE = 'deadline';
 
 export function deadlineOf(row: Row | undefined): number | undefined {
-  return row?.attempts === 0 && !hasEnded(row.state) ? row.ties?.deadline : undefined;
+  return row && !hasEnded(row.state) ? row.ties?.deadline : undefined;
 }
 
 export function deadlineConsequences({ key, before, after }: RowWrite): EntryWrite[] {
