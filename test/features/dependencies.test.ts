@@ -108,6 +108,20 @@ it('keeps a finished dependency for the retry of a dependant that failed', async
   await expect.poll(() => app.get(after[1].id)).toBeUndefined();
 });
 
+it('does not let a retry sum up a part of its dependencies', async () => {
+  const [Task, Sum] = [
+    define('task', { run: echo }),
+    define('sum', { run: (task) => (task.attempt === 1 ? task.fail() : sum(task)), tries: 1 }),
+  ];
+  const app = createTestApp({ operations: [Task, Sum] });
+  const after = await app.scheduleMany(Task, payloads(2));
+  const { id } = await app.dispatch(Sum, undefined, { after });
+  await expect(app.drain()).rejects.toThrow(/fail/);
+  await app.delete(after[0].id);
+  await app.retry(id);
+  await expect(app.drain()).rejects.toThrow(/1 of its dependencies were deleted/);
+});
+
 it('runs any acyclic graph in order, and fails just what follows a failure', async () => {
   const node = fc.record({
     edges: fc.array(fc.nat(), { maxLength: 3 }),

@@ -91,6 +91,7 @@ it('gives processes that race for a key one record, which the CLI finds', async 
   const ids = await Promise.all([1, 2, 3, 4].map(async () => (await cli('dispatch', 'task', '--key', 'k 1')).stdout));
   expect(new Set(ids).size).toBe(1);
   expect((await cli('show', 'task', '--key', 'k 1')).stdout).toMatch(new RegExp(`${ids[0]}[^]*key +k 1`));
+  expect((await cli('cancel', 'task', '--key', 'k 1')).stdout).toBe('Canceled 1 operation.');
 });
 
 it.each(['COMMIT', 'ROLLBACK'])('holds a key and a dependant in a transaction until its %s', async (end) => {

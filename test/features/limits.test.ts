@@ -85,6 +85,15 @@ describe.each(BACKENDS)('limits on $name', ({ fresh }) => {
     expect((await app.list()).items.filter(({ startedAt }) => +startedAt < until)).toEqual([]);
   });
 
+  it('follow a deploy that raises a rate', async () => {
+    const [place, task] = [fresh(), (max) => define('task', { limit: { rate: { max, per: '1h' } } })];
+    const old = await runningApp(place, [task(1)]);
+    await old.scheduleMany('task', payloads(4));
+    await countsReach(old, { finished: 1, waiting: 3 });
+    await old.close();
+    await countsReach(await runningApp(place, [task(100)]), { finished: 4 });
+  });
+
   it('count the claims of outside consumers', async () => {
     const Task = define('task', { limit: { concurrency: 2 } });
     const app = appOn(fresh(), [Task]);

@@ -96,6 +96,16 @@ describe('ticks', () => {
   });
 });
 
+it("gives a schedule its class's key, and a window its zone", async () => {
+  const Task = define('task', { key: (tenant) => tenant });
+  const app = createTestApp({ operations: [Task], now: '2030-01-01T00:00Z' });
+  const times = { cron: '0 2 * * *', timezone: 'Asia/Tokyo', window: { from: '22:00', to: '06:00' } };
+  for (const payload of ['a', 'b']) await app.repeat(Task, { ...times, payload });
+  await app.advance('17h');
+  expect((await app.schedules()).items.map(({ key }) => key)).toEqual(['a', 'b']);
+  expect(await app.counts()).toMatchObject({ finished: 2 });
+});
+
 it('keeps the runs of a schedule apart within the wider limit of its class', async () => {
   const held = gate();
   const Task = define('task', {

@@ -17,6 +17,8 @@ describe.each(BACKENDS)('versions on $name', ({ fresh }) => {
     const New = define('mail.greet', { run, queue: () => {}, payload, version: 3, upgrade, formerNames: ['greet'] });
     const app = appOn(place, [New]);
     expect((await app.dispatch(New, { names: [], loud: true }, { key: 'k' })).id).toBe(stored.id);
+    const newer = await app.schedule(New, 'in 1h', { names: [], loud: true }, { key: 'other' });
+    expect((await old.dispatch(Old, { name: 'Cy' }, { key: 'other' })).id).toBe(newer.id);
     await runningApp(place, [New]);
     expect(await app.result(stored)).toEqual({ names: ['Ada'], loud: false });
     await expect

@@ -7,6 +7,7 @@ const SHOWN = 20;
 export interface Expectation<Payload = unknown> {
   /** An object matches a payload that has at least its fields. */
   payload?: Payload extends object ? Partial<Payload> : Payload;
+  key?: string | number;
   /** A time, or a delay from the test's present. */
   at?: When;
   /** Exactly this many. Default: one or more. */
@@ -20,12 +21,13 @@ export function assertAmong(
   expected: Expectation,
   now: number,
 ): OperationRecord[] {
-  checkKeys('An expectation', expected, ['payload', 'at', 'count']);
+  checkKeys('An expectation', expected, ['payload', 'key', 'at', 'count']);
   const at = expected.at === undefined ? undefined : timeOf(parseWhen('at', expected.at), now);
   const found = pending.filter(
     (record) =>
       record.name === name &&
       (expected.payload === undefined || contains(record.payload, expected.payload)) &&
+      (expected.key === undefined || record.key === String(expected.key)) &&
       (at === undefined || record.shouldRunAt.getTime() === at),
   );
   if (expected.count === undefined ? found.length > 0 : found.length === expected.count) return found;

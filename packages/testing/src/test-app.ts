@@ -85,7 +85,7 @@ export class TestApp extends App {
   async advance(by: Duration): Promise<void> {
     const until = this.#time.now + parseDuration('The time to advance by', by);
     // A failure in `dispatchNow` has reached its caller already.
-    this.#failures = [];
+    this.#failures = this.#failures.filter(({ errors }) => errors.at(-1)?.code === 'DEPENDENCY_FAILED');
     for (let next = this.#time.now; next <= until; ) {
       this.#time.now = Math.max(next, this.#time.now);
       this.#madeThisInstant = 0;

@@ -42,7 +42,10 @@ export function addActionCommands(program: Command): void {
       `${verb} invoice-2030-05`,
       ...(isBulk(verb) ? [`${verb} --name user.welcome --where userId=7`] : []),
     );
-    command.action((ids: string[], { all, yes, json, ...filter }: ActOptions) => {
+    command.action((words: string[], { all, yes, json, ...given }: ActOptions) => {
+      // As with show, the word before --key names the class.
+      const isByKey = words.length === 1 && given.key !== undefined && given.name === undefined;
+      const [ids, filter] = isByKey ? [[], { ...given, name: words[0]?.trim() }] : [words, given];
       if (ids.length > 0 === (Object.keys(filter).length > 0 || !!all)) {
         throw new OperantError('INVALID_ARGUMENT', `Give ${verb} either ids, or a filter such as --name, or --all.`);
       }

@@ -15,6 +15,7 @@ import { DEFAULT_POLICY, type Policy } from '../state/policy.ts';
 import { type Duration, parseDuration } from '../time/duration.ts';
 import type { Moment } from '../time/when.ts';
 import { type Lineage, parseLineage, VERSION_OPTIONS, type VersionOptions } from '../versions/upgrades.ts';
+import { withZone } from '../windows/options.ts';
 import type { OperationClass, Output } from './operation.ts';
 import { applyOptions, type LifeOptions, RUN_OPTIONS, type RunOptions } from './options.ts';
 
@@ -102,7 +103,7 @@ export function define(Class: OperationClass, options: OperationOptions, isContr
     label,
     names: [...new Set([name, ...lineage.formerNames])],
     isContract,
-    policy: applyOptions({ ...DEFAULT_POLICY, ...own }, options, label),
+    policy: applyOptions({ ...DEFAULT_POLICY, ...own }, withZone(options, options.timezone), label),
     schema,
     lineage,
     tagsOf: typeof tags === 'function' ? tags : fixedTags && ((): string[] => fixedTags),
@@ -110,7 +111,9 @@ export function define(Class: OperationClass, options: OperationOptions, isContr
     keyRules: parseKeyRules(DEFAULT_KEY_RULES, options, label),
     groupOf: limit?.by,
     expires: expires === undefined ? undefined : { delay: parseDuration(`expires in ${label}`, expires) },
-    recurrence: RECURRENCE_OPTIONS.some((option) => options[option] !== undefined)
+    recurrence: RECURRENCE_OPTIONS.some(
+      (option) => options[option] !== undefined && !(option === 'timezone' && options.window),
+    )
       ? parseRecurrence(options, label)
       : undefined,
   };

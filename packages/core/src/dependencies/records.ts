@@ -1,3 +1,4 @@
+import { OperantError } from '../errors.ts';
 import { type OperationRecord, toRecord } from '../state/record.ts';
 import type { Row } from '../state/row.ts';
 import type { Access } from '../store/access.ts';
@@ -11,4 +12,15 @@ export async function dependenciesOf(access: Access, { ties }: Row, limit = Infi
     if (records.length === limit) break;
   }
   return records;
+}
+
+/** For `run()`. One that counts on all of them having finished must not sum up a part in silence. */
+export async function dependenciesForRun(access: Access, row: Row): Promise<OperationRecord[]> {
+  const records = await dependenciesOf(access, row);
+  const missing = (row.ties?.after?.length ?? 0) - records.length;
+  if (missing === 0 || row.ties?.afterFailure) return records;
+  throw new OperantError(
+    'NOT_FOUND',
+    `${missing} of its dependencies were deleted, so their records cannot be read. Dispatch them and this operation again.`,
+  );
 }

@@ -1,15 +1,14 @@
 import { hasEnded, type Row } from '../state/row.ts';
-import { awaitsOthers } from '../state/ties.ts';
 import { tie } from '../state/transitions.ts';
 import type { Access } from '../store/access.ts';
 import type { StoreClient } from '../store/client.ts';
 import { type List, walk } from '../store/lists.ts';
 import { updateRow } from '../store/writes.ts';
 
-/** A dependant that still needs this operation's record. With `orRetry`, so does one that ended before its wait did. */
+/** A dependant that still needs this operation's record. With `orRetry`, so does one that could be retried. */
 export async function keeperOf(access: Access, { ties }: Row, orRetry = false): Promise<Row | undefined> {
   const keeps = (row: Row | undefined): boolean =>
-    !!row && (!hasEnded(row.state) || (orRetry && awaitsOthers(row.ties)));
+    !!row && (!hasEnded(row.state) || (orRetry && row.state !== 'finished'));
   let keeper: Row | undefined;
   // The last is likely to end last, and the row is looked at again only then.
   for await (const references of walk(access, ties?.dependants))

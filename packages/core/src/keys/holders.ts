@@ -1,6 +1,6 @@
 import { hasEnded, type Row, referenceTo } from '../state/row.ts';
 import type { Access } from '../store/access.ts';
-import type { Entry, EntryWrite, RowWrite } from '../store/contract.ts';
+import type { EntryWrite, RowWrite } from '../store/contract.ts';
 import { deleteEntry, keyFor, putEntry } from '../store/writes.ts';
 import { leaveChore } from '../ties/chores.ts';
 
@@ -17,7 +17,7 @@ export interface KeyState {
   take(rows: readonly Row[]): EntryWrite[];
 }
 
-/** `names` begins with the name under which it would be taken. An entry under another name is kept in step while it lasts. */
+/** A key is written under each name that its class has had, so that the old code of a rolling deploy sees it too. */
 export async function readKey(access: Access, names: readonly string[], key: string): Promise<KeyState> {
   const keys = names.map((name) => keyFor(name, key));
   const entries = await Promise.all(keys.map((own) => access.entry<string[]>(KEY, own)));
@@ -27,11 +27,7 @@ export async function readKey(access: Access, names: readonly string[], key: str
       entries.toReversed().flatMap((entry) => entry?.data ?? []),
     ),
     take: (rows) =>
-      keys.flatMap((own, index) =>
-        index > 0 && !entries[index]
-          ? []
-          : putEntry({ kind: KEY, key: own, at: 0, data: rows.map(referenceTo) }, entries[index]),
-      ),
+      keys.map((own, index) => putEntry({ kind: KEY, key: own, at: 0, data: rows.map(referenceTo) }, entries[index])),
   };
 }
 
@@ -56,15 +52,13 @@ export function holderAmong(rows: readonly Row[]): Row | undefined {
 
 export function keyConsequences({ before, after }: RowWrite): EntryWrite[] {
   const key = before?.ties?.key;
-  if (!before || key === undefined || after?.policy.name === before.policy.name) return [];
-  return [leaveChore({ task: 'free key', entry: keyFor(before.policy.name, key) })];
+  return !before || after || key === undefined ? [] : [leaveChore({ task: 'free key', name: before.policy.name, key })];
 }
 
-/** Removes an entry once its operations are gone, or have passed to another name. */
-export async function freeKey(access: Access, key: string): Promise<void> {
-  const entry: Entry<string[]> | undefined = await access.entry(KEY, key);
-  if (!entry) return;
-  const rows = await rowsOf(access, entry.data);
-  if (!rows.some(({ policy, ties }) => keyFor(policy.name, ties?.key ?? null) === key))
-    await access.commit([deleteEntry(entry, entry)]);
+/** Removes a key's entries once their operations are gone. */
+export async function freeKey(access: Access, names: readonly string[], key: string): Promise<void> {
+  for (const name of names) {
+    const entry = await access.entry<string[]>(KEY, keyFor(name, key));
+    if (entry && (await rowsOf(access, entry.data)).length === 0) await access.commit([deleteEntry(entry, entry)]);
+  }
 }

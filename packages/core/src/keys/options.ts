@@ -35,12 +35,13 @@ export function parseKeyRules(base: KeyRules, { ifExists, uniqueFor }: KeyOption
 export function parseKey(
   options: KeyOptions & { key?: Key },
   derive: (() => unknown) | undefined,
+  { uniqueFor }: KeyRules,
   label: string,
 ): string | undefined {
   if (options.key !== undefined) return checkText('key', options.key);
   if (derive) return checkText(`The key that ${label} made from its payload`, derive());
-  if (options.ifExists === undefined && options.uniqueFor === undefined) return undefined;
-  throw invalid('key', undefined, 'ifExists and uniqueFor need one. Give it in the call or the class.');
+  if (options.ifExists === undefined && options.uniqueFor === undefined && uniqueFor === 0) return undefined;
+  throw invalid('key', undefined, `ifExists and uniqueFor need one. Give it in the call, or in ${label}.`);
 }
 
 /** The record is what holds the key, so it is kept for as long as that. */

@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Registry } from '../definition/registry.ts';
 import { checkInteger, checkKeys } from '../input/checks.ts';
 import { LIMITS } from '../input/limits.ts';
 import type { StoreClient } from '../store/client.ts';
@@ -39,4 +41,16 @@ export async function activeGroups(client: StoreClient, options: { limit?: numbe
     if (groups.length >= most) break;
   }
   return groups.slice(0, most);
+}
+
+/** The lines whose class has other numbers now. One that waits for its rate would not be looked at until its old time. */
+export async function linesToReview(registry: Registry, client: StoreClient): Promise<string[]> {
+  const lines: string[] = [];
+  for await (const page of client.scan<Ledger>(LIMIT)) {
+    for (const { key, data } of page) {
+      const limit = registry.find(data.name)?.policy.limit;
+      if (limit && !data.ofSchedule && !isDeepStrictEqual(limit, data.limit)) lines.push(key);
+    }
+  }
+  return lines;
 }

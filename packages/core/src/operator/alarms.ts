@@ -1,6 +1,7 @@
 import { link } from '../dependencies/link.ts';
 import { notify } from '../dependencies/notify.ts';
 import { freeKey } from '../keys/holders.ts';
+import { namesOf } from '../keys/lookup.ts';
 import { limiterOf } from '../limits/limiter.ts';
 import type { ScheduleData } from '../recurring/entries.ts';
 import { fire } from '../recurring/fire.ts';
@@ -43,7 +44,7 @@ export async function ringAlarms(
 
 async function doChores({ runtime, client }: Host, entries: Entry<Chore>[]): Promise<void> {
   const doOne = async (chore: Exclude<Chore, { task: 'notify' }>): Promise<unknown> => {
-    if (chore.task === 'free key') return freeKey(client, chore.entry);
+    if (chore.task === 'free key') return freeKey(client, await namesOf(runtime, chore.name), chore.key);
     if (chore.task === 'drop steps') return client.commitAll(drop(chore.steps));
     if (chore.task === 'review') return limiterOf(runtime).review(chore.line, true);
     const dependant = await client.readOne(chore.id);

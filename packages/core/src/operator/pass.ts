@@ -33,7 +33,7 @@ export async function openStation(runtime: Runtime): Promise<Station> {
   const host = { runtime, injector, client: await runtime.client() };
   const transport = await runtime.transport();
   const queueing = new Queueing(host, transport);
-  if (runtime.registry.all.some(({ recurrence }) => recurrence)) await queueing.declareSchedules();
+  if (runtime.registry.all.some(({ recurrence }) => recurrence)) await queueing.applyDeploy();
   return { ...host, transport, queueing };
 }
 

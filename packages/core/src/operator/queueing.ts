@@ -1,6 +1,5 @@
 import { lacksClass } from '../definition/registry.ts';
 import { limiterOf } from '../limits/limiter.ts';
-import { declareSchedules } from '../recurring/declare.ts';
 import type { Host } from '../running/context.ts';
 import { refuse } from '../running/refusal.ts';
 import { laneOf, type Row, UNKNOWN_TO_OPERATOR } from '../state/row.ts';
@@ -13,6 +12,7 @@ import { forgetJob, newJob, recordJob } from '../transport/jobs.ts';
 import { groupedBy, pack } from '../transport/packing.ts';
 import { Survey } from '../transport/survey.ts';
 import { detourOf, reportDetour } from '../windows/detours.ts';
+import { applyDeploy } from './deploy.ts';
 import { Hooks } from './hooks.ts';
 import { Outbox } from './outbox.ts';
 
@@ -62,8 +62,8 @@ export class Queueing {
   readonly #blockedLanes = new Map<string, string>();
   readonly outbox: Outbox;
   #pageSize = FIRST_PAGE;
-  /** Whether the stored schedules are known to agree with the classes. */
-  #declared = false;
+  /** Whether the stored schedules and limits are known to agree with the classes. */
+  #isDeployed = false;
 
   constructor(
     private readonly host: Host,
@@ -83,9 +83,9 @@ export class Queueing {
     const askedAt = performance.now();
     const { rows, now, next, alarm } = await client.store.due({ until, limit, skipLanes });
     client.clock.observe(now, askedAt);
-    // With no alarm stored there is no schedule, so an app that has none makes no call for them.
-    if (!this.#declared && alarm !== null) return this.declareSchedules().then(() => this.page(until));
-    this.#declared = true;
+    // With no alarm stored there is no schedule or limit, so an app that has none makes no call for them.
+    if (!this.#isDeployed && alarm !== null) return this.applyDeploy().then(() => this.page(until));
+    this.#isDeployed = true;
     const counts = { queued: 0, refused: 0 };
     if (rows.length === 0) return { ...counts, found: false, blocked: this.#blockedLanes.size > 0, next, alarm };
 
@@ -108,9 +108,9 @@ export class Queueing {
     return { ...counts, found: true, blocked: this.#blockedLanes.size > 0, next, alarm };
   }
 
-  async declareSchedules(): Promise<void> {
-    await declareSchedules(this.host.runtime, this.host.client);
-    this.#declared = true;
+  async applyDeploy(): Promise<void> {
+    await applyDeploy(this.host);
+    this.#isDeployed = true;
   }
 
   #skipBlocked(rows: Row[]): Row[] {

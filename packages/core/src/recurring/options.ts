@@ -21,6 +21,12 @@ export function parseRecurrence(
   { cron, timezone = 'UTC', missed = 'last', overlap = false }: RecurrenceOptions,
   where: string,
 ): Recurrence {
+  if (cron === undefined)
+    throw invalid(
+      `cron in ${where}`,
+      cron,
+      "a schedule needs one, such as '0 9 * * *', and timezone, missed and overlap need a schedule.",
+    );
   parseCron(cron, timezone);
   if (typeof overlap !== 'boolean') throw invalid(`overlap in ${where}`, overlap, 'must be true or false.');
   return {

@@ -5,20 +5,22 @@ import { checkInteger, checkKeys, checkText } from '../input/checks.ts';
 import { LIMITS } from '../input/limits.ts';
 import { formatCursor, parseCursor } from '../inspection/cursor.ts';
 import type { Key } from '../keys/options.ts';
-import { prepareTick } from '../scheduling/draft.ts';
+import { prepare, prepareTick } from '../scheduling/draft.ts';
 import { encodePolicy } from '../state/policy.ts';
 import type { StoreClient } from '../store/client.ts';
 import type { Entry, EntryWrite } from '../store/contract.ts';
 import { deleteEntry, keyFor, putEntry } from '../store/writes.ts';
 import { parseCron } from '../time/cron.ts';
 import { type Duration, parseDuration } from '../time/duration.ts';
+import { NOW } from '../time/when.ts';
 import { decode } from '../values/codec.ts';
+import { withZone } from '../windows/options.ts';
 import { SCHEDULE, type ScheduleData } from './entries.ts';
 import { parseRecurrence, RECURRENCE_OPTIONS, type Recurrence, type RecurrenceOptions } from './options.ts';
 
 export type RepeatOptions<Payload = unknown> = RecurrenceOptions &
   RunOptions & {
-    /** Tells the schedules of a class apart, as a tenant's id does. Default: the empty text. */
+    /** Tells the schedules of a class apart, as a tenant's id does. Default: the class's key for the payload, or else the empty text. */
     key?: Key;
     cron: string;
     tags?: readonly string[];
@@ -45,11 +47,13 @@ export interface SchedulePage {
 
 export async function repeat(client: StoreClient, definition: Definition, given: RepeatOptions): Promise<Schedule> {
   checkKeys('repeat()', given, ['key', 'payload', 'tags', 'expires', ...RECURRENCE_OPTIONS, ...RUN_OPTIONS]);
-  const { key = '', payload, cron, timezone, missed, overlap, ...options } = given;
-  if (Object.hasOwn(given, 'key') && given.key === undefined)
+  const { key: own, payload, cron, timezone, missed, overlap, ...rest } = given;
+  const options = withZone(rest, timezone);
+  if (Object.hasOwn(given, 'key') && own === undefined)
     throw invalid('key', undefined, 'must be a text. Leave it out for a single schedule.');
   if (options.expires !== undefined) parseDuration('expires', options.expires);
   const recurrence = parseRecurrence({ cron, timezone, missed, overlap }, 'repeat()');
+  const key = own ?? (definition.keyOf ? (await prepare(definition, NOW, payload, {})).ties?.key : '');
   return toSchedule(await putSchedule(client, definition, checkText('key', key), recurrence, payload, options));
 }
 

@@ -112,6 +112,7 @@ function wrongState({ id, state, ties }: Row): OperantError {
 function outcomeOf({ id, policy, failures }: Row, row: Row | undefined, cause: unknown): unknown {
   if (!row || row.finishedAt !== null) return resultOf(id, row && toRecord(row), cause);
   if (row.failures > failures) return resultOf(id, { ...toRecord(row), state: 'failed' }, cause);
-  const message = `${policy.name} (${id}) was postponed, interrupted or kept back by its limit or window, and is left to the workers. Wait for it with app.result().`;
+  const { reason, shouldRunAt } = toRecord(row);
+  const message = `${policy.name} (${id}) is left to the workers, due ${shouldRunAt.toISOString()}. ${reason ?? 'It was postponed.'}`;
   throw new OperantError('OPERATION_POSTPONED', message, { ids: [id] });
 }

@@ -1,5 +1,5 @@
 import { andThen, type Eventual, parsePayload } from '../definition/payload.ts';
-import { dependenciesOf } from '../dependencies/records.ts';
+import { dependenciesForRun } from '../dependencies/records.ts';
 import { OperantError, show } from '../errors.ts';
 import { LIMITS } from '../input/limits.ts';
 import { limiterOf } from '../limits/limiter.ts';
@@ -105,7 +105,7 @@ export class Run extends Context {
   }
 
   override dependencies(): Promise<OperationRecord[]> {
-    return persistently(this.host.persistence, () => dependenciesOf(this.host.client, this.row));
+    return persistently(this.host.persistence, () => dependenciesForRun(this.host.client, this.row));
   }
 
   protected override keepLog(line: LogLine): void {

@@ -37,7 +37,7 @@ export function prepare(
 ): Eventual<Prepared> {
   return andThen(acceptPayload(definition, payload), ({ value, output }) => {
     const { keyOf, tagsOf, label } = definition;
-    const key = parseKey(options, keyOf && ((): unknown => keyOf(output)), label);
+    const key = parseKey(options, keyOf && ((): unknown => keyOf(output)), definition.keyRules, label);
     const { replaces, uniqueFor } =
       key === undefined ? DEFAULT_KEY_RULES : parseKeyRules(definition.keyRules, options, 'this call');
     const dependencies =
@@ -64,7 +64,7 @@ export function prepare(
 
 /** For what a schedule makes. Each tick is an operation of its own, so it takes no key. */
 export async function prepareTick(definition: Definition, payload: unknown, options: ItemOptions): Promise<Prepared> {
-  return prepare({ ...definition, keyOf: undefined }, NOW, payload, options);
+  return prepare({ ...definition, keyOf: undefined, keyRules: DEFAULT_KEY_RULES }, NOW, payload, options);
 }
 
 function tiesOf(

@@ -1,3 +1,4 @@
+import { hasCode } from '../errors.ts';
 import type { Outage } from '../outage.ts';
 import { sleep } from '../time/waiting.ts';
 
@@ -20,7 +21,7 @@ export async function persistently<T>(persistence: Persistence | undefined, call
 }
 
 export async function pauseOrThrow(error: unknown, persistence: Persistence | undefined): Promise<void> {
-  if (!persistence || persistence.signal.aborted) throw error;
+  if (!persistence || persistence.signal.aborted || hasCode(error, 'NOT_FOUND')) throw error;
   persistence.outage.report(error);
   await sleep(RETRY_MS, persistence.signal);
 }

@@ -16,7 +16,7 @@ export type Chore =
       'dependants' | 'after' | 'spares'
     >)
   /** Remove a deleted operation from its key's entry. */
-  | { readonly task: 'free key'; readonly entry: string }
+  | { readonly task: 'free key'; readonly name: string; readonly key: string }
   | ({ readonly task: 'drop steps' } & Pick<Ties, 'steps'>)
   /** Hand on the places of a line that an operation was taken out of. */
   | { readonly task: 'review'; readonly line: string };

@@ -4,6 +4,7 @@ import type { Window } from '../state/policy.ts';
 import { checkTimezone } from '../time/cron.ts';
 import { type Duration, parseDuration } from '../time/duration.ts';
 import { type Moment, parseWhen, type When } from '../time/when.ts';
+import { isPlainObject } from '../values/codec.ts';
 
 export interface WindowOptions {
   /** A time of day, such as `'22:00'`. Default: midnight. */
@@ -12,7 +13,7 @@ export interface WindowOptions {
   to?: string;
   /** The days on which it opens, such as `'mon-fri'` or `['sat', 'sun']`. Default: all. */
   days?: string | readonly string[];
-  /** Default UTC. */
+  /** Default: the `timezone` that stands beside the window, or else UTC. */
   timezone?: string;
 }
 
@@ -28,6 +29,16 @@ export function parseWindow(subject: string, options: WindowOptions): Window | n
   const days = options.days === undefined ? [...DAYS.keys()] : parseDays(`days of ${subject}`, options.days);
   const timezone = checkTimezone(options.timezone ?? 'UTC');
   return from === to && days.length === DAYS.length ? null : { from, to, days, timezone };
+}
+
+/** A `timezone` beside a window is the window's too, unless that has its own. */
+export function withZone<Options extends { window?: WindowOptions }>(
+  options: Options,
+  timezone: string | undefined,
+): Options {
+  return timezone !== undefined && isPlainObject(options.window)
+    ? { ...options, window: { timezone, ...options.window } }
+    : options;
 }
 
 function parseTime(subject: string, value: unknown = '00:00'): number {
