@@ -59,6 +59,29 @@ describe('the dashboard in a browser', () => {
     await shows(/3 finished[\s\S]*0 of 10/);
   });
 
+  it('shows schedules, limits, keys, steps and dependencies, as text and on a phone', async () => {
+    const Odd = define('odd', { run: (op) => op.step(MARKUP, () => MARKUP), limit: { by: () => MARKUP, rate: { max: 1, per: '1h' } } });
+    const app = appOn(SQLITE.fresh(), [Odd]);
+    await app.dispatchNow(Odd);
+    const [done] = (await app.list()).items;
+    const { id } = await app.dispatch(Odd, undefined, { key: MARKUP, after: done });
+    await app.repeat(Odd, { key: MARKUP, cron: '0 0 29 2 *' });
+    await app.operator().queue();
+    const { page, shows } = await mounted(app, '', { viewport: { width: 375, height: 700 } });
+    const pages = {
+      schedules: /<img.*0 0 29 2/s,
+      limits: /<img.*1 of 1 in 1h/s,
+      'operations&state=waiting': /a place under its limit.*<img/s,
+      [`operation&id=${done.id}`]: /Steps done: 1.*<img/is,
+      [`operation&id=${id}`]: /<img.*Dependencies: 1.*finished/is,
+    };
+    for (const [view, text] of Object.entries(pages)) {
+      await page.goto(new URL(`?view=${view}`, page.url()).href);
+      await shows(text);
+      expect(await page.evaluate(() => [document.images.length, document.documentElement.scrollWidth]), view).toEqual([0, 375]);
+    }
+  });
+
   it('warns of a stopped Operator and an unserved queue, shows markup as text, and fits a phone', async () => {
     const Odd = define(MARKUP, { run: (op) => op.logger.warn(MARKUP) ?? op.fail(MARKUP) });
     const app = appOn(SQLITE.fresh(), [Odd]);

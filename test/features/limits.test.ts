@@ -57,7 +57,7 @@ describe.each(BACKENDS)('limits on $name', ({ fresh }) => {
     const [first, second] = await app.scheduleMany(Task, ofTenants(500, 1));
     await app.result(await app.dispatch(Task, { tenant: 'other' }));
     await countsReach(app, { running: 1, waiting: 499 });
-    expect(await app.limits()).toMatchObject([{ name: 'task', group: 't0', active: 1, concurrency: 1 }]);
+    await expect.poll(() => app.limits()).toMatchObject([{ name: 'task', group: 't0', active: 1, concurrency: 1 }]);
     expect(await app.get(second.id)).toMatchObject({
       attempts: 0,
       group: 't0',
