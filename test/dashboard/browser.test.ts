@@ -60,7 +60,10 @@ describe('the dashboard in a browser', () => {
   });
 
   it('shows schedules, limits, keys, steps and dependencies, as text and on a phone', async () => {
-    const Odd = define('odd', { run: (op) => op.step(MARKUP, () => MARKUP), limit: { by: () => MARKUP, rate: { max: 1, per: '1h' } } });
+    const Odd = define('odd', {
+      run: (op) => op.step(MARKUP, () => MARKUP),
+      limit: { by: () => MARKUP, rate: { max: 1, per: '1h' } },
+    });
     const app = appOn(SQLITE.fresh(), [Odd]);
     await app.dispatchNow(Odd);
     const [done] = (await app.list()).items;
@@ -78,7 +81,9 @@ describe('the dashboard in a browser', () => {
     for (const [view, text] of Object.entries(pages)) {
       await page.goto(new URL(`?view=${view}`, page.url()).href);
       await shows(text);
-      expect(await page.evaluate(() => [document.images.length, document.documentElement.scrollWidth]), view).toEqual([0, 375]);
+      expect(await page.evaluate(() => [document.images.length, document.documentElement.scrollWidth]), view).toEqual([
+        0, 375,
+      ]);
     }
   });
 

@@ -184,15 +184,26 @@ export class CommitPlan {
   }
 
   #moveEntries({ writes, keys }: Move<EntryWrite>): void {
+    const steps = this.#steps;
     const { kind, after } = writes[0] as EntryWrite;
     // Also before a put, so that a lease can be renewed on a full Redis.
-    this.#steps.add('ZREM', `order:${kind}`, keys);
-    if (after) {
-      const entries = writes.map((write) => write.after as Entry);
-      this.#steps.add('HSET', `entries:${kind}`, keys, { of: entries, write: writeEntry });
-      this.#steps.add('ZADD', `order:${kind}`, keys, numbers(entries.map((entry) => entry.at)));
-      if (isAlarm(kind)) for (const { at } of entries) this.#hint = Math.min(this.#hint, at);
-    } else this.#steps.add('HDEL', `entries:${kind}`, keys);
+    steps.add('ZREM', `order:${kind}`, after ? { ...keys, count: 1 } : keys);
+    if (!after) return void steps.add('HDEL', `entries:${kind}`, keys);
+    steps.add('HSET', `entries:${kind}`, keys, {
+      of: writes,
+      write: (out, write) => writeEntry(out, write.after as Entry),
+    });
+    const moved = writes.filter(
+      (write, index) => index === 0 || (write.before as Entry | undefined)?.at !== write.after?.at,
+    );
+    const times = moved.map((write) => write.after?.at as number);
+    steps.add(
+      'ZADD',
+      `order:${kind}`,
+      moved.length === writes.length ? keys : steps.items(moved, ({ key }) => key),
+      numbers(times),
+    );
+    if (isAlarm(kind)) for (const at of times) this.#hint = Math.min(this.#hint, at);
   }
 }
 

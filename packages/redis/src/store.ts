@@ -6,6 +6,7 @@ import {
   type Entry,
   type EntryQuery,
   type Group,
+  inParts,
   type Logger,
   type Replication,
   type Row,
@@ -28,6 +29,8 @@ import { subscribe } from './subscriber.ts';
 
 /** Redis keeps everything in memory, so the default retention has a limit in number as well as in time. */
 const MOST_KEPT = 1_000_000;
+
+const LINES_AT_ONCE = 500;
 
 /** A script, so that a Cluster answers from the node that has the namespace. */
 const NOW = script(`${LIBRARY} return now()`);
@@ -124,11 +127,13 @@ export class RedisStore implements Store {
     return this.keyspace.entries(kind, keys);
   }
 
-  lines(queries: readonly LineQuery[]): Promise<string[][]> {
-    return this.keyspace.run(
-      LINES,
-      queries.flatMap(({ line, limit }) => [line, limit]),
-    );
+  async lines(queries: readonly LineQuery[]): Promise<string[][]> {
+    const read = (some: LineQuery[]): Promise<string[][]> =>
+      this.keyspace.run(
+        LINES,
+        some.flatMap(({ line, limit }) => [line, limit]),
+      );
+    return (await Promise.all([...inParts(queries, LINES_AT_ONCE)].map(read))).flat();
   }
 
   scan(kind: string, query: EntryQuery): Promise<Entry[]> {

@@ -4,18 +4,18 @@ import type { EntryWrite, RowWrite } from '../store/contract.ts';
 import { leaveChore } from '../ties/chores.ts';
 
 /** A producer links its own dependants, and removes this chore. If it dies first, the Operator does. */
-export function linkChore(row: Row, at: number): EntryWrite {
-  return leaveChore({ task: 'link', id: row.id }, at, row.token);
+export function linkChore(rows: readonly Row[], at: number): EntryWrite {
+  return leaveChore({ task: 'link', ids: rows.map(({ id }) => id) }, at);
 }
 
 export function dependencyConsequences({ before, after }: RowWrite): EntryWrite[] {
   if (!before) return [];
   const hadEnded = hasEnded(before.state);
-  if (after && !hasEnded(after.state)) return hadEnded && awaitsOthers(after.ties) ? [linkChore(after, 0)] : [];
+  if (after && !hasEnded(after.state)) return hadEnded && awaitsOthers(after.ties) ? [linkChore([after], 0)] : [];
   if (after && hadEnded) return [];
 
-  const { dependants, after: dependencies, spares } = before.ties ?? {};
-  const hasNews = !hadEnded && (dependants || spares);
+  const { dependants, after: dependencies, spares, watched } = before.ties ?? {};
+  const hasNews = !hadEnded && ((dependants && (watched || after?.state !== 'finished')) || spares);
   const leavesTraces = !after && (dependants?.pages || dependencies?.pages || spares);
   if (!hasNews && !leavesTraces) return [];
   const chore = {

@@ -62,7 +62,7 @@ async function linkAll({ events }: Runtime, client: StoreClient, dependants: Row
     edges.clear();
     const rows = await client.follow(all.map(([reference]) => reference));
     const markOne = async ([reference, waiting]: [string, Row[]], index: number): Promise<void> => {
-      const row = await mark(client, rows[index], waiting.map(referenceTo));
+      const row = await mark(client, rows[index], waiting);
       if (row) settlement.know(row);
       if (isSetback(row?.state ?? 'deleted')) for (const dependant of waiting) setbacks.set(dependant, reference);
     };
@@ -79,7 +79,10 @@ async function linkAll({ events }: Runtime, client: StoreClient, dependants: Row
 }
 
 /** Resolves to the row as it stood when it had the marks, or to undefined if it is gone. */
-async function mark(client: StoreClient, dependency: Row | undefined, references: string[]): Promise<Row | undefined> {
+async function mark(client: StoreClient, dependency: Row | undefined, dependants: Row[]): Promise<Row | undefined> {
+  const references = dependants.map(referenceTo);
+  // A dependant with many watches one at a time.
+  const watched = dependants.some(({ ties }) => !ties?.after?.pages) || undefined;
   const addMarks = (row: Row): Group | undefined => {
     if (row.position !== dependency?.position) return undefined;
     const known = row.ties?.dependants;
@@ -88,7 +91,7 @@ async function mark(client: StoreClient, dependency: Row | undefined, references
       references.filter((reference) => !known?.tail.includes(reference)),
       PAGE_SIZE,
     );
-    return [updateRow(row, tie(row, { dependants: list })), ...writes];
+    return [updateRow(row, tie(row, { dependants: list, watched: watched ?? row.ties?.watched })), ...writes];
   };
   return dependency && client.amend(dependency, addMarks);
 }

@@ -11,10 +11,16 @@ import { updateRow } from '../store/writes.ts';
 interface Standing {
   readonly state: State | 'deleted';
   readonly finishedAt: number;
+  /** Set where it has not ended, and nobody would hear of it if it finished. */
+  readonly unwatched?: Row;
 }
 
 function standingOf(row: Row | undefined): Standing {
-  return { state: row?.state ?? 'deleted', finishedAt: row?.finishedAt ?? 0 };
+  return {
+    state: row?.state ?? 'deleted',
+    finishedAt: row?.finishedAt ?? 0,
+    unwatched: row?.finishedAt === null && !row.ties?.watched ? row : undefined,
+  };
 }
 
 export function isSetback(state: State | 'deleted'): boolean {
@@ -52,25 +58,43 @@ export class Settlement {
   }
 
   async #decide(row: Row, setback: string | undefined): Promise<Row | undefined> {
-    const { after, met: metBefore = 0, afterFailure } = row.ties ?? {};
-    if (setback !== undefined && !afterFailure) {
+    if (setback !== undefined && !row.ties?.afterFailure) {
       // It may have been retried since.
       const [{ state }] = (await this.#read([setback])) as [Standing];
       if (isSetback(state)) return this.#fail(row, setback, state);
     }
-    let [met, dueAt] = [metBefore, row.shouldRunAt];
+    return this.#advance(row, row.ties?.met ?? 0, row.shouldRunAt);
+  }
+
+  async #advance(row: Row, from: number, earliest: number): Promise<Row | undefined> {
+    const { after, met: stored = 0, afterFailure } = row.ties ?? {};
+    let [met, dueAt] = [from, earliest];
     for await (const run of walk(this.client, after, met)) {
       // Most often the first one that is looked at has not ended.
       for (let start = 0, count = 4; start < run.length; start += count, count = Math.min(count * 8, BATCH_WRITES)) {
-        for (const [index, { state, finishedAt }] of (await this.#read(run.slice(start, start + count))).entries()) {
+        for (const [index, { state, finishedAt, unwatched }] of (
+          await this.#read(run.slice(start, start + count))
+        ).entries()) {
           if (isSetback(state) && !afterFailure) return this.#fail(row, run[start + index] as string, state);
-          if (state !== 'deleted' && !hasEnded(state)) return met > metBefore ? tie(row, { met }) : undefined;
-          [met, dueAt] = [met + 1, Math.max(dueAt, finishedAt)];
+          if (state === 'deleted' || hasEnded(state)) [met, dueAt] = [met + 1, Math.max(dueAt, finishedAt)];
+          // Any that has not ended will do to wait for, and the last is likely to end last.
+          else if (!unwatched || (await this.#watch(after?.tail.at(-1))) || (await this.#watch(referenceTo(unwatched))))
+            return met > stored ? tie(row, { met }) : undefined;
+          else return new Settlement(this.client, this.events).#advance(row, met, dueAt);
         }
       }
     }
     const freed = tie(row, { met });
     return { ...(reschedule(freed, dueAt) as Row), ties: freed.ties };
+  }
+
+  /** Resolves to whether the dependency is still to end, and will then tell its dependants. */
+  async #watch(reference: string | undefined): Promise<boolean> {
+    for (;;) {
+      const [row] = await this.client.follow(reference === undefined ? [] : [reference]);
+      if (!row || hasEnded(row.state)) return false;
+      if (row.ties?.watched || (await this.client.commit([updateRow(row, tie(row, { watched: true }))]))) return true;
+    }
   }
 
   async #read(references: readonly string[]): Promise<Standing[]> {

@@ -11,8 +11,8 @@ export interface KeyedInsertion {
   readonly replaces: boolean;
   /** Of its class, the present one first. */
   readonly names: readonly string[];
-  /** The writes that store a new row. */
-  insertion(row: Row): Group;
+  /** The writes that store new rows. */
+  insertion(rows: readonly Row[]): Group;
   commit(group: Group): Promise<boolean>;
 }
 
@@ -30,14 +30,14 @@ export async function insertKeyed(
     // A successor awaits the running holder, so that two operations with one key never run at once.
     const next = !holder ? row : inPlace ? replace(holder, row) : awaiting(row, [referenceTo(holder)], 'run').row;
     const others = unfinished(state.rows).filter((other) => other.id !== next.id);
-    const writes = inPlace ? [updateRow(holder, next)] : insertion(next);
+    const writes = inPlace ? [updateRow(holder, next)] : insertion([next]);
     if (await commit([...writes, ...state.take([...others, next])])) return { row: next, written: true };
   }
 }
 
 /** It is new work under the old id: it has all its tries and no steps, and stays tied to the same operations. */
 function replace(holder: Row, { policy, payload, tags, trace, shouldRunAt, ties }: Row): Row {
-  const { after, met, afterFailure, spares, dependants } = holder.ties ?? {};
+  const { after, met, afterFailure, spares, dependants, watched } = holder.ties ?? {};
   const moved = reschedule(holder, shouldRunAt) as Row;
   return {
     ...moved,
@@ -47,6 +47,6 @@ function replace(holder: Row, { policy, payload, tags, trace, shouldRunAt, ties 
     trace,
     failures: 0,
     crashes: 0,
-    ties: { ...ties, after, met, afterFailure, spares, dependants },
+    ties: { ...ties, after, met, afterFailure, spares, dependants, watched },
   };
 }

@@ -33,7 +33,8 @@ export class Limiter {
   readonly #timers = new Map<string, NodeJS.Timeout>();
   readonly #reports = new Batcher<Report, undefined>({
     inFlight: 1,
-    weigh: () => 1 / BATCH_WRITES,
+    // The larger a batch, the more of a group's news shares one write of its entry.
+    weigh: () => 1 / (4 * BATCH_WRITES),
     send: (reports) => this.#review(reports).then(() => []),
   });
   #survey: Survey | undefined;

@@ -6,7 +6,7 @@ import type { StoreClient } from '../store/client.ts';
 import type { Entry, Write } from '../store/contract.ts';
 import { updateRow } from '../store/writes.ts';
 import type { Job } from '../transport/contract.ts';
-import { newJob, recordJob } from '../transport/jobs.ts';
+import { queueInJob } from '../transport/jobs.ts';
 import { pack } from '../transport/packing.ts';
 import type { Survey } from '../transport/survey.ts';
 import { type Identity, type Ledger, LIMIT } from './ledger.ts';
@@ -23,7 +23,7 @@ export interface Office {
 }
 
 /** Groups that are written together can share jobs. After a lost race, fewer are. */
-const GROUPS_TOGETHER = 256;
+const GROUPS_TOGETHER = 128;
 
 /** Reviews groups until each review has applied. */
 export async function reviewAll(office: Office, all: readonly News[]): Promise<void> {
@@ -94,21 +94,14 @@ async function commit({ runtime, client, survey, kept, applied }: Office, review
   const now = client.clock.now();
   const places = new Map(reviews.flatMap(({ placed }) => [...placed]));
   const group: Write[] = reviews.flatMap((review) => review.writes());
-  const place = (row: Row, job: string): void =>
-    void group.push(updateRow(row, enqueue(row, job, now, places.get(row))));
   const toSend: Row[] = [];
-  for (const row of places.keys()) {
-    if (kept.has(row.id) && row.job) place(row, row.job);
+  for (const [row, place] of places) {
+    if (kept.has(row.id) && row.job) group.push(updateRow(row, enqueue(row, row.job, now, place)));
     else toSend.push(row);
   }
   const jobs = pack(toSend, survey.demand(toSend.length, false)).map((rows) => {
-    const job = newJob(
-      (rows[0] as Row).policy,
-      rows.map(({ id }) => id),
-      now,
-    );
-    for (const row of rows) place(row, job.id);
-    group.push(recordJob(job, now + runtime.settings.lease));
+    const { job, writes } = queueInJob(rows, now, runtime.settings.lease, (row) => places.get(row));
+    group.push(...writes);
     return job;
   });
   await survey.announce(jobs.map(({ queue }) => queue));

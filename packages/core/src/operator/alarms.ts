@@ -47,8 +47,7 @@ async function doChores({ runtime, client }: Host, entries: Entry<Chore>[]): Pro
     if (chore.task === 'free key') return freeKey(client, await namesOf(runtime, chore.name), chore.key);
     if (chore.task === 'drop steps') return client.commitAll(drop(chore.steps));
     if (chore.task === 'review') return limiterOf(runtime).review(chore.line, true);
-    const dependant = await client.readOne(chore.id);
-    return dependant && link(runtime, dependant);
+    return Promise.all((await client.read(chore.ids)).map((dependant) => dependant && link(runtime, dependant)));
   };
   const chores = entries.map(({ data }) => data);
   await Promise.all(chores.filter((chore) => chore.task !== 'notify').map(doOne));

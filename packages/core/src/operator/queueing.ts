@@ -3,16 +3,15 @@ import { limiterOf } from '../limits/limiter.ts';
 import type { Host } from '../running/context.ts';
 import { refuse } from '../running/refusal.ts';
 import { laneOf, type Row, UNKNOWN_TO_OPERATOR } from '../state/row.ts';
-import { annotate, enqueue } from '../state/transitions.ts';
+import { annotate } from '../state/transitions.ts';
 import { BATCH_WRITES } from '../store/access.ts';
-import type { Write } from '../store/contract.ts';
 import { updateRow } from '../store/writes.ts';
 import type { Job, Transport } from '../transport/contract.ts';
-import { forgetJob, newJob, recordJob } from '../transport/jobs.ts';
-import { groupedBy, pack } from '../transport/packing.ts';
+import { forgetJob } from '../transport/jobs.ts';
 import { Survey } from '../transport/survey.ts';
 import { detourOf, reportDetour } from '../windows/detours.ts';
 import { applyDeploy } from './deploy.ts';
+import { enqueueAll, isLimited, type Pack } from './enqueue.ts';
 import { Hooks } from './hooks.ts';
 import { Outbox } from './outbox.ts';
 
@@ -39,15 +38,6 @@ export interface PageResult extends QueueingCounts {
   readonly next: number | null;
   /** When the next alarm does. */
   readonly alarm: number | null;
-}
-
-interface Pack {
-  readonly job: Job;
-  readonly members: Row[];
-}
-
-function isLimited({ ties }: Row): boolean {
-  return ties?.line !== undefined;
 }
 
 /**
@@ -90,15 +80,17 @@ export class Queueing {
     if (rows.length === 0) return { ...counts, found: false, blocked: this.#blockedLanes.size > 0, next, alarm };
 
     const known = await this.#setAsideUnknown(this.#skipBlocked(rows));
-    const jobs = await this.#enqueue(await this.#takeDetours(known, now, counts), rows.length >= limit);
+    const jobs = await enqueueAll(
+      this.host,
+      this.#survey,
+      await this.#takeDetours(known, now, counts),
+      rows.length >= limit,
+    );
     const began = performance.now();
     const accepted = await Promise.all(jobs.map(({ job, members }) => this.#callHooks(job, members, now, counts)));
     const characters = rows.reduce((sum, row) => sum + row.payload.length, 0);
     const load = Math.max((performance.now() - began) / PAGE_MS, characters / PAGE_CHARACTERS);
-    this.#pageSize = Math.max(
-      1,
-      Math.floor(Math.min(limit * 8, rows.length / load, rows.some(isLimited) ? BATCH_WRITES : LARGEST_PAGE)),
-    );
+    this.#pageSize = Math.max(1, Math.floor(Math.min(limit * 8, rows.length / load, LARGEST_PAGE)));
 
     const sendable = accepted.filter(({ members }) => members.length > 0 && !isLimited(members[0] as Row));
     await Promise.all([
@@ -149,42 +141,6 @@ export class Queueing {
     };
     await Promise.all(detours.map(take));
     return rows.filter((_, index) => !detours[index]);
-  }
-
-  /**
-   * A job and its members are one group. If it loses a race, what is still due comes with the next page.
-   * Those of one line are in one group, so that none joins it before one that is due earlier.
-   */
-  async #enqueue(rows: Row[], moreAreDue: boolean): Promise<Pack[]> {
-    const { client, runtime } = this.host;
-    await this.#survey.refresh();
-    const [free, limited] = [rows.filter((row) => !isLimited(row)), rows.filter(isLimited)];
-    const packs = pack(free, this.#survey.demand(free.length, moreAreDue));
-    await this.#survey.announce(packs.map(([first]) => (first as Row).policy.queue));
-    const now = client.clock.now();
-    const commit = async (together: Row[][]): Promise<Pack[]> => {
-      const group: Write[] = [];
-      const queued = together.map((due) => {
-        const job = newJob(
-          (due[0] as Row).policy,
-          due.map((row) => row.id),
-          now,
-        );
-        const members = due.map((row) => enqueue(row, job.id, now));
-        group.push(
-          ...members.map((member, index) => updateRow(due[index] as Row, member)),
-          recordJob(job, now + runtime.settings.lease),
-        );
-        return { job, members };
-      });
-      return together.length > 0 && (await client.commit(group)) ? queued : [];
-    };
-    const commitLimited = async (): Promise<Pack[]> => {
-      const all = await commit(groupedBy(limited, ({ policy }) => policy));
-      const lines = all.length > 0 ? [] : groupedBy(limited, ({ ties }) => ties?.line);
-      return all.concat(...(await Promise.all(lines.map((line) => commit(groupedBy(line, ({ policy }) => policy))))));
-    };
-    return (await Promise.all([...packs.map((due) => commit([due])), commitLimited()])).flat();
   }
 
   /** The limits send these in jobs of their own, as places come free. */

@@ -60,11 +60,12 @@ export class Batch implements Insertion {
     return this.#links.size === 0 || this.isInTransaction ? stored : this.#link(stored);
   }
 
-  writesOf = (row: Row): Group => {
-    if (!row.ties?.after) return [insertRow(row)];
-    const chore = linkChore(row, this.isInTransaction ? 0 : row.createdAt + LINK_MS);
-    this.#links.set(row.token, chore);
-    return [insertRow(row), ...(this.#pages.get(row.token) ?? []), chore];
+  writesOf = (rows: readonly Row[]): Group => {
+    const dependants = rows.filter(({ ties }) => ties?.after);
+    if (!dependants[0]) return rows.map(insertRow);
+    const chore = linkChore(dependants, this.isInTransaction ? 0 : dependants[0].createdAt + LINK_MS);
+    for (const { token } of dependants) this.#links.set(token, chore);
+    return [...rows.map(insertRow), ...dependants.flatMap(({ token }) => this.#pages.get(token) ?? []), chore];
   };
 
   keyed = (row: Row): Promise<Row> => {
@@ -140,10 +141,8 @@ export class Batch implements Insertion {
     try {
       for (const part of inParts([...new Set(own)], BATCH_WRITES)) {
         await Promise.all(part.map(async (row) => linked.set(row.token, await link(this.runtime, row))));
-        await this.target.access.commit(
-          part.map(({ token }) => deleteEntry(this.#links.get(token) as EntryWrite, 'any')),
-        );
       }
+      await this.target.access.commitAll([...new Set(this.#links.values())].map((chore) => deleteEntry(chore, 'any')));
     } catch {
       this.runtime.logger.debug({}, 'Linking dependencies was left to the Operator.');
     }

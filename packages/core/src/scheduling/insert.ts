@@ -11,8 +11,8 @@ import type { Target } from './target.ts';
 /** How a call's rows are stored. */
 export interface Insertion {
   readonly target: Target;
-  /** The writes that store one row. */
-  writesOf(row: Row): Group;
+  /** The writes that store these rows. */
+  writesOf(rows: readonly Row[]): Group;
   /** Stores one that has a key. Resolves to the key's operation. */
   keyed(row: Row): Promise<Row>;
 }
@@ -28,10 +28,7 @@ export async function insert({ target, writesOf, keyed }: Insertion, rows: reado
 
   const insertChunk = async (chunk: Row[]): Promise<void> => {
     for (let missing = chunk; missing.length > 0; missing = await findMissing(target.access, missing, existing)) {
-      if (
-        await target.commit(missing.some((row) => row.ties?.after) ? missing.flatMap(writesOf) : missing.map(insertRow))
-      )
-        return;
+      if (await target.commit(writesOf(missing))) return;
     }
   };
   // Two at a time keep the server busy, and leave room for the calls of others.

@@ -37,6 +37,8 @@ export interface Ties {
   readonly spares?: true;
   /** The operations that await it, in the same form. */
   readonly dependants?: List<string>;
+  /** Whether a dependant may be waiting for just this one. If none is, finishing tells nobody. */
+  readonly watched?: true;
   /** Kept past its time, for a dependant. */
   readonly spared?: true;
 

@@ -8,8 +8,8 @@ const CHORE = 'chore';
 
 /** Work that a write leaves for the Operator. It is stored with that write, and doing it twice does no harm. */
 export type Chore =
-  /** Tell an operation's dependencies that they are awaited. */
-  | { readonly task: 'link'; readonly id: string }
+  /** Tell these operations' dependencies that they are awaited. */
+  | { readonly task: 'link'; readonly ids: readonly string[] }
   /** Tell the dependants of an operation that has ended, and let go of the dependencies that were spared for it. */
   | ({ readonly task: 'notify'; readonly of: string; readonly outcome: State | 'deleted' } & Pick<
       Ties,
@@ -21,6 +21,6 @@ export type Chore =
   /** Hand on the places of a line that an operation was taken out of. */
   | { readonly task: 'review'; readonly line: string };
 
-export function leaveChore(chore: Chore, at = 0, key: string = newToken()): EntryWrite {
-  return putEntry({ kind: CHORE, key, at, data: chore }, 'any');
+export function leaveChore(chore: Chore, at = 0): EntryWrite {
+  return putEntry({ kind: CHORE, key: newToken(), at, data: chore }, 'any');
 }

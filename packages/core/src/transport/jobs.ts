@@ -1,7 +1,9 @@
 import { newId } from '../state/ids.ts';
 import type { Policy } from '../state/policy.ts';
-import type { EntryWrite } from '../store/contract.ts';
-import { deleteEntry, putEntry } from '../store/writes.ts';
+import type { Row } from '../state/row.ts';
+import { enqueue } from '../state/transitions.ts';
+import type { EntryWrite, Write } from '../store/contract.ts';
+import { deleteEntry, putEntry, updateRow } from '../store/writes.ts';
 import type { Job } from './contract.ts';
 
 /**
@@ -15,6 +17,24 @@ export type JobData = Pick<Job, 'origin' | 'queue' | 'ids'>;
 export function newJob({ name, queue, priority }: Policy, ids: readonly string[], now: number): Job {
   const id = newJobId(now);
   return { id, origin: id, name, queue, priority, depth: 0, ids };
+}
+
+/** A new job for rows of one class, queue and priority, with the writes that queue them in it. `turnOf` gives a row's place under its limit. */
+export function queueInJob(
+  rows: readonly Row[],
+  now: number,
+  lease: number,
+  turnOf?: (row: Row) => string | undefined,
+): { job: Job; members: Row[]; writes: Write[] } {
+  const job = newJob(
+    (rows[0] as Row).policy,
+    rows.map(({ id }) => id),
+    now,
+  );
+  const members = rows.map((row) => enqueue(row, job.id, now, turnOf?.(row)));
+  const writes: Write[] = members.map((member, index) => updateRow(rows[index] as Row, member));
+  writes.push(recordJob(job, now + lease));
+  return { job, members, writes };
 }
 
 /** A job for some of the operations of another. Their rows still name the origin, so none is rewritten. */

@@ -49,6 +49,12 @@ export class HeldJob {
     this.#rows.pop();
   }
 
+  /** Has the rows that were read ahead read again. */
+  forget(): void {
+    this.#unread = [...this.#rows.map((row) => row.id).reverse(), ...this.#unread];
+    this.#rows = [];
+  }
+
   /**
    * Is done with the job. What is left goes back to the front, in pieces of `size`; with a delay, to the back.
    * Record first, send second: an entry without a job is found by recovery. So is whatever a fault here
@@ -58,8 +64,8 @@ export class HeldJob {
     if (this.#released) return;
     this.#released = true;
     const { client, persistence, runtime } = this.runner;
-    const ids = [...this.#rows.map((row) => row.id).reverse(), ...this.#unread];
-    this.#rows = [];
+    this.forget();
+    const ids = this.#unread;
     this.#unread = [];
     const now = client.clock.now();
     const pieces: Job[] = [];

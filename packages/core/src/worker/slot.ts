@@ -99,6 +99,8 @@ export class Slot {
         continue;
       }
 
+      // It got a dependant after it was read. Most likely the rest did too, and each of their claims would lose once.
+      if (claimed.ties?.dependants !== row.ties?.dependants) held.forget();
       this.#run = run;
       this.#ticks = 0;
       const executing = runner.execute(run, claimed);
