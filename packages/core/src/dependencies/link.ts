@@ -35,7 +35,10 @@ export function awaiting(
   afterFailure: 'run' | undefined,
 ): { row: Row; writes: Group } {
   const { list, writes } = append(undefined, references, PAGE_SIZE);
-  return { row: { ...row, state: 'waiting', ties: { ...row.ties, after: list, afterFailure } }, writes };
+  return {
+    row: Object.assign(tie(row, { after: list, afterFailure }), { state: 'waiting', token: row.token } as const),
+    writes,
+  };
 }
 
 /** One batch at a time, so that dependants of one operation share a write and do not race for it. */

@@ -85,7 +85,7 @@ export class Settlement {
       }
     }
     const freed = tie(row, { met });
-    return { ...(reschedule(freed, dueAt) as Row), ties: freed.ties };
+    return Object.assign(reschedule(freed, dueAt) as Row, { ties: freed.ties });
   }
 
   /** Resolves to whether the dependency is still to end, and will then tell its dependants. */

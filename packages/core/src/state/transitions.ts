@@ -179,12 +179,22 @@ export function unhold(row: Row): Row | undefined {
 
 /** Changes what is noted on an operation, and leaves it where it is. */
 export function annotate(row: Row, notes: Partial<Pick<Row, 'progress' | 'reason' | 'logs'>>): Row {
-  return { ...row, ...notes, token: newToken() };
+  return Object.assign(stay(row), notes);
 }
 
 /** Changes its ties, and leaves it where it is. */
 export function tie(row: Row, ties: Ties): Row {
-  return { ...row, ties: { ...row.ties, ...ties }, token: newToken() };
+  const next = stay(row);
+  next.ties = row.ties ? { ...row.ties, ...ties } : ties;
+  return next;
+}
+
+function stay(row: Row): Next {
+  const next = moveTo(row, row.state, row.ties?.turn);
+  next.job = row.job;
+  next.lease = row.lease;
+  next.reason = row.reason;
+  return next;
 }
 
 function withDeadline(ties: Ties | null, due: number): Ties | null {

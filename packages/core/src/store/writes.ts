@@ -16,8 +16,8 @@ export function deleteRow(before: Row): RowWrite {
   return { key: before.id, before, after: undefined };
 }
 
-export function putEntry(entry: Omit<Entry, 'token'>, before: EntryWrite['before']): EntryWrite {
-  return { kind: entry.kind, key: entry.key, before, after: { ...entry, token: newToken() } };
+export function putEntry({ kind, key, at, data }: Omit<Entry, 'token'>, before: EntryWrite['before']): EntryWrite {
+  return { kind, key, before, after: { kind, key, token: newToken(), at, data } };
 }
 
 export function deleteEntry({ kind, key }: Pick<Entry, 'kind' | 'key'>, before: Entry | 'any'): EntryWrite {
