@@ -23,7 +23,7 @@ export interface Office {
 }
 
 /** Groups that are written together can share jobs. After a lost race, fewer are. */
-const GROUPS_TOGETHER = 128;
+const GROUPS_TOGETHER = 96;
 
 /** Reviews groups until each review has applied. */
 export async function reviewAll(office: Office, all: readonly News[]): Promise<void> {

@@ -44,6 +44,6 @@ export async function enqueueAll(
       ? all
       : (await Promise.all(groupedBy(lane, ({ ties }) => ties?.line).map(commitLimited))).flat();
   };
-  const lanes = groupedBy(rows.filter(isLimited), laneOf).map((lane) => lane.slice(0, BATCH_WRITES));
+  const lanes = groupedBy(rows.filter(isLimited), laneOf).map((lane) => lane.slice(0, BATCH_WRITES / 2));
   return (await Promise.all([...packs.map((due) => commit([due])), ...lanes.map(commitLane)])).flat();
 }

@@ -12,7 +12,8 @@ const BATCH_CHARACTERS = 2_000_000;
 export function weighWrite({ kind, before, after }: Write): number {
   if (kind !== undefined || !after) return 1 / BATCH_WRITES;
   const text = (changesBody(before, after) ? after.payload.length : 0) + (after.result?.length ?? 0);
-  return Math.max(1 / BATCH_WRITES, text / BATCH_CHARACTERS);
+  // Ties bring further indexes.
+  return Math.max((after.ties ? 2 : 1) / BATCH_WRITES, text / BATCH_CHARACTERS);
 }
 
 /** Reads and commits that share round trips: on the store, or within a user's transaction. */
