@@ -68,6 +68,22 @@ describe('injection', () => {
     return { root, log, Pool, Session };
   }
 
+  it("calls a container's interceptors for a singleton on every run", async () => {
+    class Clock {}
+    let resolutions = 0;
+    const own = container.createChildContainer().registerSingleton(Clock);
+    own.afterResolution(Clock, () => resolutions++, { frequency: 'Always' });
+    const Task = operation({ name: 'task' })(
+      class extends Operation {
+        clock = use(Clock);
+        run() {}
+      },
+    );
+    const app = appOn(SQLITE.fresh(), [Task], { container: own });
+    for (const _ of [1, 2, 3]) await app.dispatchNow(Task);
+    expect(resolutions).toBe(3);
+  });
+
   it('gives each run its own scope and disposes it, and leaves singletons open', async () => {
     const { root, log, Pool, Session } = services();
     const seen = [];

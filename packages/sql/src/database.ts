@@ -48,6 +48,8 @@ export interface Session {
 }
 
 export interface Database extends Session {
+  /** Runs one query for each list of parameters, in one call. */
+  queryEach<Result>(sql: string, lists: readonly (readonly Value[])[]): Promise<Result[][]>;
   listen(listener: (at: number) => void): () => void;
   /** The same database, through a user's transaction. */
   within?(transaction: unknown): Session;

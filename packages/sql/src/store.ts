@@ -1,11 +1,11 @@
 import type { DuePage, DueQuery, Entry, EntryQuery, Row, Store, Writer } from '@operant/core';
-import { FLOW_PERIOD_MS, FLOW_WINDOW_MS, inParts, type LineQuery } from '@operant/core';
+import { FLOW_PERIOD_MS, FLOW_WINDOW_MS, type LineQuery } from '@operant/core';
+import { ROW, type StoredRow, toRow } from './columns.ts';
 import { type Database, LIMIT } from './database.ts';
 import { SqlReader } from './reader.ts';
 import { SqlWriter } from './writer.ts';
 
 const TIDY_MS = 10_000;
-const LINES_AT_ONCE = 32;
 
 /** The store on PostgreSQL and on SQLite. */
 export class SqlStore extends SqlWriter implements Store {
@@ -34,9 +34,13 @@ export class SqlStore extends SqlWriter implements Store {
     const due = lanes.filter(({ at }) => at <= upTo);
     const share = Math.ceil(limit / due.length);
     // One row more than its share tells when the lane's next one is due.
-    const pages = await Promise.all(
-      due.map(({ lane }) => this.selectRows(`lane = ? ORDER BY should_run_at, position ${LIMIT}`, [lane, share + 1])),
-    );
+    const sql = `SELECT ${ROW} FROM ${this.operationsTable} WHERE lane = ? ORDER BY should_run_at, position ${LIMIT}`;
+    const pages = (
+      await this.database.queryEach<StoredRow>(
+        sql,
+        due.map(({ lane }) => [lane, share + 1]),
+      )
+    ).map((page) => page.map(toRow));
     const isTaken = (row: Row, index: number): boolean => index < share && row.shouldRunAt <= upTo;
     const times = [
       ...lanes.filter(({ at }) => at > upTo).map(({ at }) => at),
@@ -73,16 +77,12 @@ export class SqlStore extends SqlWriter implements Store {
   }
 
   async lines(queries: readonly LineQuery[]): Promise<string[][]> {
-    const front = `SELECT * FROM (SELECT rank FROM ${this.operationsTable} WHERE rank > ? AND rank < ? ORDER BY rank ${LIMIT}) AS front`;
-    const read = (some: LineQuery[]): Promise<{ rank: string }[]> =>
-      this.database.query(
-        `${some.map(() => front).join(' UNION ALL ')} ORDER BY rank`,
-        some.flatMap(({ line, limit }) => [`${line}\t`, `${line}\n`, limit]),
-      );
-    const fronts = new Map<string, string[]>(queries.map(({ line }) => [line, []]));
-    for (const { rank } of (await Promise.all([...inParts(queries, LINES_AT_ONCE)].map(read))).flat())
-      fronts.get(rank.slice(0, rank.indexOf('\t')))?.push(rank);
-    return queries.map(({ line }) => fronts.get(line) ?? []);
+    const sql = `SELECT rank FROM ${this.operationsTable} WHERE rank > ? AND rank < ? ORDER BY rank ${LIMIT}`;
+    const fronts = await this.database.queryEach<{ rank: string }>(
+      sql,
+      queries.map(({ line, limit }) => [`${line}\t`, `${line}\n`, limit]),
+    );
+    return fronts.map((front) => front.map(({ rank }) => rank));
   }
 
   scan(

@@ -84,6 +84,23 @@ export class PostgresDatabase extends PostgresSession implements Database {
     );
   }
 
+  async queryEach<Result>(sql: string, lists: readonly (readonly Value[])[]): Promise<Result[][]> {
+    const [sample] = lists;
+    if (!sample || lists.length === 1) return sample ? [await this.query<Result>(sql, sample)] : [];
+    const sources = sample.map((value) => listParameter(typeof value === 'number' ? 'bigint' : 'text'));
+    let count = 0;
+    const inner = sql.replaceAll('?', () => `given.p${count++}`);
+    const rows = await this.query<Result & { list: number }>(
+      `SELECT given.list, found.* FROM unnest(${sources.join(', ')}) WITH ORDINALITY AS given (${sample.map((_, index) => `p${index}`).join(', ')}, list),
+       LATERAL (${inner}) AS found`,
+      sample.map((_, index) => lists.map((list) => String(list[index]))),
+    );
+    // A limit in the inner query makes this a nested loop, which keeps that query's order.
+    const results = lists.map((): Result[] => []);
+    for (const row of rows) results[row.list - 1]?.push(row);
+    return results;
+  }
+
   /** Sent apart from the write and one at a time: a transaction that notifies takes a lock that all such commits share. */
   announce(at: number): undefined {
     this.#toAnnounce = Math.min(this.#toAnnounce, at);

@@ -41,6 +41,10 @@ export class SqliteDatabase implements Database {
     });
   }
 
+  queryEach<Result>(sql: string, lists: readonly (readonly Value[])[]): Promise<Result[][]> {
+    return this.file.call(() => lists.map((list) => this.file.prepare(sql).all(list) as Result[]));
+  }
+
   write(statements: readonly Statement[], keep?: (applied: boolean[][]) => boolean): Promise<boolean[][]> {
     const { file } = this;
     const run = (): boolean[][] => {
