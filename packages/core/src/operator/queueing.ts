@@ -80,12 +80,9 @@ export class Queueing {
     if (rows.length === 0) return { ...counts, found: false, blocked: this.#blockedLanes.size > 0, next, alarm };
 
     const known = await this.#setAsideUnknown(this.#skipBlocked(rows));
-    const jobs = await enqueueAll(
-      this.host,
-      this.#survey,
-      await this.#takeDetours(known, now, counts),
-      rows.length >= limit,
-    );
+    const due = await this.#takeDetours(known, now, counts);
+    const jobs = await enqueueAll(this.host, this.#survey, due, rows.length >= limit);
+    const leftSome = jobs.reduce((sum, { members }) => sum + members.length, 0) < due.length;
     const began = performance.now();
     const accepted = await Promise.all(jobs.map(({ job, members }) => this.#callHooks(job, members, now, counts)));
     const characters = rows.reduce((sum, row) => sum + row.payload.length, 0);
@@ -97,7 +94,7 @@ export class Queueing {
       this.outbox.send(sendable.map(({ job }) => job)),
       this.#admit(accepted.filter(({ members }) => members.some(isLimited))),
     ]);
-    return { ...counts, found: true, blocked: this.#blockedLanes.size > 0, next, alarm };
+    return { ...counts, found: true, blocked: this.#blockedLanes.size > 0, next: leftSome ? now : next, alarm };
   }
 
   async applyDeploy(): Promise<void> {

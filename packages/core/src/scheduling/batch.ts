@@ -28,9 +28,11 @@ export class Batch implements Insertion {
   readonly #tied = new Map<string, Prepared>();
   /** The pages of long lists of dependencies, by the token of their row. */
   readonly #pages = new Map<string, Group>();
+  /** The chores that stand in for linking, by the id of their dependants. */
   readonly #links = new Map<string, EntryWrite>();
   /** The tokens of rows that were written in the place of those that were made. */
   readonly #rewritten = new Set<string>();
+  readonly #ownTurns = new Turns();
 
   /** In a user's transaction the Operator does the linking, which would lock the dependencies until the commit. */
   constructor(
@@ -64,7 +66,7 @@ export class Batch implements Insertion {
     const dependants = rows.filter(({ ties }) => ties?.after);
     if (!dependants[0]) return rows.map(insertRow);
     const chore = linkChore(dependants, this.isInTransaction ? 0 : dependants[0].createdAt + LINK_MS);
-    for (const { token } of dependants) this.#links.set(token, chore);
+    for (const { id } of dependants) this.#links.set(id, chore);
     return [...rows.map(insertRow), ...dependants.flatMap(({ token }) => this.#pages.get(token) ?? []), chore];
   };
 
@@ -91,8 +93,6 @@ export class Batch implements Insertion {
       insertOne,
     );
   };
-
-  readonly #ownTurns = new Turns();
 
   /** An item may await an earlier one of the same call by its id, unless that has a key and so may never be stored. */
   async #addDependencies(): Promise<void> {
@@ -137,7 +137,7 @@ export class Batch implements Insertion {
   /** The operations are stored, so a fault here is left to the Operator. */
   async #link(stored: Row[]): Promise<Row[]> {
     const linked = new Map<string, Row | undefined>();
-    const own = stored.filter(({ token }) => this.#links.has(token));
+    const own = stored.filter(({ id }) => this.#links.has(id));
     try {
       for (const part of inParts([...new Set(own)], BATCH_WRITES)) {
         await Promise.all(part.map(async (row) => linked.set(row.token, await link(this.runtime, row))));

@@ -32,7 +32,10 @@ export function schedule(
 export function scheduleOne(runtime: Runtime, draft: Prepared, options: WriteOptions): Promise<OperationRecord> {
   const { settings, connected: client } = runtime;
   const hasOptions =
-    (options.tx ?? options.replication ?? options.maxPending ?? settings.replication) !== undefined ||
+    options.tx !== undefined ||
+    options.replication !== undefined ||
+    options.maxPending !== undefined ||
+    settings.replication !== undefined ||
     settings.maxPending.size > 0;
   if (!client || hasOptions || draft.id !== undefined || draft.ties || draft.dependencies || isTracing())
     return schedule(runtime, [draft], options).then(([record]) => record as OperationRecord);
