@@ -6,6 +6,8 @@ import { type Contender, type Open, until } from '../trial.ts';
 const Payload = z.object({ n: z.number().int(), text: z.string() });
 
 const TENANTS = 1000;
+/** Redis's default retention prunes past this many. */
+const KEPT = 1_000_000;
 
 @singleton()
 class Tally {
@@ -55,9 +57,10 @@ export const open: Open = async ({ store, transport, concurrency, count, feature
       delay > 0 ? app.schedule(Bench, new Date(Date.now() + delay), payload) : app.dispatch(Bench, payload),
     settled: () => until(async () => (await app.list({ state: ['queued', 'running'], limit: 1 })).items.length === 0),
     close: async () => {
-      const { finished } = await app.counts();
+      const { finished, ...others } = await app.counts();
       await app.close();
-      if (concurrency > 0 && finished !== count) throw new Error(`The store has ${finished} of ${count} as finished.`);
+      if (concurrency > 0 && (finished < Math.min(count, KEPT) || others.failed + others.canceled > 0))
+        throw new Error(`The store has ${finished} of ${count} as finished.`);
     },
   };
 };

@@ -154,9 +154,9 @@ export class Slot {
     const { held, shift } = this;
     if (held.left === 0) return void shift.runner.work.add(held.release());
     const pace = shift.paces.of(held.job.name) ?? runningFor;
-    const size = shift.mayStart(held.job.queue)
-      ? pieceSize(held.left, pace, shift.idleSlots(), shift.fairShare)
-      : held.left;
+    // Behind a long run, a count of operations says little about the work that is left.
+    const fairShare = runningFor > LONG_RUN_MS ? 0 : shift.fairShare;
+    const size = shift.mayStart(held.job.queue) ? pieceSize(held.left, pace, shift.idleSlots(), fairShare) : held.left;
     shift.handedBack(held.job.queue, Math.ceil(held.left / size));
     this.#handingBack = held.release(size);
   }
