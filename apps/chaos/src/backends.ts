@@ -1,5 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { DURABLE, Relay, type Server, scratchFolder, startPostgres, startRedis } from '@operant/servers';
 import Sqlite from 'better-sqlite3';
 import { Redis } from 'ioredis';
@@ -26,6 +27,19 @@ async function flushPostgres({ url }: Server): Promise<void> {
   const client = new pg.Client(url);
   await client.connect();
   await client.query('DELETE FROM operant_bullmq.job').finally(() => client.end());
+}
+
+/** SQLite's own wait would block this process, which may have to thaw the one that holds the lock. */
+async function flushSqlite(path: string): Promise<void> {
+  const file = new Sqlite(path, { timeout: 0 });
+  for (;;) {
+    try {
+      return void file.exec('DELETE FROM operant_jobs').close();
+    } catch (error) {
+      if (!(error instanceof Sqlite.SqliteError && error.code.startsWith('SQLITE_BUSY'))) throw error;
+      await sleep(5);
+    }
+  }
 }
 
 async function onServers(store: Server, transport: Server, flush: (server: Server) => Promise<void>): Promise<Backend> {
@@ -63,7 +77,7 @@ export const BACKENDS: Record<string, () => Promise<Backend>> = {
       transport: `sqlite:${path}`,
       servers: [],
       relays: [],
-      flushTransport: async () => void new Sqlite(path, { timeout: 30_000 }).exec('DELETE FROM operant_jobs').close(),
+      flushTransport: () => flushSqlite(path),
       remove: async () => rmSync(folder, { recursive: true }),
     };
   },
