@@ -1,4 +1,5 @@
 import type { Entry, Group, Row, Write, Writer } from '@operant/core';
+import { inParts } from '@operant/core';
 import { ROW, type StoredRow, toEntry, toRow } from './columns.ts';
 import { commit } from './commit.ts';
 import type { Session } from './database.ts';
@@ -17,9 +18,8 @@ export class SqlWriter implements Writer {
 
   async read(ids: readonly string[]): Promise<(Row | undefined)[]> {
     const byId = new Map<string, Row>();
-    for (let start = 0; start < ids.length; start += READ_AT_ONCE) {
-      for (const row of await this.selectRows(`id ${this.session.inList}`, [ids.slice(start, start + READ_AT_ONCE)]))
-        byId.set(row.id, row);
+    for (const some of inParts(ids, READ_AT_ONCE)) {
+      for (const row of await this.selectRows(`id ${this.session.inList}`, [some])) byId.set(row.id, row);
     }
     return ids.map((id) => byId.get(id));
   }

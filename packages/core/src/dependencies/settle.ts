@@ -11,15 +11,15 @@ import { updateRow } from '../store/writes.ts';
 interface Standing {
   readonly state: State | 'deleted';
   readonly finishedAt: number;
-  /** Set where it has not ended, and nobody would hear of it if it finished. */
-  readonly unwatched?: Row;
+  /** Whether its dependants would hear of it if it finished. */
+  readonly watched: boolean;
 }
 
 function standingOf(row: Row | undefined): Standing {
   return {
     state: row?.state ?? 'deleted',
     finishedAt: row?.finishedAt ?? 0,
-    unwatched: row?.finishedAt === null && !row.ties?.watched ? row : undefined,
+    watched: !!row?.ties?.watched,
   };
 }
 
@@ -72,13 +72,14 @@ export class Settlement {
     for await (const run of walk(this.client, after, met)) {
       // Most often the first one that is looked at has not ended.
       for (let start = 0, count = 4; start < run.length; start += count, count = Math.min(count * 8, BATCH_WRITES)) {
-        for (const [index, { state, finishedAt, unwatched }] of (
+        for (const [index, { state, finishedAt, watched }] of (
           await this.#read(run.slice(start, start + count))
         ).entries()) {
-          if (isSetback(state) && !afterFailure) return this.#fail(row, run[start + index] as string, state);
+          const reference = run[start + index] as string;
+          if (isSetback(state) && !afterFailure) return this.#fail(row, reference, state);
           if (state === 'deleted' || hasEnded(state)) [met, dueAt] = [met + 1, Math.max(dueAt, finishedAt)];
           // Any that has not ended will do to wait for, and the last is likely to end last.
-          else if (!unwatched || (await this.#watch(after?.tail.at(-1))) || (await this.#watch(referenceTo(unwatched))))
+          else if (watched || (await this.#watch(after?.tail.at(-1))) || (await this.#watch(reference)))
             return met > stored ? tie(row, { met }) : undefined;
           else return new Settlement(this.client, this.events).#advance(row, met, dueAt);
         }

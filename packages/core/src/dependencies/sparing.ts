@@ -23,7 +23,8 @@ export async function spareAwaited(client: StoreClient, expired: readonly Row[])
   );
   const spared = new Map<string, [keeper: Row, ...rows: Row[]]>();
   for (const [index, keeper] of keepers.entries()) {
-    if (keeper) spared.set(keeper.id, [...(spared.get(keeper.id) ?? [keeper]), expired[index] as Row]);
+    const row = expired[index] as Row;
+    if (keeper) spared.get(keeper.id)?.push(row) ?? spared.set(keeper.id, [keeper, row]);
   }
   // The keeper is written with them, so it cannot end without knowing that it has some to let go of.
   await Promise.all(

@@ -32,9 +32,7 @@ export async function readKey(access: Access, names: readonly string[], key: str
 }
 
 async function rowsOf(access: Access, references: readonly string[]): Promise<Row[]> {
-  return references.length === 0
-    ? []
-    : (await access.follow([...new Set(references)])).filter((row) => row !== undefined);
+  return (await access.follow([...new Set(references)])).filter((row) => row !== undefined);
 }
 
 export function holdsAt({ finishedAt, ties }: Row, now: number): boolean {

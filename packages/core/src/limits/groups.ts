@@ -3,7 +3,7 @@ import type { Registry } from '../definition/registry.ts';
 import { checkInteger, checkKeys } from '../input/checks.ts';
 import { LIMITS } from '../input/limits.ts';
 import type { StoreClient } from '../store/client.ts';
-import { forgetOldStarts, type Ledger, LIMIT } from './ledger.ts';
+import { countOf, forgetOldStarts, type Ledger, LIMIT } from './ledger.ts';
 
 /** A group of a limit that is in use now. */
 export interface LimitGroup {
@@ -28,13 +28,12 @@ export async function activeGroups(client: StoreClient, options: { limit?: numbe
     for (const { data: ledger } of page.filter(({ data }) => !data.ofSchedule)) {
       forgetOldStarts(ledger, now);
       const { name, group, limit, places, starts, pausedUntil } = ledger;
-      const started = starts.reduce((sum, [, , count]) => sum + count, 0);
       groups.push({
         name,
         group,
         ...limit,
         active: places.length,
-        started,
+        started: countOf(starts),
         postponedUntil: pausedUntil > now ? new Date(pausedUntil) : null,
       });
     }

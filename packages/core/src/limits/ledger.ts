@@ -34,11 +34,15 @@ export interface Ledger extends Identity {
 const [LEAST_SENT, MOST_SENT] = [16, 1000];
 const SPANS_IN_A_RATE = 100;
 
+export function countOf(starts: Ledger['starts']): number {
+  return starts.reduce((sum, [, , count]) => sum + count, 0);
+}
+
 /** How many more may be sent now. One that is sent and not started counts against the rate all along. */
 export function vacancies({ limit, places, starts, pausedUntil }: Ledger, now: number, slots: number): number {
   if (now < pausedUntil) return 0;
   const sent = places.reduce((count, place) => count - place[2], places.length);
-  const started = starts.reduce((sum, [, , count]) => sum + count, 0);
+  const started = countOf(starts);
   const free = Math.min(
     (limit.concurrency ?? Infinity) - places.length,
     (limit.rate?.max ?? Infinity) - started - sent,

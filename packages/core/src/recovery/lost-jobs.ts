@@ -1,6 +1,7 @@
 import { noteQueue, QUEUE } from '../queues/queue-entries.ts';
 import type { Host } from '../running/context.ts';
 import { isQueuedIn, unqueue } from '../state/transitions.ts';
+import { inParts } from '../store/batcher.ts';
 import type { Entry } from '../store/contract.ts';
 import { deleteEntry, updateRow } from '../store/writes.ts';
 import type { Transport } from '../transport/contract.ts';
@@ -27,8 +28,8 @@ export async function recoverLostJobs(host: Host, transport: Transport, signal?:
         )
         .catch((error: unknown) => void failures.set(queue, error));
       const lost = entries.filter((_, index) => held && !held[index]);
-      for (let start = 0; start < lost.length; start += 20) {
-        const counts = await Promise.all(lost.slice(start, start + 20).map((entry) => takeBack(host, entry)));
+      for (const some of inParts(lost, 20)) {
+        const counts = await Promise.all(some.map((entry) => takeBack(host, entry)));
         recovered += counts.reduce((sum, count) => sum + count, 0);
       }
     }

@@ -1,6 +1,7 @@
 import type { Host } from '../running/context.ts';
 import type { Row } from '../state/row.ts';
 import { isQueuedIn } from '../state/transitions.ts';
+import { inParts } from '../store/batcher.ts';
 import { type Persistence, persistently } from '../store/persistence.ts';
 import type { Delivery, Job, Transport } from '../transport/contract.ts';
 import { forgetJob, partOf, recordJob } from '../transport/jobs.ts';
@@ -69,8 +70,8 @@ export class HeldJob {
     this.#unread = [];
     const now = client.clock.now();
     const pieces: Job[] = [];
-    for (let start = 0; start < ids.length; start += size) {
-      const piece = partOf(this.job, ids.slice(start, start + size), now);
+    for (const some of inParts(ids, size)) {
+      const piece = partOf(this.job, some, now);
       pieces.push(delay ? { ...piece, depth: 0 } : piece);
     }
     const group = [forgetJob(this.job), ...pieces.map((piece) => recordJob(piece, now + runtime.settings.lease))];
