@@ -1,4 +1,5 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { pageOf } from '../../packages/core/src/inspection/pages.ts';
 import { DEFAULT_POLICY } from '../../packages/core/src/state/policy.ts';
 import { rankInLine } from '../../packages/core/src/state/row.ts';
 import { annotate, cancel, claim, create, end, enqueue } from '../../packages/core/src/state/transitions.ts';
@@ -253,7 +254,7 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
     })) {
       const seen = [];
       for (let page = { next: undefined }, first = true; first || page.next; first = false) {
-        page = await store.reader.page({ state, after: page.next, limit: 3 });
+        page = await pageOf(store, { state, after: page.next, limit: 3 });
         seen.push(...page.items.map((item) => item.row));
       }
       expect(seen, state).toEqual(expected);

@@ -133,8 +133,8 @@ describe('the PostgreSQL store', () => {
     const [filler, app] = [appOn(place, [Task]), appOn(place, [Task])];
     await filler.counts();
     await pool.query(`
-      INSERT INTO ${table} (id, token, name, queue, priority, state, attempts, failures, crashes, created_at, should_run_at, finished_at, listed_at, position, policy, payload)
-      SELECT n, 't', 'task', 'default', 0, 'finished', 1, 0, 0, n, n, n, n, n, '{}', '' FROM generate_series(1000001, 2000000) AS n;
+      INSERT INTO ${table} (id, token, name, queue, priority, state, attempts, failures, crashes, created_at, should_run_at, finished_at, listed_at, position, policy, payload, lane)
+      SELECT n, 't', 'task', 'default', 0, 'finished', 1, 0, 0, n, n, n, n, n, '{}', '', 'finished:forever' FROM generate_series(1000001, 2000000) AS n;
       ANALYZE ${table}`);
     await app.scheduleMany(Task, payloads(1500));
     expect(await app.operator().queue()).toMatchObject({ queued: 1500 });

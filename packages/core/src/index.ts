@@ -39,13 +39,12 @@ export {
   type ScheduleOptions,
 } from './scheduling/options.ts';
 export { ID_LENGTH, TOKEN_LENGTH } from './state/ids.ts';
+export { DEFAULT_LANE, keepOf, laneOf, mayHold } from './state/lanes.ts';
 export { DEFAULT_KEEP, decodePolicy, encodePolicy } from './state/policy.ts';
 export type { AttemptError, OperationRecord } from './state/record.ts';
 export {
-  expiryOf,
   hasEnded,
   idIn,
-  laneOf,
   listedAt,
   NONE,
   PENDING,
@@ -65,13 +64,13 @@ export { ALARMS, FLOW_PERIOD_MS, FLOW_WINDOW_MS, HINTED_WITHIN_MS } from './stor
 export { CALL_TIMEOUT_MS, fault, isCertificateError, withDeadline } from './store/faults.ts';
 export { Fields } from './store/fields.ts';
 export { checkFormat } from './store/format.ts';
+export { Tally } from './store/tally.ts';
 export { changesBody, isAlarm } from './store/writes.ts';
 export { type Duration, formatDuration, parseDuration } from './time/duration.ts';
 export { Lazy, sleep, within } from './time/waiting.ts';
 export type { When } from './time/when.ts';
 export { parseWhen, timeOf } from './time/when.ts';
 export { type Consumer, type Delivery, type Job, rankOf, type Transport } from './transport/contract.ts';
-export { JOB, type JobData } from './transport/jobs.ts';
 export { RoutingTransport } from './transport/routing.ts';
 export { describeThrown } from './values/thrown.ts';
 export type { WorkerOptions } from './worker/options.ts';

@@ -1,19 +1,21 @@
 import {
+  DEFAULT_LANE,
   type Entry,
   type EntryWrite,
-  FLOW_PERIOD_MS,
   type Group,
   HINTED_WITHIN_MS,
   isAlarm,
+  laneOf,
   listedAt,
   type Row,
   type RowWrite,
   rankInLine,
   referenceTo,
+  Tally,
   type Write,
 } from '@operant/core';
 import type { Arguments } from './arguments.ts';
-import { DEFAULT_LANE, isLarge, laneIn, writeEntry, writeRow } from './layout.ts';
+import { isLarge, writeEntry, writeRow } from './layout.ts';
 import { type Items, numbers, Steps, type Values } from './steps.ts';
 
 /** Writes that are alike enough to share their commands. A batch has few of these, however many rows. */
@@ -88,7 +90,7 @@ export class CommitPlan {
 
   #addTied(write: RowWrite): void {
     const { before, after } = write;
-    const lanes = `${before && laneIn(before)} ${after && laneIn(after)}`;
+    const lanes = `${before && laneOf(before)} ${after && laneOf(after)}`;
     const moves = this.#tied.get(lanes) ?? [];
     this.#tied.set(lanes, moves);
     join(moves, write, rowsAlike);
@@ -106,7 +108,7 @@ export class CommitPlan {
     } else {
       const members =
         sample.position === sample.id ? keys : this.#steps.items(writes, ({ before }) => referenceTo(before as Row));
-      this.#steps.add('ZREM', `lane:${sample.state}:${laneIn(sample)}`, members);
+      this.#steps.add('ZREM', `lane:${sample.state}:${laneOf(sample)}`, members);
     }
   }
 
@@ -125,7 +127,7 @@ export class CommitPlan {
       return;
     }
 
-    const lane = laneIn(sample);
+    const lane = laneOf(sample);
     const rows = writes.map((write) => write.after as Row);
     const times = rows.map(listedAt);
     const earliest = times.reduce((least, time) => Math.min(least, time));
@@ -158,29 +160,16 @@ export class CommitPlan {
   }
 
   #count(): void {
-    const counts = new Map<string, number>();
-    const add = (row: Row | undefined, count: number): void => {
-      const field = row && `${row.state}\t${row.policy.queue}\t${row.policy.name}`;
-      if (field) counts.set(field, (counts.get(field) ?? 0) + count);
-    };
-    for (const { writes } of this.#rows) {
-      add(writes[0]?.before, -writes.length);
-      add(writes[0]?.after, writes.length);
-      this.#tally(writes);
+    const tally = new Tally();
+    for (const { writes } of this.#rows) tally.add(writes[0] as RowWrite, writes.length);
+    const add = (command: string, key: string, field: string, count: number): void =>
+      this.#steps.add(command, key, this.#steps.item(field), numbers([count]));
+    for (const { state, queue, name, count } of tally.counts)
+      add('HINCRBY', 'counts', `${state}\t${queue}\t${name}`, count);
+    for (const { period, queue, stored, ended } of tally.flows) {
+      if (stored > 0) add('TALLY', `flow:${period}`, `${queue}\tstored`, stored);
+      if (ended > 0) add('TALLY', `flow:${period}`, `${queue}\tended`, ended);
     }
-    for (const [field, count] of counts) {
-      if (count !== 0) this.#steps.add('HINCRBY', 'counts', this.#steps.item(field), numbers([count]));
-    }
-  }
-
-  #tally(writes: readonly RowWrite[]): void {
-    const { before, after } = writes[0] as RowWrite;
-    const [direction, at] = before
-      ? ['ended', before.finishedAt === null ? after?.finishedAt : null]
-      : ['stored', after?.createdAt];
-    if (!after || !at) return;
-    const field = this.#steps.item(`${after.policy.queue}\t${direction}`);
-    this.#steps.add('TALLY', `flow:${Math.floor(at / FLOW_PERIOD_MS)}`, field, numbers([writes.length]));
   }
 
   #moveEntries({ writes, keys }: Move<EntryWrite>): void {

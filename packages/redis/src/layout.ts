@@ -14,27 +14,13 @@
  *   entries:<kind>          hash: key → entry
  *   order:<kind>            sorted set of those keys, by time
  *
- * Queued operations have no index of their own, because a write for each operation to each index is what
- * costs. The entries of their jobs list them.
+ * The default lane is not listed in `lanes`, which spares most commits a command.
  */
 
-import {
-  decodePolicy,
-  type Entry,
-  encodePolicy,
-  Fields,
-  hasEnded,
-  laneOf,
-  NONE,
-  type Row,
-  type State,
-} from '@operant/core';
+import { decodePolicy, type Entry, encodePolicy, Fields, NONE, type Row, type State } from '@operant/core';
 import type { Arguments } from './arguments.ts';
 
 export const FORMAT = 1;
-/** Every state but scheduled has this lane. It is not listed in `lanes`, which spares most commits a command. */
-export const DEFAULT_LANE = 'default';
-
 /** Up to this length, writing a payload again with each state costs less than a second field does. */
 const SMALL_PAYLOAD = 256;
 /** Stands in the row for a large payload. No encoded value is this text. */
@@ -146,11 +132,4 @@ export function writeEntry(out: Arguments, { token, at, data }: Entry): void {
 export function decodeEntry(kind: string, key: string, text: string): Entry {
   const fields = new Fields(text);
   return { kind, key, token: fields.text(), at: fields.number(), data: JSON.parse(fields.rest()) };
-}
-
-/** Ended operations that are kept equally long share a lane, so each lane expires from its front. */
-export function laneIn(row: Row): string {
-  if (!hasEnded(row.state)) return row.state === 'scheduled' ? laneOf(row) : DEFAULT_LANE;
-  const keep = row.ties?.spared ? null : row.policy.keep[row.state];
-  return keep === undefined ? DEFAULT_LANE : String(keep ?? 'forever');
 }

@@ -2,7 +2,6 @@ import {
   decodePolicy,
   type Entry,
   encodePolicy,
-  expiryOf,
   Fields,
   laneOf,
   listedAt,
@@ -43,7 +42,7 @@ export const BODY: readonly Field<Row>[] = [
   field('created_at', 'bigint', (row) => row.createdAt),
 ];
 
-/** What a write changes. The last four are there for the indexes. */
+/** What a write changes. The last three are there for the indexes. */
 export const STATE: readonly Field<Row>[] = [
   field('token', 'text', (row) => row.token),
   field('state', 'text', (row) => row.state),
@@ -63,9 +62,8 @@ export const STATE: readonly Field<Row>[] = [
   field('reason', 'text', (row) => row.reason),
   json('ties'),
   field('rank', 'text', rankInLine),
-  field('lane', 'text', (row) => (row.state === 'scheduled' ? laneOf(row) : null)),
+  field('lane', 'text', (row) => (row.state === 'queued' ? null : `${row.state}:${laneOf(row)}`)),
   field('listed_at', 'bigint', listedAt),
-  field('expires_at', 'bigint', expiryOf),
 ];
 
 export const ENTRY: readonly Field<Entry>[] = [

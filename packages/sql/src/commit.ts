@@ -37,18 +37,18 @@ export type ReadTokens = (writes: Write[]) => Promise<(string | undefined)[]>;
 export async function commit(database: Session, groups: readonly Group[], readTokens: ReadTokens): Promise<boolean[]> {
   const lost = new Set<Group>();
   for (let open = groups; open.length > 0; ) {
-    const { statements, writes } = plan(open);
+    const statements = plan(open);
     let intact = true;
     const judge = (applied: boolean[][]): boolean => {
       const failed = new Set(
-        writes.flatMap((list, s) => list.filter((write, w) => !applied[s]?.[w] && write.before !== 'any')),
+        statements.flatMap(({ writes }, s) => writes.filter((write, w) => !applied[s]?.[w] && write.before !== 'any')),
       );
       const losers = failed.size === 0 ? [] : open.filter((group) => group.some((write) => failed.has(write)));
       for (const group of losers) lost.add(group);
       intact = losers.every((group) => group.every((write) => failed.has(write)));
       return intact;
     };
-    if (statements.length > 1 || open.some((group) => group.length > 1)) await database.write(statements, judge);
+    if (open.some(canApplyInPart)) await database.write(statements, judge);
     else judge(await database.write(statements));
     open = intact ? [] : open.filter((group) => !lost.has(group));
   }
@@ -76,15 +76,16 @@ function announce(database: Session, groups: readonly Group[]): Promise<void> | 
   return earliest < Infinity ? database.announce(earliest) : undefined;
 }
 
-function plan(groups: readonly Group[]): { statements: Statement[]; writes: Write[][] } {
+function canApplyInPart(group: Group): boolean {
+  return group.length > 1 && group.some(({ before }) => before !== 'any');
+}
+
+function plan(groups: readonly Group[]): Statement[] {
   const byShape = new Map<Shape, Write[]>(Object.values(SHAPES).map((shape) => [shape, []]));
   for (const group of groups) for (const write of group) byShape.get(shapeOf(write))?.push(write);
   const used = [...byShape].filter(([, writes]) => writes.length > 0);
   for (const [, writes] of used) writes.sort((a, b) => (a.key < b.key ? -1 : 1));
-  return {
-    statements: used.map(([shape, writes]) => statementOf(shape, writes)),
-    writes: used.map(([, writes]) => writes),
-  };
+  return used.map(([shape, writes]) => statementOf(shape, writes));
 }
 
 function shapeOf({ kind, before, after }: Write): Shape {
@@ -112,6 +113,6 @@ function statementOf({ verb, table, keys, fields }: Shape, writes: Write[]): Sta
     table,
     keys: keys.map(({ name, type, of }) => ({ name, type, values: writes.map(of) })),
     columns: verb === 'insert' ? columns.filter(({ values }) => values.some((value) => value !== null)) : columns,
-    rows: writes.length,
+    writes,
   };
 }

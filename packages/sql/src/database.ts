@@ -1,4 +1,4 @@
-import type { Finding } from '@operant/core';
+import type { Finding, Write } from '@operant/core';
 
 export type Value = string | number | null;
 export type Table = 'operations' | 'entries' | 'tallies' | 'flows';
@@ -26,21 +26,23 @@ export interface Statement {
   readonly table: Table;
   readonly keys: readonly Column[];
   readonly columns: readonly Column[];
-  readonly rows: number;
+  /** One for each row. */
+  readonly writes: readonly Write[];
 }
 
 /** What differs between PostgreSQL and SQLite. Queries are written once, with `?` for parameters. */
 export interface Session {
   /** The table's name in this namespace, quoted. */
   table(name: Table): string;
+  readonly commitsAtOnce?: number;
   /** An expression for the present time, in milliseconds. */
   readonly now: string;
   /** Follows a column, and tests it against one parameter that is a list of texts. */
   readonly inList: string;
   query<Result>(sql: string, parameters?: readonly (Value | readonly string[])[]): Promise<Result[]>;
   /**
-   * Runs statements and resolves to whether each row applied. With `keep` they run in one transaction,
-   * which is rolled back unless `keep` accepts the outcome.
+   * Runs statements in one transaction, and resolves to whether each row applied. It is rolled back unless `keep`,
+   * if there is one, accepts the outcome.
    */
   write(statements: readonly Statement[], keep?: (applied: boolean[][]) => boolean): Promise<boolean[][]>;
   /** Tells listeners that work due at that time was written. */

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { postgresTriggers, sqliteTriggers } from './triggers.ts';
+import { postgresCounting, sqliteCounting } from './counting.ts';
 
 /** The names and types that a migration needs from its database. */
 export interface Naming {
@@ -30,7 +30,6 @@ export const MIGRATIONS: readonly ((naming: Naming) => string)[] = [
       started_at bigint,
       finished_at bigint,
       listed_at bigint NOT NULL,
-      expires_at bigint,
       position ${key} NOT NULL,
       lane ${key},
       rank ${key},
@@ -47,10 +46,8 @@ export const MIGRATIONS: readonly ((naming: Naming) => string)[] = [
       result text,
       payload text NOT NULL
     );
-    CREATE INDEX ${index('due')} ON ${table('operations')} (lane, should_run_at, position) WHERE lane IS NOT NULL;
+    CREATE INDEX ${index('listed')} ON ${table('operations')} (lane, listed_at, position) WHERE lane IS NOT NULL;
     CREATE INDEX ${index('in_line')} ON ${table('operations')} (rank) WHERE rank IS NOT NULL;
-    CREATE INDEX ${index('listed')} ON ${table('operations')} (state, listed_at, position);
-    CREATE INDEX ${index('expiring')} ON ${table('operations')} (expires_at) WHERE expires_at IS NOT NULL;
     CREATE TABLE ${table('entries')} (
       kind ${key} NOT NULL,
       key ${key} NOT NULL,
@@ -62,7 +59,7 @@ export const MIGRATIONS: readonly ((naming: Naming) => string)[] = [
     CREATE INDEX ${index('ordered')} ON ${table('entries')} (kind, at, key);
     CREATE TABLE ${table('tallies')} (state text NOT NULL, queue text NOT NULL, name text NOT NULL, count bigint NOT NULL);
     CREATE TABLE ${table('flows')} (period bigint NOT NULL, queue text NOT NULL, stored bigint NOT NULL, ended bigint NOT NULL);
-    ${dialect === 'sqlite' ? sqliteTriggers(table) : postgresTriggers(table)}
+    ${dialect === 'sqlite' ? sqliteCounting(table) : postgresCounting(table)}
     CREATE TABLE ${table('format')} (version integer NOT NULL);
     INSERT INTO ${table('format')} VALUES (0);
   `,

@@ -1,7 +1,7 @@
 import type { DuePage, DueQuery, Entry, EntryQuery, Row, Store, Writer } from '@operant/core';
-import { FLOW_PERIOD_MS, FLOW_WINDOW_MS, type LineQuery } from '@operant/core';
-import { ROW, type StoredRow, toRow } from './columns.ts';
+import { FLOW_PERIOD_MS, FLOW_WINDOW_MS, keepOf, type LineQuery } from '@operant/core';
 import { type Database, LIMIT } from './database.ts';
+import { Lanes } from './lanes.ts';
 import { SqlReader } from './reader.ts';
 import { SqlWriter } from './writer.ts';
 
@@ -12,11 +12,13 @@ export class SqlStore extends SqlWriter implements Store {
   readonly reader: SqlReader;
   readonly within: ((transaction: unknown) => Writer) | undefined;
 
+  readonly #lanes: Lanes;
   #tidiedAt = -Infinity;
 
   constructor(private readonly database: Database) {
     super(database);
-    this.reader = new SqlReader(database);
+    this.#lanes = new Lanes(database);
+    this.reader = new SqlReader(database, this.#lanes);
     const within = database.within?.bind(database);
     this.within = within && ((transaction): Writer => new SqlWriter(within(transaction)));
   }
@@ -27,20 +29,13 @@ export class SqlStore extends SqlWriter implements Store {
   }
 
   async due({ until, limit, skipLanes }: DueQuery): Promise<DuePage> {
-    const heads = await this.reader.heads();
-    const now = heads[0]?.now as number;
+    const { lanes: heads, now, alarm } = await this.#lanes.heads('scheduled');
     const upTo = Math.min(now, until ?? now);
-    const lanes = heads.filter(({ lane }) => lane !== null && !skipLanes.includes(lane));
+    const lanes = heads.filter(({ lane }) => !skipLanes.includes(lane));
     const due = lanes.filter(({ at }) => at <= upTo);
     const share = Math.ceil(limit / due.length);
     // One row more than its share tells when the lane's next one is due.
-    const sql = `SELECT ${ROW} FROM ${this.operationsTable} WHERE lane = ? ORDER BY should_run_at, position ${LIMIT}`;
-    const pages = (
-      await this.database.queryEach<StoredRow>(
-        sql,
-        due.map(({ lane }) => [lane, share + 1]),
-      )
-    ).map((page) => page.map(toRow));
+    const pages = await this.#lanes.fronts('scheduled', due, share + 1);
     const isTaken = (row: Row, index: number): boolean => index < share && row.shouldRunAt <= upTo;
     const times = [
       ...lanes.filter(({ at }) => at > upTo).map(({ at }) => at),
@@ -49,7 +44,7 @@ export class SqlStore extends SqlWriter implements Store {
     return {
       rows: pages.flatMap((page) => page.filter(isTaken)),
       now,
-      alarm: heads[0]?.alarm ?? null,
+      alarm,
       next: times.length === 0 ? null : Math.min(...times),
     };
   }
@@ -63,17 +58,20 @@ export class SqlStore extends SqlWriter implements Store {
         `DELETE FROM ${this.database.table('flows')} WHERE period < (${this.database.now} - ${2 * FLOW_WINDOW_MS}) / ${FLOW_PERIOD_MS}`,
       );
     }
-    return this.selectRows(`expires_at <= ? ORDER BY expires_at ${LIMIT}`, [await this.now(), limit]);
+    const rows: Row[] = [];
+    for (const state of ['finished', 'canceled', 'failed'] as const) {
+      if (rows.length >= limit) break;
+      const { lanes, now } = await this.#lanes.heads(state);
+      const old = lanes
+        .map((head) => ({ ...head, until: now - keepOf(state, head.lane) }))
+        .filter(({ at, until }) => at <= until);
+      rows.push(...(await this.#lanes.fronts(state, old, Math.ceil(limit / old.length))).flat());
+    }
+    return rows.slice(0, limit);
   }
 
-  async claims(lease?: string): Promise<Map<string, string[]>> {
-    const rows = await this.database.query<{ id: string; lease: string }>(
-      `SELECT id, lease FROM ${this.operationsTable} WHERE state = 'running' ${lease ? 'AND lease = ?' : ''} ORDER BY listed_at`,
-      lease ? [lease] : [],
-    );
-    const claims = new Map<string, string[]>(rows.map((row) => [row.lease, []]));
-    for (const row of rows) claims.get(row.lease)?.push(row.id);
-    return claims;
+  claims(lease?: string): Promise<Map<string, string[]>> {
+    return this.#lanes.claims(lease);
   }
 
   async lines(queries: readonly LineQuery[]): Promise<string[][]> {

@@ -8,18 +8,21 @@ const READ_AT_ONCE = 5000;
 
 /** Reads records by key, and commits: all that is needed within a user's transaction. */
 export class SqlWriter implements Writer {
+  readonly commitsAtOnce: number | undefined;
   protected readonly operationsTable: string;
   protected readonly entriesTable: string;
 
   constructor(private readonly session: Session) {
+    this.commitsAtOnce = session.commitsAtOnce;
     this.operationsTable = session.table('operations');
     this.entriesTable = session.table('entries');
   }
 
   async read(ids: readonly string[]): Promise<(Row | undefined)[]> {
+    const sql = `SELECT ${ROW} FROM ${this.operationsTable} WHERE id ${this.session.inList}`;
     const byId = new Map<string, Row>();
     for (const some of inParts(ids, READ_AT_ONCE)) {
-      for (const row of await this.selectRows(`id ${this.session.inList}`, [some])) byId.set(row.id, row);
+      for (const row of (await this.session.query<StoredRow>(sql, [some])).map(toRow)) byId.set(row.id, row);
     }
     return ids.map((id) => byId.get(id));
   }
@@ -32,12 +35,6 @@ export class SqlWriter implements Writer {
     const entries = await this.selectEntries(`kind = ? AND key ${this.session.inList}`, [kind, keys]);
     const byKey = new Map(entries.map((entry) => [entry.key, entry]));
     return keys.map((key) => byKey.get(key));
-  }
-
-  protected async selectRows(where: string, parameters: Parameters<Session['query']>[1]): Promise<Row[]> {
-    return (
-      await this.session.query<StoredRow>(`SELECT ${ROW} FROM ${this.operationsTable} WHERE ${where}`, parameters)
-    ).map(toRow);
   }
 
   protected async selectEntries(where: string, parameters: Parameters<Session['query']>[1]): Promise<Entry[]> {

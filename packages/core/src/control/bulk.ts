@@ -50,7 +50,7 @@ export async function actOnMany(runtime: Runtime, verb: BulkVerb, filter: Filter
   // A dependant that is retried while its dependency is still failed would fail again. So those go last, oldest first.
   const isDeferred = (row: Row): boolean => verb === 'retry' && awaitsOthers(row.ties);
   const deferred: string[] = [];
-  for await (const rows of select(store.reader, selection)) {
+  for await (const rows of select(store, selection)) {
     deferred.push(...rows.filter(isDeferred).map(referenceTo));
     await applyTo(rows.filter((row) => !isDeferred(row)));
   }

@@ -3,9 +3,10 @@ import { LIMITS } from '../input/limits.ts';
 import type { Runtime } from '../runtime.ts';
 import { type OperationRecord, toRecord } from '../state/record.ts';
 import { PENDING, type Row, STATES, type State } from '../state/row.ts';
-import type { Count, Reader } from '../store/contract.ts';
+import type { Count, Page, Store } from '../store/contract.ts';
 import { formatCursor, type Place, parseCursor } from './cursor.ts';
 import { FILTER_KEYS, type Filter, isCounted, matches, parseFilter, type Selection } from './filter.ts';
+import { pageOf } from './pages.ts';
 
 const SCAN_PAGE = 500;
 /** A call looks at no more rows than this, and then returns what it has with a cursor. */
@@ -31,10 +32,10 @@ export async function list(runtime: Runtime, options: ListOptions): Promise<List
   const limit = checkInteger('limit', options.limit ?? 50, 1, LIMITS.pageSize);
   let place = options.cursor ? parseCursor(options.cursor, STATES) : undefined;
   const { clock, store } = await runtime.client();
-  const [reader, selection] = [store.reader, parseFilter(options, clock.now())];
+  const selection = parseFilter(options, clock.now());
   const items: OperationRecord[] = [];
   let scanned = 0;
-  for await (const page of walk(reader, selection, place, Math.min(limit + 1, SCAN_PAGE))) {
+  for await (const page of walk(store, selection, place, Math.min(limit + 1, SCAN_PAGE))) {
     for (const { row, mark } of page.items) {
       if (matches(row, selection)) {
         if (items.length === limit) return { items, cursor: formatCursor(place as Place<State>) };
@@ -52,13 +53,13 @@ export async function list(runtime: Runtime, options: ListOptions): Promise<List
 export async function counts(runtime: Runtime, filter: Filter): Promise<Counts> {
   checkKeys('counts()', filter, FILTER_KEYS);
   const { clock, store } = await runtime.client();
-  const [reader, selection] = [store.reader, parseFilter(filter, clock.now())];
+  const selection = parseFilter(filter, clock.now());
   const totals = noCounts();
   if (!isCounted(selection)) {
-    for await (const rows of select(reader, selection)) for (const row of rows) totals[row.state]++;
+    for await (const rows of select(store, selection)) for (const row of rows) totals[row.state]++;
     return totals;
   }
-  for (const { state, queue, name, count } of await reader.counts()) {
+  for (const { state, queue, name, count } of await store.reader.counts()) {
     const wanted =
       selection.states.includes(state) &&
       (selection.names?.includes(name) ?? true) &&
@@ -87,24 +88,24 @@ export function lengthOf(counts: Counts | undefined): number {
 }
 
 /** Every matching row, a page at a time. */
-export async function* select(reader: Reader, selection: Selection): AsyncGenerator<Row[]> {
-  for await (const { items } of walk(reader, selection, undefined, SCAN_PAGE)) {
+export async function* select(store: Store, selection: Selection): AsyncGenerator<Row[]> {
+  for await (const { items } of walk(store, selection, undefined, SCAN_PAGE)) {
     yield items.map((item) => item.row).filter((row) => matches(row, selection));
   }
 }
 
 async function* walk(
-  reader: Reader,
+  store: Store,
   { states, queue, from, to }: Selection,
   start: Place<State> | undefined,
   firstLimit: number,
-): AsyncGenerator<Awaited<ReturnType<Reader['page']>> & { state: State }> {
+): AsyncGenerator<Page & { state: State }> {
   for (const state of states) {
     if (start && STATES.indexOf(state) < STATES.indexOf(start.section)) continue;
     let after = state === start?.section ? start.mark : undefined;
     let limit = firstLimit;
     do {
-      const page = await reader.page({ state, after, limit, queue, from, to });
+      const page = await pageOf(store, { state, after, limit, queue, from, to });
       yield { ...page, state };
       [after, limit] = [page.next, SCAN_PAGE];
     } while (after);

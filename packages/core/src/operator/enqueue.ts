@@ -1,5 +1,6 @@
 import type { Host } from '../running/context.ts';
-import { laneOf, type Row } from '../state/row.ts';
+import { laneOf } from '../state/lanes.ts';
+import type { Row } from '../state/row.ts';
 import { BATCH_WRITES } from '../store/access.ts';
 import type { Write } from '../store/contract.ts';
 import type { Job } from '../transport/contract.ts';

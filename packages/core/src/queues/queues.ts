@@ -4,6 +4,7 @@ import { checkInteger, checkKeys, checkName, checkQueue } from '../input/checks.
 import { LIMITS } from '../input/limits.ts';
 import { parseFilter } from '../inspection/filter.ts';
 import { type Counts, countsByQueue, lengthOf, noCounts, select } from '../inspection/list.ts';
+import { earliestOf } from '../inspection/pages.ts';
 import { liveLeases } from '../leases/lease.ts';
 import type { Runtime } from '../runtime.ts';
 import { type OperationRecord, toRecord } from '../state/record.ts';
@@ -72,7 +73,7 @@ export class Queues {
     const describe = async (name: string): Promise<QueueInfo> => {
       const counts = byQueue.get(name) ?? noCounts();
       const waiting = (['scheduled', 'queued'] as const).filter((state) => counts[state] > 0);
-      const earliest = Math.min(...(await Promise.all(waiting.map((state) => reader.earliest(state, name)))));
+      const earliest = Math.min(...(await Promise.all(waiting.map((state) => earliestOf(client.store, state, name)))));
       const oldestDueAge = earliest <= now ? now - earliest : null;
       return {
         name,
@@ -106,7 +107,7 @@ export class Queues {
       Math.max(a.shouldRunAt, now) - Math.max(b.shouldRunAt, now) || b.policy.priority - a.policy.priority;
     let [best, seen]: [Row[], number] = [[], 0];
     for await (const rows of select(
-      store.reader,
+      store,
       parseFilter({ queue: checkQueue('queue', name), state: ['queued', 'scheduled'] }, now),
     )) {
       best = [...best, ...rows].sort(order).slice(0, count);

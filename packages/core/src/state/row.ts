@@ -1,7 +1,7 @@
 import { LIMITS } from '../input/limits.ts';
 import type { Thrown } from '../values/thrown.ts';
 import { ID_LENGTH } from './ids.ts';
-import { DEFAULT_KEEP, type EndState, type Policy } from './policy.ts';
+import type { EndState, Policy } from './policy.ts';
 import { IN_LINE, type Ties } from './ties.ts';
 
 /** In the order in which `list` gives them. */
@@ -69,25 +69,6 @@ export function hasEnded(state: State): state is EndState {
   return state === 'finished' || state === 'failed' || state === 'canceled';
 }
 
-/**
- * Scheduled operations are indexed by lane, and a scan shares itself among the lanes with due work.
- * So a backlog holds up no other queue or priority, and neither does a class that an Operator lacks.
- */
-export function laneOf({ policy, reason, ties }: Row): string {
-  if (reason === UNKNOWN_TO_OPERATOR) return `unknown:${policy.version}:${policy.name}`;
-  return `${policy.priority}${ties?.line === undefined ? '' : `/${shardOf(ties.line)}`}:${policy.queue}`;
-}
-
-/** The groups of limits are spread over this many lanes, so that one tenant's backlog is seldom in another's way. */
-const SHARDS = 64;
-
-/** FNV-1a. It is part of the stored format. */
-function shardOf(line: string): number {
-  let hash = 0x811c9dc5;
-  for (let i = 0; i < line.length; i++) hash = Math.imul(hash ^ line.charCodeAt(i), 0x01000193);
-  return ((hash ^ (hash >>> 16)) >>> 0) % SHARDS;
-}
-
 /** Names one operation for good: an id that a user chose can be used again after a deletion. */
 export function referenceTo({ id, position }: Row): string {
   return position === id ? id : position + id;
@@ -102,13 +83,6 @@ export function rankInLine(row: Row): string | null {
   if (row.ties?.turn !== IN_LINE) return null;
   const priority = `${LIMITS.priority - row.policy.priority}`.padStart(4, '0');
   return `${row.ties.line}\t${priority}${`${row.shouldRunAt}`.padStart(15, '0')}\t${referenceTo(row)}`;
-}
-
-/** When an ended operation may be pruned, if ever. */
-export function expiryOf({ state, policy, finishedAt, ties }: Row): number | null {
-  if (!hasEnded(state) || finishedAt === null || ties?.spared) return null;
-  const keep = policy.keep[state] === undefined ? DEFAULT_KEEP[state] : policy.keep[state];
-  return keep === null ? null : finishedAt + keep;
 }
 
 /** The time by which an operation is listed and filtered: when it ended, or else when it is due. */

@@ -32,6 +32,7 @@ export class Access {
       weigh: (group) =>
         group.length === 1 ? weighWrite(group[0] as Write) : group.reduce((sum, write) => sum + weighWrite(write), 0),
       admission: distinctRecords,
+      inFlight: writer.commitsAtOnce,
     };
     this.#commits = new Batcher(rules);
     this.#contested = new Batcher(rules);

@@ -81,6 +81,8 @@ export interface Replication {
 
 /** What a producer needs of a store. */
 export interface Writer {
+  /** How many commits are worth having under way at once. Default 2. */
+  readonly commitsAtOnce?: number;
   /** The rows, in the order of their ids. */
   read(ids: readonly string[]): Promise<(Row | undefined)[]>;
   entries(kind: string, keys: readonly string[]): Promise<(Entry | undefined)[]>;
@@ -160,12 +162,10 @@ export interface Finding {
 
 /** Reads for people. Nothing that the nine guarantees rest on uses them. */
 export interface Reader {
-  /** Ended rows come newest first, scheduled ones soonest first. */
+  /** Ended rows come newest first, and others soonest first. Not for queued or running ones. */
   page(query: PageQuery): Promise<Page>;
   counts(): Promise<Count[]>;
   flows(fromPeriod: number, toPeriod: number): Promise<Flow[]>;
-  /** The earliest time of a queue's operations in that state, or Infinity. */
-  earliest(state: 'scheduled' | 'queued', queue: string): Promise<number>;
   /** How many are listed from each edge up to the next. Not for queued or running ones. */
   histogram(state: State, edges: readonly number[]): Promise<number[]>;
   diagnose(): Promise<Finding[]>;

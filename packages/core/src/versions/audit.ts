@@ -49,7 +49,7 @@ export async function auditPayloads(registry: Registry, client: StoreClient): Pr
 }
 
 async function* everythingStored(client: StoreClient): AsyncGenerator<Stored[]> {
-  for await (const rows of select(client.store.reader, parseFilter({ state: PENDING }, 0))) {
+  for await (const rows of select(client.store, parseFilter({ state: PENDING }, 0))) {
     yield rows.map(({ id, policy, payload, shouldRunAt }) => ({
       noun: 'operation',
       title: id,

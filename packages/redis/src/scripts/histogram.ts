@@ -1,5 +1,5 @@
+import { DEFAULT_LANE } from '@operant/core';
 import { script } from '../connection.ts';
-import { DEFAULT_LANE } from '../layout.ts';
 
 /** ARGV: a state, and times. Gives how many of its members lie from each time up to the next. */
 export const HISTOGRAM = script(/* lua */ `

@@ -6,7 +6,8 @@ import { PostgresServer, withClient } from './connection.ts';
 import { diagnosePostgres } from './diagnose.ts';
 import { listen } from './listener.ts';
 import { migrate } from './migrate.ts';
-import { asQueryable, listParameter, type Queryable, query, runStatement, type UserClient } from './statements.ts';
+import { asQueryable, listParameter, type Queryable, query, type UserClient } from './query.ts';
+import { runStatements } from './statements.ts';
 
 const CONNECTIONS = 8;
 /** Deadlock, and serialization failure where that is the database's default. Both leave nothing applied. */
@@ -34,13 +35,6 @@ abstract class PostgresSession {
   }
 
   protected abstract guard<T>(call: () => Promise<T>): Promise<T>;
-
-  protected async runAll(target: Queryable, statements: readonly Statement[]): Promise<boolean[][]> {
-    const applied: boolean[][] = [];
-    for (const statement of statements)
-      applied.push(await runStatement(target, this.table(statement.table), statement));
-    return applied;
-  }
 
   protected async notify(at: number): Promise<void> {
     const sql = `SELECT pg_notify(?, ?) WHERE ?::bigint < ${this.now} + ${HINTED_WITHIN_MS}`;
@@ -73,11 +67,11 @@ export class PostgresDatabase extends PostgresSession implements Database {
   }
 
   write(statements: readonly Statement[], keep?: (applied: boolean[][]) => boolean): Promise<boolean[][]> {
-    if (!keep) return this.guard(() => this.runAll(this.pool, statements));
+    if (!keep) return this.guard(() => runStatements(this.pool, this.schema, statements));
     return this.guard(() =>
       withClient(this.pool, async (client) => {
         await client.query(BEGIN);
-        const applied = await this.runAll(client, statements);
+        const applied = await runStatements(client, this.schema, statements);
         await client.query(keep(applied) ? 'COMMIT' : 'ROLLBACK');
         return applied;
       }),
@@ -160,7 +154,7 @@ export class PostgresDatabase extends PostgresSession implements Database {
 /** Never begins, commits or rolls back: the transaction is the user's. Its notification is delivered when they commit. */
 class UserTransaction extends PostgresSession implements Session {
   write(statements: readonly Statement[]): Promise<boolean[][]> {
-    return this.guard(() => this.runAll(this.target, statements));
+    return this.guard(() => runStatements(this.target, this.schema, statements));
   }
 
   announce(at: number): Promise<void> {

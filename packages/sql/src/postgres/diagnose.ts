@@ -1,5 +1,5 @@
 import { type Finding, finding } from '@operant/core';
-import { type Queryable, query } from './statements.ts';
+import { type Queryable, query } from './query.ts';
 
 export async function diagnosePostgres(
   target: Queryable,

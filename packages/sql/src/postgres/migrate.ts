@@ -2,7 +2,7 @@ import { checkFormat, OperantError } from '@operant/core';
 import type pg from 'pg';
 import { MIGRATIONS, upgradeFrom } from '../schema.ts';
 import { withClient } from './connection.ts';
-import { type Queryable, query } from './statements.ts';
+import { type Queryable, query } from './query.ts';
 
 const OLDEST_VERSION = 14;
 

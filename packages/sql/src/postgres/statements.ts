@@ -1,109 +1,66 @@
-import pg from 'pg';
-import type { Statement, Value } from '../database.ts';
+import type { Column, Statement, Value } from '../database.ts';
+import { listParameter, type Queryable, query } from './query.ts';
 
-/** A pool, or one of its connections. */
-export interface Queryable {
-  query(config: pg.QueryConfig): Promise<{ rows: unknown[] }>;
-}
-
-/** Times and counts fit a number. Set for each query, since the global parsers belong to the user. */
-const TYPES = {
-  getTypeParser: (oid: number): ((text: string) => unknown) =>
-    oid === pg.types.builtins.INT8 || oid === pg.types.builtins.INT4 ? Number : String,
-} as pg.CustomTypesConfig;
-
-/** The least that a user's transaction must offer, so that any query builder can be adapted in a line. */
-export interface UserClient {
-  query(text: string, values: unknown[]): Promise<{ rows: Record<string, unknown>[] }>;
-}
-
-/** It parses a bigint as the user has set it to: into a text, a BigInt or a number. */
-export function asQueryable(client: UserClient): Queryable {
-  const normalize = ([name, value]: [string, unknown]): [string, unknown] => [
-    name,
-    value !== null && /^(count|at)$/.test(name) ? Number(value) : value,
-  ];
-  return {
-    query: async ({ text, values = [] }) => {
-      const { rows } = await client.query(text, values);
-      return { rows: rows.map((row) => Object.fromEntries(Object.entries(row).map(normalize))) };
-    },
-  };
-}
-
-/**
- * A list whose length the planner cannot see, so that it looks up each member by index. A queue's table grows
- * faster than its statistics, and with stale ones a long list makes it scan the whole table.
- */
-export function listParameter(type: string): string {
-  return `(SELECT ?::${type}[])::${type}[]`;
-}
-
-/** A list in JSON is also an array literal, but for its brackets and the escapes of control characters. `pg` takes ten times as long. */
-function asLiteral(value: unknown): unknown {
-  const json = Array.isArray(value) ? JSON.stringify(value) : undefined;
-  return json === undefined || /\\[bfnrtu]/.test(json) ? value : `{${json.slice(1, -1)}}`;
-}
-
-export async function query<Result>(
+/** Runs statements as the parts of one query, which is one round trip and all or nothing. Resolves to whether each row applied. */
+export async function runStatements(
   target: Queryable,
-  sql: string,
-  values: readonly unknown[] = [],
-): Promise<Result[]> {
-  let count = 0;
-  const text = sql.replaceAll('?', () => `$${++count}`);
-  return (await target.query({ text, values: values.map(asLiteral), types: TYPES })).rows as Result[];
-}
-
-/** Writes all the rows of a statement in one query. Resolves to whether each applied. */
-export async function runStatement(
-  target: Queryable,
-  table: string,
-  { verb, keys, columns: values, rows }: Statement,
-): Promise<boolean[]> {
-  const columns = [...keys, ...values];
-  const parameters: (readonly Value[])[] = [];
-  const sources: string[] = [];
-  const aliases: string[] = [];
-  // Most columns have one value for the whole batch. Those travel once, after the lists.
-  const shared: Value[] = [];
-  const expressions = columns.map(({ type, values: all }, index) => {
-    const first = all[0] as Value;
-    if (index >= keys.length && all.every((value) => value === first)) {
-      shared.push(first);
-      return `?::${type}`;
-    }
-    parameters.push(all);
-    sources.push(listParameter(type));
-    aliases.push(`c${index}`);
-    return `batch.c${index}`;
-  });
-  const batch = `WITH batch (${aliases.join(', ')}) AS (SELECT * FROM unnest(${sources.join(', ')}))`;
-  const identity = keys.filter(({ name }) => name !== 'token').map(({ name }) => name);
-  const matches = keys.map(({ name }, index) => `target.${name} = batch.c${index}`).join(' AND ');
-  const assignments = values
-    .map(({ name }, index) => `${name} = ${verb === 'upsert' ? `excluded.${name}` : expressions[keys.length + index]}`)
-    .join(', ');
-  const insert = `INSERT INTO ${table} AS target (${columns.map(({ name }) => name).join(', ')}) SELECT ${expressions.join(', ')} FROM batch`;
-  const action = {
-    insert: `${insert} ON CONFLICT DO NOTHING`,
-    upsert: `${insert} ON CONFLICT (${identity.join(', ')}) DO UPDATE SET ${assignments}`,
-    update: `UPDATE ${table} AS target SET ${assignments} FROM batch WHERE ${matches}`,
-    delete: `DELETE FROM ${table} AS target USING batch WHERE ${matches}`,
-  }[verb];
-  const name = identity.map((column) => `target.${column}`).join(" || E'\\t' || ");
-  const [outcome] = await query<{ count: number; names: string | null }>(
-    target,
-    `${batch}, applied AS (${action} RETURNING ${name} AS name)
-     SELECT count(*), CASE WHEN count(*) < ${rows} THEN string_agg(name, E'\\n') END AS names FROM applied`,
-    [...parameters, ...shared],
+  schema: string,
+  statements: readonly Statement[],
+): Promise<boolean[][]> {
+  const parameters: (Value | readonly Value[])[] = [];
+  const parts = statements.map((statement, index) => `applied${index} AS (${sqlOf(schema, statement, parameters)})`);
+  // A part runs when it is first read, so they take their locks in this order. Names come back only if some are missing.
+  const outcomes = statements.map(
+    ({ writes }, index) =>
+      `(SELECT CASE WHEN count(*) < ${writes.length} THEN coalesce(string_agg(name, E'\\n'), '') END FROM applied${index}) AS s${index}`,
   );
-  if (outcome?.count === rows) return Array(rows).fill(true);
-  const applied = new Set(outcome?.names?.split('\n'));
-  const nameAt = (row: number): string =>
-    keys
-      .slice(0, identity.length)
-      .map((key) => key.values[row])
-      .join('\t');
-  return Array.from({ length: rows }, (_, row) => applied.has(nameAt(row)));
+  const [outcome] = await query<Record<string, string | null>>(
+    target,
+    `WITH ${parts.join(', ')} SELECT ${outcomes.join(', ')}`,
+    parameters,
+  );
+  return statements.map(({ keys, writes }, index) => {
+    const names = outcome?.[`s${index}`];
+    if (names === null) return writes.map(() => true);
+    const [applied, identity] = [new Set(names?.split('\n')), identityIn(keys)];
+    return writes.map((_, row) => applied.has(identity.map(({ values }) => values[row]).join('\t')));
+  });
+}
+
+function identityIn(keys: readonly Column[]): Column[] {
+  return keys.filter(({ name }) => name !== 'token');
+}
+
+/** Adds the statement's parameters, in the order in which its text has them. */
+function sqlOf(
+  schema: string,
+  { verb, table: name, keys, columns: values }: Statement,
+  parameters: (Value | readonly Value[])[],
+): string {
+  // Most columns have one value for the whole batch. Those travel once.
+  const shared = values.filter((column) => column.values.every((value) => value === column.values[0]));
+  const lists = [...keys, ...values.filter((column) => !shared.includes(column))];
+  parameters.push(...shared.map((column) => column.values[0] as Value), ...lists.map((column) => column.values));
+  const aliasOf = (column: Column): string => `c${lists.indexOf(column)}`;
+  const sourceOf = (column: Column): string =>
+    shared.includes(column) ? `?::${column.type}` : `batch.${aliasOf(column)}`;
+  const namesOf = (columns: readonly Column[]): string => columns.map((column) => column.name).join(', ');
+
+  const table = `${schema}.${name} AS target`;
+  const batch = `unnest(${lists.map(({ type }) => listParameter(type)).join(', ')}) AS batch (${lists.map(aliasOf).join(', ')})`;
+  const matches = keys.map((key) => `target.${key.name} = ${sourceOf(key)}`).join(' AND ');
+  const assign = (source: (column: Column) => string): string =>
+    values.map((column) => `${column.name} = ${source(column)}`).join(', ');
+  const insert = (): string =>
+    `INSERT INTO ${table} (${namesOf([...keys, ...values])}) SELECT ${[...keys, ...values].map(sourceOf).join(', ')} FROM ${batch}`;
+  const action = {
+    insert: () => `${insert()} ON CONFLICT DO NOTHING`,
+    upsert: () =>
+      `${insert()} ON CONFLICT (${namesOf(keys)}) DO UPDATE SET ${assign((column) => `excluded.${column.name}`)}`,
+    update: () => `UPDATE ${table} SET ${assign(sourceOf)} FROM ${batch} WHERE ${matches}`,
+    delete: () => `DELETE FROM ${table} USING ${batch} WHERE ${matches}`,
+  }[verb]();
+  return `${action} RETURNING ${identityIn(keys)
+    .map((key) => `target.${key.name}`)
+    .join(" || E'\\t' || ")} AS name`;
 }

@@ -1,10 +1,12 @@
-import { checkFormat, type Finding, finding } from '@operant/core';
+import { checkFormat, type Finding, finding, Tally } from '@operant/core';
 import type { Database, Statement, Value } from '../database.ts';
 import { identifierOf, MIGRATIONS, upgradeFrom } from '../schema.ts';
 import { SQLITE_NOW, SqliteFile } from './file.ts';
 
 export class SqliteDatabase implements Database {
   readonly inList = 'IN (SELECT value FROM json_each(?))';
+  /** Calls run on this thread, so a second would overlap with nothing and only double the syncs. */
+  readonly commitsAtOnce = 1;
   readonly #listeners = new Set<(at: number) => void>();
 
   private constructor(
@@ -50,12 +52,13 @@ export class SqliteDatabase implements Database {
     const run = (): boolean[][] => {
       const applied = statements.map((statement) => {
         const prepared = file.prepare(this.#sqlOf(statement));
-        const { verb, keys, columns, rows } = statement;
+        const { verb, keys, columns, writes } = statement;
         // An update names its keys last.
         const lists = (verb === 'update' ? [...columns, ...keys] : [...keys, ...columns]).map(({ values }) => values);
-        return Array.from({ length: rows }, (_, row) => prepared.run(...lists.map((list) => list[row])).changes > 0);
+        return writes.map((_, row) => prepared.run(...lists.map((list) => list[row])).changes > 0);
       });
       if (keep && !keep(applied)) file.prepare('ROLLBACK').run();
+      else this.#count(statements, applied);
       return applied;
     };
     return file.call(() => file.transaction(run));
@@ -91,6 +94,19 @@ export class SqliteDatabase implements Database {
 
   async close(): Promise<void> {
     this.file.close();
+  }
+
+  #count(statements: readonly Statement[], applied: boolean[][]): void {
+    const tally = new Tally();
+    for (const [s, { writes }] of statements.entries()) {
+      writes.forEach((write, w) => {
+        if (write.kind === undefined && applied[s]?.[w]) tally.add(write, 1);
+      });
+    }
+    const counts = `INSERT INTO ${this.table('tallies')} VALUES (:state, :queue, :name, :count) ON CONFLICT DO UPDATE SET count = count + :count`;
+    const flows = `INSERT INTO ${this.table('flows')} VALUES (:period, :queue, :stored, :ended) ON CONFLICT DO UPDATE SET stored = stored + :stored, ended = ended + :ended`;
+    for (const count of tally.counts) this.file.prepare(counts).run(count);
+    for (const flow of tally.flows) this.file.prepare(flows).run(flow);
   }
 
   #migrate(): void {

@@ -1,0 +1,125 @@
+import {
+  ALARMS,
+  hasEnded,
+  listedAt,
+  type Mark,
+  mayHold,
+  type Page,
+  type PageQuery,
+  type Row,
+  type State,
+} from '@operant/core';
+import { ROW, type StoredRow, toRow } from './columns.ts';
+import { type Database, LIMIT } from './database.ts';
+
+export interface Heads {
+  /** Each lane that has operations, with the earliest of their times. */
+  readonly lanes: { readonly lane: string; readonly at: number }[];
+  readonly now: number;
+  /** The earliest time of an alarm. */
+  readonly alarm: number | null;
+}
+
+const NEVER = Number.MAX_SAFE_INTEGER;
+
+/** Reads along the one index of operations. Its `lane` column is the state, a colon, and the lane that core names. */
+export class Lanes {
+  readonly #operations: string;
+
+  constructor(private readonly database: Database) {
+    this.#operations = database.table('operations');
+  }
+
+  async heads(state: State): Promise<Heads> {
+    const alarms = ALARMS.map(
+      (kind) => `SELECT min(at) AS at FROM ${this.database.table('entries')} WHERE kind = '${kind}'`,
+    );
+    const laneAfter = (lane: string): string =>
+      `SELECT min(lane) FROM ${this.#operations} WHERE lane > ${lane} AND lane < '${state};'`;
+    // Steps through the index from lane to lane. The last row has no lane, so there is always one with the time.
+    const rows = await this.database.query<{ lane: string | null; at: number; now: number; alarm: number | null }>(`
+      WITH RECURSIVE heads(lane) AS (
+        ${laneAfter(`'${state}:'`)} UNION ALL SELECT (${laneAfter('heads.lane')}) FROM heads WHERE lane IS NOT NULL
+      )
+      SELECT lane, (SELECT min(listed_at) FROM ${this.#operations} WHERE lane = heads.lane) AS at, ${this.database.now} AS now,
+        (SELECT min(at) FROM (${alarms.join(' UNION ALL ')}) AS alarms) AS alarm
+      FROM heads`);
+    return {
+      lanes: rows.flatMap(({ lane, at }) => (lane === null ? [] : [{ lane: lane.slice(state.length + 1), at }])),
+      now: rows[0]?.now as number,
+      alarm: rows[0]?.alarm ?? null,
+    };
+  }
+
+  /** The first rows of each lane, up to its time. */
+  async fronts(state: State, lanes: readonly { lane: string; until?: number }[], limit: number): Promise<Row[][]> {
+    const pages = await this.database.queryEach<StoredRow>(
+      `SELECT ${ROW} FROM ${this.#operations} WHERE lane = ? AND listed_at <= ? ORDER BY listed_at, position ${LIMIT}`,
+      lanes.map(({ lane, until = NEVER }) => [`${state}:${lane}`, until, limit]),
+    );
+    return pages.map((page) => page.map(toRow));
+  }
+
+  /** Merges the lanes. Each round reads about one page, shared among the lanes that may have more of it. */
+  async page({ state, after, limit, queue, from = 0, to = NEVER }: PageQuery): Promise<Page> {
+    const descending = hasEnded(state);
+    const [direction, beyond, within] = descending ? ['DESC', '<', '>='] : ['ASC', '>', '<='];
+    const sql = `SELECT ${ROW} FROM ${this.#operations}
+      WHERE lane = ? AND (listed_at, position) ${beyond} (?, ?) AND listed_at ${within} ?
+      ORDER BY listed_at ${direction}, position ${direction} ${LIMIT}`;
+    const order = (a: Mark, b: Mark): number =>
+      (a.at - b.at || Number(a.key > b.key) - Number(a.key < b.key)) * (descending ? -1 : 1);
+    const start = after ?? { at: descending ? to + 1 : from, key: '' };
+
+    let items: Page['items'] = [];
+    let open = (await this.heads(state)).lanes
+      .filter(({ lane }) => mayHold(state, lane, queue))
+      .map(({ lane }) => ({ lane, mark: start }));
+    while (open.length > 0) {
+      const share = Math.ceil(limit / open.length);
+      const lists = open.map(({ lane, mark }) => [
+        `${state}:${lane}`,
+        mark.at,
+        mark.key,
+        descending ? from : to,
+        share,
+      ]);
+      const pages = (await this.database.queryEach<StoredRow>(sql, lists)).map((page) =>
+        page.map(toRow).map((row) => ({ row, mark: { at: listedAt(row), key: row.position } })),
+      );
+      items = items
+        .concat(...pages)
+        .sort((a, b) => order(a.mark, b.mark))
+        .slice(0, limit);
+      const last = items[limit - 1]?.mark;
+      open = open.flatMap(({ lane }, index) => {
+        const mark = pages[index]?.[share - 1]?.mark;
+        return mark && (!last || order(mark, last) < 0) ? [{ lane, mark }] : [];
+      });
+    }
+    return { items, next: items[limit - 1]?.mark };
+  }
+
+  async histogram(state: State, edges: readonly number[]): Promise<number[]> {
+    const { lanes } = await this.heads(state);
+    const buckets = edges.slice(1).map((end, index) => [edges[index] as number, end]);
+    const found = await this.database.queryEach<{ count: number }>(
+      `SELECT count(*) AS count FROM ${this.#operations} WHERE lane = ? AND listed_at >= ? AND listed_at < ?`,
+      buckets.flatMap((bucket) => lanes.map(({ lane }) => [`${state}:${lane}`, ...bucket])),
+    );
+    return buckets.map((_, index) =>
+      found.slice(index * lanes.length, (index + 1) * lanes.length).reduce((sum, [row]) => sum + (row?.count ?? 0), 0),
+    );
+  }
+
+  /** The ids of running operations by lease: for one lease, or for all. */
+  async claims(lease?: string): Promise<Map<string, string[]>> {
+    const rows = await this.database.query<{ id: string; lease: string }>(
+      `SELECT id, lease FROM ${this.#operations} WHERE ${lease ? 'lane = ?' : "lane > 'running:' AND lane < 'running;'"} ORDER BY lane, listed_at`,
+      lease ? [`running:${lease}`] : [],
+    );
+    const claims = new Map<string, string[]>(rows.map((row) => [row.lease, []]));
+    for (const row of rows) claims.get(row.lease)?.push(row.id);
+    return claims;
+  }
+}
