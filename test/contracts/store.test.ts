@@ -132,6 +132,16 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
     expect(await store.due(EVERYTHING_DUE)).toMatchObject({ rows: [], next: null });
   });
 
+  it('ends a scan early where payloads are large, and says that more is due', async () => {
+    const { store, put } = await open();
+    const payload = JSON.stringify('x'.repeat(1_000_000));
+    const rows = [row(), ...Array.from({ length: 10 }, () => row({ payload })), row()];
+    await put(...rows);
+    const page = await store.due(EVERYTHING_DUE);
+    expect(page.rows).toEqual(rows.slice(0, 9));
+    expect(page.next).toBeLessThanOrEqual(1000);
+  });
+
   it('tells of the earliest alarm along with due work', async () => {
     const { store } = await open();
     const entry = (kind, at) => [putEntry({ kind, key: 'k', at, data: null }, undefined)];

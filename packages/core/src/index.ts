@@ -40,6 +40,7 @@ export {
 } from './scheduling/options.ts';
 export { ID_LENGTH, TOKEN_LENGTH } from './state/ids.ts';
 export { DEFAULT_LANE, keepOf, laneOf, mayHold } from './state/lanes.ts';
+export { blankRow } from './state/next-row.ts';
 export { DEFAULT_KEEP, decodePolicy, encodePolicy } from './state/policy.ts';
 export type { AttemptError, OperationRecord } from './state/record.ts';
 export {
@@ -58,9 +59,9 @@ export {
 } from './state/row.ts';
 export { Stepper } from './stepping/stepper.ts';
 export type { Step } from './steps/stored.ts';
-export { Batcher, inParts } from './store/batcher.ts';
+export { Batcher, inParts, inRuns } from './store/batcher.ts';
 export type * from './store/contract.ts';
-export { ALARMS, FLOW_PERIOD_MS, FLOW_WINDOW_MS, HINTED_WITHIN_MS } from './store/contract.ts';
+export { ALARMS, DUE_CHARACTERS, FLOW_PERIOD_MS, FLOW_WINDOW_MS, HINTED_WITHIN_MS } from './store/contract.ts';
 export { CALL_TIMEOUT_MS, fault, isCertificateError, withDeadline } from './store/faults.ts';
 export { Fields } from './store/fields.ts';
 export { checkFormat } from './store/format.ts';

@@ -1,14 +1,14 @@
 import type { Entry, EntryQuery, Mark, Row } from '@operant/core';
-import { inParts } from '@operant/core';
+import { inParts, inRuns } from '@operant/core';
 import type { Arguments } from './arguments.ts';
 import type { Connection, Script } from './connection.ts';
-import { decodeEntry, decodeRow, ELSEWHERE } from './layout.ts';
+import { decodeEntry, decodeRows, lengthElsewhere, withPayload } from './layout.ts';
 import { CLAIMS } from './scripts/claims.ts';
 import { RANGE } from './scripts/range.ts';
 
 /** No single read may hold up the server. */
 const MANY_ROWS = 1000;
-const LARGE_PAYLOADS = 64;
+const MANY_CHARACTERS = 500_000;
 
 export interface RangeQuery {
   readonly descending?: boolean;
@@ -29,40 +29,36 @@ export class Keyspace {
     return this.connection.run(script, this.prefix, args);
   }
 
-  async rows(ids: readonly string[], isRepeat = false): Promise<(Row | undefined)[]> {
-    const parts = await Promise.all(
-      [...inParts(ids, MANY_ROWS)].map((some) => this.connection.readFields(`${this.prefix}rows`, some)),
-    );
-    return this.decode(ids, parts, isRepeat);
+  async rows(ids: readonly string[]): Promise<(Row | undefined)[]> {
+    return decodeRows(ids, await this.withPayloads(ids, await this.bareTexts(ids)));
   }
 
-  /** Takes runs of fields of `rows`, and fetches the large payloads. */
-  async decode(ids: readonly string[], parts: (string | null)[][], isRepeat = false): Promise<(Row | undefined)[]> {
-    const rows: (Row | undefined)[] = [];
-    const large: number[] = [];
-    for (const texts of parts) {
-      for (let i = 0; i < texts.length; i++) {
-        const row = texts[i] ? decodeRow(ids[rows.length] as string, texts[i] as string) : undefined;
-        if (row?.payload === ELSEWHERE) large.push(rows.length);
-        rows.push(row);
-      }
-    }
-    for (const indexes of inParts(large, LARGE_PAYLOADS)) await this.#addPayloads(rows, indexes, isRepeat);
-    return rows;
+  /** The texts of rows, without their large payloads. */
+  async bareTexts(ids: readonly string[]): Promise<(string | null)[]> {
+    const read = (some: readonly string[]): Promise<(string | null)[]> =>
+      this.connection.readFields(`${this.prefix}rows`, some);
+    return ([] as (string | null)[]).concat(...(await Promise.all([...inParts(ids, MANY_ROWS)].map(read))));
   }
 
   /** If a write comes between the two reads, the row has a stale token and cannot be written. */
-  async #addPayloads(rows: (Row | undefined)[], indexes: number[], isRepeat: boolean): Promise<void> {
-    const payloads = await this.connection.readFields(
-      `${this.prefix}payloads`,
-      indexes.map((index) => rows[index]?.id as string),
-    );
-    for (const [at, index] of indexes.entries()) {
-      const [row, payload] = [rows[index] as Row, payloads[at]];
-      if (payload) Object.assign(row, { payload });
-      // It was deleted, or given a small payload.
-      else rows[index] = isRepeat ? undefined : (await this.rows([row.id], true))[0];
-    }
+  async withPayloads(ids: readonly string[], texts: (string | null)[], isRepeat = false): Promise<(string | null)[]> {
+    const large: number[] = [];
+    for (let index = 0; index < texts.length; index++) if (lengthElsewhere(texts[index]) > 0) large.push(index);
+    const complete = async (indexes: number[]): Promise<void> => {
+      const payloads = await this.connection.readFields(
+        `${this.prefix}payloads`,
+        indexes.map((index) => ids[index] as string),
+      );
+      for (const [at, index] of indexes.entries()) {
+        const [own, payload] = [[ids[index] as string], payloads[at]];
+        if (payload) texts[index] = withPayload(texts[index] as string, payload);
+        // It was deleted, or given a small payload.
+        else [texts[index] = null] = isRepeat ? [] : await this.withPayloads(own, await this.bareTexts(own), true);
+      }
+    };
+    const runs = [...inRuns(large, (index) => lengthElsewhere(texts[index]) / MANY_CHARACTERS)];
+    for (const pair of inParts(runs, 2)) await Promise.all(pair.map(complete));
+    return texts;
   }
 
   async entries(kind: string, keys: readonly string[]): Promise<(Entry | undefined)[]> {

@@ -17,14 +17,23 @@
  * The default lane is not listed in `lanes`, which spares most commits a command.
  */
 
-import { decodePolicy, type Entry, encodePolicy, Fields, NONE, type Row, type State } from '@operant/core';
+import { blankRow, decodePolicy, type Entry, encodePolicy, Fields, type Row, type State } from '@operant/core';
 import type { Arguments } from './arguments.ts';
 
 export const FORMAT = 1;
 /** Up to this length, writing a payload again with each state costs less than a second field does. */
 const SMALL_PAYLOAD = 256;
-/** Stands in the row for a large payload. No encoded value is this text. */
-export const ELSEWHERE = '>';
+/** In the row, the length of a large payload and then this stand for it. No encoded value ends so. */
+const ELSEWHERE = '>';
+
+/** For the text of a row: the length of a payload that is kept apart, or 0. */
+export function lengthElsewhere(text: string | null | undefined): number {
+  return text?.endsWith(ELSEWHERE) ? Number(text.slice(text.lastIndexOf('\t') + 1, -1)) : 0;
+}
+
+export function withPayload(text: string, payload: string): string {
+  return text.slice(0, text.lastIndexOf('\t') + 1) + payload;
+}
 
 export function isLarge(row: Row | undefined): boolean {
   return row !== undefined && row.payload.length > SMALL_PAYLOAD;
@@ -56,7 +65,8 @@ export function writeRow(out: Arguments, row: Row): void {
   out.whole(row.attempts).field(row.job ?? row.lease ?? '');
   out.field(row.position === row.id ? '' : row.position).field(row.ties ? JSON.stringify(row.ties) : '');
   out.field(hasNotes(row) ? JSON.stringify(notesOf(row)) : '').field(row.result ?? '');
-  out.text(isLarge(row) ? ELSEWHERE : row.payload);
+  if (isLarge(row)) out.number(row.payload.length).text(ELSEWHERE);
+  else out.text(row.payload);
 }
 
 /** What most rows lack. */
@@ -83,46 +93,30 @@ function notesOf({ tags, trace, failures, crashes, progress, errors, logs, reaso
 
 export function decodeRow(id: string, text: string): Row {
   const fields = new Fields(text);
-  const token = fields.text();
-  const state = STATE_BY_LETTER[fields.text()] as State;
-  const policy = decodePolicy(fields.text());
-  const createdAt = fields.number();
-  const shouldRunAt = createdAt + fields.number();
-  const queuedAt = fields.timeSince(createdAt);
-  const startedAt = fields.timeSince(createdAt);
-  const finishedAt = fields.timeSince(createdAt);
-  const attempts = fields.number();
-  const holder = fields.text();
-  const position = fields.text() || id;
-  const ties = fields.json(null);
+  const row = blankRow();
+  row.id = id;
+  row.token = fields.text();
+  row.state = STATE_BY_LETTER[fields.text()] as State;
+  row.policy = decodePolicy(fields.text());
+  row.createdAt = fields.number();
+  row.shouldRunAt = row.createdAt + fields.number();
+  row.queuedAt = fields.timeSince(row.createdAt);
+  row.startedAt = fields.timeSince(row.createdAt);
+  row.finishedAt = fields.timeSince(row.createdAt);
+  row.attempts = fields.number();
+  const holder = fields.text() || null;
+  if (row.state === 'queued') row.job = holder;
+  else row.lease = holder;
+  row.position = fields.text() || id;
+  row.ties = fields.json(null);
   const notes = fields.json<Notes | undefined>(undefined);
-  const result = fields.text() || null;
-  return {
-    id,
-    token,
-    policy,
-    position,
-    payload: fields.rest(),
-    tags: notes?.tags ?? NONE,
-    trace: notes?.trace ?? null,
-    createdAt,
-    state,
-    shouldRunAt,
-    queuedAt,
-    startedAt,
-    finishedAt,
-    attempts,
-    failures: notes?.failures ?? 0,
-    crashes: notes?.crashes ?? 0,
-    job: state === 'queued' ? holder : null,
-    lease: state === 'running' ? holder : null,
-    result,
-    progress: notes?.progress ?? null,
-    errors: notes?.errors ?? NONE,
-    logs: notes?.logs ?? NONE,
-    reason: notes?.reason ?? null,
-    ties,
-  };
+  row.result = fields.text() || null;
+  row.payload = fields.rest();
+  return notes ? Object.assign(row, notes) : row;
+}
+
+export function decodeRows(ids: readonly string[], texts: readonly (string | null)[]): (Row | undefined)[] {
+  return texts.map((text, index) => (text === null ? undefined : decodeRow(ids[index] as string, text)));
 }
 
 export function writeEntry(out: Arguments, { token, at, data }: Entry): void {

@@ -1,12 +1,14 @@
 import type { LineQuery } from '@operant/core';
 import {
   checkFormat,
+  DUE_CHARACTERS,
   type DuePage,
   type DueQuery,
   type Entry,
   type EntryQuery,
   type Group,
   inParts,
+  inRuns,
   type Logger,
   type Replication,
   type Row,
@@ -16,7 +18,7 @@ import { prefixOf, type RedisAddress } from './address.ts';
 import { CommitPlan } from './commit-plan.ts';
 import { Connection, script } from './connection.ts';
 import { Keyspace } from './keyspace.ts';
-import { FORMAT } from './layout.ts';
+import { decodeRow, decodeRows, FORMAT, lengthElsewhere } from './layout.ts';
 import { RedisReader } from './reader.ts';
 import { Replicator } from './replicator.ts';
 import { COMMIT } from './scripts/commit.ts';
@@ -76,6 +78,14 @@ export class RedisStore implements Store {
     return this.keyspace.rows(ids);
   }
 
+  async texts(ids: readonly string[]): Promise<(string | null)[]> {
+    return this.keyspace.withPayloads(ids, await this.keyspace.bareTexts(ids));
+  }
+
+  rowOf(id: string, text: string): Row {
+    return decodeRow(id, text);
+  }
+
   /** The script applies a batch only if every check holds. Races are rare, so the losers are left out and it goes again. */
   async commit(groups: readonly Group[]): Promise<boolean[]> {
     const settled = new Map<Group, boolean>();
@@ -102,12 +112,14 @@ export class RedisStore implements Store {
     // A row can change between the two reads.
     const isDue = (row: Row | undefined): row is Row =>
       row?.state === 'scheduled' && row.shouldRunAt <= Math.min(now, until ?? now);
-    const rows = (await (texts ? this.keyspace.decode(ids, [texts]) : this.keyspace.rows(ids))).filter(isDue);
+    const bare = texts ?? (await this.keyspace.bareTexts(ids));
+    const [fitting = []] = inRuns(bare, (text) => lengthElsewhere(text) / DUE_CHARACTERS);
+    const rows = decodeRows(ids, await this.keyspace.withPayloads(ids, fitting)).filter(isDue);
     // The script looks at only so many lanes, and those may all have turned out empty.
     const missed = ids.length > 0 || (next !== '' && next <= Math.min(now, until ?? now));
-    return rows.length === 0 && missed
-      ? this.due({ until, limit, skipLanes })
-      : { now, next: next === '' ? null : next, alarm: alarm === '' ? null : alarm, rows };
+    if (rows.length === 0 && missed) return this.due({ until, limit, skipLanes });
+    const unread = fitting.length < ids.length ? 0 : next;
+    return { now, next: unread === '' ? null : unread, alarm: alarm === '' ? null : alarm, rows };
   }
 
   async expired(limit: number): Promise<Row[]> {

@@ -1,4 +1,5 @@
 import {
+  blankRow,
   decodePolicy,
   type Entry,
   encodePolicy,
@@ -73,10 +74,24 @@ export const ENTRY: readonly Field<Entry>[] = [
 ];
 
 const READ =
-  'id token policy position payload tags trace created_at state should_run_at queued_at started_at finished_at attempts failures crashes job lease result progress errors logs ties';
+  'id token policy position tags trace created_at state should_run_at queued_at started_at finished_at attempts failures crashes job lease result progress errors logs ties';
 
 /** A row as one text. Both drivers take longer over two dozen columns than the database does to join them. */
-export const ROW = `concat(${READ.replaceAll(' ', ", '\t', ")}, '\t', '=' || reason) AS row`;
+function rowWith(payload: string): string {
+  return `concat(${[...READ.split(' '), payload, "'=' || reason"].join(", '\t', ")}) AS row`;
+}
+
+export const ROW = rowWith('payload');
+
+/** With a large payload left out, and its length after a mark in its place. No encoded value begins so. */
+export const BARE_ROW = rowWith(
+  "CASE WHEN octet_length(payload) > 2000 THEN '>' || octet_length(payload) ELSE payload END",
+);
+
+/** The length of a payload that was left out, or 0. */
+export function lengthLeftOut({ payload }: Row): number {
+  return payload.startsWith('>') ? Number(payload.slice(1)) : 0;
+}
 
 export interface StoredRow {
   readonly row: string;
@@ -85,39 +100,36 @@ export interface StoredRow {
 const STATE_NAMES = new Map<string, State>(STATES.map((state) => [state, state]));
 
 /** The fields are read in the order of `READ`. */
-export function toRow({ row }: StoredRow): Row {
-  const fields = new Fields(row);
-  const [id, token, policy, position] = [fields.text(), fields.text(), decodePolicy(fields.text()), fields.text()];
-  const [payload, tags, trace, createdAt] = [fields.text(), fields.json(NONE), fields.text() || null, fields.number()];
-  const read = {
-    id,
-    token,
-    policy,
-    position: position === id ? id : position,
-    payload,
-    tags,
-    trace,
-    createdAt,
-    state: STATE_NAMES.get(fields.text()) as State,
-    shouldRunAt: fields.number(),
-    queuedAt: fields.timeSince(0),
-    startedAt: fields.timeSince(0),
-    finishedAt: fields.timeSince(0),
-    attempts: fields.number(),
-    failures: fields.number(),
-    crashes: fields.number(),
-    job: fields.text() || null,
-    lease: fields.text() || null,
-    result: fields.text() || null,
-    progress: fields.text() || null,
-    errors: fields.json(NONE),
-    logs: fields.json(NONE),
-    reason: null as string | null,
-    ties: fields.json(null),
-  };
+export function toRow(text: string): Row {
+  const fields = new Fields(text);
+  const row = blankRow();
+  row.id = fields.text();
+  row.token = fields.text();
+  row.policy = decodePolicy(fields.text());
+  const position = fields.text();
+  row.position = position === row.id ? row.id : position;
+  row.tags = fields.json(NONE);
+  row.trace = fields.text() || null;
+  row.createdAt = fields.number();
+  row.state = STATE_NAMES.get(fields.text()) as State;
+  row.shouldRunAt = fields.number();
+  row.queuedAt = fields.timeSince(0);
+  row.startedAt = fields.timeSince(0);
+  row.finishedAt = fields.timeSince(0);
+  row.attempts = fields.number();
+  row.failures = fields.number();
+  row.crashes = fields.number();
+  row.job = fields.text() || null;
+  row.lease = fields.text() || null;
+  row.result = fields.text() || null;
+  row.progress = fields.text() || null;
+  row.errors = fields.json(NONE);
+  row.logs = fields.json(NONE);
+  row.ties = fields.json(null);
+  row.payload = fields.text();
   const reason = fields.rest();
-  if (reason) read.reason = reason.slice(1);
-  return read;
+  row.reason = reason ? reason.slice(1) : null;
+  return row;
 }
 
 export function toEntry(stored: Entry<string>): Entry {

@@ -9,7 +9,7 @@ import {
   type Row,
   type State,
 } from '@operant/core';
-import { ROW, type StoredRow, toRow } from './columns.ts';
+import { BARE_ROW, ROW, type StoredRow, toRow } from './columns.ts';
 import { type Database, LIMIT } from './database.ts';
 
 export interface Heads {
@@ -51,13 +51,18 @@ export class Lanes {
     };
   }
 
-  /** The first rows of each lane, up to its time. */
-  async fronts(state: State, lanes: readonly { lane: string; until?: number }[], limit: number): Promise<Row[][]> {
+  /** The first rows of each lane, up to its time. With `bare`, large payloads are left out. */
+  async fronts(
+    state: State,
+    lanes: readonly { lane: string; until?: number }[],
+    limit: number,
+    bare = false,
+  ): Promise<Row[][]> {
     const pages = await this.database.queryEach<StoredRow>(
-      `SELECT ${ROW} FROM ${this.#operations} WHERE lane = ? AND listed_at <= ? ORDER BY listed_at, position ${LIMIT}`,
+      `SELECT ${bare ? BARE_ROW : ROW} FROM ${this.#operations} WHERE lane = ? AND listed_at <= ? ORDER BY listed_at, position ${LIMIT}`,
       lanes.map(({ lane, until = NEVER }) => [`${state}:${lane}`, until, limit]),
     );
-    return pages.map((page) => page.map(toRow));
+    return pages.map((page) => page.map(({ row }) => toRow(row)));
   }
 
   /** Merges the lanes. Each round reads about one page, shared among the lanes that may have more of it. */
@@ -85,7 +90,7 @@ export class Lanes {
         share,
       ]);
       const pages = (await this.database.queryEach<StoredRow>(sql, lists)).map((page) =>
-        page.map(toRow).map((row) => ({ row, mark: { at: listedAt(row), key: row.position } })),
+        page.map(({ row }) => toRow(row)).map((row) => ({ row, mark: { at: listedAt(row), key: row.position } })),
       );
       items = items
         .concat(...pages)

@@ -1,5 +1,6 @@
 import type { DuePage, DueQuery, Entry, EntryQuery, Row, Store, Writer } from '@operant/core';
-import { FLOW_PERIOD_MS, FLOW_WINDOW_MS, keepOf, type LineQuery } from '@operant/core';
+import { DUE_CHARACTERS, FLOW_PERIOD_MS, FLOW_WINDOW_MS, inRuns, keepOf, type LineQuery } from '@operant/core';
+import { lengthLeftOut, toRow } from './columns.ts';
 import { type Database, LIMIT } from './database.ts';
 import { Lanes } from './lanes.ts';
 import { SqlReader } from './reader.ts';
@@ -28,6 +29,10 @@ export class SqlStore extends SqlWriter implements Store {
     return row?.now as number;
   }
 
+  rowOf(_id: string, text: string): Row {
+    return toRow(text);
+  }
+
   async due({ until, limit, skipLanes }: DueQuery): Promise<DuePage> {
     const { lanes: heads, now, alarm } = await this.#lanes.heads('scheduled');
     const upTo = Math.min(now, until ?? now);
@@ -35,18 +40,18 @@ export class SqlStore extends SqlWriter implements Store {
     const due = lanes.filter(({ at }) => at <= upTo);
     const share = Math.ceil(limit / due.length);
     // One row more than its share tells when the lane's next one is due.
-    const pages = await this.#lanes.fronts('scheduled', due, share + 1);
+    const pages = await this.#lanes.fronts('scheduled', due, share + 1, true);
     const isTaken = (row: Row, index: number): boolean => index < share && row.shouldRunAt <= upTo;
     const times = [
       ...lanes.filter(({ at }) => at > upTo).map(({ at }) => at),
       ...pages.flatMap((page) => page.find((row, index) => !isTaken(row, index))?.shouldRunAt ?? []),
     ];
-    return {
-      rows: pages.flatMap((page) => page.filter(isTaken)),
-      now,
-      alarm,
-      next: times.length === 0 ? null : Math.min(...times),
-    };
+    const taken = ([] as Row[]).concat(...pages.map((page) => page.filter(isTaken)));
+    const [fitting = []] = inRuns(taken, (row) => lengthLeftOut(row) / DUE_CHARACTERS);
+    const rows = await this.#withPayloads(fitting);
+    if (rows.length === 0 && taken.length > 0) return this.due({ until, limit, skipLanes });
+    if (rows.length < taken.length) times.push(0);
+    return { rows, now, alarm, next: times.length === 0 ? null : Math.min(...times) };
   }
 
   /** Whoever prunes also keeps the counting tables small. */
@@ -102,5 +107,13 @@ export class SqlStore extends SqlWriter implements Store {
 
   close(): Promise<void> {
     return this.database.close();
+  }
+
+  /** Leaves out the rows that have changed meanwhile. */
+  async #withPayloads(rows: Row[]): Promise<Row[]> {
+    const large = rows.filter(lengthLeftOut);
+    if (large.length === 0) return rows;
+    const whole = new Map((await this.read(large.map(({ id }) => id))).map((row) => [row?.token, row]));
+    return rows.flatMap((row) => (lengthLeftOut(row) ? (whole.get(row.token) ?? []) : row));
   }
 }

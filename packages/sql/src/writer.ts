@@ -19,12 +19,17 @@ export class SqlWriter implements Writer {
   }
 
   async read(ids: readonly string[]): Promise<(Row | undefined)[]> {
+    return (await this.texts(ids)).map((text) => (text === null ? undefined : toRow(text)));
+  }
+
+  async texts(ids: readonly string[]): Promise<(string | null)[]> {
     const sql = `SELECT ${ROW} FROM ${this.operationsTable} WHERE id ${this.session.inList}`;
-    const byId = new Map<string, Row>();
+    const byId = new Map<string, string>();
     for (const some of inParts(ids, READ_AT_ONCE)) {
-      for (const row of (await this.session.query<StoredRow>(sql, [some])).map(toRow)) byId.set(row.id, row);
+      for (const { row } of await this.session.query<StoredRow>(sql, [some]))
+        byId.set(row.slice(0, row.indexOf('\t')), row);
     }
-    return ids.map((id) => byId.get(id));
+    return ids.map((id) => byId.get(id) ?? null);
   }
 
   commit(groups: readonly Group[]): Promise<boolean[]> {

@@ -115,9 +115,10 @@ export class Claimer {
       return undefined;
     };
     while (held.left > 0 && claims.length < count) {
-      const rows = (await held.read(count - claims.length)).toReversed();
-      for (const claimed of await Promise.all(rows.map(claimOne))) {
-        held.advance();
+      const wanted = Math.min(count - claims.length, held.left);
+      const outcomes = await Promise.all((await held.peek(wanted)).map(claimOne));
+      held.advance(wanted);
+      for (const claimed of outcomes) {
         if (!claimed) continue;
         claims.push(new Claim(this.runtime, claimed, lease));
         this.runtime.events.emit('started', claimed);

@@ -1,18 +1,19 @@
 import { OperantError } from '../errors.ts';
 import type { Row } from '../state/row.ts';
 import { end, isSameRun } from '../state/transitions.ts';
+import type { Roster } from './roster.ts';
 import type { Claimant, Run } from './run.ts';
 
 /** Compares a process's claims in the store with its memory. Aborts lost runs, and releases forgotten claims. */
-export async function reconcile({ client, leaseId, runtime }: Claimant, runs: ReadonlySet<Run>): Promise<void> {
+export async function reconcile({ client, leaseId, runtime }: Claimant, runs: Roster<Run>): Promise<void> {
   // Only a run that was under way before the store was asked can be missing from its answer for a reason.
-  const underWay = [...runs].filter((run) => run.phase === 'running');
-  const known = new Set([...runs].map((run) => run.row.id));
+  const underWay = runs.all.filter((run) => run.phase === 'running');
+  const known = new Set(runs.all.map((run) => run.row.id));
   const claimed = new Set((await client.store.claims(leaseId)).get(leaseId));
 
-  const isRemembered = (id: string): boolean => [...runs].some((run) => run.row.id === id);
+  const isRemembered = (id: string): boolean => runs.all.some((run) => run.row.id === id);
   // After a cancel and a quick retry, the claim on that id can be a newer run's.
-  const newest = new Map([...runs].map((run) => [run.row.id, run]));
+  const newest = new Map(runs.all.sort((a, b) => a.openedAs - b.openedAs).map((run) => [run.row.id, run]));
   const isSuperseded = (run: Run): boolean => newest.get(run.row.id) !== run;
   const abortIfLost = async (run: Run): Promise<void> => {
     const row = await client.readOne(run.row.id);
@@ -27,7 +28,7 @@ export async function reconcile({ client, leaseId, runtime }: Claimant, runs: Re
     if (released) runtime.events.ended(released, ending);
   };
 
-  for (const run of runs) known.add(run.row.id);
+  for (const run of runs.all) known.add(run.row.id);
   await Promise.all([
     ...underWay
       .filter((run) => run.phase === 'running' && (!claimed.has(run.row.id) || isSuperseded(run)))

@@ -26,10 +26,16 @@ export interface Claimant extends Host {
   readonly persistence: Persistence;
 }
 
+let opened = 0;
+
 /** One attempt at one operation: claim it, call `run()`, record the ending. */
 export class Run extends Context {
   declare protected readonly host: Claimant;
   phase: 'claiming' | 'running' | 'recording' = 'claiming';
+  /** Higher for a run that was opened later. */
+  readonly openedAs = opened++;
+  /** Its place in the roster of its runner. */
+  seat: number | undefined;
   /** When `run()` was called, by the monotonic clock. */
   beganAt = 0;
   /** Set if the attempt was ended from outside: resolves when `run()` itself settles. */

@@ -15,6 +15,7 @@ import type { Persistence } from '../store/persistence.ts';
 import { Loop } from '../time/loop.ts';
 import { Pending, sharedStopper, within } from '../time/waiting.ts';
 import { reconcile } from './reconcile.ts';
+import { Roster } from './roster.ts';
 import { type Claimant, Run } from './run.ts';
 
 export const DEFAULT_GRACE = 25_000;
@@ -27,7 +28,7 @@ const FAREWELL_MS = 700;
 
 /** Runs operations under one lease: for a worker, or for `dispatchNow`. */
 export class Runner implements Claimant {
-  readonly runs = new Set<Run>();
+  readonly runs = new Roster<Run>();
   readonly persistence: Persistence;
   /** What a shutdown waits for. */
   readonly work = new Pending();
@@ -85,7 +86,7 @@ export class Runner implements Claimant {
     await within(grace, this.work.settled());
     this.#interrupting = true;
     const reason = new OperantError('INTERRUPTED', 'The worker is shutting down, and its grace has ended.');
-    for (const run of this.runs) run.abort(reason, { kind: 'interrupted' });
+    for (const run of this.runs.all) run.abort(reason, { kind: 'interrupted' });
     await within(FAREWELL_MS, this.work.settled());
     await within(FAREWELL_MS / 4, limiterOf(this.runtime).settled());
     this.#giveUp.abort();
@@ -96,7 +97,7 @@ export class Runner implements Claimant {
 
   #tick(): void {
     const now = performance.now();
-    for (const run of this.runs) {
+    for (const run of this.runs.all) {
       if (run.phase !== 'running' || now - run.beganAt < (run.row.policy.timeout ?? Infinity)) continue;
       run.abort(timeoutError(run.row), timeoutEnding(run.row));
     }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { OperantError, show } from '../errors.ts';
 import type { Row } from '../state/row.ts';
 import { type Access, BATCH_WRITES, weighWrite } from '../store/access.ts';
-import { inParts } from '../store/batcher.ts';
+import { inParts, inRuns } from '../store/batcher.ts';
 import type { Group } from '../store/contract.ts';
 import { insertRow } from '../store/writes.ts';
 import { decode } from '../values/codec.ts';
@@ -32,7 +32,8 @@ export async function insert({ target, writesOf, keyed }: Insertion, rows: reado
     }
   };
   // Two at a time keep the server busy, and leave room for the calls of others.
-  for (const pair of inParts(chunks(plain), 2)) await Promise.all(pair.map(insertChunk));
+  const chunks = [...inRuns(plain, (row) => weighWrite(insertRow(row)))];
+  for (const pair of inParts(chunks, 2)) await Promise.all(pair.map(insertChunk));
   if (keyless) return existing;
   for (const part of inParts(distinct.filter(hasKey), BATCH_WRITES)) {
     await Promise.all(part.map(async (row) => existing.set(row.id, await keyed(row))));
@@ -78,19 +79,4 @@ export function checkSame(stored: Row, repeat: Row): Row {
   const other = sameClass ? 'with another payload' : `of another class, ${stored.policy.name}`;
   const message = `The id ${show(stored.id)} already belongs to an operation ${other}. Use a new id for new work.`;
   throw new OperantError('ID_CONFLICT', message, { ids: [stored.id] });
-}
-
-/** Runs of rows that each fill about one round trip. */
-function chunks(rows: readonly Row[]): Row[][] {
-  const all: Row[][] = [];
-  let weight = 1;
-  for (const row of rows) {
-    if (weight >= 1) {
-      all.push([]);
-      weight = 0;
-    }
-    all.at(-1)?.push(row);
-    weight += weighWrite(insertRow(row));
-  }
-  return all;
 }

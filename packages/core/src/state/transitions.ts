@@ -7,8 +7,9 @@ import { LIMITS } from '../input/limits.ts';
 import { type Moment, timeOf } from '../time/when.ts';
 import type { Thrown } from '../values/thrown.ts';
 import { newId, newToken } from './ids.ts';
+import { blankRow, copyOf, type NextRow } from './next-row.ts';
 import { backoffAfter, type EndState, type Policy } from './policy.ts';
-import { hasEnded, NONE, PENDING, type Row, type State } from './row.ts';
+import { hasEnded, PENDING, type Row, type State } from './row.ts';
 import { awaitsOthers, IN_LINE, type Ties } from './ties.ts';
 
 /** From this many crashes on, an operation runs with nothing beside it. One more fails it. */
@@ -40,37 +41,19 @@ export interface Draft {
   readonly ties: Ties | null;
 }
 
-type Next = { -readonly [Field in keyof Row]: Row[Field] };
-
 export function create(draft: Draft, now: number, trace: string | null = null): Row {
-  const position = newId(now);
-  const at = timeOf(draft.when, now);
-  return {
-    id: draft.id ?? position,
-    token: newToken(),
-    policy: draft.policy,
-    position,
-    payload: draft.payload,
-    tags: draft.tags,
-    trace,
-    createdAt: now,
-    state: 'scheduled',
-    shouldRunAt: at,
-    queuedAt: null,
-    startedAt: null,
-    finishedAt: null,
-    attempts: 0,
-    failures: 0,
-    crashes: 0,
-    job: null,
-    lease: null,
-    result: null,
-    progress: null,
-    errors: NONE,
-    logs: NONE,
-    reason: null,
-    ties: withDeadline(draft.ties, at),
-  };
+  const row = blankRow();
+  row.position = newId(now);
+  row.id = draft.id ?? row.position;
+  row.token = newToken();
+  row.policy = draft.policy;
+  row.payload = draft.payload;
+  row.tags = draft.tags;
+  row.trace = trace;
+  row.createdAt = now;
+  row.shouldRunAt = timeOf(draft.when, now);
+  row.ties = withDeadline(draft.ties, row.shouldRunAt);
+  return row;
 }
 
 /** An operation under a limit joins its line, or takes the place that it is given. */
@@ -189,7 +172,7 @@ export function tie(row: Row, ties: Ties): Row {
   return next;
 }
 
-function stay(row: Row): Next {
+function stay(row: Row): NextRow {
   const next = moveTo(row, row.state, row.ties?.turn);
   next.job = row.job;
   next.lease = row.lease;
@@ -201,62 +184,40 @@ function withDeadline(ties: Ties | null, due: number): Ties | null {
   return ties?.expires ? { ...ties, deadline: timeOf(ties.expires, due) } : ties;
 }
 
-/**
- * An operation under a limit loses its turn, unless it is given one.
- * Spelt out, because a spread gives its copies another hidden class, and code that meets both kinds runs slower.
- */
-function moveTo(row: Row, state: State, turn?: string): Next {
-  const { ties } = row;
-  return {
-    id: row.id,
-    token: newToken(),
-    policy: row.policy,
-    position: row.position,
-    payload: row.payload,
-    tags: row.tags,
-    trace: row.trace,
-    createdAt: row.createdAt,
-    state,
-    shouldRunAt: row.shouldRunAt,
-    queuedAt: row.queuedAt,
-    startedAt: row.startedAt,
-    finishedAt: row.finishedAt,
-    attempts: row.attempts,
-    failures: row.failures,
-    crashes: row.crashes,
-    job: null,
-    lease: null,
-    result: row.result,
-    progress: row.progress,
-    errors: row.errors,
-    logs: row.logs,
-    reason: null,
-    ties: ties?.line === undefined || ties.turn === turn ? ties : { ...ties, turn },
-  };
+/** An operation under a limit loses its turn, unless it is given one. */
+function moveTo(row: Row, state: State, turn?: string): NextRow {
+  const next = copyOf(row);
+  next.token = newToken();
+  next.state = state;
+  next.job = null;
+  next.lease = null;
+  next.reason = null;
+  if (row.ties?.line !== undefined && row.ties.turn !== turn) next.ties = { ...row.ties, turn };
+  return next;
 }
 
-function putBack(row: Row, at: number): Next {
+function putBack(row: Row, at: number): NextRow {
   const next = moveTo(row, awaitsOthers(row.ties) ? 'waiting' : 'scheduled');
   next.shouldRunAt = at;
   return next;
 }
 
-function close(row: Row, state: EndState, now: number): Next {
+function close(row: Row, state: EndState, now: number): NextRow {
   const next = moveTo(row, state);
   next.finishedAt = Math.max(now, row.startedAt ?? 0);
   return next;
 }
 
-function interrupt(row: Row, reason: string, now: number): Next {
+function interrupt(row: Row, reason: string, now: number): NextRow {
   if (row.policy.onInterrupt === 'retry') return Object.assign(putBack(row, row.shouldRunAt), { reason });
   return failInterrupted(row, `${reason} With onInterrupt: 'fail' it is not started again.`, now);
 }
 
-function failInterrupted(row: Row, message: string, now: number): Next {
+function failInterrupted(row: Row, message: string, now: number): NextRow {
   return addError(close(row, 'failed', now), { name: 'OperantError', code: 'INTERRUPTED', message }, now);
 }
 
-function addError(next: Next, error: Thrown, now: number): Next {
+function addError(next: NextRow, error: Thrown, now: number): NextRow {
   next.errors = [...next.errors, { ...error, attempt: next.attempts, at: now }].slice(-LIMITS.errorsKept);
   return next;
 }

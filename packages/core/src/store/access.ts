@@ -36,17 +36,7 @@ export class Access {
     };
     this.#commits = new Batcher(rules);
     this.#contested = new Batcher(rules);
-    this.#reads = new Batcher({
-      send: async (lists) => {
-        const rows = await writer.read(([] as string[]).concat(...lists));
-        let end = 0;
-        return lists.map(({ length }) => {
-          end += length;
-          return rows.slice(end - length, end);
-        });
-      },
-      weigh: (ids) => Math.max(ids.length, 1) / BATCH_WRITES,
-    });
+    this.#reads = sharedReads((ids) => writer.read(ids));
   }
 
   /** Resolves to whether all of the writes applied. */
@@ -97,6 +87,21 @@ export class Access {
     }
     return batcher.add(key) as Promise<Entry<Data> | undefined>;
   }
+}
+
+/** Joins lists of ids into one read. */
+export function sharedReads<T>(read: (ids: string[]) => Promise<T[]>): Batcher<readonly string[], T[]> {
+  return new Batcher({
+    send: async (lists) => {
+      const found = await read(([] as string[]).concat(...lists));
+      let end = 0;
+      return lists.map(({ length }) => {
+        end += length;
+        return found.slice(end - length, end);
+      });
+    },
+    weigh: (ids) => Math.max(ids.length, 1) / BATCH_WRITES,
+  });
 }
 
 function isTied({ kind, before }: Write): boolean {

@@ -100,3 +100,11 @@ export class Batcher<In, Out> {
 export function* inParts<T>(items: readonly T[], size: number): Generator<T[]> {
   for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
 }
+
+/** Cuts a list into runs that each end once their weights add up to 1. */
+export function* inRuns<T>(items: readonly T[], weigh: (item: T) => number): Generator<T[]> {
+  for (let [start, end] = [0, 0]; start < items.length; start = end) {
+    for (let weight = 0; weight < 1 && end < items.length; ) weight += weigh(items[end++] as T);
+    yield items.slice(start, end);
+  }
+}

@@ -1,6 +1,6 @@
 import type { Row } from '../state/row.ts';
 import { type Clock, StoreClock } from '../time/clock.ts';
-import { Access, BATCH_WRITES } from './access.ts';
+import { Access, BATCH_WRITES, sharedReads } from './access.ts';
 import { Amendment, type Decide } from './amendment.ts';
 import type { Entry, Store } from './contract.ts';
 import type { Persistence } from './persistence.ts';
@@ -8,6 +8,7 @@ import type { Persistence } from './persistence.ts';
 /** The store as the rest of core uses it: with its clock at hand, and with calls sharing round trips. */
 export class StoreClient extends Access {
   readonly clock: Clock;
+  readonly #texts = sharedReads((ids) => this.store.texts(ids));
 
   constructor(
     readonly store: Store,
@@ -15,6 +16,11 @@ export class StoreClient extends Access {
   ) {
     super(store);
     this.clock = clock ?? new StoreClock(() => store.now());
+  }
+
+  /** For `store.rowOf`. */
+  texts(ids: readonly string[]): Promise<(string | null)[]> {
+    return this.#texts.add(ids);
   }
 
   /** Walks the entries of a kind, in order, a page at a time. */

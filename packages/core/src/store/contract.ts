@@ -47,6 +47,9 @@ export interface LineQuery {
   readonly limit: number;
 }
 
+/** A scan for due work stops once its payloads have about this many characters. */
+export const DUE_CHARACTERS = 8_000_000;
+
 export interface DueQuery {
   /** The store's present time if undefined, and never later than that. */
   readonly until: number | undefined;
@@ -97,6 +100,9 @@ export interface Writer {
 export interface Store extends Writer {
   readonly reader: Reader;
   now(): Promise<number>;
+  /** `read` in two steps, for rows that must wait: a row takes five times the memory of its text. */
+  texts(ids: readonly string[]): Promise<(string | null)[]>;
+  rowOf(id: string, text: string): Row;
   /** Scheduled rows whose time has come. */
   due(query: DueQuery): Promise<DuePage>;
   /** Ended rows that are no longer to be kept. */

@@ -4,16 +4,27 @@ import type { Row } from '../state/row.ts';
 import type { Entry, EntryWrite, RowWrite } from './contract.ts';
 import { ALARMS } from './contract.ts';
 
+/** A class, for the reason that rows have one. */
+class Change implements RowWrite {
+  readonly kind: undefined;
+
+  constructor(
+    readonly key: string,
+    readonly before: Row | undefined,
+    readonly after: Row | undefined,
+  ) {}
+}
+
 export function insertRow(after: Row): RowWrite {
-  return { key: after.id, before: undefined, after };
+  return new Change(after.id, undefined, after);
 }
 
 export function updateRow(before: Row, after: Row): RowWrite {
-  return { key: after.id, before, after };
+  return new Change(after.id, before, after);
 }
 
 export function deleteRow(before: Row): RowWrite {
-  return { key: before.id, before, after: undefined };
+  return new Change(before.id, before, undefined);
 }
 
 export function putEntry({ kind, key, at, data }: Omit<Entry, 'token'>, before: EntryWrite['before']): EntryWrite {

@@ -6,54 +6,62 @@ import { type Persistence, persistently } from '../store/persistence.ts';
 import type { Delivery, Job, Transport } from '../transport/contract.ts';
 import { forgetJob, partOf, recordJob } from '../transport/jobs.ts';
 
-/** Rows that wait long for their turn outlive the young heap, which makes them costly to collect. */
-const READ_AT_ONCE = 80;
+const READ_AT_ONCE = 125;
 
 /** A delivered job, and those of its operations that have not been started. */
 export class HeldJob {
-  /** Read and not yet started, last first. */
-  #rows: Row[] = [];
-  #unread: readonly string[];
+  /** The index of the first of its ids that has not been started. */
+  #at = 0;
+  /** From that one on, as far as was read, and last first. Rows that waited long would be costly to collect. */
+  #texts: (string | null)[] = [];
   #released = false;
 
   constructor(
     private readonly runner: Pick<Host, 'client' | 'runtime'> & { readonly persistence?: Persistence },
     private readonly transport: Transport,
     private readonly delivery: Delivery,
-  ) {
-    this.#unread = delivery.job.ids;
-  }
+  ) {}
 
   get job(): Job {
     return this.delivery.job;
   }
 
   get left(): number {
-    return this.#rows.length + this.#unread.length;
+    return this.job.ids.length - this.#at;
   }
 
-  get next(): Row | undefined {
-    return this.#rows.at(-1);
+  /** Undefined if more must be read. A job may be late or repeated, so only the operations that still name it count. */
+  next(): Row | undefined {
+    for (; this.#texts.length > 0; this.advance()) {
+      const text = this.#texts.at(-1);
+      const row = text ? this.runner.client.store.rowOf(this.job.ids[this.#at] as string, text) : undefined;
+      if (isQueuedIn(row, this.job.origin)) return row;
+    }
+    return undefined;
   }
 
-  /** Call when there is no `next`. A job may be late or repeated, so only the operations that still name it count. */
-  async read(count: number = READ_AT_ONCE): Promise<readonly Row[]> {
+  async readAhead(): Promise<void> {
     const { client, persistence } = this.runner;
-    const rows = await persistently(persistence, () => client.read(this.#unread.slice(0, count)));
-    this.#rows = rows.filter((row) => isQueuedIn(row, this.job.origin)).reverse();
-    this.#unread = this.#unread.slice(count);
-    return this.#rows;
+    const ids = this.job.ids.slice(this.#at, this.#at + READ_AT_ONCE);
+    this.#texts = (await persistently(persistence, () => client.texts(ids))).reverse();
   }
 
-  /** Call once the claim on `next` is answered. Until then the job's entry must go on covering it. */
-  advance(): void {
-    this.#rows.pop();
+  /** Of so many of those that are left, the ones that still name the job. */
+  async peek(count: number): Promise<Row[]> {
+    const { client, persistence } = this.runner;
+    const rows = await persistently(persistence, () => client.read(this.job.ids.slice(this.#at, this.#at + count)));
+    return rows.filter((row) => isQueuedIn(row, this.job.origin));
+  }
+
+  /** Call once the claims are answered. Until then the job's entry must go on covering them. */
+  advance(count = 1): void {
+    this.#at += count;
+    for (let i = 0; i < count; i++) this.#texts.pop();
   }
 
   /** Has the rows that were read ahead read again. */
   forget(): void {
-    this.#unread = [...this.#rows.map((row) => row.id).reverse(), ...this.#unread];
-    this.#rows = [];
+    this.#texts = [];
   }
 
   /**
@@ -66,8 +74,8 @@ export class HeldJob {
     this.#released = true;
     const { client, persistence, runtime } = this.runner;
     this.forget();
-    const ids = this.#unread;
-    this.#unread = [];
+    const ids = this.job.ids.slice(this.#at);
+    this.#at += ids.length;
     const now = client.clock.now();
     const pieces: Job[] = [];
     for (const some of inParts(ids, size)) {

@@ -51,7 +51,7 @@ export class Slot {
     const { held, shift } = this;
     const definition = shift.runner.runtime.registry.find(held.job.name);
     if (definition) await this.#runAll(definition);
-    else await this.#defer(await held.read(held.left));
+    else await this.#defer();
     this.#handBack(0);
     // Taking the next job before the pieces are at the front would break the order.
     await this.#handingBack;
@@ -72,11 +72,14 @@ export class Slot {
     let recording: Promise<void> | undefined;
     let now = this.#takenAt;
     while (held.left > 0 && !this.#isDue(now, 0)) {
-      const row = held.next;
+      const row = held.next();
       if (!row) {
-        const rows = await held.read();
-        if (rows[0] && !runner.runtime.registry.runnerOf(rows[0].policy)) await this.#defer(rows);
+        if (held.left > 0) await held.readAhead();
         continue;
+      }
+      if (row.policy.version > definition.policy.version) {
+        await this.#defer();
+        break;
       }
       shift.spend(1);
       const deferral = gate.tryEnter(row.crashes) ? undefined : await gate.enter(row.crashes, shift.signal);
@@ -162,13 +165,14 @@ export class Slot {
   }
 
   /** An old worker in a rolling deploy. The operations stay queued, so their hooks are not called again. */
-  async #defer(rows: readonly Row[]): Promise<void> {
+  async #defer(): Promise<void> {
     const { client } = this.shift.runner;
-    if (rows.length === 0) return;
+    const rows = await this.held.peek(this.held.left);
+    if (rows.length === 0) return this.held.advance(this.held.left);
     const unexplained = rows.filter((row) => row.reason !== UNKNOWN_TO_WORKER);
     await Promise.allSettled(
       unexplained.map((row) => client.commit([updateRow(row, annotate(row, { reason: UNKNOWN_TO_WORKER }))])),
     );
-    await this.held.release(rows.length, this.shift.strangers.meet((rows[0] as Row).policy));
+    await this.held.release(this.held.left, this.shift.strangers.meet((rows[0] as Row).policy));
   }
 }
