@@ -57,6 +57,7 @@ export {
   UNKNOWN_TO_OPERATOR,
   UNKNOWN_TO_WORKER,
 } from './state/row.ts';
+export { decodeTies, encodeTies } from './state/ties.ts';
 export { Stepper } from './stepping/stepper.ts';
 export type { Step } from './steps/stored.ts';
 export { Batcher, inParts, inRuns } from './store/batcher.ts';

@@ -119,22 +119,27 @@ export class Arguments {
   }
 
   /** Ends the writing. The result makes commands that have these arguments after a head, which holds their key. */
-  seal(): (name: string, head: string[]) => Command {
+  seal(): (name: string, head: string[], replyEncoding?: 'utf8' | null) => Command {
     const { count } = this;
     const tail = Buffer.allocUnsafe(HEAD_ROOM + this.#length);
     this.#bytes.copy(tail, HEAD_ROOM, 0, this.#length);
     if (this.#bytes.length === SCRATCH_BYTES) spare = this.#bytes;
     let used = false;
-    return (name, head) => {
+    return (name, head, replyEncoding = 'utf8') => {
       let text = `*${1 + head.length + count}\r\n$${name.length}\r\n${name}\r\n`;
       for (const word of head) text += `$${Buffer.byteLength(word)}\r\n${word}\r\n`;
       const start = HEAD_ROOM - Buffer.byteLength(text);
       // The first command writes its head into the room before the arguments, which spares copying them again.
       if (used || start < 0)
-        return new PreparedCommand(name, head, Buffer.concat([Buffer.from(text), tail.subarray(HEAD_ROOM)]));
+        return new PreparedCommand(
+          name,
+          head,
+          replyEncoding,
+          Buffer.concat([Buffer.from(text), tail.subarray(HEAD_ROOM)]),
+        );
       used = true;
       tail.write(text, start);
-      return new PreparedCommand(name, head, tail.subarray(start));
+      return new PreparedCommand(name, head, replyEncoding, tail.subarray(start));
     };
   }
 
@@ -151,9 +156,10 @@ class PreparedCommand extends Command {
   constructor(
     name: string,
     head: string[],
+    replyEncoding: 'utf8' | null,
     private readonly bytes: Buffer,
   ) {
-    super(name, head, { replyEncoding: 'utf8' });
+    super(name, head, { replyEncoding });
   }
 
   override toWritable(): Buffer {

@@ -94,6 +94,7 @@ export class CommitPlan {
     const moves = this.#tied.get(lanes) ?? [];
     this.#tied.set(lanes, moves);
     join(moves, write, rowsAlike);
+    if (before && after && keepsRank(before, after)) return;
     const [left, joined] = [before && rankInLine(before), after && rankInLine(after)];
     if (left && left !== joined) this.#lines.left.push(left);
     if (joined && left !== joined) this.#lines.joined.push(joined);
@@ -202,6 +203,10 @@ function join<Kind extends Write>(moves: Move<Kind>[], write: Kind, alike: (a: K
     if (alike(writes[0] as Kind, write)) return void writes.push(write);
   }
   moves.push({ writes: [write], keys: NO_ITEMS });
+}
+
+function keepsRank(a: Row, b: Row): boolean {
+  return a.turn === b.turn && a.ties === b.ties && a.policy === b.policy && a.shouldRunAt === b.shouldRunAt;
 }
 
 function rowsAlike(a: RowWrite, b: RowWrite): boolean {

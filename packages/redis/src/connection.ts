@@ -112,10 +112,13 @@ export class Connection {
     return (this.client.isCluster ? withDeadline(send('evalsha', sha)) : send('evalsha', sha)).catch(load);
   }
 
-  readFields(hash: string, fields: readonly string[]): Promise<(string | null)[]> {
-    return this.call(
-      this.client.sendCommand(Arguments.of(fields).seal()('hmget', [hash])) as Promise<(string | null)[]>,
-    );
+  async readFields(hash: string, fields: readonly string[]): Promise<(string | null)[]> {
+    return (await this.readBytes(hash, fields)).map((bytes) => bytes?.toString() ?? null);
+  }
+
+  readBytes(hash: string, fields: readonly string[]): Promise<(Buffer | null)[]> {
+    const command = Arguments.of(fields).seal()('hmget', [hash], null);
+    return this.call(this.client.sendCommand(command) as Promise<(Buffer | null)[]>);
   }
 
   close(): void {

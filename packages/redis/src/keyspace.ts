@@ -2,7 +2,7 @@ import type { Entry, EntryQuery, Mark, Row } from '@operant/core';
 import { inParts, inRuns } from '@operant/core';
 import type { Arguments } from './arguments.ts';
 import type { Connection, Script } from './connection.ts';
-import { decodeEntry, decodeRows, lengthElsewhere, withPayload } from './layout.ts';
+import { decodeEntry, lengthElsewhere, type PackedRow, unpackRows } from './layout.ts';
 import { CLAIMS } from './scripts/claims.ts';
 import { RANGE } from './scripts/range.ts';
 
@@ -30,7 +30,11 @@ export class Keyspace {
   }
 
   async rows(ids: readonly string[]): Promise<(Row | undefined)[]> {
-    return decodeRows(ids, await this.withPayloads(ids, await this.bareTexts(ids)));
+    return unpackRows(ids, await this.packedRows(ids));
+  }
+
+  async packedRows(ids: readonly string[], isRepeat = false): Promise<(PackedRow | null)[]> {
+    return this.withPayloads(ids, await this.bareTexts(ids), isRepeat);
   }
 
   /** The texts of rows, without their large payloads. */
@@ -41,24 +45,29 @@ export class Keyspace {
   }
 
   /** If a write comes between the two reads, the row has a stale token and cannot be written. */
-  async withPayloads(ids: readonly string[], texts: (string | null)[], isRepeat = false): Promise<(string | null)[]> {
+  async withPayloads(
+    ids: readonly string[],
+    texts: (string | null)[],
+    isRepeat = false,
+  ): Promise<(PackedRow | null)[]> {
+    const packed: (PackedRow | null)[] = [...texts];
     const large: number[] = [];
     for (let index = 0; index < texts.length; index++) if (lengthElsewhere(texts[index]) > 0) large.push(index);
     const complete = async (indexes: number[]): Promise<void> => {
-      const payloads = await this.connection.readFields(
+      const payloads = await this.connection.readBytes(
         `${this.prefix}payloads`,
         indexes.map((index) => ids[index] as string),
       );
       for (const [at, index] of indexes.entries()) {
-        const [own, payload] = [[ids[index] as string], payloads[at]];
-        if (payload) texts[index] = withPayload(texts[index] as string, payload);
+        const payload = payloads[at];
+        if (payload) packed[index] = { text: texts[index] as string, payload };
         // It was deleted, or given a small payload.
-        else [texts[index] = null] = isRepeat ? [] : await this.withPayloads(own, await this.bareTexts(own), true);
+        else packed[index] = isRepeat ? null : ((await this.packedRows([ids[index] as string], true))[0] ?? null);
       }
     };
     const runs = [...inRuns(large, (index) => lengthElsewhere(texts[index]) / MANY_CHARACTERS)];
     for (const pair of inParts(runs, 2)) await Promise.all(pair.map(complete));
-    return texts;
+    return packed;
   }
 
   async entries(kind: string, keys: readonly string[]): Promise<(Entry | undefined)[]> {

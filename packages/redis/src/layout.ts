@@ -17,7 +17,17 @@
  * The default lane is not listed in `lanes`, which spares most commits a command.
  */
 
-import { blankRow, decodePolicy, type Entry, encodePolicy, Fields, type Row, type State } from '@operant/core';
+import {
+  blankRow,
+  decodePolicy,
+  decodeTies,
+  type Entry,
+  encodePolicy,
+  encodeTies,
+  Fields,
+  type Row,
+  type State,
+} from '@operant/core';
 import type { Arguments } from './arguments.ts';
 
 export const FORMAT = 1;
@@ -31,9 +41,8 @@ export function lengthElsewhere(text: string | null | undefined): number {
   return text?.endsWith(ELSEWHERE) ? Number(text.slice(text.lastIndexOf('\t') + 1, -1)) : 0;
 }
 
-export function withPayload(text: string, payload: string): string {
-  return text.slice(0, text.lastIndexOf('\t') + 1) + payload;
-}
+/** A large payload stays off the heap until its row is needed. */
+export type PackedRow = string | { readonly text: string; readonly payload: Buffer };
 
 export function isLarge(row: Row | undefined): boolean {
   return row !== undefined && row.payload.length > SMALL_PAYLOAD;
@@ -63,7 +72,10 @@ export function writeRow(out: Arguments, row: Row): void {
   out.whole(startedAt === null ? null : startedAt - createdAt);
   out.whole(finishedAt === null ? null : finishedAt - createdAt);
   out.whole(row.attempts).field(row.job ?? row.lease ?? '');
-  out.field(row.position === row.id ? '' : row.position).field(row.ties ? JSON.stringify(row.ties) : '');
+  out
+    .field(row.position === row.id ? '' : row.position)
+    .field(row.ties ? encodeTies(row.ties) : '')
+    .field(row.turn ?? '');
   out.field(hasNotes(row) ? JSON.stringify(notesOf(row)) : '').field(row.result ?? '');
   if (isLarge(row)) out.number(row.payload.length).text(ELSEWHERE);
   else out.text(row.payload);
@@ -91,7 +103,7 @@ function notesOf({ tags, trace, failures, crashes, progress, errors, logs, reaso
   };
 }
 
-export function decodeRow(id: string, text: string): Row {
+function decodeRow(id: string, text: string): Row {
   const fields = new Fields(text);
   const row = blankRow();
   row.id = id;
@@ -108,15 +120,21 @@ export function decodeRow(id: string, text: string): Row {
   if (row.state === 'queued') row.job = holder;
   else row.lease = holder;
   row.position = fields.text() || id;
-  row.ties = fields.json(null);
+  row.ties = decodeTies(fields.text());
+  row.turn = fields.text() || null;
   const notes = fields.json<Notes | undefined>(undefined);
   row.result = fields.text() || null;
   row.payload = fields.rest();
   return notes ? Object.assign(row, notes) : row;
 }
 
-export function decodeRows(ids: readonly string[], texts: readonly (string | null)[]): (Row | undefined)[] {
-  return texts.map((text, index) => (text === null ? undefined : decodeRow(ids[index] as string, text)));
+export function unpackRow(id: string, packed: PackedRow): Row {
+  if (typeof packed === 'string') return decodeRow(id, packed);
+  return Object.assign(decodeRow(id, packed.text), { payload: packed.payload.toString() });
+}
+
+export function unpackRows(ids: readonly string[], all: readonly (PackedRow | null)[]): (Row | undefined)[] {
+  return all.map((packed, index) => (packed === null ? undefined : unpackRow(ids[index] as string, packed)));
 }
 
 export function writeEntry(out: Arguments, { token, at, data }: Entry): void {

@@ -18,7 +18,7 @@ import { prefixOf, type RedisAddress } from './address.ts';
 import { CommitPlan } from './commit-plan.ts';
 import { Connection, script } from './connection.ts';
 import { Keyspace } from './keyspace.ts';
-import { decodeRow, decodeRows, FORMAT, lengthElsewhere } from './layout.ts';
+import { FORMAT, lengthElsewhere, type PackedRow, unpackRow, unpackRows } from './layout.ts';
 import { RedisReader } from './reader.ts';
 import { Replicator } from './replicator.ts';
 import { COMMIT } from './scripts/commit.ts';
@@ -78,12 +78,12 @@ export class RedisStore implements Store {
     return this.keyspace.rows(ids);
   }
 
-  async texts(ids: readonly string[]): Promise<(string | null)[]> {
-    return this.keyspace.withPayloads(ids, await this.keyspace.bareTexts(ids));
+  readPacked(ids: readonly string[]): Promise<(PackedRow | null)[]> {
+    return this.keyspace.packedRows(ids);
   }
 
-  rowOf(id: string, text: string): Row {
-    return decodeRow(id, text);
+  unpack(id: string, packed: PackedRow): Row {
+    return unpackRow(id, packed);
   }
 
   /** The script applies a batch only if every check holds. Races are rare, so the losers are left out and it goes again. */
@@ -114,7 +114,7 @@ export class RedisStore implements Store {
       row?.state === 'scheduled' && row.shouldRunAt <= Math.min(now, until ?? now);
     const bare = texts ?? (await this.keyspace.bareTexts(ids));
     const [fitting = []] = inRuns(bare, (text) => lengthElsewhere(text) / DUE_CHARACTERS);
-    const rows = decodeRows(ids, await this.keyspace.withPayloads(ids, fitting)).filter(isDue);
+    const rows = unpackRows(ids, await this.keyspace.withPayloads(ids, fitting)).filter(isDue);
     // The script looks at only so many lanes, and those may all have turned out empty.
     const missed = ids.length > 0 || (next !== '' && next <= Math.min(now, until ?? now));
     if (rows.length === 0 && missed) return this.due({ until, limit, skipLanes });

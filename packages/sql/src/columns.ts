@@ -1,8 +1,10 @@
 import {
   blankRow,
   decodePolicy,
+  decodeTies,
   type Entry,
   encodePolicy,
+  encodeTies,
   Fields,
   laneOf,
   listedAt,
@@ -24,9 +26,8 @@ function field<Source>(name: string, type: Column['type'], of: (source: Source) 
   return { name, type, part: of, of };
 }
 
-function json(name: 'tags' | 'errors' | 'logs' | 'ties'): Field<Row> {
-  const of = ({ [name]: value }: Row): string | null =>
-    value === null || (Array.isArray(value) && value.length === 0) ? null : JSON.stringify(value);
+function json(name: 'tags' | 'errors' | 'logs'): Field<Row> {
+  const of = ({ [name]: value }: Row): string | null => (value.length === 0 ? null : JSON.stringify(value));
   return { name, type: 'text', part: (row) => row[name], of };
 }
 
@@ -61,7 +62,8 @@ export const STATE: readonly Field<Row>[] = [
   json('errors'),
   json('logs'),
   field('reason', 'text', (row) => row.reason),
-  json('ties'),
+  { name: 'ties', type: 'text', part: (row) => row.ties, of: (row) => row.ties && encodeTies(row.ties) },
+  field('turn', 'text', (row) => row.turn),
   field('rank', 'text', rankInLine),
   field('lane', 'text', (row) => (row.state === 'queued' ? null : `${row.state}:${laneOf(row)}`)),
   field('listed_at', 'bigint', listedAt),
@@ -74,7 +76,7 @@ export const ENTRY: readonly Field<Entry>[] = [
 ];
 
 const READ =
-  'id token policy position tags trace created_at state should_run_at queued_at started_at finished_at attempts failures crashes job lease result progress errors logs ties';
+  'id token policy position tags trace created_at state should_run_at queued_at started_at finished_at attempts failures crashes job lease result progress errors logs ties turn';
 
 /** A row as one text. Both drivers take longer over two dozen columns than the database does to join them. */
 function rowWith(payload: string): string {
@@ -125,7 +127,8 @@ export function toRow(text: string): Row {
   row.progress = fields.text() || null;
   row.errors = fields.json(NONE);
   row.logs = fields.json(NONE);
-  row.ties = fields.json(null);
+  row.ties = decodeTies(fields.text());
+  row.turn = fields.text() || null;
   row.payload = fields.text();
   const reason = fields.rest();
   row.reason = reason ? reason.slice(1) : null;

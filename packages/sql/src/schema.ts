@@ -42,6 +42,7 @@ export const MIGRATIONS: readonly ((naming: Naming) => string)[] = [
       logs text,
       trace text,
       ties text,
+      turn text,
       progress text,
       result text,
       payload text NOT NULL

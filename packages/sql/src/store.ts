@@ -29,7 +29,7 @@ export class SqlStore extends SqlWriter implements Store {
     return row?.now as number;
   }
 
-  rowOf(_id: string, text: string): Row {
+  unpack(_id: string, text: string): Row {
     return toRow(text);
   }
 

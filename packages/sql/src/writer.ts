@@ -19,10 +19,10 @@ export class SqlWriter implements Writer {
   }
 
   async read(ids: readonly string[]): Promise<(Row | undefined)[]> {
-    return (await this.texts(ids)).map((text) => (text === null ? undefined : toRow(text)));
+    return (await this.readPacked(ids)).map((text) => (text === null ? undefined : toRow(text)));
   }
 
-  async texts(ids: readonly string[]): Promise<(string | null)[]> {
+  async readPacked(ids: readonly string[]): Promise<(string | null)[]> {
     const sql = `SELECT ${ROW} FROM ${this.operationsTable} WHERE id ${this.session.inList}`;
     const byId = new Map<string, string>();
     for (const some of inParts(ids, READ_AT_ONCE)) {

@@ -6,7 +6,7 @@ import { BATCH_WRITES } from '../store/access.ts';
 import { Batcher } from '../store/batcher.ts';
 import type { StoreClient } from '../store/client.ts';
 import type { Group } from '../store/contract.ts';
-import { LONGEST_TIMER, Pending, within } from '../time/waiting.ts';
+import { LONGEST_TIMER, Pending, sleep, within } from '../time/waiting.ts';
 import { timeOf } from '../time/when.ts';
 import type { Job } from '../transport/contract.ts';
 import { Survey } from '../transport/survey.ts';
@@ -16,6 +16,9 @@ import { makesRoom } from './room.ts';
 import { reviewAll } from './rounds.ts';
 
 const CLOSE_MS = 400;
+/** With this many places taken for each slot, workers have enough to do. The limiter then rests as long as it worked, and lets news gather. */
+const PLENTY = 4;
+const LONGEST_REST_MS = 200;
 
 interface Report {
   readonly line: string;
@@ -69,9 +72,9 @@ export class Limiter {
     // A review's own writes begin with its entry.
     if (group[0]?.kind === LIMIT) return;
     for (const write of group) {
-      if (write.kind !== undefined || write.before?.ties?.turn === undefined) continue;
+      if (write.kind !== undefined || !write.before?.turn) continue;
       const { before, after } = write;
-      const place = before.ties?.turn as string;
+      const place = before.turn as string;
       const counted = this.#countsStarts(before);
       const starts = counted && before.state === 'queued' && after?.state === 'running';
       const leaves = makesRoom(write);
@@ -109,6 +112,7 @@ export class Limiter {
   }
 
   async #review(reports: Report[]): Promise<void> {
+    const began = performance.now();
     const byLine = new Map<string, News>();
     for (const { line, sample, add } of reports) {
       const news: News = byLine.get(line) ?? {
@@ -127,8 +131,14 @@ export class Limiter {
     const client = await runtime.client();
     await runtime.registry.discover();
     this.#survey ??= new Survey(client);
-    const applied = (reviews: readonly Review[], jobs: Job[]): void => this.#follow(client, reviews, jobs);
+    let places = 0;
+    const applied = (reviews: readonly Review[], jobs: Job[]): void => {
+      for (const { ledger } of reviews) places += ledger.places.length;
+      this.#follow(client, reviews, jobs);
+    };
     await reviewAll({ runtime, client, survey: this.#survey, kept: this.#kept, applied }, [...byLine.values()]);
+    const { slots } = this.#survey;
+    if (slots > 0 && places > PLENTY * slots) await sleep(Math.min(performance.now() - began, LONGEST_REST_MS));
   }
 
   /** A job that cannot be sent has its entry, by which recovery finds it. */

@@ -83,7 +83,7 @@ export class Review {
     const { ledger, now } = this;
     const freed = new Set<string>();
     for (const [index, [name]] of ledger.places.entries()) {
-      const row = rows[index]?.ties?.turn === name ? rows[index] : undefined;
+      const row = rows[index]?.turn === name ? rows[index] : undefined;
       if (row?.state !== 'queued') noteStart(ledger, name, readAt);
       const recall = row?.state === 'queued' && now < ledger.pausedUntil;
       if (recall) this.#recalled.push(row);
@@ -106,10 +106,10 @@ export class Review {
     this.ledger.places = places;
     for (const row of front) {
       if (free === 0) break;
-      if (row?.ties?.turn !== IN_LINE) return false;
+      if (row?.turn !== IN_LINE) return false;
       // Its hook is still to be called, and none may pass it. Whoever calls that serves the line again.
       if (row.state !== 'waiting' && !this.news.arrivals.has(row.id)) break;
-      const solo = row.ties.solo && row.ties.schedule;
+      const solo = row.ties?.solo && row.ties.schedule;
       if (solo && places.some((place) => place[3] === solo)) {
         if (this.news.lookahead) continue;
         this.news.lookahead = true;

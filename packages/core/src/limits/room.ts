@@ -4,8 +4,8 @@ import { leaveChore } from '../ties/chores.ts';
 
 /** Whether a write gives up a place, or takes away an operation that its line was waiting for. */
 export function makesRoom({ before, after }: RowWrite): boolean {
-  const turn = before?.ties?.turn;
-  return turn !== undefined && turn !== after?.ties?.turn && (turn !== IN_LINE || before?.state !== 'waiting');
+  const turn = before?.turn;
+  return !!turn && turn !== after?.turn && (turn !== IN_LINE || before?.state !== 'waiting');
 }
 
 /** An operation can be taken out of its turn by a process that sends no jobs. The limiter's own moves, and runs' endings, leave no chore. */

@@ -113,9 +113,9 @@ async function commit({ runtime, client, survey, kept, applied }: Office, review
 async function refreshArrivals(client: StoreClient, { arrivals }: News): Promise<void> {
   const earlier = [...arrivals.values()];
   const rows = earlier.length > 0 ? await client.read([...arrivals.keys()]) : [];
-  for (const [index, { id, job, ties }] of earlier.entries()) {
+  for (const [index, { id, job, turn }] of earlier.entries()) {
     const row = rows[index];
-    if (isQueuedIn(row, job as string) && row.ties?.turn === ties?.turn) arrivals.set(id, row);
+    if (isQueuedIn(row, job as string) && row.turn === turn) arrivals.set(id, row);
     else arrivals.delete(id);
   }
 }

@@ -36,6 +36,7 @@ class Copy {
     this.logs = row.logs;
     this.reason = row.reason;
     this.ties = row.ties;
+    this.turn = row.turn;
   }
 }
 
@@ -68,6 +69,7 @@ const BLANK = copyOf({
   logs: NONE,
   reason: null,
   ties: null,
+  turn: null,
 });
 
 /** A scheduled row to which nothing has happened. */

@@ -54,6 +54,8 @@ export interface Row {
   readonly logs: readonly StoredLog[];
   readonly reason: string | null;
   readonly ties: Ties | null;
+  /** Under a limit: `IN_LINE` from when it is queued, and then the name of the place that it was given. */
+  readonly turn: string | null;
 }
 
 /** Stored, and not started. A queue's length counts these. */
@@ -80,9 +82,9 @@ export function idIn(reference: string): string {
 
 /** For an operation that stands in a line, a text that sorts by line, priority and time. It ends with its reference. */
 export function rankInLine(row: Row): string | null {
-  if (row.ties?.turn !== IN_LINE) return null;
+  if (row.turn !== IN_LINE) return null;
   const priority = `${LIMITS.priority - row.policy.priority}`.padStart(4, '0');
-  return `${row.ties.line}\t${priority}${`${row.shouldRunAt}`.padStart(15, '0')}\t${referenceTo(row)}`;
+  return `${row.ties?.line}\t${priority}${`${row.shouldRunAt}`.padStart(15, '0')}\t${referenceTo(row)}`;
 }
 
 /** The time by which an operation is listed and filtered: when it ended, or else when it is due. */

@@ -25,8 +25,6 @@ export interface Ties {
   readonly group?: string;
   /** The line in which its group waits for places. */
   readonly line?: string;
-  /** `IN_LINE` from when it is queued, and then the name of the place that it was given. */
-  readonly turn?: string;
 
   /** Its dependencies, as `referenceTo` gives them. */
   readonly after?: List<string>;
@@ -43,6 +41,21 @@ export interface Ties {
   readonly spared?: true;
 
   readonly steps?: List<readonly [name: string, result: string]>;
+}
+
+const TEXT = Symbol('text');
+
+/** Ties seldom change, and their row is written many times. So they remember their text, which a copy does not get. */
+function remember(ties: Ties, text: string): Ties & { readonly [TEXT]?: string } {
+  return Object.defineProperty(ties, TEXT, { value: text });
+}
+
+export function encodeTies(ties: ReturnType<typeof remember>): string {
+  return ties[TEXT] ?? (remember(ties, JSON.stringify(ties))[TEXT] as string);
+}
+
+export function decodeTies(text: string): Ties | null {
+  return text ? remember(JSON.parse(text), text) : null;
 }
 
 export const IN_LINE = 'line';

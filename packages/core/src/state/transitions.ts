@@ -75,7 +75,7 @@ export function isQueuedIn(row: Row | undefined, job: string): row is Row {
 
 export function claim(row: Row, job: string, lease: string, now: number): Row | undefined {
   if (!isQueuedIn(row, job)) return undefined;
-  const next = moveTo(row, 'running', row.ties?.turn);
+  const next = moveTo(row, 'running', row.turn);
   next.lease = lease;
   next.attempts++;
   // Two processes' readings of the store's clock can differ by a reply's journey.
@@ -173,7 +173,7 @@ export function tie(row: Row, ties: Ties): Row {
 }
 
 function stay(row: Row): NextRow {
-  const next = moveTo(row, row.state, row.ties?.turn);
+  const next = moveTo(row, row.state, row.turn);
   next.job = row.job;
   next.lease = row.lease;
   next.reason = row.reason;
@@ -185,14 +185,14 @@ function withDeadline(ties: Ties | null, due: number): Ties | null {
 }
 
 /** An operation under a limit loses its turn, unless it is given one. */
-function moveTo(row: Row, state: State, turn?: string): NextRow {
+function moveTo(row: Row, state: State, turn: string | null = null): NextRow {
   const next = copyOf(row);
   next.token = newToken();
   next.state = state;
   next.job = null;
   next.lease = null;
   next.reason = null;
-  if (row.ties?.line !== undefined && row.ties.turn !== turn) next.ties = { ...row.ties, turn };
+  next.turn = row.ties?.line === undefined ? null : turn;
   return next;
 }
 

@@ -2,13 +2,13 @@ import type { Row } from '../state/row.ts';
 import { type Clock, StoreClock } from '../time/clock.ts';
 import { Access, BATCH_WRITES, sharedReads } from './access.ts';
 import { Amendment, type Decide } from './amendment.ts';
-import type { Entry, Store } from './contract.ts';
+import type { Entry, Packed, Store } from './contract.ts';
 import type { Persistence } from './persistence.ts';
 
 /** The store as the rest of core uses it: with its clock at hand, and with calls sharing round trips. */
 export class StoreClient extends Access {
   readonly clock: Clock;
-  readonly #texts = sharedReads((ids) => this.store.texts(ids));
+  readonly #packed = sharedReads((ids) => this.store.readPacked(ids));
 
   constructor(
     readonly store: Store,
@@ -18,9 +18,9 @@ export class StoreClient extends Access {
     this.clock = clock ?? new StoreClock(() => store.now());
   }
 
-  /** For `store.rowOf`. */
-  texts(ids: readonly string[]): Promise<(string | null)[]> {
-    return this.#texts.add(ids);
+  /** For `store.unpack`. */
+  readPacked(ids: readonly string[]): Promise<(Packed | null)[]> {
+    return this.#packed.add(ids);
   }
 
   /** Walks the entries of a kind, in order, a page at a time. */

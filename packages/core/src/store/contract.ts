@@ -82,6 +82,9 @@ export interface Replication {
   readonly timeout: number;
 }
 
+/** A row in whatever form its store read it. */
+export type Packed = string | object;
+
 /** What a producer needs of a store. */
 export interface Writer {
   /** How many commits are worth having under way at once. Default 2. */
@@ -100,9 +103,9 @@ export interface Writer {
 export interface Store extends Writer {
   readonly reader: Reader;
   now(): Promise<number>;
-  /** `read` in two steps, for rows that must wait: a row takes five times the memory of its text. */
-  texts(ids: readonly string[]): Promise<(string | null)[]>;
-  rowOf(id: string, text: string): Row;
+  /** `read` in two steps, for rows that must wait: a row takes several times the heap that it does packed. */
+  readPacked(ids: readonly string[]): Promise<(Packed | null)[]>;
+  unpack(id: string, packed: Packed): Row;
   /** Scheduled rows whose time has come. */
   due(query: DueQuery): Promise<DuePage>;
   /** Ended rows that are no longer to be kept. */

@@ -2,6 +2,7 @@ import type { Host } from '../running/context.ts';
 import type { Row } from '../state/row.ts';
 import { isQueuedIn } from '../state/transitions.ts';
 import { inParts } from '../store/batcher.ts';
+import type { Packed } from '../store/contract.ts';
 import { type Persistence, persistently } from '../store/persistence.ts';
 import type { Delivery, Job, Transport } from '../transport/contract.ts';
 import { forgetJob, partOf, recordJob } from '../transport/jobs.ts';
@@ -13,7 +14,7 @@ export class HeldJob {
   /** The index of the first of its ids that has not been started. */
   #at = 0;
   /** From that one on, as far as was read, and last first. Rows that waited long would be costly to collect. */
-  #texts: (string | null)[] = [];
+  #ahead: (Packed | null)[] = [];
   #released = false;
 
   constructor(
@@ -32,9 +33,9 @@ export class HeldJob {
 
   /** Undefined if more must be read. A job may be late or repeated, so only the operations that still name it count. */
   next(): Row | undefined {
-    for (; this.#texts.length > 0; this.advance()) {
-      const text = this.#texts.at(-1);
-      const row = text ? this.runner.client.store.rowOf(this.job.ids[this.#at] as string, text) : undefined;
+    for (; this.#ahead.length > 0; this.advance()) {
+      const packed = this.#ahead.at(-1);
+      const row = packed ? this.runner.client.store.unpack(this.job.ids[this.#at] as string, packed) : undefined;
       if (isQueuedIn(row, this.job.origin)) return row;
     }
     return undefined;
@@ -43,7 +44,7 @@ export class HeldJob {
   async readAhead(): Promise<void> {
     const { client, persistence } = this.runner;
     const ids = this.job.ids.slice(this.#at, this.#at + READ_AT_ONCE);
-    this.#texts = (await persistently(persistence, () => client.texts(ids))).reverse();
+    this.#ahead = (await persistently(persistence, () => client.readPacked(ids))).reverse();
   }
 
   /** Of so many of those that are left, the ones that still name the job. */
@@ -56,12 +57,12 @@ export class HeldJob {
   /** Call once the claims are answered. Until then the job's entry must go on covering them. */
   advance(count = 1): void {
     this.#at += count;
-    for (let i = 0; i < count; i++) this.#texts.pop();
+    for (let i = 0; i < count; i++) this.#ahead.pop();
   }
 
   /** Has the rows that were read ahead read again. */
   forget(): void {
-    this.#texts = [];
+    this.#ahead = [];
   }
 
   /**
