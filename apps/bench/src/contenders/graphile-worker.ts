@@ -19,11 +19,16 @@ export const open: Open = async ({ store, concurrency }, work) => {
     preset: { worker },
     taskList: { bench: async (payload) => work(payload as Payload) },
   });
+  let n = 0;
   const isEmpty = async (): Promise<boolean> =>
     (await utils.withPgClient((client) => client.query('SELECT 1 FROM graphile_worker._private_jobs LIMIT 1')))
       .rowCount === 0;
   return {
-    add: (payloads) => utils.addJobs(payloads.map((payload) => ({ identifier: 'bench', payload }))),
+    add: async (payloads) => {
+      await utils.addJobs(payloads.map((payload) => ({ identifier: 'bench', payload })));
+      if (++n === Number(process.env.AN))
+        await utils.withPgClient((c) => c.query('ANALYZE graphile_worker._private_jobs'));
+    },
     settled: () => until(isEmpty),
     close: async () => {
       await runner.stop();

@@ -23,6 +23,9 @@ export const DEFAULT_GRACE = 25_000;
 export const TICK_MS = 20;
 /** Also how soon a cancel from another process reaches `this.signal`. */
 const RECONCILE_MS = 250;
+/** Runs this brief are over before a cancel could reach them, so with only such the claims are compared less often. */
+const BRIEF_MS = 50;
+const RECONCILE_BRIEF_MS = 2000;
 /** After the grace, how long a shutdown may spend on telling the store. */
 const FAREWELL_MS = 700;
 
@@ -48,8 +51,18 @@ export class Runner implements Claimant {
   ) {
     this.#watchdog = new Watchdog(runtime, lease);
     this.persistence = { signal: this.#giveUp.signal, outage: new Outage('record work', runtime.logger) };
+    let reconciledAt = performance.now();
     const pass = async (): Promise<number> => {
-      await reconcile(this, this.runs);
+      const now = performance.now();
+      const hasLongRun = this.runs.all.some((run) => run.phase === 'running' && now - run.beganAt > BRIEF_MS);
+      if (
+        hasLongRun ||
+        !this.#ticker ||
+        now - reconciledAt > Math.min(runtime.settings.lease / 4, RECONCILE_BRIEF_MS)
+      ) {
+        await reconcile(this, this.runs);
+        reconciledAt = now;
+      }
       return this.#ticker ? RECONCILE_MS : runtime.settings.lease;
     };
     this.#reconciler = new Loop('check claims', runtime.logger, pass, { unref: true, startIn: runtime.settings.lease });
