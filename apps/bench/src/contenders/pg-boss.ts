@@ -1,5 +1,6 @@
 import PgBoss from 'pg-boss';
 import type { Open, Payload } from '../trial.ts';
+import { withStatistics } from './statistics.ts';
 
 /** Fetches and completes in batches of `concurrency`, in two loops of its own: `work()` would sleep between polls. */
 export const open: Open = async ({ store, concurrency }, work) => {
@@ -20,7 +21,11 @@ export const open: Open = async ({ store, concurrency }, work) => {
   };
   const loops = [loop(), loop()];
   return {
-    add: (payloads) => boss.insert(payloads.map((data) => ({ name: 'bench', data }))),
+    add: withStatistics(
+      (payloads) => boss.insert(payloads.map((data) => ({ name: 'bench', data }))),
+      (sql) => boss.getDb().executeSql(sql, []),
+      'pgboss.job',
+    ),
     settled: async () => {
       draining = true;
       await Promise.all(loops);
