@@ -2,7 +2,7 @@ import type { Entry, Target } from './lineup.ts';
 
 const NAMES = { operant: 'Operant', bullmq: 'BullMQ' } as const;
 
-/** Empty operations. Each peer appears at its best, and for pg-boss the concurrency is the size of its batches. */
+/** Empty operations. Each peer appears at its best, and for those on PostgreSQL the concurrency is how many they fetch at once. */
 export function throughputTargets(count: number): Target[] {
   const at = (system: keyof typeof NAMES, concurrency: number): Entry => ({
     label: `${NAMES[system]}, concurrency ${concurrency}`,
@@ -16,20 +16,12 @@ export function throughputTargets(count: number): Target[] {
     label: 'graphile-worker',
     system: 'graphile-worker',
     backend: 'postgres',
-    concurrency: 24,
+    concurrency: 2000,
     count,
   };
-  const boss = [5000, 20_000].map(
-    (concurrency): Entry => ({
-      label: `pg-boss, batches of ${concurrency}`,
-      system: 'pg-boss',
-      backend: 'postgres',
-      concurrency,
-      count,
-    }),
-  );
+  const boss: Entry = { ...graphile, label: 'pg-boss', system: 'pg-boss', concurrency: 5000 };
   const postgres: Entry = { ...redis, label: 'Operant on PostgreSQL and Redis', backend: 'postgres', concurrency: 500 };
-  const sqlite: Entry = { ...redis, label: 'Operant on SQLite', backend: 'sqlite', concurrency: 500 };
+  const sqlite: Entry = { ...redis, label: 'Operant on SQLite', backend: 'sqlite' };
   const plain: Entry = { ...bullmq, label: 'BullMQ, jobs with no delay', undelayed: true };
   const using = (feature: Entry['feature'], work: string): Target => ({
     work,
@@ -38,7 +30,7 @@ export function throughputTargets(count: number): Target[] {
     goal: 1,
   });
   return [
-    { work: 'Redis', ours: redis, others: [bullmq, plain, bee, graphile, ...boss], goal: 2 },
+    { work: 'Redis', ours: redis, others: [bullmq, plain, bee, graphile, boss], goal: 2 },
     { work: 'Redis', ours: redis, others: [bullmq], goal: 6 },
     { work: 'Concurrency 1', ours: at('operant', 1), others: [at('bullmq', 1)], goal: 2 },
     { work: 'Concurrency 10', ours: at('operant', 10), others: [at('bullmq', 10)], goal: 4 },
