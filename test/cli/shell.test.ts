@@ -121,7 +121,7 @@ describe('shell commands with no set-up', () => {
 
   it('die with a worker that is killed, and with one try are not run again', async () => {
     const { home, spawn, put, app } = user();
-    const id = await put('--cmd=for n in 1 2 3 4; do sleep 300 & echo $! >> pids; done; wait');
+    const id = await put(`--cmd=${FAMILY}`);
     const worker = spawn(['worker']);
     const alive = await family(home);
     worker.signal('SIGKILL');

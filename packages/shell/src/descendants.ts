@@ -77,16 +77,30 @@ export async function killDescendants(leader: number, mark: string, grace: numbe
   }
 }
 
+/** Reads the group's leader, and then waits for a word. `$0` is the mark, as environments hold it. */
+const GUARD = `
+read -r leader && read -r _ && exit
+[ -n "$leader" ] && kill -s KILL -- "-$leader"
+for file in $(grep -ls -e "$0" /proc/[0-9]*/environ); do
+  folder=\${file%/*}
+  kill -s KILL "\${folder#/proc/}"
+done`;
+
+export interface Guard {
+  watch(leader: number): void;
+  dismiss(): void;
+}
+
 /**
- * If this process is killed, nothing here can clean up. So a small shell waits on a pipe from it, and kills the
- * command's group if the pipe closes without a word. Returns the function that sends the word.
+ * If this process is killed, nothing here can clean up. So a small shell waits on a pipe from it. If that closes without
+ * a word, it kills the command's group and whatever carries its mark. Start it before the command, which is then never unguarded.
  */
-export function guardGroup(leader: number): () => void {
-  const guard = spawn('/bin/sh', ['-c', 'read -r _ || kill -s KILL -- "-$0"', `${leader}`], {
+export function startGuard(mark: string): Guard {
+  const guard = spawn('/bin/sh', ['-c', GUARD, `${MARK_VARIABLE}=${mark}`], {
     detached: true,
     stdio: ['pipe', 'ignore', 'ignore'],
   });
   guard.on('error', () => {}).unref();
   guard.stdin.on('error', () => {});
-  return () => guard.stdin.end('\n');
+  return { watch: (leader) => guard.stdin.write(`${leader}\n`), dismiss: () => guard.stdin.end('\n\n') };
 }

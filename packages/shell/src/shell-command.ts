@@ -6,7 +6,7 @@ import { existsSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { hostname } from 'node:os';
 import { hasCode, Operation, operation, within } from '@operant/core';
-import { guardGroup, killDescendants, MARK_VARIABLE } from './descendants.ts';
+import { type Guard, killDescendants, MARK_VARIABLE, startGuard } from './descendants.ts';
 import { SHELL_PAYLOAD, type ShellPayload } from './payload.ts';
 
 export const SHELL_COMMAND = 'operant.shell';
@@ -37,21 +37,26 @@ export interface ShellReport {
 
 /** Runs a command. An app runs these only if it lists this class in `operations`: whoever can write to its store then has a shell. */
 export class ShellCommand extends Operation<ShellPayload> {
-  async run(): Promise<{ exitCode: 0; output: string }> {
+  run(): Promise<{ exitCode: 0; output: string }> {
+    const mark = randomUUID();
+    const guard = startGuard(mark);
+    return this.#execute(mark, guard).finally(guard.dismiss);
+  }
+
+  async #execute(mark: string, guard: Guard): Promise<{ exitCode: 0; output: string }> {
     const { command, cwd } = this.payload;
     if (cwd !== undefined && !existsSync(cwd)) throw new Error(`The folder ${cwd} does not exist.`);
     const [program, ...args] = typeof command === 'string' ? ['/bin/sh', '-c', command] : command;
-    const mark = randomUUID();
     const env = { ...process.env, ...(cwd === undefined ? {} : { PWD: cwd }), [MARK_VARIABLE]: mark };
     // A group of its own lets it be killed whole, and keeps the worker's Ctrl-C from it.
     const child = spawn(program as string, args, { cwd, env, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
+    if (child.pid) guard.watch(child.pid);
     await once(child, 'spawn').catch((error: NodeJS.ErrnoException) => {
       throw new Error(
         `Could not start ${program}: ${error.code === 'ENOENT' ? 'there is no such program' : error.code}.`,
       );
     });
     const pid = child.pid as number;
-    const dismissGuard = guardGroup(pid);
     const closed = once(child, 'close');
 
     let [output, reported] = ['', ''];
@@ -77,7 +82,6 @@ export class ShellCommand extends Operation<ShellPayload> {
       await killDescendants(pid, mark, hasCode(this.signal.reason, 'INTERRUPTED') ? 0 : KILL_GRACE_MS);
     await within(DRAIN_MS, closed);
     clearInterval(reporter);
-    dismissGuard();
     report();
 
     if (child.exitCode === 0) return { exitCode: 0, output };
