@@ -66,6 +66,22 @@ describe.each(BACKENDS)('control on $name', (backend) => {
     await countsReach(app, { failed: 0, finished: 1200, canceled: 0 });
   });
 
+  it('peeks into the line of a limit, and knows the oldest behind a backlog of jobs', async () => {
+    const Limited = define('limited', { limit: { concurrency: 1 } });
+    const app = appOn(backend.fresh(), [Task, Limited]);
+    const [first] = await app.scheduleMany(
+      Limited,
+      [...payloads(3), { payload: 'later', at: '1h' }].map((item) => ({ ...item, queue: 'line' })),
+    );
+    await app.dispatch(Limited, 'dependant', { after: first, queue: 'line' });
+    await app.scheduleMany(Task, payloads(150));
+    await app.operator().queue();
+    await app.schedule(Task, new Date(Date.now() - 3_600_000), 'old');
+    await app.operator().queue();
+    expect((await app.queues.peek('line', 9)).map(({ payload }) => payload)).toEqual([0, 1, 2, 'later']);
+    expect((await app.queues.list({ pattern: 'default' }))[0].oldestDueAge).toBeGreaterThan(3_590_000);
+  });
+
   it('lists queues with their lengths, rates and ages, and peeks, clears and deletes', async () => {
     const app = appOn(backend.fresh(), [Task]);
     const { queues } = app;

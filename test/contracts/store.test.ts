@@ -3,8 +3,9 @@ import { pageOf } from '../../packages/core/src/inspection/pages.ts';
 import { DEFAULT_POLICY } from '../../packages/core/src/state/policy.ts';
 import { rankInLine } from '../../packages/core/src/state/row.ts';
 import { annotate, cancel, claim, create, end, enqueue } from '../../packages/core/src/state/transitions.ts';
+import { inParts } from '../../packages/core/src/store/batcher.ts';
 import { deleteEntry, deleteRow, insertRow, putEntry, updateRow } from '../../packages/core/src/store/writes.ts';
-import { newJob, recordJob } from '../../packages/core/src/transport/jobs.ts';
+import { forgetJob, newJob, partOf, queueInJob, recordJob } from '../../packages/core/src/transport/jobs.ts';
 import { parseAddress } from '../../packages/operant/src/address.ts';
 import { openStore } from '../../packages/operant/src/drivers.ts';
 import { recordingLogger } from '../support/apps.ts';
@@ -132,13 +133,14 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
     expect(await store.due(EVERYTHING_DUE)).toMatchObject({ rows: [], next: null });
   });
 
-  it('ends a scan early where payloads are large, and says that more is due', async () => {
+  it('ends a scan early where payloads are large, leaves out no lane, and says that more is due', async () => {
     const { store, put } = await open();
     const payload = JSON.stringify('x'.repeat(1_000_000));
     const rows = [row(), ...Array.from({ length: 10 }, () => row({ payload })), row()];
-    await put(...rows);
+    const other = row({ payload, priority: 5, at: 2000 });
+    await put(...rows, other);
     const page = await store.due(EVERYTHING_DUE);
-    expect(page.rows).toEqual(rows.slice(0, 9));
+    expect(page.rows).toEqual([...rows.slice(0, 5), other]);
     expect(page.next).toBeLessThanOrEqual(1000);
   });
 
@@ -249,7 +251,7 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
     const scheduled = some((made) => made);
     const canceled = some((made, n) => cancel(made, n < 8 ? 100 : 200));
     const claimed = some((made, n) => running(made, `L${n % 2}`));
-    const jobs = [newJob(POLICY, [], 1), newJob(POLICY, [], 1)];
+    const jobs = [newJob([row()], 1), newJob([row()], 1)];
     const queued = some((made, n) => enqueue(made, jobs[n < 7 ? 0 : 1].id, 1));
     await put(...scheduled, ...canceled, ...claimed, ...queued);
     await store.commit([
@@ -269,6 +271,30 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
       }
       expect(seen, state).toEqual(expected);
     }
+  });
+
+  it('lists each queued row once and in order, however its job is split between pages', async () => {
+    const { store } = await open();
+    const queueing = [2000, 1000].map((at) =>
+      queueInJob(
+        Array.from({ length: 40 }, () => row({ at })),
+        6000,
+        30_000,
+      ),
+    );
+    await store.commit(queueing.map(({ job, members }) => [...members.map(insertRow), recordJob(job, 1)]));
+    let jobs = queueing.map(({ job }) => job);
+    const seen = [];
+    for (let page = { next: undefined }, first = true; first || page.next; first = false) {
+      page = await pageOf(store, { state: 'queued', after: page.next, limit: 7 });
+      seen.push(...page.items.map((item) => item.row));
+      const pieces = jobs.flatMap((job) =>
+        [...inParts(job.ids, Math.ceil(job.ids.length / 2))].reverse().map((some) => partOf(job, some, 1)),
+      );
+      await store.commit([[...jobs.map(forgetJob), ...pieces.map((piece) => recordJob(piece, 0))]]);
+      jobs = pieces;
+    }
+    expect(seen).toEqual([...queueing[1].members, ...queueing[0].members]);
   });
 
   it('hints at new work, also from another connection', async () => {

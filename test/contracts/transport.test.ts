@@ -5,7 +5,11 @@ import { openTransport } from '../../packages/operant/src/drivers.ts';
 import { recordingLogger } from '../support/apps.ts';
 import { BACKENDS } from '../support/backends.ts';
 
-const job = (options = {}) => newJob({ name: 'a', queue: 'q', priority: 0, ...options }, ['1', 'two'], 1);
+const job = (options = {}) =>
+  newJob(
+    ['1', 'two'].map((id) => ({ id, shouldRunAt: 1, policy: { name: 'a', queue: 'q', priority: 0, ...options } })),
+    1,
+  );
 
 describe.each(BACKENDS)('the transport on $name', (backend) => {
   async function open({ lease = 30_000, place = backend.fresh() } = {}) {

@@ -16,7 +16,7 @@ describe.each(BACKENDS)('schedules on $name', ({ fresh }) => {
     const [app] = await Promise.all([1, 2, 3].map(() => runningApp(place, [Task])));
     await expect.poll(async () => (await app.counts()).waiting).toBeGreaterThanOrEqual(2);
     await app.unrepeat(Task, { key: null });
-    expect(await app.counts()).toMatchObject({ running: 1 });
+    await countsReach(app, { running: 1, queued: 0 });
     held.open();
     await countsReach(app, { scheduled: 0, waiting: 0, queued: 0, running: 0 });
     const ticks = await ticksOf(app);
@@ -116,7 +116,7 @@ it('keeps the runs of a schedule apart within the wider limit of its class', asy
   const app = await runningApp(REDIS.fresh(), [Task]);
   await expect.poll(async () => (await app.counts()).waiting).toBeGreaterThanOrEqual(2);
   await app.result(await app.dispatch(Task));
-  expect(await app.counts()).toMatchObject({ running: 1, finished: 1 });
+  await countsReach(app, { running: 1, finished: 1 });
   held.open();
 });
 

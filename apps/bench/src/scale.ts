@@ -5,6 +5,8 @@ import { type Addresses, BACKENDS, type Column, longestCall, median, printColumn
 import { until } from './trial.ts';
 
 const MANY = 100_000;
+/** One tenant in 64 is in the lane of `busy`, and this is one. */
+const SAME_LANE = 'tenant 87';
 
 @operation({ name: 'part' })
 class Part extends Operation {
@@ -52,11 +54,12 @@ const fairness: Scenario = async (app) => {
     Webhook,
     Array.from({ length: MANY }, () => ({ payload: 'busy' })),
   );
-  const atOnce = await other('first');
+  const [atOnce, inItsLane] = await Promise.all([other('first'), other(SAME_LANE)]);
   await until(async () => (await app.counts()).scheduled === 0);
   return {
     "One tenant's operation, just after another's 100,000": atOnce,
-    'The same, once those are waiting': await other('second'),
+    'The same for a tenant in its lane': inItsLane,
+    'The same, once those are waiting': await other(SAME_LANE),
   };
 };
 

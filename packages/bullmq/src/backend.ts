@@ -2,7 +2,7 @@ import type { Finding, Job, OperantError } from '@operant/core';
 import type { Queue, Worker, WorkerOptions } from 'bullmq';
 
 /** A job's name, queue and id are BullMQ's own fields. */
-export type JobData = Pick<Job, 'origin' | 'priority' | 'depth' | 'ids'>;
+export type JobData = Pick<Job, 'origin' | 'priority' | 'dueAt' | 'depth' | 'ids'>;
 
 /** What a BullMQ queue and worker have in common. */
 export interface Resource {

@@ -49,7 +49,7 @@ export class BullConsumer implements Consumer {
 
   /** A job that someone added by hand names no operation, and is just acknowledged. */
   #deliver(job: BullJob<JobData>): Delivery {
-    const { origin = '', priority = 0, depth = 0, ids } = job.data ?? {};
+    const { origin = '', priority = 0, dueAt = 0, depth = 0, ids } = job.data ?? {};
     return {
       job: {
         id: job.id as string,
@@ -57,6 +57,7 @@ export class BullConsumer implements Consumer {
         queue: this.queue,
         origin,
         priority,
+        dueAt,
         depth,
         ids: Array.isArray(ids) ? ids : [],
       },

@@ -17,7 +17,7 @@ export class BullTransport implements Transport {
       const own = jobs.filter((job) => job.queue === queue);
       const bulk = own.map((job) => ({
         name: job.name,
-        data: { origin: job.origin, priority: job.priority, depth: job.depth, ids: job.ids },
+        data: { origin: job.origin, priority: job.priority, dueAt: job.dueAt, depth: job.depth, ids: job.ids },
         // History lives in the store. A job that is removed when done is held exactly while it exists.
         opts: { jobId: job.id, priority: rankOf(job), delay, removeOnComplete: true, removeOnFail: true },
       }));

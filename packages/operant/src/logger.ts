@@ -54,7 +54,7 @@ export function readable({ level, time, msg = '', pid: _, ...fields }: Line, str
   const stack = (fields.error as { stack?: unknown } | undefined)?.stack;
   const details = Object.entries(fields)
     .filter(([name]) => name !== 'error' || typeof stack !== 'string')
-    .filter(([, value]) => !(typeof value === 'string' && msg.includes(value)))
+    .filter(([name, value]) => name === 'id' || !(typeof value === 'string' && msg.includes(value)))
     .map(([name, value]) => `${name}=${typeof value === 'string' ? value : JSON.stringify(value)}`);
   const isWorthShowing = (line: string): boolean =>
     !msg.includes(line.replace(/^\w*Error: /, '')) && !/operant\/dist\/|\(?node:/.test(line);

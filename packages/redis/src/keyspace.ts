@@ -4,7 +4,7 @@ import type { Arguments } from './arguments.ts';
 import type { Connection, Script } from './connection.ts';
 import { decodeEntry, lengthElsewhere, type PackedRow, unpackRows } from './layout.ts';
 import { CLAIMS } from './scripts/claims.ts';
-import { RANGE } from './scripts/range.ts';
+import { ENTRIES, RANGE } from './scripts/range.ts';
 
 /** No single read may hold up the server. */
 const MANY_ROWS = 1000;
@@ -77,26 +77,9 @@ export class Keyspace {
   }
 
   async scan(kind: string, { until, after, limit }: EntryQuery): Promise<Entry[]> {
-    const found: Entry[] = [];
-    // An entry can go, or move, between the two reads. A short page would be taken for the end, so it is filled up.
-    for (let from = after; found.length < limit; ) {
-      const wanted = limit - found.length;
-      const marks = await this.range([`order:${kind}`], { after: from, bound: until, limit: wanted });
-      const entries = await this.entries(
-        kind,
-        marks.map((mark) => mark.key),
-      );
-      const last = marks[wanted - 1];
-      // Only the last entry of a full page is used as a mark, so only that one must not have moved.
-      found.push(
-        ...entries.filter(
-          (entry, index): entry is Entry => !!entry && (marks[index] !== last || entry.at === last?.at),
-        ),
-      );
-      if (!last) break;
-      from = last;
-    }
-    return found;
+    const query = rangeArguments([`order:${kind}`], { after, bound: until, limit });
+    const [keys, texts] = await this.run<[string[], string[]]>(ENTRIES, query);
+    return texts.map((text, index) => decodeEntry(kind, keys[index] as string, text));
   }
 
   async claims(lease?: string): Promise<Map<string, string[]>> {
@@ -106,13 +89,17 @@ export class Keyspace {
   }
 
   /** The next members of several sorted sets, merged. */
-  async range(keys: string[], { descending = false, after, bound, limit }: RangeQuery): Promise<Mark[]> {
-    const query = [descending ? 'down' : 'up', limit, bound ?? '', after?.at ?? '', after?.key ?? '', ...keys];
-    const flat = await this.run<string[]>(RANGE, query);
+  async range(keys: string[], query: RangeQuery): Promise<Mark[]> {
+    const { descending, limit } = query;
+    const flat = await this.run<string[]>(RANGE, rangeArguments(keys, query));
     const marks: Mark[] = [];
     for (let i = 0; i < flat.length; i += 2) marks.push({ key: flat[i] as string, at: Number(flat[i + 1]) });
     if (keys.length > 1 || descending)
       marks.sort((a, b) => (a.at - b.at || (a.key < b.key ? -1 : 1)) * (descending ? -1 : 1));
     return marks.slice(0, limit);
   }
+}
+
+function rangeArguments(keys: string[], { descending, after, bound, limit }: RangeQuery): (string | number)[] {
+  return [descending ? 'down' : 'up', limit, bound ?? '', after?.at ?? '', after?.key ?? '', ...keys];
 }

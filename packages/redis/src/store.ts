@@ -1,18 +1,17 @@
 import type { LineQuery } from '@operant/core';
 import {
   checkFormat,
-  DUE_CHARACTERS,
   type DuePage,
   type DueQuery,
   type Entry,
   type EntryQuery,
   type Group,
   inParts,
-  inRuns,
   type Logger,
   type Replication,
   type Row,
   type Store,
+  withinBudget,
 } from '@operant/core';
 import { prefixOf, type RedisAddress } from './address.ts';
 import { CommitPlan } from './commit-plan.ts';
@@ -106,15 +105,24 @@ export class RedisStore implements Store {
   }
 
   async due({ until, limit, skipLanes }: DueQuery): Promise<DuePage> {
-    const [now, next, alarm, ids, texts] = await this.keyspace.run<
-      [number, number | '', number | '', string[], string[]?]
+    const [now, next, alarm, ids, sizes, texts] = await this.keyspace.run<
+      [number, number | '', number | '', string[], number[], string[]?]
     >(DUE, [until ?? '', limit, ...skipLanes]);
     // A row can change between the two reads.
     const isDue = (row: Row | undefined): row is Row =>
       row?.state === 'scheduled' && row.shouldRunAt <= Math.min(now, until ?? now);
     const bare = texts ?? (await this.keyspace.bareTexts(ids));
-    const [fitting = []] = inRuns(bare, (text) => lengthElsewhere(text) / DUE_CHARACTERS);
-    const rows = unpackRows(ids, await this.keyspace.withPayloads(ids, fitting)).filter(isDue);
+    const indexes = [...ids.keys()];
+    const fitting = withinBudget(
+      sizes.map((size) => indexes.splice(0, size)),
+      (index) => lengthElsewhere(bare[index]),
+    );
+    const taken = fitting.map((index) => ids[index] as string);
+    const packed = await this.keyspace.withPayloads(
+      taken,
+      fitting.map((index) => bare[index] ?? null),
+    );
+    const rows = unpackRows(taken, packed).filter(isDue);
     // The script looks at only so many lanes, and those may all have turned out empty.
     const missed = ids.length > 0 || (next !== '' && next <= Math.min(now, until ?? now));
     if (rows.length === 0 && missed) return this.due({ until, limit, skipLanes });

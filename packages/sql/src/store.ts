@@ -1,5 +1,5 @@
 import type { DuePage, DueQuery, Entry, EntryQuery, Row, Store, Writer } from '@operant/core';
-import { DUE_CHARACTERS, FLOW_PERIOD_MS, FLOW_WINDOW_MS, inRuns, keepOf, type LineQuery } from '@operant/core';
+import { FLOW_PERIOD_MS, FLOW_WINDOW_MS, keepOf, type LineQuery, withinBudget } from '@operant/core';
 import { lengthLeftOut, toRow } from './columns.ts';
 import { type Database, LIMIT } from './database.ts';
 import { Lanes } from './lanes.ts';
@@ -46,11 +46,11 @@ export class SqlStore extends SqlWriter implements Store {
       ...lanes.filter(({ at }) => at > upTo).map(({ at }) => at),
       ...pages.flatMap((page) => page.find((row, index) => !isTaken(row, index))?.shouldRunAt ?? []),
     ];
-    const taken = ([] as Row[]).concat(...pages.map((page) => page.filter(isTaken)));
-    const [fitting = []] = inRuns(taken, (row) => lengthLeftOut(row) / DUE_CHARACTERS);
-    const rows = await this.#withPayloads(fitting);
-    if (rows.length === 0 && taken.length > 0) return this.due({ until, limit, skipLanes });
-    if (rows.length < taken.length) times.push(0);
+    const taken = pages.map((page) => page.filter(isTaken));
+    const count = taken.reduce((sum, page) => sum + page.length, 0);
+    const rows = await this.#withPayloads(withinBudget(taken, lengthLeftOut));
+    if (rows.length === 0 && count > 0) return this.due({ until, limit, skipLanes });
+    if (rows.length < count) times.push(0);
     return { rows, now, alarm, next: times.length === 0 ? null : Math.min(...times) };
   }
 

@@ -85,6 +85,11 @@ function obstacleOf(verb: Verb, { id, state, finishedAt, key }: OperationRecord)
   return undefined;
 }
 
+const LEFT_BECAUSE: Partial<Record<BulkVerb, string>> = {
+  delete: 'are awaited by operations that have not ended, or ',
+  retry: 'have a key that another operation holds, or ',
+};
+
 async function actOnFilter(app: App, verb: BulkVerb, given: Filter, { yes, json }: ActOptions): Promise<void> {
   const filter = { ...given, state: statesFor(verb, given) };
   const counts = await app.counts(filter);
@@ -99,4 +104,5 @@ async function actOnFilter(app: App, verb: BulkVerb, given: Filter, { yes, json 
   const applied = matched === 0 ? 0 : await app[`${verb}Many`](filter);
   if (json) printJson({ matched, applied });
   else if (matched > 0) print(`${VERBS[verb][1]} ${count(applied, 'operation')}.`);
+  if (!json && applied < matched) remark(`The others ${LEFT_BECAUSE[verb] ?? ''}changed meanwhile.`);
 }

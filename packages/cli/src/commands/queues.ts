@@ -55,7 +55,7 @@ export function addQueuesCommand(program: Command): void {
   add('peek', 'show what will run next', async (app, queue, options) => {
     const records = await app.queues.peek(queue, options.count);
     if (options.json) printJson(records);
-    else printRecords(records, `${queue} has nothing waiting.`);
+    else printRecords(records, `${queue} has nothing next in line.`);
   })
     .option('--count <count>', 'how many (default: 1)', integer)
     .option('--json', 'print the records as JSON');

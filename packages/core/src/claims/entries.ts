@@ -16,7 +16,7 @@ export async function requeue(runtime: Runtime, client: StoreClient, row: Row, e
   // Another start needs another place, which the limit gives out.
   if (row.ties?.line !== undefined) return client.commit([updateRow(row, standInLine(row)), deleteEntry(entry, entry)]);
   const now = client.clock.now();
-  const job = { ...newJob(row.policy, [row.id], now), depth: FRONT };
+  const job = { ...newJob([row], now), depth: FRONT };
   const group = [
     updateRow(row, enqueue(row, job.id, now)),
     recordJob(job, now + runtime.settings.lease),

@@ -40,6 +40,7 @@ export class Limiter {
     weigh: () => 1 / (4 * BATCH_WRITES),
     send: (reports) => this.#review(reports).then(() => []),
   });
+  readonly #stopper = new AbortController();
   #survey: Survey | undefined;
 
   constructor(private readonly runtime: Runtime) {}
@@ -91,7 +92,9 @@ export class Limiter {
     return this.#work.settled();
   }
 
-  async stop(): Promise<void> {}
+  async stop(): Promise<void> {
+    this.#stopper.abort();
+  }
 
   async close(): Promise<void> {
     await within(CLOSE_MS, this.settled());
@@ -138,7 +141,8 @@ export class Limiter {
     };
     await reviewAll({ runtime, client, survey: this.#survey, kept: this.#kept, applied }, [...byLine.values()]);
     const { slots } = this.#survey;
-    if (slots > 0 && places > PLENTY * slots) await sleep(Math.min(performance.now() - began, LONGEST_REST_MS));
+    if (slots > 0 && places > PLENTY * slots)
+      await sleep(Math.min(performance.now() - began, LONGEST_REST_MS), this.#stopper.signal);
   }
 
   /** A job that cannot be sent has its entry, by which recovery finds it. */

@@ -4,17 +4,19 @@ import { checkInteger, checkKeys, checkName, checkQueue } from '../input/checks.
 import { LIMITS } from '../input/limits.ts';
 import { parseFilter } from '../inspection/filter.ts';
 import { type Counts, countsByQueue, lengthOf, noCounts, select } from '../inspection/list.ts';
-import { earliestOf } from '../inspection/pages.ts';
+import { earliestScheduled } from '../inspection/pages.ts';
+import { earliestQueued } from '../inspection/queued.ts';
 import { liveLeases } from '../leases/lease.ts';
 import type { Runtime } from '../runtime.ts';
 import { type OperationRecord, toRecord } from '../state/record.ts';
 import { PENDING, type Row } from '../state/row.ts';
+import { awaitsOthers } from '../state/ties.ts';
 import { FLOW_PERIOD_MS, FLOW_WINDOW_MS } from '../store/contract.ts';
 import { deleteEntry } from '../store/writes.ts';
 import { sleep } from '../time/waiting.ts';
 import { pausedAmong, QUEUE, QUEUES_READ_MS, readQueues, setPaused } from './queue-entries.ts';
 
-/** `peek` looks for the most urgent among this many. */
+/** `peek` looks for the most urgent among this many of each state. */
 const PEEKED_AMONG = 10_000;
 
 export interface QueueFilter {
@@ -72,8 +74,8 @@ export class Queues {
       );
     const describe = async (name: string): Promise<QueueInfo> => {
       const counts = byQueue.get(name) ?? noCounts();
-      const waiting = (['scheduled', 'queued'] as const).filter((state) => counts[state] > 0);
-      const earliest = Math.min(...(await Promise.all(waiting.map((state) => earliestOf(client.store, state, name)))));
+      const scheduled = counts.scheduled > 0 ? await earliestScheduled(client.store, name) : Infinity;
+      const earliest = Math.min(scheduled, queued.get(name) ?? Infinity);
       const oldestDueAge = earliest <= now ? now - earliest : null;
       return {
         name,
@@ -89,7 +91,12 @@ export class Queues {
       const length = lengthOf(byQueue.get(name));
       return fits(name, pattern) && length >= least && length <= most;
     };
-    return Promise.all([...new Set([...byQueue.keys(), ...entries.keys()])].filter(isWanted).sort().map(describe));
+    const names = [...new Set([...byQueue.keys(), ...entries.keys()])].filter(isWanted).sort();
+    const queued = await earliestQueued(
+      client,
+      names.filter((name) => byQueue.get(name)?.queued),
+    );
+    return Promise.all(names.map(describe));
   }
 
   /** How many of its operations are pending: scheduled, waiting, queued or held. */
@@ -105,14 +112,15 @@ export class Queues {
     const now = clock.now();
     const order = (a: Row, b: Row): number =>
       Math.max(a.shouldRunAt, now) - Math.max(b.shouldRunAt, now) || b.policy.priority - a.policy.priority;
-    let [best, seen]: [Row[], number] = [[], 0];
-    for await (const rows of select(
-      store,
-      parseFilter({ queue: checkQueue('queue', name), state: ['queued', 'scheduled'] }, now),
-    )) {
-      best = [...best, ...rows].sort(order).slice(0, count);
-      seen += rows.length;
-      if (best.length === count && (seen >= PEEKED_AMONG || rows.some((row) => row.shouldRunAt > now))) break;
+    const queue = checkQueue('queue', name);
+    let best: Row[] = [];
+    for (const state of ['queued', 'waiting', 'scheduled'] as const) {
+      let seen = 0;
+      for await (const rows of select(store, parseFilter({ queue, state }, now))) {
+        best = [...best, ...rows.filter(({ ties }) => !awaitsOthers(ties))].sort(order).slice(0, count);
+        seen += rows.length;
+        if (seen >= PEEKED_AMONG || (best.length === count && rows.some((row) => row.shouldRunAt > now))) break;
+      }
     }
     return best.map((row) => toRecord(row));
   }

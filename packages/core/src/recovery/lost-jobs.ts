@@ -15,7 +15,10 @@ import { JOB, type JobData } from '../transport/jobs.ts';
 export async function recoverLostJobs(host: Host, transport: Transport, signal?: AbortSignal): Promise<number> {
   let recovered = 0;
   const failures = new Map<string, unknown>();
-  for await (const page of host.client.scan<JobData>(JOB, host.client.clock.now())) {
+  const now = host.client.clock.now();
+  // A deadline is a lease after the job was made, which is after its operations fell due.
+  for await (const old of host.client.scan<JobData>(JOB, now - host.runtime.settings.lease)) {
+    const page = old.filter(({ data }) => data.deadline <= now);
     for (const queue of new Set(page.map((entry) => entry.data.queue))) {
       if (failures.has(queue)) continue;
       // A queue that was deleted just as this job was sent to it would be unknown to workers.
@@ -24,7 +27,7 @@ export async function recoverLostJobs(host: Host, transport: Transport, signal?:
       const held = await transport
         .holds(
           queue,
-          entries.map((entry) => entry.key),
+          entries.map(({ data }) => data.id),
         )
         .catch((error: unknown) => void failures.set(queue, error));
       const lost = entries.filter((_, index) => held && !held[index]);

@@ -70,7 +70,7 @@ export class Foreground {
   async #run(runner: Runner, definition: Definition, before: Row | undefined, due: Row): Promise<unknown> {
     const { client } = runner;
     const now = client.clock.now();
-    const job = newJob(due.policy, [due.id], now);
+    const job = newJob([due], now);
     const queued = enqueue(due, job.id, now);
     const write = before ? updateRow(before, queued) : insertRow(queued);
     const key = before?.finishedAt === null ? [] : await retakeKey(this.runtime, client, queued);

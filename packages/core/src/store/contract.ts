@@ -47,9 +47,6 @@ export interface LineQuery {
   readonly limit: number;
 }
 
-/** A scan for due work stops once its payloads have about this many characters. */
-export const DUE_CHARACTERS = 8_000_000;
-
 export interface DueQuery {
   /** The store's present time if undefined, and never later than that. */
   readonly until: number | undefined;

@@ -9,6 +9,8 @@ export interface Job {
   readonly name: string;
   readonly queue: string;
   readonly priority: number;
+  /** When the earliest operation of its origin fell due. */
+  readonly dueAt: number;
   /** How many times its operations were handed back. */
   readonly depth: number;
   readonly ids: readonly string[];

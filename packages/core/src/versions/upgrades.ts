@@ -3,7 +3,8 @@ import { checkInteger, checkName } from '../input/checks.ts';
 import { describeThrown } from '../values/thrown.ts';
 
 // biome-ignore lint/suspicious/noExplicitAny: an old payload has no type in today's code, and its upgrade may state one.
-type Upgrade = (payload: any) => unknown;
+type Upgrade = (payload: any) => NoPromise;
+type NoPromise = (object & { then?: never }) | string | number | bigint | boolean | null | undefined;
 
 export interface VersionOptions {
   /** Of the payload. Raise it when stored payloads would no longer fit. Default 1. */

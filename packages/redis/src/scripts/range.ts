@@ -3,9 +3,9 @@ import { script } from '../connection.ts';
 /**
  * Reads on from a mark in several sorted sets, for the client to merge.
  * ARGV: 'down' or 'up', limit, the score to end at or '', the mark's score or '' and its member, and the keys.
- * Gives members and scores, in turn.
+ * Leaves members and scores in `found`, in turn.
  */
-export const RANGE = script(/* lua */ `
+const FIND = /* lua */ `
 local prefix = KEYS[1]
 local descending, limit, bound, markScore, markMember = ARGV[1] == 'down', tonumber(ARGV[2]), ARGV[3], ARGV[4], ARGV[5]
 
@@ -56,5 +56,15 @@ for k = 6, #ARGV do
     end
   end
 end
-return found
+`;
+
+export const RANGE = script(`${FIND} return found`);
+
+/** The same for one `order` set, with the entries themselves. In two calls, an entry that was replaced in between would be missed. */
+export const ENTRIES = script(/* lua */ `${FIND}
+local keys = {}
+for i = 1, #found, 2 do
+  keys[#keys + 1] = found[i]
+end
+return { keys, #keys > 0 and redis.call('HMGET', prefix .. string.gsub(ARGV[6], '^order', 'entries'), unpack(keys)) or {} }
 `);
