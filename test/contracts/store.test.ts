@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { pageOf } from '../../packages/core/src/inspection/pages.ts';
 import { DEFAULT_POLICY } from '../../packages/core/src/state/policy.ts';
@@ -271,6 +272,27 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
       }
       expect(seen, state).toEqual(expected);
     }
+  });
+
+  it('merges lanes of any sizes into pages of any size', async () => {
+    const made = fc.array(fc.record({ at: fc.nat(6), priority: fc.oneof(fc.constant(0), fc.nat(8)) }), {
+      maxLength: 60,
+      size: 'max',
+    });
+    const { store, put } = await open();
+    const property = fc.asyncProperty(made, fc.integer({ min: 1, max: 20 }), async (options, limit) => {
+      const rows = [row(), ...options.map(row)];
+      await put(...rows);
+      const seen = [];
+      for (let page = { next: undefined }, first = true; first || page.next; first = false) {
+        page = await store.reader.page({ state: 'scheduled', after: page.next, limit, from: 1, to: 5 });
+        seen.push(...page.items.map((item) => item.row));
+      }
+      await store.commit([rows.map(deleteRow)]);
+      const wanted = rows.filter(({ shouldRunAt }) => shouldRunAt >= 1 && shouldRunAt <= 5);
+      expect(seen).toEqual(wanted.sort((a, b) => a.shouldRunAt - b.shouldRunAt));
+    });
+    await fc.assert(property, { numRuns: 20 });
   });
 
   it('lists each queued row once and in order, however its job is split between pages', async () => {

@@ -39,7 +39,7 @@ export {
   type ScheduleOptions,
 } from './scheduling/options.ts';
 export { ID_LENGTH, TOKEN_LENGTH } from './state/ids.ts';
-export { DEFAULT_LANE, keepOf, laneOf, mayHold } from './state/lanes.ts';
+export { DEFAULT_LANE, keepOf, laneOf } from './state/lanes.ts';
 export { blankRow } from './state/next-row.ts';
 export { DEFAULT_KEEP, decodePolicy, encodePolicy } from './state/policy.ts';
 export type { AttemptError, OperationRecord } from './state/record.ts';
@@ -67,6 +67,7 @@ export { withinBudget } from './store/due-budget.ts';
 export { CALL_TIMEOUT_MS, fault, isCertificateError, withDeadline } from './store/faults.ts';
 export { Fields } from './store/fields.ts';
 export { checkFormat } from './store/format.ts';
+export { type LaneQuery, mergeLanes } from './store/merge.ts';
 export { Tally } from './store/tally.ts';
 export { changesBody, isAlarm } from './store/writes.ts';
 export { type Duration, formatDuration, parseDuration } from './time/duration.ts';

@@ -1,4 +1,4 @@
-import type { Entry, EntryQuery, Mark, Row } from '@operant/core';
+import type { Entry, EntryQuery, LaneQuery, Mark, Row, State } from '@operant/core';
 import { inParts, inRuns } from '@operant/core';
 import type { Arguments } from './arguments.ts';
 import type { Connection, Script } from './connection.ts';
@@ -9,14 +9,6 @@ import { ENTRIES, RANGE } from './scripts/range.ts';
 /** No single read may hold up the server. */
 const MANY_ROWS = 1000;
 const MANY_CHARACTERS = 500_000;
-
-export interface RangeQuery {
-  readonly descending?: boolean;
-  readonly after: Mark | undefined;
-  /** The last time to include. */
-  readonly bound: number | undefined;
-  readonly limit: number;
-}
 
 /** The reads of one namespace, which the store and its reader share. */
 export class Keyspace {
@@ -76,8 +68,11 @@ export class Keyspace {
     return texts.map((text, index) => (text === null ? undefined : decodeEntry(kind, keys[index] as string, text)));
   }
 
-  async scan(kind: string, { until, after, limit }: EntryQuery): Promise<Entry[]> {
-    const query = rangeArguments([`order:${kind}`], { after, bound: until, limit });
+  async scan(
+    kind: string,
+    { until = Number.MAX_SAFE_INTEGER, after = { at: -1, key: '' }, limit }: EntryQuery,
+  ): Promise<Entry[]> {
+    const query = ['up', limit, until, kind, after.at, after.key];
     const [keys, texts] = await this.run<[string[], string[]]>(ENTRIES, query);
     return texts.map((text, index) => decodeEntry(kind, keys[index] as string, text));
   }
@@ -88,18 +83,12 @@ export class Keyspace {
     return new Map(ids.length > 0 ? [[lease, ids]] : []);
   }
 
-  /** The next members of several sorted sets, merged. */
-  async range(keys: string[], query: RangeQuery): Promise<Mark[]> {
-    const { descending, limit } = query;
-    const flat = await this.run<string[]>(RANGE, rangeArguments(keys, query));
-    const marks: Mark[] = [];
-    for (let i = 0; i < flat.length; i += 2) marks.push({ key: flat[i] as string, at: Number(flat[i + 1]) });
-    if (keys.length > 1 || descending)
-      marks.sort((a, b) => (a.at - b.at || (a.key < b.key ? -1 : 1)) * (descending ? -1 : 1));
-    return marks.slice(0, limit);
+  async range(state: State, { lanes, descending, bound, limit }: LaneQuery): Promise<{ mark: Mark }[][]> {
+    const places = lanes.flatMap(({ lane, mark }) => [`lane:${state}:${lane}`, mark.at, mark.key]);
+    const found = await this.run<string[][]>(RANGE, [descending ? 'down' : 'up', limit, bound, ...places]);
+    return found.map((flat) => {
+      const marks = [...inParts(flat, 2)].map(([key = '', at]) => ({ mark: { key, at: Number(at) } }));
+      return descending ? marks.reverse() : marks;
+    });
   }
-}
-
-function rangeArguments(keys: string[], { descending, after, bound, limit }: RangeQuery): (string | number)[] {
-  return [descending ? 'down' : 'up', limit, bound ?? '', after?.at ?? '', after?.key ?? '', ...keys];
 }

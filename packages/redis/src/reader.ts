@@ -3,9 +3,8 @@ import {
   DEFAULT_LANE,
   type Finding,
   type Flow,
-  hasEnded,
   idIn,
-  mayHold,
+  mergeLanes,
   type Page,
   type PageQuery,
   type Reader,
@@ -18,19 +17,18 @@ import { diagnoseRedis } from './server.ts';
 export class RedisReader implements Reader {
   constructor(private readonly keyspace: Keyspace) {}
 
-  async page({ state, after, limit, queue, from, to }: PageQuery): Promise<Page> {
+  async page(query: PageQuery): Promise<Page> {
     const { connection, prefix } = this.keyspace;
+    const { state } = query;
     const lanes = await connection.call(connection.client.zrange(`${prefix}lanes:${state}`, '0', '-1'));
-    const keys = [DEFAULT_LANE, ...lanes]
-      .filter((lane) => mayHold(state, lane, queue))
-      .map((lane) => `lane:${state}:${lane}`);
-    const descending = hasEnded(state);
-    const start = descending && to !== undefined ? to + 1 : descending ? undefined : from;
-    const first = after ?? (start === undefined ? undefined : { at: start, key: '' });
-    const marks = await this.keyspace.range(keys, { descending, after: first, bound: descending ? from : to, limit });
-    const rows = await this.keyspace.rows(marks.map(({ key }) => idIn(key)));
-    const items = marks.flatMap((mark, index) => (rows[index]?.state === state ? [{ row: rows[index], mark }] : []));
-    return { items, next: marks[limit - 1] };
+    const { items, next } = await mergeLanes([DEFAULT_LANE, ...lanes], query, (some) =>
+      this.keyspace.range(state, some),
+    );
+    const rows = await this.keyspace.rows(items.map(({ mark }) => idIn(mark.key)));
+    return {
+      items: items.flatMap(({ mark }, index) => (rows[index]?.state === state ? [{ row: rows[index], mark }] : [])),
+      next,
+    };
   }
 
   async counts(): Promise<Count[]> {

@@ -1,14 +1,4 @@
-import {
-  ALARMS,
-  hasEnded,
-  listedAt,
-  type Mark,
-  mayHold,
-  type Page,
-  type PageQuery,
-  type Row,
-  type State,
-} from '@operant/core';
+import { ALARMS, listedAt, mergeLanes, type Page, type PageQuery, type Row, type State } from '@operant/core';
 import { BARE_ROW, ROW, type StoredRow, toRow } from './columns.ts';
 import { type Database, LIMIT } from './database.ts';
 
@@ -65,44 +55,20 @@ export class Lanes {
     return pages.map((page) => page.map(({ row }) => toRow(row)));
   }
 
-  /** Merges the lanes. Each round reads about one page, shared among the lanes that may have more of it. */
-  async page({ state, after, limit, queue, from = 0, to = NEVER }: PageQuery): Promise<Page> {
-    const descending = hasEnded(state);
-    const [direction, beyond, within] = descending ? ['DESC', '<', '>='] : ['ASC', '>', '<='];
-    const sql = `SELECT ${ROW} FROM ${this.#operations}
-      WHERE lane = ? AND (listed_at, position) ${beyond} (?, ?) AND listed_at ${within} ?
-      ORDER BY listed_at ${direction}, position ${direction} ${LIMIT}`;
-    const order = (a: Mark, b: Mark): number =>
-      (a.at - b.at || Number(a.key > b.key) - Number(a.key < b.key)) * (descending ? -1 : 1);
-    const start = after ?? { at: descending ? to + 1 : from, key: '' };
-
-    let items: Page['items'] = [];
-    let open = (await this.heads(state)).lanes
-      .filter(({ lane }) => mayHold(state, lane, queue))
-      .map(({ lane }) => ({ lane, mark: start }));
-    while (open.length > 0) {
-      const share = Math.ceil(limit / open.length);
-      const lists = open.map(({ lane, mark }) => [
-        `${state}:${lane}`,
-        mark.at,
-        mark.key,
-        descending ? from : to,
-        share,
-      ]);
-      const pages = (await this.database.queryEach<StoredRow>(sql, lists)).map((page) =>
+  async page(query: PageQuery): Promise<Page> {
+    const names = (await this.heads(query.state)).lanes.map(({ lane }) => lane);
+    return mergeLanes(names, query, async ({ lanes, descending, bound, limit }) => {
+      const [direction, beyond, within] = descending ? ['DESC', '<', '>='] : ['ASC', '>', '<='];
+      const pages = await this.database.queryEach<StoredRow>(
+        `SELECT ${ROW} FROM ${this.#operations}
+         WHERE lane = ? AND (listed_at, position) ${beyond} (?, ?) AND listed_at ${within} ?
+         ORDER BY listed_at ${direction}, position ${direction} ${LIMIT}`,
+        lanes.map(({ lane, mark }) => [`${query.state}:${lane}`, mark.at, mark.key, bound, limit]),
+      );
+      return pages.map((page) =>
         page.map(({ row }) => toRow(row)).map((row) => ({ row, mark: { at: listedAt(row), key: row.position } })),
       );
-      items = items
-        .concat(...pages)
-        .sort((a, b) => order(a.mark, b.mark))
-        .slice(0, limit);
-      const last = items[limit - 1]?.mark;
-      open = open.flatMap(({ lane }, index) => {
-        const mark = pages[index]?.[share - 1]?.mark;
-        return mark && (!last || order(mark, last) < 0) ? [{ lane, mark }] : [];
-      });
-    }
-    return { items, next: items[limit - 1]?.mark };
+    });
   }
 
   async histogram(state: State, edges: readonly number[]): Promise<number[]> {

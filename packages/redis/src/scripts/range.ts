@@ -1,13 +1,8 @@
 import { script } from '../connection.ts';
 
-/**
- * Reads on from a mark in several sorted sets, for the client to merge.
- * ARGV: 'down' or 'up', limit, the score to end at or '', the mark's score or '' and its member, and the keys.
- * Leaves members and scores in `found`, in turn.
- */
-const FIND = /* lua */ `
-local prefix = KEYS[1]
-local descending, limit, bound, markScore, markMember = ARGV[1] == 'down', tonumber(ARGV[2]), ARGV[3], ARGV[4], ARGV[5]
+/** ARGV begins with 'down' or 'up', a limit, and the score to end at. `read` gives members and scores in turn, lowest first. */
+const READ = /* lua */ `
+local prefix, descending, limit, bound = KEYS[1], ARGV[1] == 'down', tonumber(ARGV[2]), ARGV[3]
 
 -- Redis orders members by bytes, but Lua's < goes by the server's locale.
 local function compare(a, b)
@@ -21,11 +16,11 @@ local function compare(a, b)
 end
 
 -- How many members come before the mark or, going up, are the mark. It may be gone, and many may share its score.
-local function seek(key)
-  local low, high = redis.call('ZCOUNT', key, '-inf', '(' .. markScore), redis.call('ZCOUNT', key, '-inf', markScore)
+local function seek(key, score, member)
+  local low, high = redis.call('ZCOUNT', key, '-inf', '(' .. score), redis.call('ZCOUNT', key, '-inf', score)
   while low < high do
     local middle = math.floor((low + high) / 2)
-    local order = compare(redis.call('ZRANGE', key, middle, middle)[1], markMember)
+    local order = compare(redis.call('ZRANGE', key, middle, middle)[1], member)
     if order < 0 or (order == 0 and not descending) then
       low = middle + 1
     else
@@ -35,36 +30,33 @@ local function seek(key)
   return low
 end
 
-local found = {}
-for k = 6, #ARGV do
-  local key, first, last = prefix .. ARGV[k]
+local function read(key, score, member)
+  local first, last
   if descending then
-    last = (markScore == '' and redis.call('ZCARD', key) or seek(key)) - 1
-    first = math.max(last - limit + 1, bound == '' and 0 or redis.call('ZCOUNT', key, '-inf', '(' .. bound))
+    last = seek(key, score, member) - 1
+    first = math.max(last - limit + 1, redis.call('ZCOUNT', key, '-inf', '(' .. bound))
   else
-    first = markScore == '' and 0 or seek(key)
-    last = math.min(first + limit, redis.call('ZCOUNT', key, '-inf', bound == '' and '+inf' or bound)) - 1
+    first = seek(key, score, member)
+    last = math.min(first + limit, redis.call('ZCOUNT', key, '-inf', bound)) - 1
   end
-  if first <= last then
-    local items = redis.call('ZRANGE', key, first, last, 'WITHSCORES')
-    for i = 1, #items do
-      found[#found + 1] = items[i]
-    end
-    -- One set has filled the page, so nothing past its last member is needed from the others.
-    if #items == limit * 2 then
-      bound = descending and items[2] or items[#items]
-    end
-  end
+  return first <= last and redis.call('ZRANGE', key, first, last, 'WITHSCORES') or {}
 end
 `;
 
-export const RANGE = script(`${FIND} return found`);
+/** The rest of ARGV is a key and the score and member of its mark, for each sorted set. Gives what follows each mark. */
+export const RANGE = script(/* lua */ `${READ}
+local found = {}
+for k = 4, #ARGV, 3 do
+  found[#found + 1] = read(prefix .. ARGV[k], ARGV[k + 1], ARGV[k + 2])
+end
+return found
+`);
 
-/** The same for one `order` set, with the entries themselves. In two calls, an entry that was replaced in between would be missed. */
-export const ENTRIES = script(/* lua */ `${FIND}
-local keys = {}
+/** The rest of ARGV is a kind and a mark. Gives keys and their entries, in one call: one that was replaced between two would be missed. */
+export const ENTRIES = script(/* lua */ `${READ}
+local found, keys = read(prefix .. 'order:' .. ARGV[4], ARGV[5], ARGV[6]), {}
 for i = 1, #found, 2 do
   keys[#keys + 1] = found[i]
 end
-return { keys, #keys > 0 and redis.call('HMGET', prefix .. string.gsub(ARGV[6], '^order', 'entries'), unpack(keys)) or {} }
+return { keys, #keys > 0 and redis.call('HMGET', prefix .. 'entries:' .. ARGV[4], unpack(keys)) or {} }
 `);
