@@ -147,6 +147,20 @@ describe('a worker', () => {
     expect(order.indexOf('urgent') - queuedAfter).toBeLessThan(75);
   });
 
+  it('does not keep a job that it cannot run from a worker that can', async () => {
+    const deploy = async () => {
+      const [Known, Fresh, place] = [define('known'), define('fresh', { run: () => 'ran' }), REDIS.fresh()];
+      const [old, next] = [appOn(place, [Known]), appOn(place, [Known, Fresh])];
+      await old.worker().start();
+      const { id } = await next.dispatch(Fresh);
+      await next.operator().queue();
+      await reaches(old, id, { reason: 'Waiting for a worker that knows this class.' });
+      await next.worker().start();
+      return next.result(id, { timeout: '60s' });
+    };
+    expect(await Promise.all(Array.from({ length: 8 }, deploy))).toEqual(Array(8).fill('ran'));
+  });
+
   it('gives up once too many aborted runs go on', async () => {
     const Deaf = define('deaf', { timeout: 1, tries: 1, run: () => new Promise(() => {}) });
     const app = appOn(SQLITE.fresh(), [Deaf]);

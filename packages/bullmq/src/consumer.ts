@@ -40,7 +40,8 @@ export class BullConsumer implements Consumer {
   }
 
   async wait(): Promise<void> {
-    await this.#worker.use((worker) => worker.awaitJob(WAIT_SECONDS));
+    // Without the jitter, a worker that has put a job off can be the first to meet it again, time after time.
+    await this.#worker.use((worker) => worker.awaitJob(WAIT_SECONDS * (0.5 + Math.random() / 2)));
   }
 
   close(): Promise<void> {
