@@ -44,7 +44,6 @@ export { blankRow } from './state/next-row.ts';
 export { DEFAULT_KEEP, decodePolicy, encodePolicy } from './state/policy.ts';
 export type { AttemptError, OperationRecord } from './state/record.ts';
 export {
-  hasEnded,
   idIn,
   listedAt,
   NONE,

@@ -5,8 +5,8 @@ import { NONE, type Row } from './row.ts';
 export type NextRow = { -readonly [Field in keyof Row]: Row[Field] };
 
 /**
- * Every row comes from this constructor, and so has one hidden class. A literal would not do: once the engine has
- * seen a page of its objects survive, it makes them all in the old heap, which slows a worker by a tenth.
+ * Rows on the path of every operation come from this constructor, and so have one hidden class. A literal would not do:
+ * once the engine has seen a page of its objects survive, it makes them all in the old heap.
  */
 class Copy {
   [field: string]: unknown;

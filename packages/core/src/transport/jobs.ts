@@ -43,16 +43,19 @@ export function partOf(job: Job, ids: readonly string[], now: number): Job {
   return { ...job, id: newJobId(now), depth: job.depth + 1, ids };
 }
 
-export function recordJob({ id, origin, queue, ids, dueAt }: Job, deadline: number): EntryWrite {
-  return putEntry(
-    { kind: JOB, key: `${origin}/${id}`, at: dueAt, data: { id, origin, queue, ids, deadline } satisfies JobData },
-    'any',
-  );
+export function recordJob(job: Job, deadline: number): EntryWrite {
+  const { id, origin, queue, ids } = job;
+  const data: JobData = { id, origin, queue, ids, deadline };
+  return putEntry({ kind: JOB, key: keyOf(job), at: job.dueAt, data }, 'any');
 }
 
 /** Only for a job in which no operation is queued any more. */
 export function forgetJob(job: Job): EntryWrite {
-  return deleteEntry({ kind: JOB, key: `${job.origin}/${job.id}` }, 'any');
+  return deleteEntry({ kind: JOB, key: keyOf(job) }, 'any');
+}
+
+function keyOf({ origin, id }: Job): string {
+  return `${origin}/${id}`;
 }
 
 /** BullMQ refuses ids that are all digits. */

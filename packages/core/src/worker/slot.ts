@@ -77,7 +77,7 @@ export class Slot {
         if (held.left > 0) await held.readAhead();
         continue;
       }
-      if (row.policy.version > definition.policy.version) {
+      if (!runner.runtime.registry.runnerOf(row.policy)) {
         await this.#defer();
         break;
       }

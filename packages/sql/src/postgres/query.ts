@@ -20,7 +20,7 @@ export interface UserClient {
 export function asQueryable(client: UserClient): Queryable {
   const normalize = ([name, value]: [string, unknown]): [string, unknown] => [
     name,
-    value !== null && /^(count|at)$/.test(name) ? Number(value) : value,
+    value !== null && name === 'at' ? Number(value) : value,
   ];
   return {
     query: async ({ text, values = [] }) => {
