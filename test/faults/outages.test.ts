@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { DURABLE, freePort, Relay, startPostgres, startRedis } from '@operant/servers';
@@ -5,6 +6,7 @@ import { Redis } from 'ioredis';
 import { describe, expect, inject, it, onTestFinished } from 'vitest';
 import { appOn, countsReach, define, payloads, runningApp } from '../support/apps.ts';
 import { freshNamespace, owned } from '../support/backends.ts';
+import { redisClient } from '../support/clients.ts';
 import { deployment } from '../support/processes.ts';
 
 const SERVERS = [
@@ -71,6 +73,44 @@ describe.each(SERVERS)('an outage of $name', ({ start: startServer, login }) => 
     await server.start();
     await app.dispatch(Task, 1, { id: error.id });
     expect(await app.counts()).toMatchObject({ scheduled: 1 });
+  });
+});
+
+describe('a call rides out', () => {
+  const Task = define('task');
+
+  it('a Redis that is loading its data, on an old connection and on a new one', async () => {
+    const server = await owned(startRedis(['key-load-delay 1000', 'loading-process-events-interval-bytes 1024']));
+    const [app, redis] = [appOn({ store: server.url }, [Task]), redisClient(server.url)];
+    await app.dispatch(Task);
+    await redis.mset(Array.from({ length: 1500 }, (_, n) => [`filler-${n}`, randomBytes(100)]).flat());
+    await redis.save();
+    await server.kill();
+    const starting = server.start();
+    const early = app.dispatch(Task);
+    const probe = redisClient({ port: server.port, host: '127.0.0.1', enableReadyCheck: false });
+    await expect.poll(() => probe.get('any').catch(String)).toContain('LOADING');
+    await Promise.all([early, appOn({ store: server.url }, [Task]).dispatch(Task), starting]);
+    expect(await app.counts()).toMatchObject({ scheduled: 3 });
+  });
+
+  it("a Redis that is busy with another client's script", async () => {
+    const server = await owned(startRedis(['lua-time-limit 50']));
+    const [app, redis] = [appOn({ store: server.url }, [Task]), redisClient(server.url)];
+    await Promise.all([app.counts(), redis.ping()]);
+    const endless = redisClient(server.url).eval('while true do end', 0).catch(String);
+    await expect.poll(() => redis.get('any').catch(String)).toContain('BUSY');
+    const [record] = await Promise.all([app.dispatch(Task), sleep(500).then(() => redis.script('KILL')), endless]);
+    expect(record.state).toBe('scheduled');
+  });
+
+  it('a restart of PostgreSQL', async () => {
+    const server = await owned(startPostgres(['fsync=off']));
+    const app = appOn({ store: server.url }, [Task]);
+    await app.dispatch(Task);
+    await server.kill();
+    await Promise.all([app.dispatch(Task), sleep(500).then(() => server.start())]);
+    expect(await app.counts()).toMatchObject({ scheduled: 2 });
   });
 });
 

@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { freePort, startRedis } from '@operant/servers';
-import { execa } from 'execa';
+import { RedisCluster, startRedis } from '@operant/servers';
 import { describe, expect, it } from 'vitest';
 import { appOn, countsReach, define, gate, payloads, runningApp } from '../support/apps.ts';
 import { folder, owned } from '../support/backends.ts';
@@ -76,37 +75,16 @@ describe('Sentinel', () => {
 
 describe('Cluster', () => {
   it('fails over with no restart, and starts again from remembered nodes when its seed is gone', async () => {
-    const start = async () =>
-      owned(
-        startRedis([
-          QUICK_SYNC,
-          'cluster-enabled yes',
-          `cluster-port ${await freePort()}`,
-          'cluster-node-timeout 2000',
-          'cluster-replica-validity-factor 0',
-        ]),
-      );
-    const servers = [];
-    while (servers.length < 6) servers.push(await start());
-    await execa('redis-cli', [
-      '--cluster',
-      'create',
-      ...servers.map(({ port }) => `127.0.0.1:${port}`),
-      '--cluster-replicas',
-      '1',
-      '--cluster-yes',
-    ]);
-    const clients = servers.map((server) => redisClient(server.url));
-    for (const client of clients) await expect.poll(() => client.cluster('INFO')).toContain('cluster_state:ok');
+    const settings = [QUICK_SYNC, 'cluster-node-timeout 2000', 'cluster-replica-validity-factor 0'];
+    const cluster = await owned(RedisCluster.start(settings, 1));
+    const { servers } = cluster;
     for (const replica of servers.slice(3)) await inSync(replica);
 
-    const slot = await clients[0].cluster('KEYSLOT', '{default}');
-    const [, , [, port]] = (await clients[0].cluster('SLOTS')).find(([from, to]) => from <= slot && slot <= to);
-    const owner = servers.find((server) => server.port === port);
+    const owner = await cluster.ownerOf('{default}');
     const bystander = servers.find((server) => server !== owner);
     await expect(appOn({ store: bystander.url }, []).counts()).rejects.toThrow('is a Cluster node');
 
-    const store = { cluster: [`127.0.0.1:${port}`], nodesFile: join(folder(), 'nodes') };
+    const store = { cluster: [`127.0.0.1:${owner.port}`], nodesFile: join(folder(), 'nodes') };
     const app = await worksThrough(store, () => owner.kill());
     expect(await app.doctor()).toContainEqual(expect.objectContaining({ check: 'cluster', level: 'warning' }));
     expect(readFileSync(store.nodesFile, 'utf8')).toContain(`127.0.0.1:${bystander.port}`);

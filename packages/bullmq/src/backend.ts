@@ -1,4 +1,4 @@
-import type { Finding, Job, OperantError } from '@operant/core';
+import type { Finding, Job } from '@operant/core';
 import type { Queue, Worker, WorkerOptions } from 'bullmq';
 
 /** A job's name, queue and id are BullMQ's own fields. */
@@ -26,7 +26,8 @@ export interface Backend {
   /** With no processor: Operant takes jobs itself, because its slots are shared among queues. */
   worker(name: string, options: TimingOptions): Promise<BullWorker>;
   holds(queue: string, ids: readonly string[]): Promise<boolean[]>;
-  translate(error: unknown): OperantError;
+  /** Makes a call of BullMQ's, with a deadline, and with errors that name the server. */
+  call<T>(send: () => Promise<T>): Promise<T>;
   diagnose(): Promise<Finding[]>;
   close(): Promise<void>;
 }

@@ -1,4 +1,4 @@
-import { Lazy, withDeadline, within } from '@operant/core';
+import { Lazy, within } from '@operant/core';
 import type { Backend, Resource } from './backend.ts';
 
 const CLOSE_MS = 200;
@@ -32,12 +32,14 @@ export class Handle<T extends Resource> {
   async use<Result>(call: (resource: T) => Promise<Result>): Promise<Result> {
     const ready = this.#ready.value;
     try {
-      if (this.#closed) throw new Error('the connection was closed');
-      return await withDeadline(ready ? call(ready) : this.#ready.get().then(call));
+      return await this.backend.call(async () => {
+        if (this.#closed) throw new Error('the connection was closed');
+        return call(ready ?? (await this.#ready.get()));
+      });
     } catch (error) {
       // Other calls on the same resource fail too, and must leave its successor alone.
       if (!ready || ready === this.#ready.value) void this.#discard();
-      throw this.backend.translate(error);
+      throw error;
     }
   }
 

@@ -1,4 +1,4 @@
-import type { Transport } from '@operant/core';
+import { type Transport, withDeadline } from '@operant/core';
 import { diagnosePostgres, identifierOf, PostgresServer, withClient } from '@operant/sql/postgres';
 import {
   assertSchemaCompatibility,
@@ -37,7 +37,7 @@ export async function openBullOnPostgres(url: string, namespace: string, lease: 
       const held = new Set(rows.map((row) => row.id));
       return ids.map((id) => held.has(id));
     },
-    translate: (error) => server.translate(error),
+    call: (send) => guard(withDeadline(send())),
     diagnose: () => guard(diagnosePostgres(pool, server.label, 'transport')),
     close: () => server.close(pool.end()),
   };

@@ -1,4 +1,4 @@
-import type { Logger, Transport } from '@operant/core';
+import { type Logger, type Transport, withDeadline } from '@operant/core';
 import { Connection, diagnoseRedis, prefixOf, type RedisAddress, script } from '@operant/redis';
 import { type ConnectionOptions, createRedisBackend, Queue, Worker } from 'bullmq';
 import { type Backend, type JobData, STREAMS } from './backend.ts';
@@ -52,7 +52,7 @@ export async function openBullOnRedis(
       });
     },
     holds: async (queue, ids) => (await shared.run<number[]>(HOLDS, `${prefix}:${queue}:`, ids)).map(Boolean),
-    translate: (error) => shared.translate(error),
+    call: (send) => shared.call(() => withDeadline(send())),
     diagnose: () => diagnoseRedis(shared, prefix, 'transport'),
     close: async () => shared.close(),
   };

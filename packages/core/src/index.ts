@@ -63,7 +63,7 @@ export { Batcher, inParts, inRuns } from './store/batcher.ts';
 export type * from './store/contract.ts';
 export { ALARMS, FLOW_PERIOD_MS, FLOW_WINDOW_MS, HINTED_WITHIN_MS } from './store/contract.ts';
 export { withinBudget } from './store/due-budget.ts';
-export { CALL_TIMEOUT_MS, fault, isCertificateError, withDeadline } from './store/faults.ts';
+export { CALL_TIMEOUT_MS, fault, isCertificateError, rideOut, withDeadline } from './store/faults.ts';
 export { Fields } from './store/fields.ts';
 export { checkFormat } from './store/format.ts';
 export { type LaneQuery, mergeLanes } from './store/merge.ts';

@@ -14,7 +14,7 @@ const USUAL_HEADER = 5;
 const SHORT_TEXT = 48;
 /** Digits are worked out in parts that fit a small integer. */
 const BILLION = 1_000_000_000;
-const HEAD_ROOM = 200;
+const HEAD_ROOM = 360;
 const SCRATCH_BYTES = 256 * 1024;
 
 /** Commands are written in one synchronous go, so one buffer serves them all. */

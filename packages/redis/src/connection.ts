@@ -6,6 +6,7 @@ import {
   isCertificateError,
   type Logger,
   OperantError,
+  rideOut,
   withDeadline,
 } from '@operant/core';
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
@@ -34,7 +35,7 @@ const DEFAULTS: RedisOptions = {
   // Without this, a connection that died without a word is kept.
   socketTimeout: CALL_TIMEOUT_MS,
   maxRetriesPerRequest: 12,
-  // The check needs INFO, which a server may hide. Sentinel does need it, to tell a master from a replica.
+  // The check needs INFO, which a server may hide, so `call` waits out LOADING itself. Sentinel does need it, to tell a master from a replica.
   enableReadyCheck: false,
   // A master that was demoted keeps its connections, and refuses every write.
   reconnectOnError: (error) => (error.message.includes('READONLY') ? 2 : false),
@@ -53,6 +54,21 @@ const REQUIRED: RedisOptions = {
   stringNumbers: false,
   replyMapping: 'legacy',
 };
+
+/** Replies by which a server turns a command away for now. ioredis itself follows the Cluster's for about a second. */
+const NOT_NOW =
+  /^(LOADING|BUSY|MASTERDOWN|TRYAGAIN|CLUSTERDOWN) |^Too many Cluster redirections.*(ASK|MOVED|TRYAGAIN) /;
+
+/**
+ * The keys that every script declares. It builds the names of the real ones from the first.
+ *
+ * While a Cluster moves a slot, the slot's keys are spread over two nodes, and a script that ran on either would see
+ * only some of them and create the others anew. These two keys never exist. The old node therefore sends the script
+ * to the new one, and the new one answers TRYAGAIN to a command with several missing keys until the move is over.
+ */
+export function declaredKeys(prefix: string): [string, string] {
+  return [prefix, `${prefix}absent`];
+}
 
 /** One ioredis client, whose errors name their cause and never a password. */
 export class Connection {
@@ -93,23 +109,23 @@ export class Connection {
     }
   }
 
-  async call<T>(command: Promise<T>): Promise<T> {
-    try {
-      // A Cluster queues commands while it has no nodes, and no timeout of its own applies to those.
-      return await (this.client.isCluster ? withDeadline(command) : command);
-    } catch (error) {
+  /** `send` is called again while the server turns its command away for now. */
+  call<T>(send: () => Promise<T>): Promise<T> {
+    // A Cluster queues commands while it has no nodes, and no timeout of its own applies to those.
+    const attempt = this.client.isCluster ? (): Promise<T> => withDeadline(send()) : send;
+    return rideOut(attempt, (error) => NOT_NOW.test(describeThrown(error).message)).catch((error: unknown) => {
       throw this.translate(error);
-    }
+    });
   }
 
-  /** `prefix` is the script's only declared key. It routes the call, and the script builds its keys from it. */
+  /** The script finds `prefix` in KEYS[1]. */
   run<T>({ lua, sha }: Script, prefix: string, args: Arguments | readonly (string | number)[] = []): Promise<T> {
     const command = (args instanceof Arguments ? args : Arguments.of(args)).seal();
     const send = (name: string, text: string): Promise<T> =>
-      this.client.sendCommand(command(name, [text, '1', prefix])) as Promise<T>;
+      this.client.sendCommand(command(name, [text, '2', ...declaredKeys(prefix)])) as Promise<T>;
     const load = (error: Error): Promise<T> =>
-      this.call(error.message.startsWith('NOSCRIPT') ? send('eval', lua) : Promise.reject(error));
-    return (this.client.isCluster ? withDeadline(send('evalsha', sha)) : send('evalsha', sha)).catch(load);
+      error.message.startsWith('NOSCRIPT') ? send('eval', lua) : Promise.reject(error);
+    return this.call(() => send('evalsha', sha).catch(load));
   }
 
   async readFields(hash: string, fields: readonly string[]): Promise<(string | null)[]> {
@@ -117,8 +133,8 @@ export class Connection {
   }
 
   readBytes(hash: string, fields: readonly string[]): Promise<(Buffer | null)[]> {
-    const command = Arguments.of(fields).seal()('hmget', [hash], null);
-    return this.call(this.client.sendCommand(command) as Promise<(Buffer | null)[]>);
+    const command = Arguments.of(fields).seal();
+    return this.call(() => this.client.sendCommand(command('hmget', [hash], null)) as Promise<(Buffer | null)[]>);
   }
 
   close(): void {
@@ -153,6 +169,10 @@ export class Connection {
     }
     if (message.startsWith('MOVED')) {
       return fault('INVALID_CONFIG', `${this.label} is a Cluster node`, error, "Pass { cluster: ['host:port'] }.");
+    }
+    if (/^TRYAGAIN|^Too many Cluster redirections.*(ASK|MOVED|TRYAGAIN) /.test(message)) {
+      const summary = `The slot of this namespace is being moved within ${this.label}`;
+      return fault('UNAVAILABLE', summary, error, 'If no move is under way, finish it with redis-cli --cluster fix.');
     }
     if (name === 'ReplyError') return fault('UNAVAILABLE', `${this.label} refused a call`, error);
     // "Reached the max retries" says less than the error that made it retry.

@@ -79,7 +79,7 @@ export class Keyspace {
 
   async claims(lease?: string): Promise<Map<string, string[]>> {
     if (lease === undefined) return new Map(await this.run<[string, string[]][]>(CLAIMS));
-    const ids = await this.connection.call(this.connection.client.smembers(`${this.prefix}claims:${lease}`));
+    const ids = await this.connection.call(() => this.connection.client.smembers(`${this.prefix}claims:${lease}`));
     return new Map(ids.length > 0 ? [[lease, ids]] : []);
   }
 

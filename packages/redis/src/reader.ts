@@ -20,7 +20,7 @@ export class RedisReader implements Reader {
   async page(query: PageQuery): Promise<Page> {
     const { connection, prefix } = this.keyspace;
     const { state } = query;
-    const lanes = await connection.call(connection.client.zrange(`${prefix}lanes:${state}`, '0', '-1'));
+    const lanes = await connection.call(() => connection.client.zrange(`${prefix}lanes:${state}`, '0', '-1'));
     const { items, next } = await mergeLanes([DEFAULT_LANE, ...lanes], query, (some) =>
       this.keyspace.range(state, some),
     );
@@ -33,7 +33,7 @@ export class RedisReader implements Reader {
 
   async counts(): Promise<Count[]> {
     const { connection, prefix } = this.keyspace;
-    const counts = Object.entries(await connection.call(connection.client.hgetall(`${prefix}counts`)));
+    const counts = Object.entries(await connection.call(() => connection.client.hgetall(`${prefix}counts`)));
     return counts.flatMap(([field, count]) => {
       const [state, queue, name] = field.split('\t') as [State, string, string];
       return count === '0' ? [] : [{ state, queue, name, count: Number(count) }];
@@ -43,7 +43,7 @@ export class RedisReader implements Reader {
   async flows(fromPeriod: number, toPeriod: number): Promise<Flow[]> {
     const { connection, prefix } = this.keyspace;
     const periods = Array.from({ length: toPeriod - fromPeriod + 1 }, (_, index) => fromPeriod + index);
-    const tallies = await connection.call(
+    const tallies = await connection.call(() =>
       Promise.all(periods.map((period) => connection.client.hgetall(`${prefix}flow:${period}`))),
     );
     return periods.flatMap((period, index) =>

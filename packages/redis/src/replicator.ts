@@ -1,6 +1,6 @@
 import { Batcher, CALL_TIMEOUT_MS, Lazy, type Logger, type Replication, withDeadline } from '@operant/core';
 import type { RedisAddress } from './address.ts';
-import { Connection } from './connection.ts';
+import { Connection, declaredKeys } from './connection.ts';
 
 /**
  * WAIT covers only the writes of its own connection. Replicas apply writes in order, so this makes one
@@ -62,7 +62,7 @@ export class Replicator {
     const { replicas, timeout } = this.replication;
     const pipeline = connection.client
       .pipeline()
-      .eval(MARK, 1, this.prefix, ...lists.flat())
+      .eval(MARK, 2, ...declaredKeys(this.prefix), ...lists.flat())
       .wait(replicas, timeout);
     try {
       const replies = (await withDeadline(pipeline.exec(), this.#patience)) ?? [];

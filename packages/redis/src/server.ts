@@ -124,7 +124,7 @@ function checkReplicas({ role, connected_slaves: replicas }: Info): Finding {
 
 async function checkCluster(connection: Connection): Promise<Finding[]> {
   if (!(connection.client instanceof Cluster)) return [];
-  const nodes = String(await connection.call(connection.client.cluster('NODES')))
+  const nodes = String(await connection.call(() => connection.client.cluster('NODES')))
     .trim()
     .split('\n');
   const failing = nodes.filter((node) => /\bfail\b/.test(node)).map((node) => node.split(/[ @]/)[1]);

@@ -59,8 +59,8 @@ export class RedisStore implements Store {
     const prefix = prefixOf(options.namespace);
     try {
       await checkServer(connection, prefix);
-      const format = await connection.call(connection.client.get(`${prefix}format`));
-      if (format === null) await connection.call(connection.client.setnx(`${prefix}format`, FORMAT));
+      const format = await connection.call(() => connection.client.get(`${prefix}format`));
+      if (format === null) await connection.call(() => connection.client.setnx(`${prefix}format`, FORMAT));
       else checkFormat(Number(format), FORMAT);
     } catch (error) {
       connection.close();

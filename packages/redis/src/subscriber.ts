@@ -19,7 +19,8 @@ export function subscribe(
     if (stopper.signal.aborted) return connection.close();
     connection.client.on('message', (_channel: string, at: string) => listener(Number(at)));
     connection.client.on('ready', () => listener(0));
-    await connection.call(connection.client.subscribe(channel));
+    const { client } = connection;
+    await connection.call(() => client.subscribe(channel));
     listener(0);
   };
   const keepTrying = async (): Promise<void> => {

@@ -1,3 +1,4 @@
+export { RedisCluster } from './cluster.ts';
 export { PASSWORD, startPgBouncer, startPostgres } from './postgres.ts';
 export { DURABLE, startRedis } from './redis.ts';
 export { Relay } from './relay.ts';

@@ -1,4 +1,5 @@
 import { type ErrorCode, OperantError } from '../errors.ts';
+import { sleep } from '../time/waiting.ts';
 import { describeThrown } from '../values/thrown.ts';
 
 /** A call to a server gives up after this long, so that users hear of a fault within 10 s. */
@@ -24,4 +25,19 @@ export function withDeadline<T>(call: Promise<T>, ms: number = CALL_TIMEOUT_MS):
     const timer = setTimeout(() => reject(new Error(`no answer within ${ms / 1000} s`)), ms).unref();
     call.then(resolve, reject).finally(() => clearTimeout(timer));
   });
+}
+
+/** How long a call waits for a server that is restarting, loading its data or moving it. */
+const RIDE_OUT_MS = 5000;
+const RIDE_OUT_PAUSE_MS = 100;
+
+/** Makes the call again for as long as it meets errors that pass by themselves, and that mean that nothing was done. */
+export async function rideOut<T>(call: () => Promise<T>, isPassing: (error: unknown) => boolean): Promise<T> {
+  for (const deadline = performance.now() + RIDE_OUT_MS; ; await sleep(RIDE_OUT_PAUSE_MS)) {
+    try {
+      return await call();
+    } catch (error) {
+      if (!isPassing(error) || performance.now() > deadline) throw error;
+    }
+  }
 }

@@ -94,3 +94,8 @@ export async function withClient<T>(pool: pg.Pool, work: (client: pg.PoolClient)
     throw error;
   }
 }
+
+/** Whether no connection could be made, in one of the ways that a restart causes. 57P03 is "cannot connect now". */
+export function isRestarting(error: unknown): boolean {
+  return ['ECONNREFUSED', 'ENOENT', '57P03'].includes(describeThrown(error).code ?? '');
+}

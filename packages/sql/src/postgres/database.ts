@@ -1,8 +1,8 @@
-import { describeThrown, type Finding, fault, HINTED_WITHIN_MS, OperantError } from '@operant/core';
+import { describeThrown, type Finding, fault, HINTED_WITHIN_MS, OperantError, rideOut } from '@operant/core';
 import type pg from 'pg';
 import type { Database, Session, Statement, Table, Value } from '../database.ts';
 import { identifierOf } from '../schema.ts';
-import { PostgresServer, withClient } from './connection.ts';
+import { isRestarting, PostgresServer, withClient } from './connection.ts';
 import { diagnosePostgres } from './diagnose.ts';
 import { listen } from './listener.ts';
 import { migrate } from './migrate.ts';
@@ -133,7 +133,7 @@ export class PostgresDatabase extends PostgresSession implements Database {
   protected async guard<T>(call: () => Promise<T>): Promise<T> {
     for (let repeats = 0; ; repeats++) {
       try {
-        return await call();
+        return await rideOut(call, isRestarting);
       } catch (error) {
         if (repeats === MOST_REPEATS || !WORTH_REPEATING.includes(describeThrown(error).code ?? ''))
           throw this.server.translate(error);
