@@ -52,7 +52,7 @@ describe.each(BACKENDS)('observing on $name', (backend) => {
     expect([logs.length, logs[0], logs[20].fields, logs[49]]).toMatchObject([
       50,
       { attempt: 1, message: 'line 10' },
-      undefined,
+      { big: '1' },
       { attempt: 2, level: 'info', fields: { line: 29 } },
     ]);
   });

@@ -41,6 +41,17 @@ describe('the test app', () => {
     await expect(app.drain()).rejects.toThrow('b broke');
   });
 
+  it('shows that by default an operation has ten tries, over about two hours', async () => {
+    const Down = define('down', { run: () => JSON.parse('{') });
+    const app = createTestApp({ operations: [Down] });
+    app.expectFailure();
+    const { id } = await app.dispatch(Down);
+    await app.advance('80m');
+    expect(await app.get(id)).toMatchObject({ state: 'scheduled' });
+    await app.advance('40m');
+    expect(await app.get(id)).toMatchObject({ state: 'failed', attempts: 10 });
+  });
+
   it('prints what was scheduled instead', async () => {
     const [Mail, Other] = [define('mail'), define('other')];
     const app = createTestApp({ operations: [Mail, Other] });

@@ -1,10 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
-import { type App, checkKeys, OperantError } from '@operant/core';
+import { type App, checkKeys, maskText, OperantError } from '@operant/core';
 import { html } from 'hono/html';
 import { perform } from './actions.ts';
 import { layout, SECURITY_HEADERS } from './layout.ts';
-import { maskText } from './masking.ts';
 import { confirmation } from './pages/confirmation.ts';
 import { failures } from './pages/failures.ts';
 import { limits } from './pages/limits.ts';

@@ -1,5 +1,4 @@
-import { type Filter, OperantError, parseWhere, type State } from '@operant/core';
-import { isSecret } from './masking.ts';
+import { type Filter, isSecret, OperantError, parseWhere, type State } from '@operant/core';
 
 const FIELDS = ['state', 'name', 'queue', 'tag', 'key', 'group', 'where', 'error', 'from', 'to'] as const;
 

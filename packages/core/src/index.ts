@@ -2,6 +2,7 @@ export { App } from './app.ts';
 export type { Claim, ClaimOptions } from './claims/claim.ts';
 export { Client } from './client.ts';
 export { type BulkVerb, statesFor } from './control/bulk.ts';
+export { checkBulkFilter } from './control/bulk-filter.ts';
 export {
   type Contract,
   contract,
@@ -75,6 +76,8 @@ export type { When } from './time/when.ts';
 export { parseWhen, timeOf } from './time/when.ts';
 export { type Consumer, type Delivery, type Job, rankOf, type Transport } from './transport/contract.ts';
 export { RoutingTransport } from './transport/routing.ts';
+export { loggable } from './values/loggable.ts';
+export { isSecret, MASK, maskText } from './values/secrets.ts';
 export { describeThrown } from './values/thrown.ts';
 export type { WorkerOptions } from './worker/options.ts';
 export type { Worker } from './worker/worker.ts';

@@ -1,7 +1,6 @@
 import { definitionOf } from './definition/decorator.ts';
 import { type AcceptedBy, type AcceptingClass, payloadFor } from './definition/objects.ts';
 import type { OperationClass, PayloadOf, ResultOf } from './definition/operation.ts';
-import { andThen, type Eventual } from './definition/payload.ts';
 import type { Registry } from './definition/registry.ts';
 import { invalid } from './errors.ts';
 import { checkKeys, checkText } from './input/checks.ts';
@@ -14,6 +13,7 @@ import type { PayloadArguments, ScheduleItem, ScheduleOptions, WriteOptions } fr
 import { schedule, scheduleOne, WRITE_OPTIONS } from './scheduling/schedule.ts';
 import type { OperationRecord } from './state/record.ts';
 import { NOW, parseWhen, type When } from './time/when.ts';
+import { andThen, type Eventual } from './values/eventual.ts';
 
 /**
  * The record of an operation of class `C`. It is an interface so that the result's type is worked out

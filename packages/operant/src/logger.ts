@@ -1,5 +1,5 @@
 import { styleText } from 'node:util';
-import { checkChoice, type Logger } from '@operant/core';
+import { checkChoice, type Logger, loggable } from '@operant/core';
 import { pino } from 'pino';
 
 const LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
@@ -36,7 +36,9 @@ export function createLogger(): Logger {
       level: checkChoice('OPERANT_LOG_LEVEL', process.env.OPERANT_LOG_LEVEL || 'info', LEVELS),
       base: { pid: process.pid },
       timestamp: pino.stdTimeFunctions.isoTime,
-      formatters: { level: (level) => ({ level }) },
+      formatters: { level: (level) => ({ level }), log: (fields) => loggable(fields) },
+      // pino's own would copy all that an error carries.
+      serializers: { err: (described: unknown) => described },
     },
     { write },
   );

@@ -6,6 +6,8 @@ import { freePort } from './server.ts';
 export class Relay {
   /** Called with each request. If it returns true, the server gets the request and the client no reply. */
   loseReplyTo: ((request: Buffer) => boolean) | undefined;
+  /** Each reply is held back until this has resolved for it. */
+  beforeReply: (() => Promise<unknown>) | undefined;
   readonly #sockets = new Set<Socket>();
   readonly #listener: Server;
 
@@ -52,6 +54,11 @@ export class Relay {
       doomed ||= this.loseReplyTo?.(request) ?? false;
       server.write(request);
     });
-    server.on('data', (reply: Buffer) => (doomed ? client.destroy() : client.write(reply)));
+    let held: Promise<unknown> | undefined;
+    server.on('data', (reply: Buffer) => {
+      const pass = (): unknown => (doomed ? client.destroy() : client.write(reply));
+      if (held || this.beforeReply) held = Promise.all([held, this.beforeReply?.()]).then(pass);
+      else pass();
+    });
   }
 }

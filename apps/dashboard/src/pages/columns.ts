@@ -1,6 +1,6 @@
-import { formatDuration, type OperationRecord, type Status } from '@operant/core';
+import { formatDuration, maskText, type OperationRecord, type Status } from '@operant/core';
 import { html } from 'hono/html';
-import { maskText, showMasked } from '../masking.ts';
+import { showMasked } from '../masking.ts';
 import { ago, badge, type Column, link } from '../view.ts';
 
 type Columns = Column<OperationRecord>[];

@@ -1,6 +1,6 @@
 import type { OperationRecord } from '@operant/core';
+import { maskText } from '@operant/core';
 import { html } from 'hono/html';
-import { maskText } from '../masking.ts';
 import { ago, link, number, type Page, table, type View } from '../view.ts';
 import { firstLine } from './columns.ts';
 

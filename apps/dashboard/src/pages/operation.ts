@@ -1,8 +1,8 @@
 import type { App, Step } from '@operant/core';
-import { notFound, type OperationRecord, type Status } from '@operant/core';
+import { isSecret, maskText, notFound, type OperationRecord, type Status } from '@operant/core';
 import { html } from 'hono/html';
 import { VERBS, type Verb, verbsFor } from '../actions.ts';
-import { isSecret, maskText, showMasked } from '../masking.ts';
+import { showMasked } from '../masking.ts';
 import { ago, badge, type Column, type Html, link, number, type Page, postButton, table, type View } from '../view.ts';
 import { columnsOf } from './columns.ts';
 

@@ -1,5 +1,5 @@
 import type { OperationRecord } from '@operant/core';
-import { type App, type Filter, notFound, OperantError, STATES, statesFor } from '@operant/core';
+import { type App, checkBulkFilter, type Filter, notFound, OperantError, STATES, statesFor } from '@operant/core';
 import type { Command } from 'commander';
 import { trimmed, withExamples } from '../arguments.ts';
 import { confirm, withFilterOptions } from '../filter.ts';
@@ -49,6 +49,7 @@ export function addActionCommands(program: Command): void {
       if (ids.length > 0 === (Object.keys(filter).length > 0 || !!all)) {
         throw new OperantError('INVALID_ARGUMENT', `Give ${verb} either ids, or a filter such as --name, or --all.`);
       }
+      if (Object.keys(filter).length > 0) checkBulkFilter(verb, filter);
       return withApp(command, (app) =>
         isBulk(verb) && ids.length === 0
           ? actOnFilter(app, verb, filter, { yes, json })

@@ -1,6 +1,4 @@
-import { OperantError } from '../errors.ts';
-import { checkKeys } from '../input/checks.ts';
-import { FILTER_KEYS, type Filter, matches, parseFilter } from '../inspection/filter.ts';
+import { type Filter, matches, parseFilter } from '../inspection/filter.ts';
 import { select } from '../inspection/list.ts';
 import type { Runtime } from '../runtime.ts';
 import type { State } from '../state/row.ts';
@@ -9,6 +7,7 @@ import { awaitsOthers } from '../state/ties.ts';
 import { BATCH_WRITES } from '../store/access.ts';
 import { inParts } from '../store/batcher.ts';
 import { type Action, apply } from './actions.ts';
+import { checkBulkFilter } from './bulk-filter.ts';
 
 /** The states that each applies to, in the order that operations move, so that one which moves on is met later. */
 const STATES_OF = {
@@ -29,16 +28,7 @@ export function statesFor(verb: BulkVerb, filter: Filter): State[] {
 
 /** Goes through the matching operations a page at a time. Resolves to how many it applied to. */
 export async function actOnMany(runtime: Runtime, verb: BulkVerb, filter: Filter, each: Action): Promise<number> {
-  checkKeys(`${verb}Many()`, filter, FILTER_KEYS);
-  // A variable that happens to be undefined must not widen a filter to everything.
-  const blank = Object.entries({ ...filter, ...filter.where }).find(([, value]) => value === undefined);
-  if (blank || Object.keys({ ...filter, ...filter.where }).every((key) => key === 'where')) {
-    const problem = blank ? `has ${blank[0]}: undefined` : 'is empty';
-    throw new OperantError(
-      'INVALID_ARGUMENT',
-      `The filter of ${verb}Many() ${problem}. To act on all operations, name their states.`,
-    );
-  }
+  checkBulkFilter(`${verb}Many()`, filter);
   const { clock, store } = await runtime.client();
   const selection = { ...parseFilter(filter, clock.now()), states: statesFor(verb, filter) };
   const action: Action = (row, now) => (matches(row, selection) ? each(row, now) : undefined);

@@ -9,7 +9,7 @@ import { parseWindow, type WindowOptions } from '../windows/options.ts';
 export interface RunOptions {
   /** Workers can be told to serve only some queues. Default `'default'`. */
   queue?: string;
-  /** How many failures end the operation. Default 3. */
+  /** How many failures end the operation. Default 10. */
   tries?: number;
   /** The wait before a retry. A duration is a fixed wait. Default `{ initial: '1s', factor: 3, max: '1h' }`. */
   backoff?: Duration | { initial?: Duration; factor?: number; max?: Duration };

@@ -1,23 +1,17 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { OperantError } from '../errors.ts';
+import { withoutIgnoredKeys } from '../payloads/ignored-keys.ts';
 import type { Row } from '../state/row.ts';
 import { decode } from '../values/codec.ts';
-import { findSuspects, strip } from '../values/strip.ts';
+import { andThen, type Eventual } from '../values/eventual.ts';
 import { upgraded } from '../versions/upgrades.ts';
 import type { Definition } from './definition.ts';
 
 const ISSUES_SHOWN = 5;
 
-/** A promise only where the schema is asynchronous, so that the common case costs no turn. */
-export type Eventual<T> = T | Promise<T>;
-
 /** Boxed, so that a payload with a `then` is never taken for a promise. */
 export interface Payload {
   readonly value: unknown;
-}
-
-export function andThen<A, B>(value: Eventual<A>, next: (value: A) => Eventual<B>): Eventual<B> {
-  return value instanceof Promise ? value.then(next) : next(value);
 }
 
 /** Validates a producer's input, and gives what to store: the input, less the keys that the schema ignores. */
@@ -26,13 +20,21 @@ export function acceptPayload(
   input: unknown,
 ): Eventual<Payload & { readonly output: unknown }> {
   if (!definition.schema) return { value: input, output: input };
-  return andThen(validate(definition, input), (output) => {
-    const suspects = findSuspects(input, output.value);
-    if (suspects.length === 0) return { value: input, output: output.value };
-    const trial = async (candidate: unknown): Promise<Payload> => validate(definition, candidate);
-    const stripped = strip(input, output.value, suspects, (candidate) => trial(candidate).catch(() => undefined));
-    return stripped.then((value) => ({ value, output: output.value }));
-  });
+  return andThen(validate(definition, input), ({ value: output }) =>
+    andThen(
+      withoutIgnoredKeys(input, output, (candidate) => tryToValidate(definition, candidate)),
+      ({ value }) => ({ value, output }),
+    ),
+  );
+}
+
+function tryToValidate(definition: Definition, input: unknown): Eventual<Payload | undefined> {
+  try {
+    const result = validate(definition, input);
+    return result instanceof Promise ? result.catch(() => undefined) : result;
+  } catch {
+    return undefined;
+  }
 }
 
 /** Makes `this.payload` from what was stored. */

@@ -19,6 +19,9 @@ export const LIMITS = {
   /** Of `this.logger`'s lines, these many of the newest are stored, each with this many characters of message and of fields. */
   logsKept: 50,
   logLength: 1000,
+  /** The logger is given this many fields of a line, each with about this many characters. */
+  logFields: 200,
+  logFieldLength: 64_000,
   pageSize: 1000,
   concurrency: 10_000,
 } as const;

@@ -13,7 +13,7 @@ import type { Ending } from '../state/transitions.ts';
 import type { StoreClient } from '../store/client.ts';
 import { MINUTE, parseDuration } from '../time/duration.ts';
 import { parseWhen } from '../time/when.ts';
-import { clip, describeThrown } from '../values/thrown.ts';
+import { describeThrown } from '../values/thrown.ts';
 import { type LogLine, operationLogger } from './operation-logger.ts';
 
 /** What it takes to call users' code. */
@@ -112,7 +112,7 @@ export class Context {
   cancel(reason: unknown): never {
     return this.#decide({
       kind: 'canceled',
-      reason: reason === undefined ? null : clip(describeThrown(reason).message),
+      reason: reason === undefined ? null : describeThrown(reason).message,
     });
   }
 

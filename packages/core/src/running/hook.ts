@@ -1,10 +1,11 @@
 import type { Definition } from '../definition/definition.ts';
-import { type Eventual, type Payload, parsePayload } from '../definition/payload.ts';
+import { type Payload, parsePayload } from '../definition/payload.ts';
 import { OperantError } from '../errors.ts';
 import type { Row } from '../state/row.ts';
 import type { Ending } from '../state/transitions.ts';
 import { formatDuration } from '../time/duration.ts';
 import { within } from '../time/waiting.ts';
+import type { Eventual } from '../values/eventual.ts';
 import { Context, type Host } from './context.ts';
 
 const PARSE_MS = 2000;

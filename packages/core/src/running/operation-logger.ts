@@ -1,12 +1,19 @@
 import { LIMITS } from '../input/limits.ts';
 import type { Logger, LogLevel, OperationLogger } from '../logger.ts';
 import type { StoredLog } from '../state/row.ts';
-import { clip, describeThrown, isError } from '../values/thrown.ts';
+import { isPlainObject } from '../values/codec.ts';
+import { loggable } from '../values/loggable.ts';
+import { isError } from '../values/summary.ts';
+import { clip } from '../values/text.ts';
+import { describeThrown } from '../values/thrown.ts';
 
 export type LogLine = Omit<StoredLog, 'attempt' | 'at'>;
 
 /** A field of the user's with one of these names gets an underscore, so that it cannot pass for the line's own. */
 const RESERVED = ['level', 'time', 'msg', 'pid'];
+
+/** Ever tighter cuts of a line's fields, until they fit the store: the characters for each, and how many are kept. */
+const CUTS = [[1000], [500], [250], [100], [20], [20, 10], [20, 3]] as const;
 
 /** People write both `info('sent', { to })` and `info({ to }, 'sent')`, so either order is taken. */
 export function operationLogger(logger: Logger, bindings: object, keep: (line: LogLine) => void): OperationLogger {
@@ -16,28 +23,27 @@ export function operationLogger(logger: Logger, bindings: object, keep: (line: L
       const [text, detail] = typeof first === 'string' ? [first, second] : [second, first];
       const fields = fieldsOf(detail);
       const message = typeof text === 'string' ? text : isError(detail) ? describeThrown(detail).message : '';
-      const own = Object.entries(fields ?? {}).map(([key, value]) => [
+      const own = Object.entries(loggable(fields ?? {})).map(([key, value]) => [
         key in bindings || RESERVED.includes(key) ? `_${key}` : key,
         value,
       ]);
       logger[level]({ ...Object.fromEntries(own), ...bindings }, clip(message));
-      if (level !== 'debug') keep({ level, message: clip(message.slice(0, LIMITS.logLength)), ...storable(fields) });
+      if (level !== 'debug') keep({ level, message: clip(message, LIMITS.logLength), ...(fields && storable(fields)) });
     };
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
 }
 
-/** Fields that are large, or that JSON cannot hold, go only to the logger. */
-function storable(fields: object | undefined): { fields?: unknown } {
-  try {
-    const json = JSON.stringify(fields, (key, value: unknown) => (key === 'stack' ? undefined : value));
-    return json.length <= LIMITS.logLength ? { fields: JSON.parse(json) } : {};
-  } catch {
-    return {};
+function storable(fields: object): { fields?: unknown } {
+  for (const [room, count] of CUTS) {
+    const json = JSON.stringify(loggable(fields, room, count));
+    if (json.length <= LIMITS.logLength) return { fields: JSON.parse(json) };
   }
+  return {};
 }
 
 function fieldsOf(detail: unknown): object | undefined {
-  if (isError(detail)) return { error: describeThrown(detail) };
-  if (detail === undefined || (typeof detail === 'object' && detail !== null && !Array.isArray(detail))) return detail;
-  return { value: detail };
+  if (detail === undefined || isPlainObject(detail)) return detail;
+  if (isError(detail)) return { error: detail };
+  const hasFields = typeof detail === 'object' && detail !== null && !(Symbol.iterator in detail || 'toJSON' in detail);
+  return hasFields ? detail : { value: detail };
 }

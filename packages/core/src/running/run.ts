@@ -1,4 +1,4 @@
-import { andThen, type Eventual, parsePayload } from '../definition/payload.ts';
+import { parsePayload } from '../definition/payload.ts';
 import { dependenciesForRun } from '../dependencies/records.ts';
 import { OperantError, show } from '../errors.ts';
 import { LIMITS } from '../input/limits.ts';
@@ -14,6 +14,7 @@ import { persistently } from '../store/persistence.ts';
 import { Turns } from '../time/waiting.ts';
 import { isTracing, traceRun } from '../tracing.ts';
 import { encode } from '../values/codec.ts';
+import { andThen, type Eventual } from '../values/eventual.ts';
 import { finishedWith } from '../values/result.ts';
 import { claimOrDetour, unlessDetoured } from '../windows/detours.ts';
 import { Context, type Host } from './context.ts';

@@ -1,6 +1,6 @@
 import type { Definition } from '../definition/definition.ts';
 import { applyOptions, RUN_OPTIONS } from '../definition/options.ts';
-import { acceptPayload, andThen, type Eventual } from '../definition/payload.ts';
+import { acceptPayload } from '../definition/payload.ts';
 import { DEPENDENCY_OPTIONS, type Dependencies, parseDependencies } from '../dependencies/options.ts';
 import { invalid, OperantError } from '../errors.ts';
 import { checkKeys, checkName, checkTags, checkText } from '../input/checks.ts';
@@ -13,6 +13,7 @@ import type { Draft } from '../state/transitions.ts';
 import { keyFor } from '../store/writes.ts';
 import { type Moment, NOW, parseWhen } from '../time/when.ts';
 import { encode } from '../values/codec.ts';
+import { andThen, type Eventual } from '../values/eventual.ts';
 import { parseExpires } from '../windows/options.ts';
 import type { ItemOptions, ScheduleItem } from './options.ts';
 

@@ -6,8 +6,17 @@ const PAIRS = [...DIGITS].flatMap((first) => [...DIGITS].map((second) => first +
 export const ID_LENGTH = 22;
 export const TOKEN_LENGTH = 12;
 
+const RANDOM_AT_ONCE = 8192;
+let randomText = '';
+let randomAt = 0;
+
 function randomDigits(length: number): string {
-  return Array.from(randomBytes(length), (byte) => DIGITS[byte % DIGITS.length]).join('');
+  if (randomAt + length > randomText.length) {
+    const codes = randomBytes(RANDOM_AT_ONCE).map((byte) => DIGITS.charCodeAt(byte % DIGITS.length));
+    [randomText, randomAt] = [Buffer.from(codes).toString('latin1'), 0];
+  }
+  randomAt += length;
+  return randomText.slice(randomAt - length, randomAt);
 }
 
 /** Makes unique texts cheaply: a fresh prefix serves for as many as two more digits can count. */
@@ -31,14 +40,13 @@ export function newToken(): string {
 }
 
 let idTime = 0;
-const nextId = series(() => {
-  const time = [...(idTime++).toString(32).padStart(9, '0')].map((digit) => DIGITS[Number.parseInt(digit, 32)]);
-  return time.join('') + randomDigits(ID_LENGTH - 11);
-});
+const nextTimeAndCount = series(() =>
+  [...(idTime++).toString(32).padStart(9, '0')].map((digit) => DIGITS[Number.parseInt(digit, 32)]).join(''),
+);
 
-/** Ids sort by time, and those of one process in the order in which they were made. */
+/** Ids sort by time, and those of one process in the order in which they were made. Each ends in 55 random bits of its own. */
 export function newId(now: number): string {
   const later = now >= idTime;
   if (later) idTime = now;
-  return nextId(later);
+  return nextTimeAndCount(later) + randomDigits(ID_LENGTH - 11);
 }

@@ -44,8 +44,8 @@ export interface Policy {
 
 export const DEFAULT_BACKOFF: ExponentialBackoff = { initial: SECOND, factor: 3, max: HOUR };
 
-/** A stored policy omits what equals these, so they are part of the stored format. */
-export const DEFAULT_POLICY: Policy = {
+/** A stored policy omits what equals these, so they are part of the stored format and never change. */
+const OMITTED: Policy = {
   name: '',
   queue: 'default',
   priority: 0,
@@ -59,6 +59,9 @@ export const DEFAULT_POLICY: Policy = {
   limit: null,
 };
 
+/** With the default backoff, ten tries outlast an outage of about two hours. */
+export const DEFAULT_POLICY: Policy = { ...OMITTED, tries: 10 };
+
 export const DEFAULT_KEEP: Record<EndState, number | null> = { finished: 7 * DAY, canceled: 7 * DAY, failed: null };
 
 const POLICIES_CACHED = 2000;
@@ -68,7 +71,7 @@ const policies = new Map<string, Policy>();
 export function encodePolicy(policy: Policy): string {
   let text = texts.get(policy);
   if (text === undefined) {
-    const own = Object.entries(policy).filter(([key, value]) => value !== DEFAULT_POLICY[key as keyof Policy]);
+    const own = Object.entries(policy).filter(([key, value]) => value !== OMITTED[key as keyof Policy]);
     text = JSON.stringify(Object.fromEntries(own));
     texts.set(policy, text);
   }
@@ -76,7 +79,7 @@ export function encodePolicy(policy: Policy): string {
 }
 
 /** Rows come in runs of one policy, and comparing a text costs less than hashing it. */
-let last: Policy = DEFAULT_POLICY;
+let last: Policy = OMITTED;
 let lastText = '{}';
 
 export function decodePolicy(text: string): Policy {
@@ -84,7 +87,7 @@ export function decodePolicy(text: string): Policy {
   let policy = policies.get(text);
   if (policy === undefined) {
     if (policies.size === POLICIES_CACHED) policies.clear();
-    policy = { ...DEFAULT_POLICY, ...(JSON.parse(text) as Partial<Policy>) };
+    policy = { ...OMITTED, ...(JSON.parse(text) as Partial<Policy>) };
     // The key is a fresh text: `text` may be a slice that would keep a whole reply in memory.
     policies.set(Buffer.from(text).toString(), policy);
   }

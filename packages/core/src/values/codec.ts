@@ -119,7 +119,7 @@ function kindOf(value: unknown): string {
     : `an instance of ${value.constructor?.name || 'a class'}`;
 }
 
-function tooLarge(subject: string, maxBytes: number): OperantError {
+export function tooLarge(subject: string, maxBytes: number): OperantError {
   const message = `${subject} is larger than the limit of ${maxBytes / 1024} KB. Keep the data elsewhere and pass a reference to it.`;
   return new OperantError('LIMIT_EXCEEDED', message);
 }

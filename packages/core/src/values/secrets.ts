@@ -1,0 +1,19 @@
+/** Finds secrets by the names that they usually stand under. */
+
+export const MASK = '••••••';
+const SECRET =
+  'passw(?:or)?d|passphrase|pwd|secret|token|api[_-]?key|private[_-]?key|access[_-]?key|authorization|credential|cookie|session[_-]?id|card[_-]?number|cvv|cvc';
+const SECRET_KEY = new RegExp(`${SECRET}|^(?:pass|pin|otp|ssn|auth|jwt)$`, 'i');
+const ASSIGNMENT = new RegExp(
+  `((?:${SECRET})[\\w-]{0,30}["']?\\s{0,3}[:=]\\s{0,3})(?:"[^"]*"?|'[^']*'?|(?:Bearer |Basic )?[^\\s&,;]+)`,
+  'gi',
+);
+
+export function isSecret(key: unknown): boolean {
+  return typeof key === 'string' && SECRET_KEY.test(key);
+}
+
+/** Masks a URL's password, and what follows `password=` and the like. */
+export function maskText(text: string): string {
+  return text.replace(/(:\/\/[^\s:/@]{0,200}:)[^\s/@]{1,500}@/g, `$1${MASK}@`).replace(ASSIGNMENT, `$1${MASK}`);
+}
