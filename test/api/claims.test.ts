@@ -54,6 +54,21 @@ describe.each(BACKENDS)('claims on $name', (backend) => {
     expect((await app.get(records[2].id)).state).toBe('failed');
   });
 
+  it('that are acked with no history still release a dependant, and hold a key for its time', async () => {
+    const Sum = define('sum', { run: async (op) => (await op.dependencies()).map(({ result }) => result) });
+    const app = appOn(backend.fresh(), [Task, Sum], { lease: 400 });
+    const [awaited, unique] = await app.scheduleMany(Task, [{}, { key: 'k', uniqueFor: '1h' }]);
+    const dependant = await app.dispatch(Sum, undefined, { after: awaited });
+    await app.operator().queue();
+    for (const claim of await app.claim({ count: 2 })) expect(await claim.ack('done', { keep: false })).toBe(true);
+    expect((await app.queues.list())[0].outPerMinute).toBe(2);
+
+    await Promise.all([app.operator().start(), app.worker().start()]);
+    expect(await app.result(dependant)).toEqual(['done']);
+    await expect.poll(() => app.get(awaited.id)).toBeUndefined();
+    expect((await app.dispatch(Task, undefined, { key: 'k' })).id).toBe(unique.id);
+  });
+
   it('return to the queue when they lapse, and refuse a late ack, unless they are extended', async () => {
     const { app, records } = await queued(payloads(2));
     const [lapsing, extended] = await app.claim({ count: 2, lease: '1h' });
@@ -72,10 +87,13 @@ describe.each(BACKENDS)('claims on $name', (backend) => {
 
   it('that lapse are taken back by the Operator, for a worker', async () => {
     const { app, records } = await queued([{}, { onInterrupt: 'fail' }]);
+    const failures = [];
+    app.on('failed', ({ id }) => failures.push(id));
     await app.claim({ count: 2, lease: 50 });
     await Promise.all([app.operator().start(), app.worker().start()]);
     await reaches(app, records[0].id, { state: 'finished', attempts: 2 });
     await reaches(app, records[1].id, { state: 'failed', attempts: 1 });
+    await expect.poll(() => failures).toEqual([records[1].id]);
   });
 
   it('wait for work, and honour a pause and a cancel', async () => {

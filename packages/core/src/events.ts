@@ -1,6 +1,7 @@
 import { invalid } from './errors.ts';
 import { checkChoice } from './input/checks.ts';
 import type { Logger } from './logger.ts';
+import { inFreshContext } from './running/fresh-context.ts';
 import { type OperationRecord, toRecord } from './state/record.ts';
 import type { Row } from './state/row.ts';
 import type { Ending } from './state/transitions.ts';
@@ -52,7 +53,7 @@ export class Events {
       this.logger.error({ id: row.id, error: describeThrown(error) }, `A listener for '${event}' threw.`);
     for (const listener of listeners) {
       try {
-        const returned = listener(record);
+        const returned = inFreshContext(() => listener(record));
         if (returned instanceof Promise) returned.catch(report);
       } catch (error) {
         report(error);

@@ -1,4 +1,5 @@
 import { hasCode } from './errors.ts';
+import { inFreshContext } from './running/fresh-context.ts';
 import type { Runtime, Service } from './runtime.ts';
 import { sleep, within } from './time/waiting.ts';
 
@@ -56,7 +57,10 @@ export abstract class Lifecycle<Running> implements Startable, Service {
 
   async start(): Promise<void> {
     this.runtime.checkOpen();
-    if (!this.#term || this.#term.stopped) this.#term = this.#begin(this.#term?.stopped);
+    if (!this.#term || this.#term.stopped) {
+      // Its loops and connections outlive the request that started it.
+      this.#term = inFreshContext(() => this.#begin(this.#term?.stopped));
+    }
     await this.#term.started;
   }
 

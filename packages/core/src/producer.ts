@@ -7,7 +7,7 @@ import { checkKeys, checkText } from './input/checks.ts';
 import { namesOf } from './keys/lookup.ts';
 import type { Key } from './keys/options.ts';
 import { type RepeatOptions, removeSchedule, repeat, type Schedule } from './recurring/schedules.ts';
-import { Runtime, type Settings } from './runtime.ts';
+import { Runtime, runtimeOf, type Settings } from './runtime.ts';
 import { ITEM_OPTIONS, prepare, prepareAll } from './scheduling/draft.ts';
 import type { PayloadArguments, ScheduleItem, ScheduleOptions, WriteOptions } from './scheduling/options.ts';
 import { schedule, scheduleOne, WRITE_OPTIONS } from './scheduling/schedule.ts';
@@ -26,12 +26,10 @@ export interface RecordOf<C extends OperationClass> extends Omit<OperationRecord
 
 const CALL_OPTIONS = [...ITEM_OPTIONS, ...WRITE_OPTIONS];
 
-/** The part of an app that stores work. It only delegates. */
+/** The part of an app that stores work. It only delegates, and has no private fields, since `this.app` inherits from it. */
 export class Producer {
-  readonly #runtime: Runtime;
-
   constructor(settings: Settings) {
-    this.#runtime = new Runtime(this, settings);
+    new Runtime(this, settings);
   }
 
   /** Stores one operation, due at `when`. A class can also be given by its name. */
@@ -47,7 +45,7 @@ export class Producer {
     payload?: unknown,
     options: ScheduleOptions = {},
   ): Promise<OperationRecord> {
-    const runtime = this.#runtime;
+    const runtime = runtimeOf(this);
     const store = (registry: Registry): Eventual<OperationRecord> => {
       checkKeys('This call', options, CALL_OPTIONS);
       const draft = prepare(registry.require(Class), when === 'now' ? NOW : parseWhen('when', when), payload, options);
@@ -103,13 +101,13 @@ export class Producer {
     items: Iterable<ScheduleItem<unknown>>,
     options: WriteOptions = {},
   ): Promise<OperationRecord[]> {
-    return this.#runtime.call(async () => {
+    return runtimeOf(this).call(async () => {
       checkKeys('scheduleMany()', options, WRITE_OPTIONS);
       if (typeof items !== 'object' || !items?.[Symbol.iterator])
         throw invalid('items', items, 'must be a list: [{ payload }].');
       return schedule(
-        this.#runtime,
-        await prepareAll((await this.#runtime.registry.discover()).require(Class), items),
+        runtimeOf(this),
+        await prepareAll((await runtimeOf(this).registry.discover()).require(Class), items),
         options,
       );
     });
@@ -119,17 +117,17 @@ export class Producer {
   repeat<C extends OperationClass>(Class: C, options: RepeatOptions<PayloadOf<C>>): Promise<Schedule>;
   repeat(name: string, options: RepeatOptions): Promise<Schedule>;
   repeat(Class: OperationClass | string, options: RepeatOptions): Promise<Schedule> {
-    return this.#runtime.withStore(async (client) =>
-      repeat(client, (await this.#runtime.registry.discover()).require(Class), options),
+    return runtimeOf(this).withStore(async (client) =>
+      repeat(client, (await runtimeOf(this).registry.discover()).require(Class), options),
     );
   }
 
   /** Removes a schedule, and leaves the operations that it has made. Resolves to whether there was one. A null key names the class's own. */
   unrepeat(Class: OperationClass | string, options: { key?: Key | null } = {}): Promise<boolean> {
-    return this.#runtime.withStore(async (client) => {
+    return runtimeOf(this).withStore(async (client) => {
       checkKeys('unrepeat()', options, ['key']);
       const key = options.key === null ? null : checkText('key', Object.hasOwn(options, 'key') ? options.key : '');
-      return removeSchedule(client, await namesOf(this.#runtime, Class), key);
+      return removeSchedule(client, await namesOf(runtimeOf(this), Class), key);
     });
   }
 }

@@ -8,6 +8,7 @@ import type { Producer } from './producer.ts';
 import type { Middleware } from './running/middleware.ts';
 import { StoreClient } from './store/client.ts';
 import type { Replication, Store } from './store/contract.ts';
+import { type Fence, FencedClient } from './store/fence.ts';
 import type { Clock } from './time/clock.ts';
 import { Lazy, Pending } from './time/waiting.ts';
 import type { Transport } from './transport/contract.ts';
@@ -43,42 +44,64 @@ export interface Service {
   close?(): Promise<void>;
 }
 
-const runtimes = new WeakMap<Producer, Runtime>();
+/** The property under which an app has its runtime. It is a symbol, to stay out of the public types. */
+const RUNTIME = Symbol('runtime');
 
-/** Keeps the runtime out of the public types. */
 export function runtimeOf(app: Producer): Runtime {
-  return runtimes.get(app) as Runtime;
+  return Reflect.get(app, RUNTIME);
 }
 
 /** Something that each app has one of, made when first asked for. A client then need not even import it. */
 export function perApp<T>(make: (runtime: Runtime) => T): (runtime: Runtime) => T {
   const made = new WeakMap<Runtime, T>();
-  return (runtime) => made.get(runtime) ?? (made.set(runtime, make(runtime)).get(runtime) as T);
+  return ({ root }) => made.get(root) ?? (made.set(root, make(root)).get(root) as T);
 }
 
-/** What the parts of one app share. */
+/** What the parts of one app share. `this.app` in a run has a runtime of its own, which adds a fence to the app's. */
 export class Runtime {
+  /** The app's own runtime, which has no fence. */
+  readonly root: Runtime;
   readonly registry: Registry;
   readonly events: Events;
-  readonly services = new Set<Service>();
+  readonly services: Set<Service>;
+  readonly fence: Fence | undefined;
   /** Set by an app that can send jobs, before it connects. */
   onTied: StoreClient['onTied'];
-  readonly #calls = new Pending();
+  readonly #calls: Pending;
   readonly #client: Lazy<StoreClient>;
   readonly #transport: Lazy<Transport>;
+  #closing: Promise<void> | undefined;
   #closed = false;
 
   constructor(
     readonly app: Producer,
     readonly settings: Settings,
+    fenced?: { readonly root: Runtime; readonly fence: Fence },
   ) {
-    this.registry = new Registry(settings.operations, settings.discover);
-    this.events = new Events(settings.logger);
-    runtimes.set(app, this);
+    const root = fenced?.root;
+    this.root = root ?? this;
+    this.fence = fenced?.fence;
+    this.registry = root?.registry ?? new Registry(settings.operations, settings.discover);
+    this.events = root?.events ?? new Events(settings.logger);
+    this.services = root?.services ?? new Set();
+    this.#calls = root ? root.#calls : new Pending();
+    this.#transport = root ? root.#transport : new Lazy(() => settings.openTransport());
     this.#client = new Lazy(async () =>
-      Object.assign(new StoreClient(await settings.openStore(), settings.clock), { onTied: this.onTied }),
+      fenced
+        ? new FencedClient(await fenced.root.client(), fenced.fence)
+        : Object.assign(new StoreClient(await settings.openStore(), settings.clock), { onTied: this.onTied }),
     );
-    this.#transport = new Lazy(() => settings.openTransport());
+    Object.defineProperty(app, RUNTIME, { value: this });
+  }
+
+  /** The same app, with all its methods and listeners, whose writes go through the fence. */
+  fencedApp(fence: Fence): Producer {
+    return new Runtime(Object.create(this.app), this.settings, { root: this, fence }).app;
+  }
+
+  /** The test kit has a clock of its own, and may run under fake timers. */
+  get isTestKit(): boolean {
+    return this.settings.clock !== undefined;
   }
 
   get logger(): Logger {
@@ -105,7 +128,7 @@ export class Runtime {
   }
 
   checkOpen(): void {
-    if (this.#closed) throw new OperantError('CLOSED', 'The app is closed. Create another with createOperant().');
+    if (this.root.#closed) throw new OperantError('CLOSED', 'The app is closed. Create another with createOperant().');
   }
 
   /** Makes one call of the API, which closing waits for. */
@@ -123,7 +146,12 @@ export class Runtime {
   }
 
   /** Services stop first: the operations that they finish may still use the app. */
-  async close(): Promise<void> {
+  close(): Promise<void> {
+    this.root.#closing ??= this.root.#close();
+    return this.root.#closing;
+  }
+
+  async #close(): Promise<void> {
     await Promise.all([...this.services].map((service) => service.stop()));
     await Promise.all([...this.services].map((service) => service.close?.()));
     await this.#calls.settled();

@@ -35,6 +35,7 @@ export interface Session {
   /** The table's name in this namespace, quoted. */
   table(name: Table): string;
   readonly commitsAtOnce?: number;
+  readonly isInMemory?: boolean;
   /** An expression for the present time, in milliseconds. */
   readonly now: string;
   /** Follows a column, and tests it against one parameter that is a list of texts. */

@@ -9,11 +9,13 @@ const READ_AT_ONCE = 5000;
 /** Reads records by key, and commits: all that is needed within a user's transaction. */
 export class SqlWriter implements Writer {
   readonly commitsAtOnce: number | undefined;
+  readonly isInMemory: boolean | undefined;
   protected readonly operationsTable: string;
   protected readonly entriesTable: string;
 
   constructor(private readonly session: Session) {
     this.commitsAtOnce = session.commitsAtOnce;
+    this.isInMemory = session.isInMemory;
     this.operationsTable = session.table('operations');
     this.entriesTable = session.table('entries');
   }

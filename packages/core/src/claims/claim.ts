@@ -1,11 +1,16 @@
 import { checkKeys } from '../input/checks.ts';
+import { keptFor } from '../keys/options.ts';
+import { pruneRows } from '../operator/prune.ts';
+import { recordEnding } from '../running/record-ending.ts';
 import type { Runtime } from '../runtime.ts';
+import { shared } from '../state/policy.ts';
 import { type OperationRecord, toRecord } from '../state/record.ts';
 import type { Row } from '../state/row.ts';
 import { type Ending, end, isSameRun } from '../state/transitions.ts';
 import type { StoreClient } from '../store/client.ts';
-import type { Entry } from '../store/contract.ts';
-import { deleteEntry, deleteRow, putEntry, updateRow } from '../store/writes.ts';
+import type { Entry, Group } from '../store/contract.ts';
+import { briefPersistence } from '../store/persistence.ts';
+import { deleteEntry, putEntry, updateRow } from '../store/writes.ts';
 import { type Duration, parseDuration } from '../time/duration.ts';
 import { finishedWith } from '../values/result.ts';
 import { describeThrown } from '../values/thrown.ts';
@@ -36,7 +41,7 @@ export class Claim {
     this.#lease = lease;
   }
 
-  /** Finishes the operation. With `keep: false` it is deleted, and leaves no history. */
+  /** Finishes the operation. With `keep: false` it is deleted as soon as no dependant or key needs it. */
   async ack(result?: unknown, options: { keep?: boolean } = {}): Promise<boolean> {
     checkKeys('ack()', options, ['keep']);
     return this.#end(finishedWith(result), options.keep ?? true);
@@ -61,11 +66,17 @@ export class Claim {
   }
 
   #end(ending: Ending, keep: boolean): Promise<boolean> {
-    return this.#whileHeld(async (client, row, entry) => {
-      const ended = end(row, ending, client.clock.now());
-      const won = await client.commit([keep ? updateRow(row, ended) : deleteRow(row), deleteEntry(entry, entry)]);
-      if (won) this.#runtime.events.ended(ended, ending);
-      return won;
+    return this.#whileHeld(async (client, claimed, entry) => {
+      const decide = (row: Row): Group => {
+        const next = end(row, ending, client.clock.now());
+        return [updateRow(row, keep ? next : withoutHistory(next)), deleteEntry(entry, 'any')];
+      };
+      const ended = await recordEnding(client, claimed, decide, briefPersistence());
+      if (!ended) return false;
+      this.#runtime.events.ended(ended, ending);
+      // The ending is stored, so a fault here only leaves the deletion to the Operator.
+      if (!keep && !ended.ties?.uniqueFor) await pruneRows(client, [ended]).catch(() => {});
+      return true;
     });
   }
 
@@ -81,4 +92,10 @@ export class Claim {
       }
     });
   }
+}
+
+/** As if its class had `keep: 0`. */
+function withoutHistory(row: Row): Row {
+  const policy = { ...row.policy, keep: { ...row.policy.keep, finished: 0 } };
+  return { ...row, policy: shared(keptFor(policy, row.ties?.uniqueFor ?? 0)) };
 }

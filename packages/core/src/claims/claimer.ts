@@ -4,7 +4,10 @@ import { pausedAmong, readQueues } from '../queues/queue-entries.ts';
 import type { Runtime } from '../runtime.ts';
 import { newId } from '../state/ids.ts';
 import type { Row } from '../state/row.ts';
+import { annotate } from '../state/transitions.ts';
 import type { StoreClient } from '../store/client.ts';
+import type { Group } from '../store/contract.ts';
+import { briefPersistence } from '../store/persistence.ts';
 import { putEntry, updateRow } from '../store/writes.ts';
 import { parseDuration } from '../time/duration.ts';
 import { within } from '../time/waiting.ts';
@@ -102,17 +105,18 @@ export class Claimer {
     lease: number,
   ): Promise<void> {
     const held = new HeldJob({ client, runtime: this.runtime }, transport, delivery);
+    const persistence = briefPersistence();
     const claimOne = async (queued: Row): Promise<Row | undefined> => {
-      for (let row: Row | undefined = queued; row; row = await client.readOne(row.id)) {
+      const key = CLAIM_PREFIX + newId(client.clock.now());
+      const decide = (row: Row): Row | Group | undefined => {
+        // The key is this call's alone, so a row that has it was claimed by a write whose reply was lost.
+        if (row.lease === key) return annotate(row, {});
         const now = client.clock.now();
-        const key = CLAIM_PREFIX + newId(now);
         const next = claimOrDetour(row, delivery.job.origin, key, now);
-        if (!next) break;
-        const entry =
-          next.state === 'running' ? [putEntry({ kind: CLAIM, key, at: now + lease, data: row.id }, 'any')] : [];
-        if (await client.commit([updateRow(row, next), ...entry])) return unlessDetoured(this.runtime, next);
-      }
-      return undefined;
+        if (next?.state !== 'running') return next;
+        return [updateRow(row, next), putEntry({ kind: CLAIM, key, at: now + lease, data: row.id }, 'any')];
+      };
+      return unlessDetoured(this.runtime, await client.amend(queued, decide, persistence));
     };
     while (held.left > 0 && claims.length < count) {
       const wanted = Math.min(count - claims.length, held.left);

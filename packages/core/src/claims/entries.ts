@@ -37,10 +37,11 @@ export async function recoverLapsedClaims(runtime: Runtime, client: StoreClient)
     const row = await client.readOne(entry.data);
     if (row?.lease !== entry.key) return client.commit([deleteEntry(entry, entry)]).then(() => false);
     if (row.policy.onInterrupt === 'retry') return requeue(runtime, client, row, entry);
-    return client.commit([
-      updateRow(row, end(row, { kind: 'crashed' }, client.clock.now())),
-      deleteEntry(entry, entry),
-    ]);
+    const ending = { kind: 'crashed' } as const;
+    const failed = end(row, ending, client.clock.now());
+    const won = await client.commit([updateRow(row, failed), deleteEntry(entry, entry)]);
+    if (won) runtime.events.ended(failed, ending);
+    return won;
   };
   let recovered = 0;
   for await (const page of client.scan<string>(CLAIM, client.clock.now())) {

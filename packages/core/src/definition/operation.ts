@@ -65,9 +65,9 @@ export abstract class Operation<P = void> {
     return this.#context.signal;
   }
 
-  /** The app, for scheduling further operations. */
+  /** The app, for scheduling further operations. Its writes reject once this attempt is canceled, timed out or taken back. */
   get app(): App {
-    return this.#context.runtime.app as App;
+    return this.#context.app as App;
   }
 
   /** The app's logger, with this operation's id, name and attempt on each line. */

@@ -2,12 +2,15 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { OperantError } from '../errors.ts';
 import { withoutIgnoredKeys } from '../payloads/ignored-keys.ts';
 import type { Row } from '../state/row.ts';
+import { formatDuration } from '../time/duration.ts';
+import { within } from '../time/waiting.ts';
 import { decode } from '../values/codec.ts';
 import { andThen, type Eventual } from '../values/eventual.ts';
 import { upgraded } from '../versions/upgrades.ts';
 import type { Definition } from './definition.ts';
 
 const ISSUES_SHOWN = 5;
+const PARSE_MS = 2000;
 
 /** Boxed, so that a payload with a `then` is never taken for a promise. */
 export interface Payload {
@@ -40,6 +43,14 @@ function tryToValidate(definition: Definition, input: unknown): Eventual<Payload
 /** Makes `this.payload` from what was stored. */
 export function parsePayload(definition: Definition, stored: Pick<Row, 'payload' | 'policy'>): Eventual<Payload> {
   return validate(definition, inputOf(definition, stored));
+}
+
+/** For the Operator, which must not wait long for an asynchronous schema. */
+export async function parseInTime<T>(lease: number, { label }: Definition, parsing: Promise<T>): Promise<T> {
+  const patience = Math.min(lease / 2, PARSE_MS);
+  if (await within(patience, parsing)) return parsing;
+  const message = `The schema of ${label} took more than ${formatDuration(patience)}, and was holding up the Operator.`;
+  throw new OperantError('TIMEOUT', message);
 }
 
 /** What was stored, as the present version of the class takes it. */

@@ -46,6 +46,7 @@ const linkers = perApp(
   (runtime) =>
     new Batcher<Row, Row | undefined>({
       inFlight: 1,
+      isEager: runtime.isTestKit,
       weigh: () => 1 / BATCH_WRITES,
       send: async (dependants) => linkAll(runtime, await runtime.client(), dependants),
     }),

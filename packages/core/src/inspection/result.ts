@@ -3,6 +3,7 @@ import { checkKeys } from '../input/checks.ts';
 import type { Runtime } from '../runtime.ts';
 import type { OperationRecord } from '../state/record.ts';
 import { type Duration, formatDuration, parseDuration } from '../time/duration.ts';
+import { clearTimeout, setTimeout } from '../time/timers.ts';
 import { LONGEST_TIMER } from '../time/waiting.ts';
 import { watch } from './watch.ts';
 import type { Watchers } from './watchers.ts';

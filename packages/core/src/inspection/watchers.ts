@@ -1,7 +1,8 @@
 import { OperantError } from '../errors.ts';
-import type { Runtime } from '../runtime.ts';
+import { perApp, type Runtime } from '../runtime.ts';
 import type { Row } from '../state/row.ts';
 import { Loop } from '../time/loop.ts';
+import { performance } from '../time/timers.ts';
 
 const LEAST_PAUSE_MS = 10;
 const LONGEST_PAUSE_MS = 500;
@@ -86,3 +87,5 @@ export class Watchers {
     watcher.see(row);
   }
 }
+
+export const watchersOf: (runtime: Runtime) => Watchers = perApp((runtime) => new Watchers(runtime));

@@ -1,4 +1,5 @@
 import { awaiting } from '../dependencies/link.ts';
+import { invalid } from '../errors.ts';
 import { hasEnded, type Row, referenceTo } from '../state/row.ts';
 import { reschedule } from '../state/transitions.ts';
 import type { Access } from '../store/access.ts';
@@ -9,6 +10,8 @@ import { holderAmong, holdsAt, readKey, unfinished } from './holders.ts';
 export interface KeyedInsertion {
   readonly row: Row;
   readonly replaces: boolean;
+  /** The operation whose run makes this call, if one does. */
+  readonly callerId: string | undefined;
   /** Of its class, the present one first. */
   readonly names: readonly string[];
   /** The writes that store new rows. */
@@ -19,12 +22,20 @@ export interface KeyedInsertion {
 /** Stores a row under its key, unless that is held. Resolves to the key's operation, and whether this call wrote it. */
 export async function insertKeyed(
   access: Access,
-  { row, replaces, names, insertion, commit }: KeyedInsertion,
+  { row, replaces, callerId, names, insertion, commit }: KeyedInsertion,
 ): Promise<{ row: Row; written: boolean }> {
   for (;;) {
     const state = await readKey(access, names, row.ties?.key as string);
     const holder = holderAmong(state.rows.filter((candidate) => holdsAt(candidate, row.createdAt)));
-    if (holder && (!replaces || hasEnded(holder.state))) return { row: holder, written: false };
+    // A run that schedules its own key asks for the next run, unless the key is meant to stay held after this one.
+    const followsCaller = holder?.state === 'running' && holder.id === callerId && !holder.ties?.uniqueFor;
+    if (holder && (!(replaces || followsCaller) || hasEnded(holder.state))) return { row: holder, written: false };
+    if (followsCaller && row.ties?.after)
+      throw invalid(
+        'key',
+        row.ties.key,
+        'this run holds it, and its successor cannot also take after. Use another key.',
+      );
 
     const inPlace = holder && holder.state !== 'running';
     // A successor awaits the running holder, so that two operations with one key never run at once.

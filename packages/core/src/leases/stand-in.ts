@@ -7,13 +7,14 @@ import type { Store } from '../store/contract.ts';
 import { formatDuration, HOUR } from '../time/duration.ts';
 import { Lazy } from '../time/waiting.ts';
 import { renewLease } from './lease.ts';
-import type { StandIn, WatchdogData } from './pulse.ts';
+import { type Blocker, evaluateOnMainThread, type StandIn, type WatchdogData } from './pulse.ts';
 
 /** A process blocked this long is ended, unless a run's own timeout allows it more. */
 const LONGEST_BLOCK = HOUR;
 /** A block this short is left to the main thread, which ends the attempt without ending the process. */
-const SHORTEST_BLOCK_MS = 1000;
-const LEASES_OF_DOUBT = 5;
+export const SHORTEST_BLOCK_MS = 1000;
+/** How long a block whose cause is not known is excused. */
+export const LEASES_OF_DOUBT = 5;
 
 /**
  * What the heartbeat thread does while the main thread gives no pulse. A blocked event loop is not a crash,
@@ -21,13 +22,14 @@ const LEASES_OF_DOUBT = 5;
  */
 export function createStandIn(data: WatchdogData, openStore: () => Promise<Store>): StandIn {
   const client = new Lazy(async () => new StoreClient(await openStore()));
-  return async (blockedFor, stillBlocked) => standIn(await client.get(), data, blockedFor, stillBlocked);
+  return async (...block) => standIn(await client.get(), data, ...block);
 }
 
 async function standIn(
   client: StoreClient,
   { lease, debugging }: WatchdogData,
   blockedFor: number,
+  blocker: Blocker | undefined,
   stillBlocked: () => boolean,
 ): Promise<void> {
   await client.clock.sync();
@@ -36,23 +38,42 @@ async function standIn(
 
   const ids = (await client.store.claims(lease.id)).get(lease.id) ?? [];
   const running = (await client.read(ids)).filter((row): row is Row => row?.lease === lease.id);
+  const culprit = blocker && (await client.readOne(blocker.id));
+  // Another worker in this process holds that claim, and its own thread decides.
+  if (culprit?.state === 'running' && culprit.attempts === blocker?.attempt && culprit.lease !== lease.id) return;
   const now = client.clock.now();
-  const overdue = running.filter((row) => now - (row.startedAt ?? now) > (row.policy.timeout ?? Infinity));
-  const longest = Math.max(LONGEST_BLOCK, ...running.map((row) => row.policy.timeout ?? 0));
-  // Nothing tells which run is blocking. While one is still within its timeout it may be that one, and gets some more time.
-  const isHung =
-    overdue.length > 0 && (overdue.length === running.length || blockedFor > LEASES_OF_DOUBT * lease.length);
-  if (!(isHung || blockedFor > longest) || !stillBlocked()) return;
+  if (!isHung(culprit, running, blockedFor, lease.length, now) || !stillBlocked()) return;
 
-  const fail = (claimed: Row): Promise<unknown> =>
-    client.amend(claimed, (row) => (isSameRun(row, claimed) ? end(row, timeoutEnding(row), now) : undefined));
-  await Promise.allSettled(overdue.map(fail));
-  const culprit = overdue[0] ? `, past the timeout of ${overdue[0].policy.name} (${overdue[0].id})` : '';
-  const msg = `Ending this process: its event loop has been blocked for ${formatDuration(blockedFor)}${culprit}.`;
+  // With no culprit the claims are left to recovery, which counts a crash for each and so finds the one that hangs.
+  const settle = (claimed: Row): Promise<unknown> => {
+    const isCulprit = claimed.id === blocker?.id && claimed.attempts === blocker.attempt;
+    const ending = isCulprit ? timeoutEnding(claimed) : ({ kind: 'interrupted' } as const);
+    return client.amend(claimed, (row) => (isSameRun(row, claimed) ? end(row, ending, now) : undefined));
+  };
+  if (culprit) await Promise.allSettled(running.map(settle));
+  const cause = culprit
+    ? `, past the timeout of ${culprit.policy.name} (${culprit.id}), which is blocking it`
+    : '. What is blocking it is not known, so no operation loses a try';
+  await endProcess(
+    `Ending this process: its event loop has been blocked for ${formatDuration(blockedFor)}${cause}.`,
+    now,
+  );
+}
+
+function isHung(culprit: Row | undefined, running: Row[], blockedFor: number, lease: number, now: number): boolean {
+  const isOverdue = (row: Row): boolean => now - (row.startedAt ?? now) > (row.policy.timeout ?? Infinity);
+  if (culprit) return isOverdue(culprit);
+  const longest = Math.max(LONGEST_BLOCK, ...running.map((row) => row.policy.timeout ?? 0));
+  return blockedFor > (running.some(isOverdue) ? LEASES_OF_DOUBT * lease : longest);
+}
+
+async function endProcess(msg: string, now: number): Promise<void> {
   try {
     // A thread's console goes through the main thread, and so do signal handlers.
     writeSync(2, `${JSON.stringify({ level: 'error', time: new Date(now), msg })}\n`);
   } finally {
     process.kill(process.pid, 'SIGKILL');
+    // Process 1 of a container is immune to its own signals.
+    await evaluateOnMainThread('process.abort()');
   }
 }

@@ -1,7 +1,9 @@
 import { url as inspectorUrl } from 'node:inspector';
 import { Worker as Thread } from 'node:worker_threads';
 import type { Runtime } from '../runtime.ts';
+import { clearInterval, setInterval } from '../time/timers.ts';
 import { describeThrown } from '../values/thrown.ts';
+import { CALLING } from './blocker.ts';
 import { beatInterval, type Lease } from './lease.ts';
 import type { WatchdogData } from './pulse.ts';
 
@@ -17,6 +19,7 @@ export class Watchdog {
     const workerData: WatchdogData = {
       pulse,
       pulseMs,
+      calling: CALLING,
       lease: { id: lease.id, length: settings.lease, data: lease.data },
       debugging: inspectorUrl() !== undefined,
       store: settings.thread.data,

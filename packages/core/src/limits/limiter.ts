@@ -34,16 +34,19 @@ export class Limiter {
   readonly #work = new Pending();
   readonly #kept = new Set<string>();
   readonly #timers = new Map<string, NodeJS.Timeout>();
-  readonly #reports = new Batcher<Report, undefined>({
-    inFlight: 1,
-    // The larger a batch, the more of a group's news shares one write of its entry.
-    weigh: () => 1 / (4 * BATCH_WRITES),
-    send: (reports) => this.#review(reports).then(() => []),
-  });
+  readonly #reports: Batcher<Report, undefined>;
   readonly #stopper = new AbortController();
   #survey: Survey | undefined;
 
-  constructor(private readonly runtime: Runtime) {}
+  constructor(private readonly runtime: Runtime) {
+    this.#reports = new Batcher({
+      inFlight: 1,
+      isEager: runtime.isTestKit,
+      // The larger a batch, the more of a group's news shares one write of its entry.
+      weigh: () => 1 / (4 * BATCH_WRITES),
+      send: (reports) => this.#review(reports).then(() => []),
+    });
+  }
 
   /** For queued operations whose hooks have been called. Each is sent, or waits in its line. */
   async admit(rows: readonly Row[]): Promise<void> {
@@ -159,7 +162,7 @@ export class Limiter {
   #wakeIn(line: string, ms: number): void {
     clearTimeout(this.#timers.get(line));
     this.#timers.delete(line);
-    if (ms > LONGEST_TIMER || this.runtime.settings.clock) return;
+    if (ms > LONGEST_TIMER || this.runtime.isTestKit) return;
     const wake = (): void => {
       this.#timers.delete(line);
       this.review(line, false).catch(() => {});

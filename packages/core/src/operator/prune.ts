@@ -1,4 +1,5 @@
 import { spareAwaited } from '../dependencies/sparing.ts';
+import type { Row } from '../state/row.ts';
 import { BATCH_WRITES } from '../store/access.ts';
 import type { StoreClient } from '../store/client.ts';
 import { deleteRow } from '../store/writes.ts';
@@ -9,9 +10,14 @@ export async function prune(client: StoreClient, signal?: AbortSignal): Promise<
   while (!signal?.aborted) {
     const expired = await client.store.expired(BATCH_WRITES / 2);
     if (expired.length === 0) break;
-    const rows = await spareAwaited(client, expired);
-    // Losing means that one was retried or that another Operator is pruning. The next read leaves those out.
-    if (rows.length > 0 && (await client.commit(rows.map(deleteRow)))) pruned += rows.length;
+    pruned += await pruneRows(client, expired);
   }
   return pruned;
+}
+
+/** Deletes those of the expired rows that no dependant needs. Resolves to how many. */
+export async function pruneRows(client: StoreClient, expired: readonly Row[]): Promise<number> {
+  const rows = await spareAwaited(client, expired);
+  // Losing means that one was retried or that another Operator is pruning. The next read leaves those out.
+  return rows.length > 0 && (await client.commit(rows.map(deleteRow))) ? rows.length : 0;
 }

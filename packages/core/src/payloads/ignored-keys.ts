@@ -57,7 +57,7 @@ function findSuspects(input: unknown, output: unknown): Suspect[] {
       const [member, other] = [members[key], others[key]];
       if (member === other && Object.hasOwn(others, key)) continue;
       const isNested = typeof member === 'object' && member !== null;
-      const isSuspect = hasKeys && !(isNested && typeof other === 'object');
+      const isSuspect = hasKeys && !(isNested && typeof other === 'object' && !Array.isArray(others));
       const path = `${pattern}.${hasKeys ? key : '*'}`;
       if (isSuspect) suspects.push({ holder: before, key, pattern: path });
       if (isNested) visit(member, other, path, depth + 1);

@@ -11,6 +11,7 @@ import { sleep } from '../time/waiting.ts';
 /** Longer than a live process needs to reconnect and renew. */
 const LEAST_GRACE_MS = 1500;
 const LOOKS_IN_A_GRACE = 10;
+const NO_LEASE = 'none';
 const CRASHED = { kind: 'crashed' } as const;
 
 interface Suspect {
@@ -77,6 +78,8 @@ async function outlastGrace(
     const since = performance.now();
     await sleep(grace / LOOKS_IN_A_GRACE, signal);
     if (signal?.aborted) return [];
+    // Contact includes writing: a store that only answers reads keeps a live process from renewing too.
+    await client.commit([deleteEntry({ kind: LEASE, key: NO_LEASE }, 'any')]);
     const entries = await client.store.entries(
       LEASE,
       silent.map((suspect) => suspect.id),

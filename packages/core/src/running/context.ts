@@ -6,6 +6,7 @@ import { explainInjection, type Injector } from '../injection/injector.ts';
 import { Scope } from '../injection/scope.ts';
 import { checkKeys } from '../input/checks.ts';
 import type { OperationLogger } from '../logger.ts';
+import type { Producer } from '../producer.ts';
 import type { Runtime } from '../runtime.ts';
 import type { OperationRecord } from '../state/record.ts';
 import type { Row } from '../state/row.ts';
@@ -54,6 +55,10 @@ export class Context {
 
   get runtime(): Runtime {
     return this.host.runtime;
+  }
+
+  get app(): Producer {
+    return this.runtime.app;
   }
 
   get attempt(): number {

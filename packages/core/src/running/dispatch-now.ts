@@ -12,6 +12,7 @@ import { create, type Draft, enqueue, reschedule, retry } from '../state/transit
 import { insertRow, updateRow } from '../store/writes.ts';
 import { Lazy } from '../time/waiting.ts';
 import { forgetJob, newJob, recordJob } from '../transport/jobs.ts';
+import { inFreshContext } from './fresh-context.ts';
 import { callHook, hasHook } from './hook.ts';
 import { refuse } from './refusal.ts';
 import { DEFAULT_GRACE, Runner } from './runner.ts';
@@ -25,22 +26,23 @@ export class Foreground {
   #closed = false;
 
   constructor(private readonly runtime: Runtime) {
-    this.#runner = new Lazy(() => Runner.start(runtime, () => ({ role: 'foreground' })));
+    this.#runner = new Lazy(() => inFreshContext(() => Runner.start(runtime, () => ({ role: 'foreground' }))));
   }
 
   /** The caller is told of a failure and decides what follows, so there is one try. */
-  runNew(definition: Definition, draft: Draft): Promise<unknown> {
-    return this.#start(definition, undefined, (now) =>
+  runNew(caller: Runtime, definition: Definition, draft: Draft): Promise<unknown> {
+    return this.#start(caller, definition, undefined, (now) =>
       create({ ...draft, policy: { ...draft.policy, tries: 1 } }, now),
     );
   }
 
   /** One that is stored already keeps its tries. If it has failed or was canceled, it starts afresh. */
-  async runStored(id: string): Promise<unknown> {
+  async runStored(caller: Runtime, id: string): Promise<unknown> {
     const row = await requireById(this.runtime, id);
     if (row.state === 'running' || row.state === 'finished' || awaitsOthers(row.ties)) throw wrongState(row);
     const definition = (await this.runtime.registry.discover()).require(row.policy.name);
     return this.#start(
+      caller,
       definition,
       row,
       (now) => retry(row, now) ?? (reschedule(row, Math.min(row.shouldRunAt, now)) as Row),
@@ -57,17 +59,29 @@ export class Foreground {
     return this.#runner.reset((runner) => runner.stop(0));
   }
 
-  async #start(definition: Definition, before: Row | undefined, makeDue: (now: number) => Row): Promise<unknown> {
+  async #start(
+    caller: Runtime,
+    definition: Definition,
+    before: Row | undefined,
+    makeDue: (now: number) => Row,
+  ): Promise<unknown> {
     const client = await this.runtime.client();
     const runner = this.#closed ? undefined : await this.#runner.get();
     if (!runner || this.#closed) throw new OperantError('CLOSED', 'The app is closing, so it runs nothing more.');
     // It was stopped while it was starting.
-    if (runner !== this.#runner.value) return this.#start(definition, before, makeDue);
+    if (runner !== this.#runner.value) return this.#start(caller, definition, before, makeDue);
     runner.injector.builderOf(definition);
-    return runner.work.add(this.#run(runner, definition, before, makeDue(client.clock.now())));
+    return runner.work.add(this.#run(caller, runner, definition, before, makeDue(client.clock.now())));
   }
 
-  async #run(runner: Runner, definition: Definition, before: Row | undefined, due: Row): Promise<unknown> {
+  /** The first write goes through the caller's runtime, which has a fence if the caller is a run. */
+  async #run(
+    caller: Runtime,
+    runner: Runner,
+    definition: Definition,
+    before: Row | undefined,
+    due: Row,
+  ): Promise<unknown> {
     const { client } = runner;
     const now = client.clock.now();
     const job = newJob([due], now);
@@ -75,8 +89,11 @@ export class Foreground {
     const write = before ? updateRow(before, queued) : insertRow(queued);
     const key = before?.finishedAt === null ? [] : await retakeKey(this.runtime, client, queued);
     if (key instanceof OperantError) throw key;
-    if (!(await client.commit([write, ...key, recordJob(job, now + this.runtime.settings.lease)])))
-      return before ? this.runStored(due.id) : this.#run(runner, definition, before, due);
+    if (!(await (await caller.client()).commit([write, ...key, recordJob(job, now + this.runtime.settings.lease)]))) {
+      if (before) return this.runStored(caller, due.id);
+      // A new row that exists is this call's own, whose reply was lost. Otherwise it lost the race for its key.
+      if (!(await client.readOne(due.id))) return this.#run(caller, runner, definition, before, due);
+    }
     if (!before) this.runtime.events.emit('scheduled', due);
 
     const refusal = hasHook(definition) ? await callHook(runner, definition, queued) : undefined;

@@ -1,14 +1,11 @@
 import type { Definition } from '../definition/definition.ts';
-import { type Payload, parsePayload } from '../definition/payload.ts';
+import { type Payload, parseInTime, parsePayload } from '../definition/payload.ts';
 import { OperantError } from '../errors.ts';
 import type { Row } from '../state/row.ts';
 import type { Ending } from '../state/transitions.ts';
-import { formatDuration } from '../time/duration.ts';
-import { within } from '../time/waiting.ts';
 import type { Eventual } from '../values/eventual.ts';
 import { Context, type Host } from './context.ts';
-
-const PARSE_MS = 2000;
+import { inFreshContext } from './fresh-context.ts';
 
 /** Only a class with a hook is built by the Operator, which may lack the services of the others. */
 export function hasHook(definition: Definition): boolean {
@@ -17,26 +14,21 @@ export function hasHook(definition: Definition): boolean {
 
 /** Calls `queue()`. Gives an ending if the operation is not to be sent. Never throws. */
 export function callHook(host: Host, definition: Definition, row: Row): Eventual<Ending | undefined> {
-  const context = new Context(host, definition, row);
+  return inFreshContext(() => parseAndInvoke(new Context(host, definition, row)));
+}
+
+function parseAndInvoke(context: Context): Eventual<Ending | undefined> {
+  const { definition, row } = context;
   const refuse = (error: unknown): Ending => context.threw(error);
   try {
     const parsed = parsePayload(definition, row);
     if (!(parsed instanceof Promise)) return invoke(context, parsed);
-    return parseInTime(context, parsed)
+    return parseInTime(context.runtime.settings.lease, definition, parsed)
       .then((payload) => invoke(context, payload))
       .catch(refuse);
   } catch (error) {
     return refuse(error);
   }
-}
-
-async function parseInTime({ runtime, definition }: Context, parsing: Promise<Payload>): Promise<Payload> {
-  const patience = Math.min(runtime.settings.lease / 2, PARSE_MS);
-  if (await within(patience, parsing)) return parsing;
-  throw new OperantError(
-    'TIMEOUT',
-    `The schema of ${definition.label} took more than ${formatDuration(patience)}, and was holding up the Operator.`,
-  );
 }
 
 function invoke(context: Context, payload: Payload): Ending | undefined {

@@ -1,5 +1,3 @@
-import { OperantError } from '../errors.ts';
-import type { Row } from '../state/row.ts';
 import { end, isSameRun } from '../state/transitions.ts';
 import type { Roster } from './roster.ts';
 import type { Claimant, Run } from './run.ts';
@@ -17,7 +15,7 @@ export async function reconcile({ client, leaseId, runtime }: Claimant, runs: Ro
   const isSuperseded = (run: Run): boolean => newest.get(run.row.id) !== run;
   const abortIfLost = async (run: Run): Promise<void> => {
     const row = await client.readOne(run.row.id);
-    if (!isSameRun(row, run.row)) run.abort(lostClaim(row), { kind: 'interrupted' });
+    if (!isSameRun(row, run.row)) run.lose(row);
   };
   const releaseIfForgotten = async (id: string): Promise<void> => {
     const row = await client.readOne(id);
@@ -35,10 +33,4 @@ export async function reconcile({ client, leaseId, runtime }: Claimant, runs: Ro
       .map(abortIfLost),
     ...[...claimed].filter((id) => !known.has(id)).map(releaseIfForgotten),
   ]);
-}
-
-function lostClaim(row: Row | undefined): OperantError {
-  return row?.state === 'canceled'
-    ? new OperantError('OPERATION_CANCELED', 'The operation was canceled.')
-    : new OperantError('INTERRUPTED', 'This process no longer holds the claim on the operation.');
 }

@@ -2,35 +2,41 @@ import { parsePayload } from '../definition/payload.ts';
 import { dependenciesForRun } from '../dependencies/records.ts';
 import { OperantError, show } from '../errors.ts';
 import { LIMITS } from '../input/limits.ts';
+import { inFrameOf, markCalling, type Suspect } from '../leases/blocker.ts';
 import { limiterOf } from '../limits/limiter.ts';
+import type { Producer } from '../producer.ts';
 import type { OperationRecord } from '../state/record.ts';
-import type { Row, StoredLog } from '../state/row.ts';
+import type { Row } from '../state/row.ts';
 import { annotate, type Ending, end, isSameRun } from '../state/transitions.ts';
 import { Journal } from '../steps/journal.ts';
 import { stepsOf } from '../steps/stored.ts';
-import type { Group } from '../store/contract.ts';
 import type { Persistence } from '../store/persistence.ts';
 import { persistently } from '../store/persistence.ts';
-import { Turns } from '../time/waiting.ts';
+import { performance } from '../time/timers.ts';
 import { isTracing, traceRun } from '../tracing.ts';
 import { encode } from '../values/codec.ts';
 import { andThen, type Eventual } from '../values/eventual.ts';
 import { finishedWith } from '../values/result.ts';
 import { claimOrDetour, unlessDetoured } from '../windows/detours.ts';
+import { type Attempt, AttemptWriter, lostClaim } from './attempt-writer.ts';
 import { Context, type Host } from './context.ts';
+import { inFreshContext } from './fresh-context.ts';
 import { throughMiddleware } from './middleware.ts';
 import type { LogLine } from './operation-logger.ts';
+import { recordEnding } from './record-ending.ts';
+import type { Roster } from './roster.ts';
 
 /** What a run needs of the process that holds its claim. */
 export interface Claimant extends Host {
   readonly leaseId: string;
   readonly persistence: Persistence;
+  readonly runs: Roster<Run>;
 }
 
 let opened = 0;
 
 /** One attempt at one operation: claim it, call `run()`, record the ending. */
-export class Run extends Context {
+export class Run extends Context implements Attempt, Suspect {
   declare protected readonly host: Claimant;
   phase: 'claiming' | 'running' | 'recording' = 'claiming';
   /** Higher for a run that was opened later. */
@@ -41,18 +47,28 @@ export class Run extends Context {
   beganAt = 0;
   /** Set if the attempt was ended from outside: resolves when `run()` itself settles. */
   overrun: Promise<unknown> | undefined;
+  revoked: OperantError | undefined;
+  isRecorded = false;
+  frames: (() => unknown)[] | undefined;
+  seenBlockingAt = -Infinity;
+  /** How long others have blocked the event loop during this run, which does not count towards its timeout. */
+  excusedMs = 0;
   #call: Promise<Ending> | undefined;
   #end: ((ending: Ending) => void) | undefined;
-  #progress: string | undefined;
-  /** The row's lines and this attempt's. They are stored with the next progress or the ending, at no write of their own. */
-  #logs: readonly StoredLog[] | undefined;
-  #savingProgress: Promise<void> | undefined;
+  #recording: Promise<Row | undefined> | undefined;
+  #isClaimLost = false;
+  #openWriter: AttemptWriter | undefined;
   #journal: Journal | undefined;
+  #app: Producer | undefined;
 
   /** Resolves to the running row, or to undefined if the operation no longer names the job or may not start now. */
   claim(job: string): Promise<Row | undefined> {
     const { client, leaseId, persistence } = this.host;
-    const claiming = client.amend(this.row, (row) => claimOrDetour(row, job, leaseId, client.clock.now()), persistence);
+    const decide = (row: Row, tried?: Row): Row | undefined =>
+      tried && isSameRun(row, tried)
+        ? this.#confirmOwnClaim(row)
+        : claimOrDetour(row, job, leaseId, client.clock.now());
+    const claiming = client.amend(this.row, decide, persistence);
     return this.row.ties || this.row.policy.window
       ? claiming.then((row) => unlessDetoured(this.runtime, row))
       : claiming;
@@ -63,7 +79,9 @@ export class Run extends Context {
     this.phase = 'running';
     this.beganAt = performance.now();
     this.runtime.events.emit('started', this.row);
-    const call = this.#invoke();
+    markCalling(this);
+    const call = inFreshContext(() => this.#invoke());
+    markCalling(undefined);
     if (!(call instanceof Promise)) return call;
     this.#call = call;
     return new Promise((resolve) => {
@@ -78,32 +96,47 @@ export class Run extends Context {
     this.phase = 'recording';
     this.overrun = this.#call;
     this.cause ??= reason;
+    this.revoked = reason;
     this.#end?.(this.verdict ?? ending);
-    this.controller.abort(reason);
+    inFreshContext(() => this.controller.abort(reason));
+  }
+
+  lose(row: Row | undefined): void {
+    this.#isClaimLost = true;
+    this.revoked ??= lostClaim(row);
+    this.abort(this.revoked, { kind: 'interrupted' });
   }
 
   /** Resolves to the row written, or to undefined if the claim was lost: a stale writer never wins. */
   record(ending: Ending): Promise<Row | undefined> {
-    if (this.#savingProgress) return this.#savingProgress.then(() => this.record(ending));
+    const { client, persistence } = this.host;
     if (ending.kind === 'postponed' && ending.group) {
       const pause = async (): Promise<void> => {
-        if (isSameRun(await this.host.client.readOne(this.row.id), this.row))
+        if (isSameRun(await client.readOne(this.row.id), this.row))
           await limiterOf(this.runtime).pause(this.row, ending, this.now());
       };
-      return persistently(this.host.persistence, pause).then(() => this.record({ ...ending, group: false }));
+      return persistently(persistence, pause).then(() => this.record({ ...ending, group: false }));
     }
-    return this.#write((row) => end(row, ending, this.now())).then((ended) => {
-      if (ended) this.runtime.events.ended(ended, ending);
-      return ended;
-    });
+    this.#recording = this.#openWriter?.finish(() => this.#writeEnding(ending)) ?? this.#writeEnding(ending);
+    return this.#recording;
   }
 
-  /** Values that come faster than the store takes them are skipped. The last one is always stored. */
+  saveLogsIfDue(now: number): void {
+    this.#openWriter?.saveLogsIfDue(now);
+  }
+
+  onProgress(row: Row): void {
+    this.runtime.events.emit('progress', row);
+  }
+
+  override get app(): Producer {
+    this.#app ??= this.runtime.fencedApp(this.#writer);
+    return this.#app;
+  }
+
   override progress(value: unknown): Promise<void> {
     if (this.phase !== 'running') return Promise.resolve();
-    this.#progress = encode('progress', value, LIMITS.progressBytes);
-    this.#savingProgress ??= this.#saveProgress();
-    return this.#savingProgress;
+    return this.#writer.saveProgress(encode('progress', value, LIMITS.progressBytes));
   }
 
   override step(name: string, work: () => unknown): Promise<unknown> {
@@ -116,31 +149,46 @@ export class Run extends Context {
   }
 
   protected override keepLog(line: LogLine): void {
-    this.#logs = [...(this.#logs ?? this.row.logs), { attempt: this.attempt, at: this.now(), ...line }].slice(
-      -LIMITS.logsKept,
-    );
+    if (!this.#isClaimLost && !this.#recording) this.#writer.log({ attempt: this.attempt, at: this.now(), ...line });
+  }
+
+  get #writer(): AttemptWriter {
+    this.#openWriter ??= new AttemptWriter(this, this.host.client, this.host.persistence, this.#recording);
+    return this.#openWriter;
+  }
+
+  /**
+   * The store has this process's claim, although the write seemed to lose. Either its reply was lost, or a repeated job
+   * brought the operation to another slot too. All but the last such run give way. The last writes the row once more,
+   * which fails if another has run the operation meanwhile.
+   */
+  #confirmOwnClaim(row: Row): Row | undefined {
+    const isRival = (other: Run): boolean =>
+      other !== this && other.row.id === row.id && other.attempt === row.attempts && !other.#isClaimLost;
+    this.#isClaimLost = this.host.runs.all.some(isRival);
+    return this.#isClaimLost ? undefined : annotate(row, {});
+  }
+
+  #writeEnding(ending: Ending): Promise<Row | undefined> {
+    const decide = (row: Row): Row => end(this.#openWriter?.withLogs(row) ?? row, ending, this.now());
+    return recordEnding(this.host.client, this.row, decide, this.host.persistence).then((ended) => {
+      this.isRecorded = !!ended;
+      if (ended) this.runtime.events.ended(ended, ending);
+      return ended;
+    });
   }
 
   #openJournal(): Journal {
     const { client, persistence } = this.host;
-    const turns = new Turns();
     const isLive = (): boolean => this.phase === 'running';
-    const write = async (change: (row: Row) => Group): Promise<boolean> => {
-      const written = await client.amend(
-        this.row,
-        (row) => (isLive() && isSameRun(row, this.row) ? change(row) : undefined),
-        persistence,
-      );
-      this.row = written ?? this.row;
-      return !!written;
-    };
     return new Journal({
       checkLive: (): void => {
         if (!isLive() || this.verdict)
           throw this.signal.reason ?? new OperantError('INTERRUPTED', 'A step was begun after its attempt had ended.');
       },
       readSteps: () => persistently(persistence, () => stepsOf(client, this.row)),
-      write: (change) => turns.take('', () => write(change)),
+      write: async (change) =>
+        !!(await this.#writer.amend((row, tried) => (isLive() ? change(row, tried) : undefined))),
       fail: (error) => this.fail(error),
     });
   }
@@ -152,7 +200,7 @@ export class Run extends Context {
         parsed instanceof Promise ? parsed.then(({ value }) => this.#perform(value)) : this.#perform(parsed.value);
       if (typeof (returned as Partial<PromiseLike<unknown>> | undefined)?.then !== 'function')
         return this.#returned(returned);
-      return Promise.resolve(returned).then(
+      return inFrameOf(this, () => returned).then(
         (result) => this.#returned(result),
         (error: unknown) => this.#conclude(this.threw(error)),
       );
@@ -166,7 +214,7 @@ export class Run extends Context {
     const middleware = isTracing() ? [traceRun(this.row.trace), ...own] : own;
     return middleware.length === 0
       ? this.#loadAndRun(payload)
-      : throughMiddleware(middleware, this, payload, () => this.#loadAndRun(payload));
+      : throughMiddleware(middleware, this, payload, () => inFrameOf(this, () => this.#loadAndRun(payload)));
   }
 
   #loadAndRun(payload: unknown): unknown {
@@ -196,27 +244,5 @@ export class Run extends Context {
       this.phase = 'recording';
       return ending;
     });
-  }
-
-  async #saveProgress(): Promise<void> {
-    while (this.#progress !== undefined) {
-      const progress = this.#progress;
-      this.#progress = undefined;
-      // It rejects only once the process has given up on the store, which `record` reports.
-      const noted = await this.#write((row) => annotate(row, { progress })).catch(() => undefined);
-      if (!noted) continue;
-      this.row = noted;
-      this.runtime.events.emit('progress', noted);
-    }
-    this.#savingProgress = undefined;
-  }
-
-  #write(change: (row: Row) => Row): Promise<Row | undefined> {
-    const { client, persistence } = this.host;
-    return client.amend(
-      this.row,
-      (row) => (isSameRun(row, this.row) ? change(this.#logs ? annotate(row, { logs: this.#logs }) : row) : undefined),
-      persistence,
-    );
   }
 }

@@ -2,7 +2,9 @@ import type { Definition } from '../definition/definition.ts';
 import { OperantError } from '../errors.ts';
 import type { Injector } from '../injection/injector.ts';
 import { injectorOf } from '../injection/injector.ts';
+import { sightings, watchForBlocker } from '../leases/blocker.ts';
 import { Lease, type Presence } from '../leases/lease.ts';
+import { LEASES_OF_DOUBT, SHORTEST_BLOCK_MS } from '../leases/stand-in.ts';
 import { Watchdog } from '../leases/watchdog.ts';
 import { limiterOf } from '../limits/limiter.ts';
 import { Outage } from '../outage.ts';
@@ -13,6 +15,7 @@ import type { Ending } from '../state/transitions.ts';
 import type { StoreClient } from '../store/client.ts';
 import type { Persistence } from '../store/persistence.ts';
 import { Loop } from '../time/loop.ts';
+import { clearInterval, performance, setInterval } from '../time/timers.ts';
 import { Pending, sharedStopper, within } from '../time/waiting.ts';
 import { reconcile } from './reconcile.ts';
 import { Roster } from './roster.ts';
@@ -41,7 +44,9 @@ export class Runner implements Claimant {
   readonly #watchdog: Watchdog;
   readonly #reconciler: Loop;
   #ticker: NodeJS.Timeout | undefined;
+  #tickedAt = 0;
   #interrupting = false;
+  readonly #stopWatching = watchForBlocker(this.runs);
 
   private constructor(
     readonly runtime: Runtime,
@@ -82,6 +87,7 @@ export class Runner implements Claimant {
     const run = new Run(this, definition, row);
     this.runs.add(run);
     if (!this.#ticker) {
+      this.#tickedAt = performance.now();
       this.#ticker = setInterval(() => this.#tick(), TICK_MS);
       this.#reconciler.wake(RECONCILE_MS);
     }
@@ -104,19 +110,35 @@ export class Runner implements Claimant {
     await within(FAREWELL_MS / 4, limiterOf(this.runtime).settled());
     this.#giveUp.abort();
     clearInterval(this.#ticker);
+    this.#stopWatching();
     void this.#reconciler.stop();
     await Promise.all([this.#watchdog.stop(), this.lease.release()]);
   }
 
   #tick(): void {
     const now = performance.now();
+    if (now - this.#tickedAt >= SHORTEST_BLOCK_MS) this.#excuseBystanders(this.#tickedAt, now);
+    this.#tickedAt = now;
     for (const run of this.runs.all) {
-      if (run.phase !== 'running' || now - run.beganAt < (run.row.policy.timeout ?? Infinity)) continue;
-      run.abort(timeoutError(run.row), timeoutEnding(run.row));
+      if (run.phase !== 'running') continue;
+      if (now - run.beganAt - run.excusedMs < (run.row.policy.timeout ?? Infinity)) run.saveLogsIfDue(now);
+      else run.abort(timeoutError(run.row), timeoutEnding(run.row));
     }
     this.onTick?.(now);
     if (this.runs.size > 0) return;
     clearInterval(this.#ticker);
     this.#ticker = undefined;
+  }
+
+  /** The event loop was blocked, which counts only against the timeout of the run that blocked it. */
+  #excuseBystanders(from: number, until: number): void {
+    // With no heartbeat thread to ask, a run that is alone is taken to be the one.
+    if (sightings.askedAt < from && this.runs.size === 1) return;
+    // A run that blocks where it cannot be seen must still time out in the end.
+    const most = sightings.foundAt >= from ? Infinity : LEASES_OF_DOUBT * this.runtime.settings.lease;
+    for (const run of this.runs.all) {
+      if (run.phase !== 'running' || run.seenBlockingAt >= from) continue;
+      run.excusedMs = Math.max(run.excusedMs, Math.min(run.excusedMs + until - Math.max(from, run.beganAt), most));
+    }
   }
 }

@@ -75,15 +75,22 @@ export class Batch implements Insertion {
     const { definition, replaces } = this.#tied.get(row.id) as Prepared;
     const { names } = definition;
     let repeat: Row | undefined;
-    // Another call with the same id may have won meanwhile, under another key or none.
+    // Another call with the same id may have won meanwhile, or this one may have applied and lost its reply.
     const commitNew = async (group: Group): Promise<boolean> => {
       if (await commit(group)) return true;
-      repeat = row.id === row.position ? undefined : await access.readOne(row.id);
+      repeat = await access.readOne(row.id);
       return !!repeat;
     };
     const insertOne = async (): Promise<Row> => {
-      const outcome = await insertKeyed(access, { row, replaces, names, insertion: this.writesOf, commit: commitNew });
-      if (repeat) return checkSame(repeat, row);
+      const outcome = await insertKeyed(access, {
+        row,
+        replaces,
+        callerId: this.runtime.fence?.operationId,
+        names,
+        insertion: this.writesOf,
+        commit: commitNew,
+      });
+      if (repeat) return repeat.position === row.position ? repeat : checkSame(repeat, row);
       if (outcome.written && outcome.row.token !== row.token) this.#rewritten.add(outcome.row.token);
       return outcome.row;
     };

@@ -72,7 +72,7 @@ async function store(
   const ownLimit =
     options.maxPending === undefined ? undefined : checkInteger('maxPending', options.maxPending, 0, Infinity);
   const client = await runtime.client();
-  const access = options.tx === undefined ? client : inTransaction(client.store, options.tx);
+  const access = options.tx === undefined ? client : inTransaction(client.store, options.tx, runtime.fence);
   const confirm = replication?.replicas ? confirmer(client.store, replication) : undefined;
 
   const { maxPending } = runtime.settings;

@@ -2,6 +2,7 @@ import { OperantError } from '../errors.ts';
 import type { Row } from '../state/row.ts';
 import { Access } from '../store/access.ts';
 import type { Group, Store, Write, Writer } from '../store/contract.ts';
+import type { Fence } from '../store/fence.ts';
 import { Turns } from '../time/waiting.ts';
 
 /** Where new operations go. */
@@ -13,7 +14,7 @@ export interface Target {
   admit?(rows: readonly Row[]): Promise<void>;
 }
 
-export function inTransaction(store: Store, transaction: unknown): Access {
+export function inTransaction(store: Store, transaction: unknown, fence: Fence | undefined): Access {
   const writer = store.within?.(transaction);
   if (!writer) {
     const message =
@@ -24,7 +25,11 @@ export function inTransaction(store: Store, transaction: unknown): Access {
   return new Access({
     read: (ids) => turns.take('', () => writer.read(ids)),
     entries: (kind, keys) => turns.take('', () => writer.entries(kind, keys)),
-    commit: (groups) => turns.take('', () => commitOrUndo(writer, groups)),
+    commit: (groups) =>
+      turns.take('', async () => {
+        await fence?.check();
+        return commitOrUndo(writer, groups);
+      }),
   });
 }
 

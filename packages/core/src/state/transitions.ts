@@ -90,6 +90,14 @@ export function isSameRun(row: Row | undefined, claimed: Row): row is Row {
   return row?.state === 'running' && row.lease === claimed.lease && row.attempts === claimed.attempts;
 }
 
+/** Whether `row` shows the ending that made `ended`, whatever has been noted on it since. */
+export function hasEndedAs(row: Row, ended: Row): boolean {
+  const [error, own] = [row.errors.at(-1), ended.errors.at(-1)];
+  if (own?.attempt === ended.attempts) return error?.attempt === own.attempt && error.at === own.at;
+  const fields = ['attempts', 'state', 'finishedAt', 'shouldRunAt', 'crashes'] as const;
+  return fields.every((field) => row[field] === ended[field]);
+}
+
 export function end(row: Row, ending: Ending, now: number): Row {
   switch (ending.kind) {
     case 'finished': {

@@ -2,7 +2,8 @@ import { invalid, OperantError, show } from '../errors.ts';
 import { checkName } from '../input/checks.ts';
 import { LIMITS } from '../input/limits.ts';
 import type { Row } from '../state/row.ts';
-import { tie } from '../state/transitions.ts';
+import { annotate, tie } from '../state/transitions.ts';
+import type { Decide } from '../store/amendment.ts';
 import type { Group } from '../store/contract.ts';
 import { append } from '../store/lists.ts';
 import { updateRow } from '../store/writes.ts';
@@ -19,7 +20,7 @@ export interface Attempt {
   /** Those of earlier attempts. */
   readSteps(): Promise<Step[]>;
   /** Resolves to whether it applied, which it does only while the attempt holds its claim. */
-  write(change: (row: Row) => Group): Promise<boolean>;
+  write(change: Decide): Promise<boolean>;
   fail(error: unknown): never;
 }
 
@@ -46,7 +47,9 @@ export class Journal {
       throw error;
     }
     const result = this.#encode(name, value);
-    const record = (row: Row): Group => {
+    const record = (row: Row, tried?: Row): Row | Group => {
+      // Only this attempt adds steps, one at a time, so a list that has grown has this step already.
+      if (tried && row.ties?.steps?.length === tried.ties?.steps?.length) return annotate(row, {});
       const { list, writes } = append(row.ties?.steps, [[name, result] as const], 1);
       return [updateRow(row, tie(row, { steps: list })), ...writes];
     };

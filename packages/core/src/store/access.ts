@@ -16,6 +16,10 @@ export function weighWrite({ kind, before, after }: Write): number {
   return Math.max((after.ties ? 2 : 1) / BATCH_WRITES, text / BATCH_CHARACTERS);
 }
 
+export function weighGroup(group: Group): number {
+  return group.length === 1 ? weighWrite(group[0] as Write) : group.reduce((sum, write) => sum + weighWrite(write), 0);
+}
+
 /** Reads and commits that share round trips: on the store, or within a user's transaction. */
 export class Access {
   /** Hears of each group that has applied and that changes an operation with ties. */
@@ -29,8 +33,8 @@ export class Access {
   constructor(private readonly writer: Writer) {
     const rules: BatchRules<Group, boolean> = {
       send: (groups) => writer.commit(groups),
-      weigh: (group) =>
-        group.length === 1 ? weighWrite(group[0] as Write) : group.reduce((sum, write) => sum + weighWrite(write), 0),
+      weigh: weighGroup,
+      isEager: writer.isInMemory,
       admission: distinctRecords,
       inFlight: writer.commitsAtOnce,
     };
@@ -41,7 +45,12 @@ export class Access {
 
   /** Resolves to whether all of the writes applied. */
   commit(group: Group): Promise<boolean> {
-    return new Promise((resolve, reject) => this.submit({ input: withConsequences(group), resolve, reject }));
+    return this.commitAsIs(withConsequences(group));
+  }
+
+  /** For a group that has its consequences already. */
+  commitAsIs(group: Group): Promise<boolean> {
+    return new Promise((resolve, reject) => this.submit({ input: group, resolve, reject }));
   }
 
   /** For writes that have no conditions, and need not apply together. */
@@ -49,7 +58,7 @@ export class Access {
     for (const part of inParts(writes, BATCH_WRITES)) await this.commit(part);
   }
 
-  /** `commit` with no promise, for a group that has its consequences already. */
+  /** `commitAsIs` with no promise. */
   submit(call: Call<Group, boolean>): void {
     const group = call.input;
     const batcher = group.some(isContested) ? this.#contested : this.#commits;
@@ -117,7 +126,8 @@ function isFresh({ kind, before, after }: Write): boolean {
   return kind === undefined && !before && after?.id === after?.position;
 }
 
-function distinctRecords(): (group: Group) => boolean {
+/** Admits groups to a batch for as long as no two write the same record. */
+export function distinctRecords(): (group: Group) => boolean {
   const taken = new Set<string>();
   const nameOf = (write: Write): string => (write.kind === undefined ? write.key : `${write.kind}\t${write.key}`);
   return (group) => {

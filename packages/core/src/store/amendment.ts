@@ -6,8 +6,13 @@ import type { Group } from './contract.ts';
 import { type Persistence, pauseOrThrow, persistently } from './persistence.ts';
 import { updateRow } from './writes.ts';
 
-/** Gives the row that should follow, or a group that begins with its write, or undefined to leave it as it is. */
-export type Decide = (row: Row) => Row | Group | undefined;
+/**
+ * Gives the row that should follow, or a group that begins with its write, or undefined to leave it as it is.
+ *
+ * After a lost race, `tried` is the row that was to be written. That write may have applied after all: if its reply was
+ * lost and another process then changed the row, its token is gone, and only the row's contents show it.
+ */
+export type Decide = (row: Row, tried?: Row) => Row | Group | undefined;
 
 /** One call of `StoreClient.amend`. Every claim and ending is one, so it is an object and not a chain of promises. */
 export class Amendment implements Call<Group, boolean> {
@@ -21,8 +26,8 @@ export class Amendment implements Call<Group, boolean> {
     private readonly fail: (error: unknown) => void,
   ) {}
 
-  tryOn(row: Row | undefined): void {
-    const next = row && this.decide(row);
+  tryOn(row: Row | undefined, tried?: Row): void {
+    const next = row && this.decide(row, tried);
     if (row && next) {
       this.input = withConsequences('id' in next ? [updateRow(row, next)] : next);
       this.access.submit(this);
@@ -34,7 +39,7 @@ export class Amendment implements Call<Group, boolean> {
     if (won) this.done(written);
     else
       persistently(this.persistence, () => this.access.readOne(written.id))
-        .then((row) => this.tryOn(row))
+        .then((row) => this.tryOn(row, written))
         .catch(this.fail);
   }
 

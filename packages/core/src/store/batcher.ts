@@ -7,6 +7,8 @@ export interface BatchRules<In, Out> {
   admission?(): (input: In) => boolean;
   /** How many batches may be under way. Default 2. With 1, batches never race each other. */
   readonly inFlight?: number;
+  /** Sends without waiting for `process.nextTick`, which a test's fake timers may have stopped. */
+  readonly isEager?: boolean;
 }
 
 export interface Call<In, Out> {
@@ -51,7 +53,7 @@ export class Batcher<In, Out> {
     if (this.#planned || this.#batches === this.#inFlight) return;
     this.#planned = true;
     // A tick queued from a microtask runs after all the others, so each caller that is ready gets in.
-    void RESOLVED.then(this.#flushOnTick);
+    void RESOLVED.then(this.#rules.isEager ? this.#flush : this.#flushOnTick);
   }
 
   readonly #flushOnTick = (): void => process.nextTick(this.#flush);

@@ -86,6 +86,8 @@ export type Packed = string | object;
 export interface Writer {
   /** How many commits are worth having under way at once. Default 2. */
   readonly commitsAtOnce?: number;
+  /** Set by the test kit's store, which has no round trips to share and must work under fake timers. */
+  readonly isInMemory?: boolean;
   /** The rows, in the order of their ids. */
   read(ids: readonly string[]): Promise<(Row | undefined)[]>;
   entries(kind: string, keys: readonly string[]): Promise<(Entry | undefined)[]>;

@@ -3,11 +3,17 @@ import type { Outage } from '../outage.ts';
 import { sleep } from '../time/waiting.ts';
 
 const RETRY_MS = 200;
+const BRIEF_MS = 2000;
 
 /** Makes calls go on through an outage, until the signal aborts. */
 export interface Persistence {
   readonly signal: AbortSignal;
-  readonly outage: Outage;
+  readonly outage?: Outage;
+}
+
+/** For a call of the API, whose caller must hear of an outage before long. */
+export function briefPersistence(): Persistence {
+  return { signal: AbortSignal.timeout(BRIEF_MS) };
 }
 
 export async function persistently<T>(persistence: Persistence | undefined, call: () => Promise<T>): Promise<T> {
@@ -22,6 +28,6 @@ export async function persistently<T>(persistence: Persistence | undefined, call
 
 export async function pauseOrThrow(error: unknown, persistence: Persistence | undefined): Promise<void> {
   if (!persistence || persistence.signal.aborted || hasCode(error, 'NOT_FOUND')) throw error;
-  persistence.outage.report(error);
+  persistence.outage?.report(error);
   await sleep(RETRY_MS, persistence.signal);
 }

@@ -1,5 +1,6 @@
 import type { Logger } from '../logger.ts';
 import { Outage } from '../outage.ts';
+import { clearTimeout, performance, setTimeout } from './timers.ts';
 import { LONGEST_TIMER } from './waiting.ts';
 
 const RETRY_MS = 400;

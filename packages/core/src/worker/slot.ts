@@ -5,6 +5,7 @@ import { type Runner, TICK_MS } from '../running/runner.ts';
 import { type Row, UNKNOWN_TO_WORKER } from '../state/row.ts';
 import { annotate, type Ending } from '../state/transitions.ts';
 import { updateRow } from '../store/writes.ts';
+import { performance } from '../time/timers.ts';
 import { LONG_RUN_MS, type Paces, pieceSize, shouldHandBack, type Turnover } from './hand-back.ts';
 import type { HeldJob } from './held-job.ts';
 import type { Strangers } from './strangers.ts';

@@ -29,6 +29,10 @@ export class SqliteDatabase implements Database {
     return database;
   }
 
+  get isInMemory(): boolean {
+    return this.file.connection.memory;
+  }
+
   table(name: string): string {
     return `${this.prefix}_${name}`;
   }
