@@ -9,6 +9,7 @@ const PACKAGES = {
   initdb: { apt: 'postgresql', brew: 'postgresql@17' },
   pgbouncer: { apt: 'pgbouncer', brew: 'pgbouncer' },
   openssl: { apt: 'openssl', brew: 'openssl' },
+  faketime: { apt: 'faketime', brew: 'libfaketime' },
   // Homebrew has Chromium only as an application, which `locate` knows to look for.
   chromium: { apt: 'chromium', brew: 'chromium' },
   // macOS always has these two.

@@ -1,7 +1,6 @@
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
-import { ticksDue } from '../../packages/core/src/recurring/ticks.ts';
-import { parseCron } from '../../packages/core/src/time/cron.ts';
+import { z } from 'zod';
 import { appOn, countsReach, define, gate, runningApp } from '../support/apps.ts';
 import { BACKENDS, REDIS } from '../support/backends.ts';
 import { deployment } from '../support/processes.ts';
@@ -21,6 +20,40 @@ describe.each(BACKENDS)('schedules on $name', ({ fresh }) => {
     await countsReach(app, { scheduled: 0, waiting: 0, queued: 0, running: 0 });
     const ticks = await ticksOf(app);
     expect(ticks).toEqual(ticks.map((_, index) => ticks[0] - (ticks[0] % 1000) + index * 1000));
+  });
+
+  it('keep only their last tick while no worker runs, or all if missed says so', async () => {
+    const options = {
+      last: {},
+      overlapping: { overlap: true },
+      limited: { limit: { concurrency: 1 } },
+      all: { missed: 'all' },
+    };
+    const classes = Object.entries(options).map(([name, own]) => define(name, { cron: EVERY_SECOND, ...own }));
+    const app = appOn(fresh(), classes);
+    await app.operator().start();
+    await expect.poll(async () => (await app.counts({ name: 'all' })).waiting).toBeGreaterThanOrEqual(3);
+    for (const Class of classes) await app.unrepeat(Class, { key: null });
+    await app.worker().start();
+    await countsReach(app, { scheduled: 0, waiting: 0, queued: 0, running: 0 });
+    for (const name of ['last', 'overlapping', 'limited']) {
+      const [newest, ...earlier] = (await app.list({ name })).items.sort((a, b) => b.tick - a.tick);
+      expect([newest.state, ...new Set(earlier.map(({ state }) => state))]).toEqual(['finished', 'canceled']);
+    }
+    expect(await app.counts({ name: 'all' })).toMatchObject({ canceled: 0 });
+  });
+
+  it('go on beside one whose schema never settles', async () => {
+    let hangs = false;
+    const Hanging = define('hanging', {
+      payload: z.any().refine(() => (hangs ? new Promise(() => {}) : Promise.resolve(true))),
+    });
+    const Task = define('task', { cron: EVERY_SECOND });
+    const app = appOn(fresh(), [Hanging, Task], { lease: 400 });
+    await app.repeat(Hanging, { cron: EVERY_SECOND });
+    hangs = true;
+    await Promise.all([app.operator().start(), app.worker().start()]);
+    await expect.poll(async () => (await app.counts({ name: Task })).finished).toBeGreaterThan(1);
   });
 
   it('follow a deploy, which an old Operator does not undo', async () => {
@@ -63,14 +96,22 @@ describe('ticks', () => {
   });
 
   it.each([
-    ['last', 210, [3], 4],
-    ['all', 210, [0, 1, 2, 3], 4],
-    ['skip', 210, [], 4],
-    ['skip', 181, [3], 4],
-    ['last', 1_000_000, [16_666], 16_667],
-  ])('that were missed are dealt with as %s says, %i minutes on', (missed, minutes, hours, next) => {
-    const due = ticksDue(parseCron('@hourly'), missed, 0, minutes * 60_000);
-    expect(due).toEqual({ ticks: hours.map((hour) => hour * 3_600_000), next: next * 3_600_000 });
+    ['last', ['02:00']],
+    ['skip', []],
+    ['all', ['01:00', '02:00']],
+  ])('that pass while their queue is paused are dealt with as %s says', async (missed, expected) => {
+    const ran = [];
+    const Task = define('task', {
+      cron: '@hourly',
+      missed,
+      run: ({ tick }) => ran.push(tick.toISOString().slice(11, 16)),
+    });
+    const app = createTestApp({ operations: [Task], now: '2030-01-01T00:00Z' });
+    await app.queues.pause('default');
+    await app.advance('150m');
+    await app.queues.resume('default');
+    await app.drain();
+    expect(ran).toEqual(expected);
   });
 
   it('stay the same on a retry', async () => {

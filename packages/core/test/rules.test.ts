@@ -28,7 +28,7 @@ const attempt = (scheduled, kind) =>
 describe('the state machine', () => {
   it.each([
     [['threw'], {}, { state: 'scheduled', shouldRunAt: 110, failures: 1 }],
-    [['threw', 'threw', 'threw'], {}, { state: 'failed', finishedAt: 100, attempts: 3 }],
+    [['threw', 'threw', 'threw'], { tries: 3 }, { state: 'failed', finishedAt: 100, attempts: 3 }],
     [['failed'], {}, { state: 'failed', failures: 1 }],
     [['postponed', 'postponed'], { tries: 1 }, { state: 'scheduled', shouldRunAt: 107, failures: 0, attempts: 2 }],
     [['interrupted', 'interrupted', 'interrupted'], { tries: 1 }, { state: 'scheduled', shouldRunAt: 5, crashes: 0 }],

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { ticksDue } from '../src/recurring/ticks.ts';
 import { StoreClock } from '../src/time/clock.ts';
-import { parseCron } from '../src/time/cron.ts';
+import { cronOf } from '../src/time/cron.ts';
 import { parseDuration } from '../src/time/duration.ts';
 import { parseWhen } from '../src/time/when.ts';
 
@@ -77,22 +78,16 @@ describe('a time', () => {
   });
 });
 
-describe('a cron expression in New York', () => {
-  function ticks(expression, from, until) {
-    const next = parseCron(expression, 'america/new_york');
-    const found = [];
-    for (let at = next(Date.parse(from) - 1); at < Date.parse(until); at = next(at))
-      found.push(new Date(at).toISOString().slice(11, 16));
-    return found;
-  }
-
-  it('ticks once in the hour that comes twice, unless it ticks every hour', () => {
-    expect(ticks('30 1 * * *', '2027-11-07T00:00Z', '2027-11-08T00:00Z')).toEqual(['05:30']);
-    expect(ticks('*/15 * * * *', '2027-11-07T05:00Z', '2027-11-07T07:00Z')).toHaveLength(8);
-  });
-
-  it('ticks once for a time that is skipped', () => {
-    expect(ticks('30 2 * * *', '2027-03-14T00:00Z', '2027-03-15T00:00Z')).toEqual(['07:30']);
+describe('ticks', () => {
+  it.each([
+    ['last', 210, [3], 4],
+    ['all', 210, [0, 1, 2, 3], 4],
+    ['skip', 210, [], 4],
+    ['skip', 181, [3], 4],
+    ['last', 1_000_000, [16_666], 16_667],
+  ])('that were missed are dealt with as %s says, %i minutes on', (missed, minutes, hours, next) => {
+    const due = ticksDue(cronOf({ cron: '@hourly', timezone: 'UTC' }), missed, 0, minutes * 60_000, 100);
+    expect(due).toEqual({ ticks: hours.map((hour) => hour * 3_600_000), next: next * 3_600_000 });
   });
 });
 

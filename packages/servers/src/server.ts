@@ -53,12 +53,12 @@ export class Server {
     private readonly launch: Launch,
   ) {}
 
-  async start(): Promise<this> {
+  async start(env: Record<string, string> = {}): Promise<this> {
     const { program, args, ready, user } = this.launch;
     const child = spawn(program, args, {
       ...user,
       cwd: this.folder,
-      env: { ...process.env, LC_ALL: 'C' },
+      env: { ...process.env, LC_ALL: 'C', ...env },
       stdio: ['ignore', 'pipe', 'pipe'],
     });
     this.#process = child;

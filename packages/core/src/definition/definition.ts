@@ -93,6 +93,10 @@ export function define(Class: OperationClass, options: OperationOptions, isContr
     throw invalid(`key in ${label}`, key, 'must be a function: (payload) => payload.userId.');
   const fixedTags = tags === undefined || typeof tags === 'function' ? undefined : checkTags(`tags in ${label}`, tags);
   const lineage = parseLineage(options, label);
+  const isRecurring = RECURRENCE_OPTIONS.some(
+    (option) => options[option] !== undefined && !(option === 'timezone' && options.window),
+  );
+  const recurrence = isRecurring ? parseRecurrence(options, label) : undefined;
   const own = {
     name,
     version: lineage.version,
@@ -103,7 +107,11 @@ export function define(Class: OperationClass, options: OperationOptions, isContr
     label,
     names: [...new Set([name, ...lineage.formerNames])],
     isContract,
-    policy: applyOptions({ ...DEFAULT_POLICY, ...own }, withZone(options, options.timezone), label),
+    policy: applyOptions(
+      { ...DEFAULT_POLICY, ...own },
+      withZone(options, recurrence?.timezone ?? options.timezone),
+      label,
+    ),
     schema,
     lineage,
     tagsOf: typeof tags === 'function' ? tags : fixedTags && ((): string[] => fixedTags),
@@ -111,10 +119,6 @@ export function define(Class: OperationClass, options: OperationOptions, isContr
     keyRules: parseKeyRules(DEFAULT_KEY_RULES, options, label),
     groupOf: limit?.by,
     expires: expires === undefined ? undefined : { delay: parseDuration(`expires in ${label}`, expires) },
-    recurrence: RECURRENCE_OPTIONS.some(
-      (option) => options[option] !== undefined && !(option === 'timezone' && options.window),
-    )
-      ? parseRecurrence(options, label)
-      : undefined,
+    recurrence,
   };
 }

@@ -1,5 +1,6 @@
 import { OperantError } from '../errors.ts';
 import { lastPass, RECENT_PASS_MS } from '../leases/last-pass.ts';
+import { diagnoseSchedules } from '../recurring/diagnose.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Finding, Store } from '../store/contract.ts';
 import { formatDuration, SECOND } from '../time/duration.ts';
@@ -26,6 +27,7 @@ export async function diagnose(runtime: Runtime): Promise<Finding[]> {
       ...(await store.reader.diagnose()),
       ...(await checkTiming(store)),
       ...checkProcesses(await status(runtime), (await lastPass(client))?.data.once ?? false),
+      ...(await diagnoseSchedules(client)),
       ...(await auditPayloads(await runtime.registry.discover(), client)),
     ];
   };

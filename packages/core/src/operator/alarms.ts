@@ -4,7 +4,7 @@ import { freeKey } from '../keys/holders.ts';
 import { namesOf } from '../keys/lookup.ts';
 import { limiterOf } from '../limits/limiter.ts';
 import type { ScheduleData } from '../recurring/entries.ts';
-import { fire } from '../recurring/fire.ts';
+import { fireAll } from '../recurring/fire.ts';
 import type { Host } from '../running/context.ts';
 import { BATCH_WRITES } from '../store/access.ts';
 import { ALARMS, type Entry } from '../store/contract.ts';
@@ -19,8 +19,7 @@ type Handler = (host: Host, entries: Entry[], until: number) => Promise<unknown>
 const HANDLERS: Record<(typeof ALARMS)[number], Handler> = {
   deadline: ({ runtime, client }, entries) => Promise.all(entries.map((entry) => expire(runtime, client, entry))),
   chore: (host, entries) => doChores(host, entries as Entry<Chore>[]),
-  schedule: ({ runtime, client }, entries, until) =>
-    Promise.all(entries.map((entry) => fire(runtime, client, entry as Entry<ScheduleData>, until))),
+  schedule: ({ runtime, client }, entries, until) => fireAll(runtime, client, entries as Entry<ScheduleData>[], until),
   limit: ({ runtime }, entries) => Promise.all(entries.map(({ key }) => limiterOf(runtime).review(key, false))),
 };
 

@@ -1,5 +1,6 @@
 import { linesToReview } from '../limits/groups.ts';
 import { limiterOf } from '../limits/limiter.ts';
+import { rewindSchedules } from '../recurring/rewind.ts';
 import { putSchedule, removeSchedule } from '../recurring/schedules.ts';
 import type { Host } from '../running/context.ts';
 
@@ -12,6 +13,7 @@ export async function applyDeploy({ runtime, client }: Host): Promise<void> {
         : removeSchedule(client, definition.names, null),
     ),
   );
+  await rewindSchedules(client, true);
   await Promise.all(
     (await linesToReview(runtime.registry, client)).map((line) => limiterOf(runtime).review(line, false)),
   );

@@ -1,6 +1,7 @@
 import { recoverLapsedClaims } from '../claims/entries.ts';
 import { notePass } from '../leases/last-pass.ts';
 import { Lease } from '../leases/lease.ts';
+import { recoverFromClockStep } from '../recovery/clock-step.ts';
 import { recoverLapsedLeases } from '../recovery/lapsed-leases.ts';
 import { recoverLostJobs } from '../recovery/lost-jobs.ts';
 import { ALARMS } from '../store/contract.ts';
@@ -25,7 +26,7 @@ export class Duty {
   readonly #alarms: Loop[];
   readonly #unsubscribe: (() => void) | undefined;
   #notedAt = -Infinity;
-  #tick: number | undefined;
+  #tick = Infinity;
 
   private constructor(
     private readonly station: Station,
@@ -96,6 +97,7 @@ export class Duty {
     if (wait < POLL_MS * 2) for (const loop of this.#alarms) loop.wake(wait > 0 ? wait + 2 : 0);
     if (performance.now() - this.#notedAt > NOTE_EVERY_MS) {
       this.#notedAt = performance.now();
+      await recoverFromClockStep(this.station);
       await notePass(client, false);
     }
     return Math.min(blocked || !queueing.outbox.isEmpty ? RESEND_MS : POLL_MS, (next ?? Infinity) - client.clock.now());
@@ -105,8 +107,10 @@ export class Duty {
   async #queueOnTick(cron: Cron, signal: AbortSignal): Promise<number> {
     const { client } = this.station;
     await client.clock.sync();
-    this.#tick ??= cron(client.clock.now());
+    // The clock may have been put back since the tick was worked out.
+    this.#tick = Math.min(this.#tick, cron(client.clock.now()));
     if (client.clock.now() >= this.#tick) {
+      await recoverFromClockStep(this.station);
       await queueDue(this.station, client.clock.now(), signal);
       await notePass(client, false);
       this.#tick = cron(client.clock.now());

@@ -2,7 +2,8 @@ import { invalid } from '../errors.ts';
 import { checkKeys } from '../input/checks.ts';
 import { Lifecycle, type Startable } from '../lifecycle.ts';
 import type { Runtime } from '../runtime.ts';
-import { type Cron, parseCron } from '../time/cron.ts';
+import { checkCron } from '../time/check-cron.ts';
+import { type Cron, cronOf } from '../time/cron.ts';
 import { Lazy } from '../time/waiting.ts';
 import { Duty } from './duty.ts';
 import { openStation, type PassResult, passOnce } from './pass.ts';
@@ -33,7 +34,7 @@ export class OperatorService extends Lifecycle<Duty> implements Operator {
       throw invalid('timezone', options.timezone, 'it applies only to a cron expression, and there is none.');
     }
     this.#expression = options.cron;
-    this.#cron = options.cron === undefined ? undefined : parseCron(options.cron, options.timezone);
+    this.#cron = options.cron === undefined ? undefined : cronOf(checkCron(options.cron, options.timezone));
   }
 
   queue(): Promise<PassResult> {

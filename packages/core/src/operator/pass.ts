@@ -2,6 +2,7 @@ import { recoverLapsedClaims } from '../claims/entries.ts';
 import { injectorOf } from '../injection/injector.ts';
 import { notePass } from '../leases/last-pass.ts';
 import { limiterOf } from '../limits/limiter.ts';
+import { recoverFromClockStep } from '../recovery/clock-step.ts';
 import { recoverLapsedLeases } from '../recovery/lapsed-leases.ts';
 import { recoverLostJobs } from '../recovery/lost-jobs.ts';
 import type { Host } from '../running/context.ts';
@@ -57,6 +58,7 @@ export async function queueDue(station: Station, until: number, signal?: AbortSi
 /** All of an Operator's work, once. Due work goes first, since recovery may have to sit out a grace. */
 export async function passOnce(station: Station): Promise<PassResult> {
   const { client, transport } = station;
+  await recoverFromClockStep(station);
   const until = await client.store.now();
   const counts = await queueDue(station, until);
   const recovered =

@@ -1,13 +1,13 @@
 import { invalid } from '../errors.ts';
 import { checkChoice } from '../input/checks.ts';
-import { checkTimezone, parseCron } from '../time/cron.ts';
+import { checkCron } from '../time/check-cron.ts';
 
 export interface RecurrenceOptions {
   /** Makes an operation at each tick: five fields, or six with seconds first. */
   cron?: string;
   /** The IANA zone of `cron`. Default UTC. */
   timezone?: string;
-  /** Of the ticks that passed with no Operator: run the `'last'`, run `'all'`, or `'skip'` them. Default `'last'`. */
+  /** Of the ticks that passed with no Operator, or no worker: run the `'last'`, run `'all'`, or `'skip'` them. Default `'last'`. */
   missed?: 'last' | 'all' | 'skip';
   /** Lets a run start while an earlier one of the schedule is still going. Default false. */
   overlap?: boolean;
@@ -18,7 +18,7 @@ export const RECURRENCE_OPTIONS = ['cron', 'timezone', 'missed', 'overlap'] as c
 export type Recurrence = Readonly<Required<RecurrenceOptions>>;
 
 export function parseRecurrence(
-  { cron, timezone = 'UTC', missed = 'last', overlap = false }: RecurrenceOptions,
+  { cron, timezone, missed = 'last', overlap = false }: RecurrenceOptions,
   where: string,
 ): Recurrence {
   if (cron === undefined)
@@ -27,11 +27,9 @@ export function parseRecurrence(
       cron,
       "a schedule needs one, such as '0 9 * * *', and timezone, missed and overlap need a schedule.",
     );
-  parseCron(cron, timezone);
   if (typeof overlap !== 'boolean') throw invalid(`overlap in ${where}`, overlap, 'must be true or false.');
   return {
-    cron: (cron as string).trim().replace(/\s+/g, ' '),
-    timezone: checkTimezone(timezone),
+    ...checkCron(cron, timezone),
     missed: checkChoice(`missed in ${where}`, missed, ['last', 'all', 'skip']),
     overlap,
   };

@@ -10,13 +10,14 @@ import { encodePolicy } from '../state/policy.ts';
 import type { StoreClient } from '../store/client.ts';
 import type { Entry, EntryWrite } from '../store/contract.ts';
 import { deleteEntry, keyFor, putEntry } from '../store/writes.ts';
-import { parseCron } from '../time/cron.ts';
+import { cronOf } from '../time/cron.ts';
 import { type Duration, parseDuration } from '../time/duration.ts';
 import { NOW } from '../time/when.ts';
 import { decode } from '../values/codec.ts';
 import { withZone } from '../windows/options.ts';
 import { SCHEDULE, type ScheduleData } from './entries.ts';
 import { parseRecurrence, RECURRENCE_OPTIONS, type Recurrence, type RecurrenceOptions } from './options.ts';
+import { rightfulTime } from './rewind.ts';
 
 export type RepeatOptions<Payload = unknown> = RecurrenceOptions &
   RunOptions & {
@@ -48,11 +49,11 @@ export interface SchedulePage {
 export async function repeat(client: StoreClient, definition: Definition, given: RepeatOptions): Promise<Schedule> {
   checkKeys('repeat()', given, ['key', 'payload', 'tags', 'expires', ...RECURRENCE_OPTIONS, ...RUN_OPTIONS]);
   const { key: own, payload, cron, timezone, missed, overlap, ...rest } = given;
-  const options = withZone(rest, timezone);
+  const recurrence = parseRecurrence({ cron, timezone, missed, overlap }, 'repeat()');
+  const options = withZone(rest, recurrence.timezone);
   if (Object.hasOwn(given, 'key') && own === undefined)
     throw invalid('key', undefined, 'must be a text. Leave it out for a single schedule.');
   if (options.expires !== undefined) parseDuration('expires', options.expires);
-  const recurrence = parseRecurrence({ cron, timezone, missed, overlap }, 'repeat()');
   const key = own ?? (definition.keyOf ? (await prepare(definition, NOW, payload, {})).ties?.key : '');
   return toSchedule(await putSchedule(client, definition, checkText('key', key), recurrence, payload, options));
 }
@@ -82,7 +83,7 @@ export async function putSchedule(
       last: earlier?.data.last,
     };
     const sameTimes = earlier?.data.cron === data.cron && earlier.data.timezone === data.timezone;
-    const at = sameTimes ? earlier.at : parseCron(data.cron, data.timezone)(client.clock.now());
+    const at = sameTimes ? await rightfulTime(client, earlier) : cronOf(data)(client.clock.now());
     const write = putEntry({ kind: SCHEDULE, key: keyFor(policy.name, key), at, data }, own);
     if (await client.commit([write, ...removals(former)])) return write.after as Entry<ScheduleData>;
   }

@@ -1,10 +1,12 @@
+import type { Row } from '../state/row.ts';
+import { end } from '../state/transitions.ts';
 import type { Cron } from '../time/cron.ts';
 import { SECOND } from '../time/duration.ts';
 import type { Recurrence } from './options.ts';
 
 /** A tick this late is still on time, since an Operator may pass only once a minute. */
 const ON_TIME_MS = 90 * SECOND;
-const MOST_AT_ONCE = 100;
+const MISSED = { kind: 'canceled', reason: 'It was missed: no worker served its queue before the next tick.' } as const;
 
 /** The ticks from `first` up to `now` that make an operation, and the tick to go on from. */
 export function ticksDue(
@@ -12,11 +14,12 @@ export function ticksDue(
   missed: Recurrence['missed'],
   first: number,
   now: number,
+  most: number,
 ): { ticks: number[]; next: number } {
   const ticks = [first];
   let next = cron(first);
   if (missed === 'all') {
-    for (; next <= now && ticks.length < MOST_AT_ONCE; next = cron(next)) ticks.push(next);
+    for (; next <= now && ticks.length < most; next = cron(next)) ticks.push(next);
     return { ticks, next };
   }
   let last = first;
@@ -32,4 +35,16 @@ function recentTick(cron: Cron, earliest: number, now: number): number {
     if (tick <= now) return tick;
   }
   return earliest;
+}
+
+/** Cancels a tick's operation that is due and has never started. One that is held, or waits for its window, stays. */
+export function asMissed(row: Row, now: number): Row | undefined {
+  const isDue = row.finishedAt === null && row.state !== 'held' && row.shouldRunAt <= now;
+  return isDue && row.attempts === 0 ? end(row, MISSED, now) : undefined;
+}
+
+/** Gives a tick's new operation a deadline, past which it would no longer be on time. */
+export function whileOnTime(row: Row): Row {
+  const deadline = Math.min(row.shouldRunAt + ON_TIME_MS, row.ties?.deadline ?? Infinity);
+  return { ...row, ties: { ...row.ties, expires: { delay: deadline - row.shouldRunAt }, deadline } };
 }

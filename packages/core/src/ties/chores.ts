@@ -4,7 +4,7 @@ import type { Ties } from '../state/ties.ts';
 import type { EntryWrite } from '../store/contract.ts';
 import { putEntry } from '../store/writes.ts';
 
-const CHORE = 'chore';
+export const CHORE = 'chore';
 
 /** Work that a write leaves for the Operator. It is stored with that write, and doing it twice does no harm. */
 export type Chore =

@@ -1,3 +1,6 @@
+/** A clock that goes back by more than this has been put right, and the times that it gave are corrected. */
+export const CLOCK_STEP_MS = 60_000;
+
 /** How long a reading is trusted. */
 const FRESH_MS = 5000;
 /** A reading whose round trip took longer is taken again. */

@@ -1,9 +1,9 @@
 import { invalid } from '../errors.ts';
 import { checkKeys } from '../input/checks.ts';
 import type { Window } from '../state/policy.ts';
-import { checkTimezone } from '../time/cron.ts';
 import { type Duration, parseDuration } from '../time/duration.ts';
 import { type Moment, parseWhen, type When } from '../time/when.ts';
+import { checkTimezone } from '../time/zones.ts';
 import { isPlainObject } from '../values/codec.ts';
 
 export interface WindowOptions {
