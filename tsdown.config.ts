@@ -18,10 +18,20 @@ const entry = {
   'client-postgres': 'packages/operant/src/client/postgres.ts',
   'client-sqlite': 'packages/operant/src/client/sqlite.ts',
 };
-const programs = { heartbeat: 'packages/operant/src/heartbeat.ts', cli: 'packages/cli/src/main.ts' };
+const programs = {
+  heartbeat: 'packages/operant/src/heartbeat.ts',
+  cli: 'packages/cli/src/main.ts',
+  'alias-hooks': 'packages/cli/src/typescript/alias-hooks.ts',
+};
 
 export default defineConfig([
-  { ...common, format: 'esm', entry: { ...entry, ...programs }, dts: { entry: Object.values(entry), eager: true } },
+  {
+    ...common,
+    format: 'esm',
+    copy: 'packages/cli/tsconfigs',
+    entry: { ...entry, ...programs },
+    dts: { entry: Object.values(entry), eager: true },
+  },
   // devalue is ESM only, and Jest cannot require that.
   { ...common, format: 'cjs', entry, dts: { eager: true }, deps: { alwaysBundle: ['devalue'] } },
 ]);

@@ -2,8 +2,8 @@ import { SpanStatusCode, trace } from '@opentelemetry/api';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { freePort, startRedis } from '@operant/servers';
 import { describe, expect, it } from 'vitest';
-import { appOn, countsReach, define, payloads, reaches, runningApp } from '../support/apps.ts';
-import { BACKENDS, owned } from '../support/backends.ts';
+import { aborted, appOn, countsReach, define, payloads, reaches, runningApp } from '../support/apps.ts';
+import { BACKENDS, owned, SQLITE } from '../support/backends.ts';
 import { deployment } from '../support/processes.ts';
 
 const exporter = new InMemorySpanExporter();
@@ -68,6 +68,47 @@ describe.each(BACKENDS)('observing on $name', (backend) => {
     expect(await hours()).toEqual([700, 0, 1]);
     expect([await app.rescheduleMany({ name: Task }, '90m'), await hours()]).toEqual([701, [0, 701, 0]]);
   });
+});
+
+it("gives spans the attributes of OpenTelemetry's messaging conventions", async () => {
+  exporter.reset();
+  const runs = {
+    fine: () => {},
+    throws: () => JSON.parse('{'),
+    fails: (op) => op.fail(new RangeError('no')),
+    slow: (op) => aborted(op.signal),
+  };
+  const Task = define('task', { tries: 1, timeout: 200, run: (op) => runs[op.payload](op) });
+  const app = await runningApp(SQLITE.fresh(), [Task]);
+  const { id } = await app.dispatch(Task, 'fine');
+  const failing = await app.scheduleMany(
+    Task,
+    ['throws', 'fails', 'slow'].map((payload) => ({ payload, queue: payload })),
+  );
+  await app.dispatch(Task, 'other', { id }).catch(() => {});
+  const attributes = (name) =>
+    exporter
+      .getFinishedSpans()
+      .filter((span) => span.name === name)
+      .map((span) => span.attributes);
+  await expect.poll(() => attributes('run task')).toHaveLength(4);
+
+  const send = {
+    'messaging.system': 'operant',
+    'messaging.operation.name': 'schedule',
+    'messaging.operation.type': 'send',
+    'operant.operation': 'task',
+  };
+  const single = { ...send, 'messaging.destination.name': 'default' };
+  expect(attributes('schedule task')).toEqual([
+    { ...single, 'messaging.message.id': id },
+    { ...send, 'messaging.batch.message_count': 3 },
+    { ...single, 'error.type': 'ID_CONFLICT' },
+  ]);
+  const runOf = (record) => attributes('run task').find((own) => own['messaging.message.id'] === record.id);
+  expect(
+    [{ id }, ...failing].map((record) => [runOf(record)['messaging.operation.name'], runOf(record)['error.type']]),
+  ).toEqual([undefined, 'SyntaxError', 'RangeError', 'TIMEOUT'].map((type) => ['run', type]));
 });
 
 describe('the monitor', () => {

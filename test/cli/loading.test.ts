@@ -61,6 +61,22 @@ describe('the config file', () => {
       'TypeScript with path aliases',
       { ...ESM, ...injected('@/users'), 'tsconfig.json': { compilerOptions: { paths: { '@/*': ['./services/*'] } } } },
     ],
+    ...[ESM, COMMONJS].map((manifest) => [
+      `TypeScript with aliases in a referenced project and in a package of its own, in ${JSON.stringify(manifest)}`,
+      {
+        ...manifest,
+        ...injected('@/users.js'),
+        'tsconfig.json': { files: [], references: [{ path: './tsconfig.node.json' }, { path: './tsconfig.app.json' }] },
+        'tsconfig.node.json': { include: ['vite.config.ts'] },
+        'tsconfig.app.json':
+          '// Comments are allowed.\n{ "compilerOptions": { "paths": { "@/*": ["./missing/*", "./services/*"] } }, "include": ["services"] }',
+        'services/users.ts': "export { Users } from '../library/index.js';",
+        'library/tsconfig.json': { compilerOptions: { baseUrl: '.', paths: { '@/*': ['./inner/*'] } } },
+        'library/index.ts': "export { Users } from '@/users';",
+        'library/inner/users.ts':
+          "import 'node:os'; import 'zod'; export class Users { name(): string { return 'Ada'; } }",
+      },
+    ]),
     ['.mjs', { ...COMMONJS, 'services/.keep': '', 'operant.config.mjs': plain(IMPORTS, 'export default') }],
     [
       'CommonJS',
@@ -83,6 +99,18 @@ describe('the config file', () => {
     await both.prints('Hello, Ada');
     expect(both.output()).not.toContain('"warn"');
     expect(existsSync(join(root, '.operant/operant.db'))).toBe(true);
+  });
+
+  it.each([
+    ['no tsconfig', injected()],
+    [
+      'a tsconfig that lacks the flags',
+      { ...injected('@/users'), 'tsconfig.json': { compilerOptions: { paths: { '@/*': ['./services/*'] } } } },
+    ],
+  ])('loads with %s where no temporary file can be written', async (_, files) => {
+    const env = { TMPDIR: '/no/such/folder' };
+    const { stdout, stderr } = await project({ ...ESM, ...files }).cli(['execute', 'hello'], { env }).exit;
+    expect(stdout + stderr).toContain('Hello, Ada');
   });
 
   it.each([

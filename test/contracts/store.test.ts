@@ -141,7 +141,7 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
     const other = row({ payload, priority: 5, at: 2000 });
     await put(...rows, other);
     const page = await store.due(EVERYTHING_DUE);
-    expect(page.rows).toEqual([...rows.slice(0, 5), other]);
+    expect(page.rows).toEqual([...rows.slice(0, 8), other]);
     expect(page.next).toBeLessThanOrEqual(1000);
   });
 
@@ -227,7 +227,7 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
       ['d', 9],
     ].map(([key, at]) => putEntry({ kind: 'k', key, at, data: { list: [] } }, undefined));
     await store.commit([writes, [putEntry({ kind: 'other', key: 'a', at: 1, data: 0 }, 'any')]]);
-    const keys = async (query) => (await store.scan('k', query)).map(({ key }) => key);
+    const keys = async (query) => (await store.scan('k', query)).entries.map(({ key }) => key);
     expect(await keys({ limit: 9 })).toEqual(['c', 'Z', 'a', 'b', 'd']);
     expect(await keys({ limit: 9, until: 2, after: { at: 2, key: 'Z' } })).toEqual(['a', 'b']);
     expect(await keys({ limit: 1, after: { at: 2, key: 'aa' } })).toEqual(['b']);

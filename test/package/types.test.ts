@@ -14,3 +14,12 @@ describe('the types', () => {
     expect(await compile({ ...files, 'package.json': { type } }, options)).toBe('');
   });
 });
+
+it('has types for every entry point where the resolver knows nothing of exports', async () => {
+  const { exports } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+  const entries = Object.keys(exports).filter((entry) => !entry.endsWith('.json'));
+  const main = entries.map((entry, n) => `export * as entry${n} from 'operant${entry.slice(1)}';`).join('\n');
+  // It is what "module": "commonjs" implies up to TypeScript 5.
+  const options = { module: 'commonjs', moduleResolution: 'node10', ignoreDeprecations: '6.0' };
+  expect(await compile({ 'main.ts': main, 'package.json': {} }, options)).toBe('');
+});

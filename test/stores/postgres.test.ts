@@ -154,7 +154,7 @@ describe('the PostgreSQL store', () => {
 
 it('survives the loss of a connection that is checked out of a pool that BullMQ would make', async () => {
   const { store } = POSTGRES.fresh();
-  const pool = new pg.Pool(new PostgresServer(store).config);
+  const pool = new pg.Pool(new PostgresServer(store, 'operant').config);
   const client = await pool.connect();
   const ended = new Promise((resolve) => client.once('end', resolve));
   const { rows } = await client.query('SELECT pg_backend_pid() AS pid');

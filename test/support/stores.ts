@@ -7,6 +7,6 @@ export async function leftovers({ store: address, namespace }) {
   const store = await openStore(parseAddress('store', address), namespace, recordingLogger());
   const kinds = ['key', 'page', 'chore', 'deadline', 'limit'];
   return Promise.all(kinds.map((kind) => store.scan(kind, { limit: 10 })))
-    .then((pages) => pages.flat())
+    .then((pages) => pages.flatMap(({ entries }) => entries))
     .finally(() => store.close());
 }

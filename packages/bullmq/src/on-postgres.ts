@@ -12,8 +12,8 @@ import { type Backend, type BullQueue, type BullWorker, STREAMS } from './backen
 import { BullTransport } from './transport.ts';
 
 export async function openBullOnPostgres(url: string, namespace: string, lease: number): Promise<Transport> {
-  const server = new PostgresServer(url);
   const schema = `${identifierOf(namespace)}_bullmq`;
+  const server = new PostgresServer(url, schema);
   const pool = server.createPool(1);
   const guard = <T>(call: Promise<T>): Promise<T> =>
     call.catch((error: unknown) => {

@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type App, describeThrown, OperantError } from '@operant/core';
 import { CONFIG_FILES, findUp } from '@operant/operant/address';
-import { enableTypeScript } from './typescript.ts';
+import { enableTypeScript } from './typescript/loader.ts';
 
 export function findConfig(given: string | undefined): string | undefined {
   if (given === undefined) return findUp(CONFIG_FILES);
@@ -18,8 +18,7 @@ export function noConfig(): OperantError {
 
 export async function loadConfig(path: string): Promise<App> {
   // The loader costs time and memory, which a project in plain JavaScript is spared.
-  if (path.endsWith('ts') || /[.{,][cm]?ts['",}]/.test(readFileSync(path, 'utf8')))
-    await enableTypeScript(dirname(path));
+  if (path.endsWith('ts') || /[.{,][cm]?ts['",}]/.test(readFileSync(path, 'utf8'))) await enableTypeScript(path);
   // The app finds its project from the working folder, and must find the config's wherever the command was typed.
   const typedIn = process.cwd();
   process.chdir(dirname(path));

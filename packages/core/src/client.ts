@@ -16,6 +16,7 @@ import type { OperationClass } from './definition/operation.ts';
 import { dependenciesOf } from './dependencies/records.ts';
 import type { EventName, Listener } from './events.ts';
 import { checkInteger, checkKeys } from './input/checks.ts';
+import { LIMITS } from './input/limits.ts';
 import type { Filter } from './inspection/filter.ts';
 import { type HistogramOptions, histogram } from './inspection/histogram.ts';
 import { type Counts, counts, type ListOptions, type ListPage, list } from './inspection/list.ts';
@@ -77,9 +78,14 @@ export class Client extends Producer {
     });
   }
 
-  /** The steps that an operation has done, in order. */
-  steps(id: string): Promise<Step[]> {
-    return runtimeOf(this).withStore(async (client) => stepsOf(client, await requireById(runtimeOf(this), id)));
+  /** The steps that an operation has done, in order. Default: all. */
+  steps(id: string, options: { offset?: number; limit?: number } = {}): Promise<Step[]> {
+    return runtimeOf(this).withStore(async (client) => {
+      checkKeys('steps()', options, ['offset', 'limit']);
+      const offset = checkInteger('offset', options.offset ?? 0, 0, Infinity);
+      const limit = checkInteger('limit', options.limit ?? LIMITS.steps, 1, Infinity);
+      return stepsOf(client, await requireById(runtimeOf(this), id), offset, limit);
+    });
   }
 
   /** By state; within it, scheduled operations soonest first and ended ones newest first. */

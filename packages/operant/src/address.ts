@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { OperantError } from '@operant/core';
 import { checkRedisAddress, describeRedis, parseRedisUrl, type RedisAddress } from '@operant/redis/address';
-import { describePostgres } from '@operant/sql/postgres/address';
+import { describePostgres, parsePostgresUrl } from '@operant/sql/postgres/address';
 
 /** `redis://`, `rediss://`, `postgres://`, `sqlite:path`, or ioredis options. */
 export type AddressOption = string | URL | RedisAddress;
@@ -32,12 +32,11 @@ export function parseAddress(subject: string, option: AddressOption | undefined)
   }
   if (!/^(rediss?|postgres(ql)?):\/\//i.test(text))
     throw refuse('must begin with redis://, rediss://, postgres:// or sqlite:');
-  const url = URL.parse(text);
+  const postgres = /^postgres/i.test(text) ? parsePostgresUrl(text) : undefined;
+  const url = postgres?.url ?? URL.parse(text);
   if (!url || url.hash || url.pathname.includes('@') || /^\?[^=]*@/.test(url.search))
     throw refuse('is not a valid URL. Check the port, and percent-encode any of / ? # @ in the password.');
-  return url.protocol.startsWith('redis')
-    ? { kind: 'redis', redis: parseRedisUrl(subject, url) }
-    : { kind: 'postgres', url: url.href };
+  return postgres ? { kind: 'postgres', url: postgres.href } : { kind: 'redis', redis: parseRedisUrl(subject, url) };
 }
 
 /** For messages. It holds no credentials. */

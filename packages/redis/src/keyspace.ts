@@ -1,14 +1,17 @@
-import type { Entry, EntryQuery, LaneQuery, Mark, Row, State } from '@operant/core';
-import { inParts, inRuns } from '@operant/core';
+import type { Entry, EntryPage, EntryQuery, LaneQuery, Mark, Row, State } from '@operant/core';
+import { fitting, inParts, inRuns } from '@operant/core';
 import type { Arguments } from './arguments.ts';
 import type { Connection, Script } from './connection.ts';
-import { decodeEntry, lengthElsewhere, type PackedRow, unpackRows } from './layout.ts';
+import { decodeEntry, lengthElsewhere, lengthWithPayload, type PackedRow, unpackRows } from './layout.ts';
 import { CLAIMS } from './scripts/claims.ts';
 import { ENTRIES, RANGE } from './scripts/range.ts';
+import { SIZES } from './scripts/sizes.ts';
 
 /** No single read may hold up the server. */
 const MANY_ROWS = 1000;
 const MANY_CHARACTERS = 500_000;
+/** This many rows of the largest size are about the budget of a read, so they need no measuring. */
+const FEW_ROWS = 5;
 
 /** The reads of one namespace, which the store and its reader share. */
 export class Keyspace {
@@ -25,8 +28,15 @@ export class Keyspace {
     return unpackRows(ids, await this.packedRows(ids));
   }
 
+  /** It ends early at the budget of a read. A row's text is measured first, and says how large its payload is. */
   async packedRows(ids: readonly string[], isRepeat = false): Promise<(PackedRow | null)[]> {
-    return this.withPayloads(ids, await this.bareTexts(ids), isRepeat);
+    const sizes = ids.length > FEW_ROWS ? await this.sizes(ids) : [];
+    const texts = await this.bareTexts(fitting(ids, (_, index) => sizes[index] ?? 0));
+    return this.withPayloads(ids, fitting(texts, lengthWithPayload), isRepeat);
+  }
+
+  async sizes(ids: readonly string[]): Promise<number[]> {
+    return (await Promise.all([...inParts(ids, MANY_ROWS)].map((some) => this.run<number[]>(SIZES, some)))).flat();
   }
 
   /** The texts of rows, without their large payloads. */
@@ -71,10 +81,11 @@ export class Keyspace {
   async scan(
     kind: string,
     { until = Number.MAX_SAFE_INTEGER, after = { at: -1, key: '' }, limit }: EntryQuery,
-  ): Promise<Entry[]> {
+  ): Promise<EntryPage> {
     const query = ['up', limit, until, kind, after.at, after.key];
-    const [keys, texts] = await this.run<[string[], string[]]>(ENTRIES, query);
-    return texts.map((text, index) => decodeEntry(kind, keys[index] as string, text));
+    const [keys, texts, found] = await this.run<[string[], string[], number]>(ENTRIES, query);
+    const entries = texts.map((text, index) => decodeEntry(kind, keys[index] as string, text));
+    return { entries, next: found === limit || entries.length < found ? entries.at(-1) : undefined };
   }
 
   async claims(lease?: string): Promise<Map<string, string[]>> {

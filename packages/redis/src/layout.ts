@@ -41,6 +41,10 @@ export function lengthElsewhere(text: string | null | undefined): number {
   return text?.endsWith(ELSEWHERE) ? Number(text.slice(text.lastIndexOf('\t') + 1, -1)) : 0;
 }
 
+export function lengthWithPayload(text: string | null | undefined): number {
+  return (text?.length ?? 0) + lengthElsewhere(text);
+}
+
 /** A large payload stays off the heap until its row is needed. */
 export type PackedRow = string | { readonly text: string; readonly payload: Buffer };
 

@@ -27,7 +27,7 @@ export class RedisReader implements Reader {
     const rows = await this.keyspace.rows(items.map(({ mark }) => idIn(mark.key)));
     return {
       items: items.flatMap(({ mark }, index) => (rows[index]?.state === state ? [{ row: rows[index], mark }] : [])),
-      next,
+      next: rows.length < items.length ? items[rows.length - 1]?.mark : next,
     };
   }
 

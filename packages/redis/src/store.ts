@@ -4,20 +4,22 @@ import {
   type DuePage,
   type DueQuery,
   type Entry,
+  type EntryPage,
   type EntryQuery,
+  fittingInTurns,
   type Group,
   inParts,
   type Logger,
+  READ_BYTES,
   type Replication,
   type Row,
   type Store,
-  withinBudget,
 } from '@operant/core';
 import { prefixOf, type RedisAddress } from './address.ts';
 import { CommitPlan } from './commit-plan.ts';
 import { Connection, script } from './connection.ts';
 import { Keyspace } from './keyspace.ts';
-import { FORMAT, lengthElsewhere, type PackedRow, unpackRow, unpackRows } from './layout.ts';
+import { FORMAT, lengthWithPayload, type PackedRow, unpackRow, unpackRows } from './layout.ts';
 import { RedisReader } from './reader.ts';
 import { Replicator } from './replicator.ts';
 import { COMMIT } from './scripts/commit.ts';
@@ -105,18 +107,24 @@ export class RedisStore implements Store {
   }
 
   async due({ until, limit, skipLanes }: DueQuery): Promise<DuePage> {
-    const [now, next, alarm, ids, sizes, texts] = await this.keyspace.run<
-      [number, number | '', number | '', string[], number[], string[]?]
+    const [now, next, alarm, ids, counts, bytes, texts] = await this.keyspace.run<
+      [number, number | '', number | '', string[], number[], number, string[]?]
     >(DUE, [until ?? '', limit, ...skipLanes]);
     // A row can change between the two reads.
     const isDue = (row: Row | undefined): row is Row =>
       row?.state === 'scheduled' && row.shouldRunAt <= Math.min(now, until ?? now);
-    const bare = texts ?? (await this.keyspace.bareTexts(ids));
     const indexes = [...ids.keys()];
-    const fitting = withinBudget(
-      sizes.map((size) => indexes.splice(0, size)),
-      (index) => lengthElsewhere(bare[index]),
-    );
+    let lanes = counts.map((count) => indexes.splice(0, count));
+    let bare: (string | null)[];
+    if (bytes < READ_BYTES) bare = texts ?? (await this.keyspace.bareTexts(ids));
+    else {
+      const sizes = await this.keyspace.sizes(ids);
+      lanes = fittingInTurns(lanes, (index) => sizes[index] ?? 0);
+      const found = await this.keyspace.bareTexts(lanes.flat().map((index) => ids[index] as string));
+      bare = [];
+      for (const [at, index] of lanes.flat().entries()) bare[index] = found[at] ?? null;
+    }
+    const fitting = ([] as number[]).concat(...fittingInTurns(lanes, (index) => lengthWithPayload(bare[index])));
     const taken = fitting.map((index) => ids[index] as string);
     const packed = await this.keyspace.withPayloads(
       taken,
@@ -126,7 +134,7 @@ export class RedisStore implements Store {
     // The script looks at only so many lanes, and those may all have turned out empty.
     const missed = ids.length > 0 || (next !== '' && next <= Math.min(now, until ?? now));
     if (rows.length === 0 && missed) return this.due({ until, limit, skipLanes });
-    const unread = fitting.length < ids.length ? 0 : next;
+    const unread = taken.length < ids.length ? 0 : next;
     return { now, next: unread === '' ? null : unread, alarm: alarm === '' ? null : alarm, rows };
   }
 
@@ -156,7 +164,7 @@ export class RedisStore implements Store {
     return (await Promise.all([...inParts(queries, LINES_AT_ONCE)].map(read))).flat();
   }
 
-  scan(kind: string, query: EntryQuery): Promise<Entry[]> {
+  scan(kind: string, query: EntryQuery): Promise<EntryPage> {
     return this.keyspace.scan(kind, query);
   }
 

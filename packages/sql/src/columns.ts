@@ -9,6 +9,7 @@ import {
   laneOf,
   listedAt,
   NONE,
+  READ_BYTES,
   type Row,
   rankInLine,
   STATES,
@@ -78,21 +79,32 @@ export const ENTRY: readonly Field<Entry>[] = [
 const READ =
   'id token policy position tags trace created_at state should_run_at queued_at started_at finished_at attempts failures crashes job lease result progress errors logs ties turn';
 
+/** The columns whose size a user decides. */
+const LARGE = ['payload', 'result', 'progress', 'errors', 'logs', 'tags', 'ties'];
+const SIZE = LARGE.map((name) => `coalesce(octet_length(${name}), 0)`).join(' + ');
+
 /** A row as one text. Both drivers take longer over two dozen columns than the database does to join them. */
-function rowWith(payload: string): string {
-  return `concat(${[...READ.split(' '), payload, "'=' || reason"].join(", '\t', ")}) AS row`;
+function joined(sourceOf: (column: string) => string): string {
+  return `concat(${[...`${READ} payload`.split(' ').map(sourceOf), "'=' || reason"].join(", '\t', ")})`;
 }
 
-export const ROW = rowWith('payload');
+export const ROW = `${joined((column) => column)} AS row`;
 
-/** With a large payload left out, and its length after a mark in its place. No encoded value begins so. */
-export const BARE_ROW = rowWith(
-  "CASE WHEN octet_length(payload) > 2000 THEN '>' || octet_length(payload) ELSE payload END",
-);
+/**
+ * Takes a size as its parameter. A larger row comes as an outline: without its large columns, and with a mark and its
+ * size in the place of its payload. No encoded value begins so. Both databases know a size without reading the value.
+ */
+export const ROW_OR_OUTLINE = `CASE WHEN ${SIZE} <= ? THEN ${joined((column) => column)}
+  ELSE ${joined((column) => (column === 'payload' ? `'>' || (${SIZE})` : LARGE.includes(column) ? "''" : column))} END AS row`;
 
-/** The length of a payload that was left out, or 0. */
-export function lengthLeftOut({ payload }: Row): number {
+/** For an outline, the size of its row. Otherwise 0. */
+export function sizeLeftOut({ payload }: Row): number {
   return payload.startsWith('>') ? Number(payload.slice(1)) : 0;
+}
+
+/** The largest size at which so many records can be read whole within the budget of a read. */
+export function shareOf(count: number): number {
+  return Math.floor(READ_BYTES / Math.max(count, 1));
 }
 
 export interface StoredRow {

@@ -1,4 +1,13 @@
-import { changesBody, type Entry, type Group, isAlarm, type Row, type Write } from '@operant/core';
+import {
+  changesBody,
+  type Entry,
+  type Group,
+  inParts,
+  isAlarm,
+  type Outcome,
+  type Row,
+  type Write,
+} from '@operant/core';
 import { BODY, ENTRY, type Field, STATE } from './columns.ts';
 import type { Session, Statement } from './database.ts';
 
@@ -32,9 +41,10 @@ export type ReadTokens = (writes: Write[]) => Promise<(string | undefined)[]>;
 
 /**
  * Each write is a conditional statement. If that leaves a group applied in part, the transaction is rolled
- * back and goes again without the groups that lost.
+ * back and goes again without the groups that lost. A batch that meets a locked row is halved until the groups that
+ * need that row stand alone.
  */
-export async function commit(database: Session, groups: readonly Group[], readTokens: ReadTokens): Promise<boolean[]> {
+export async function commit(database: Session, groups: readonly Group[], readTokens: ReadTokens): Promise<Outcome[]> {
   const lost = new Set<Group>();
   for (let open = groups; open.length > 0; ) {
     const statements = plan(open);
@@ -48,13 +58,23 @@ export async function commit(database: Session, groups: readonly Group[], readTo
       intact = losers.every((group) => group.every((write) => failed.has(write)));
       return intact;
     };
-    if (open.some(canApplyInPart)) await database.write(statements, judge);
-    else judge(await database.write(statements));
+    const isJudgedWithin = open.some(canApplyInPart);
+    const applied = await database.write(statements, isJudgedWithin ? judge : undefined);
+    if (applied === 'locked') return commitInHalves(database, groups, readTokens);
+    if (!isJudgedWithin) judge(applied);
     open = intact ? [] : open.filter((group) => !lost.has(group));
   }
   if (lost.size > 0) await forgiveRepeats(lost, readTokens);
   await announce(database, groups);
   return groups.map((group) => !lost.has(group));
+}
+
+async function commitInHalves(database: Session, groups: readonly Group[], readTokens: ReadTokens): Promise<Outcome[]> {
+  if (groups.length === 1) return ['locked'];
+  const outcomes: Outcome[] = [];
+  for (const half of inParts(groups, Math.ceil(groups.length / 2)))
+    outcomes.push(...(await commit(database, half, readTokens)));
+  return outcomes;
 }
 
 /** A group that lost to its own tokens was applied by an earlier call, whose reply did not arrive. */

@@ -43,9 +43,9 @@ export interface Session {
   query<Result>(sql: string, parameters?: readonly (Value | readonly string[])[]): Promise<Result[]>;
   /**
    * Runs statements in one transaction, and resolves to whether each row applied. It is rolled back unless `keep`,
-   * if there is one, accepts the outcome.
+   * if there is one, accepts the outcome. With 'locked', another transaction holds one of the rows, and nothing applied.
    */
-  write(statements: readonly Statement[], keep?: (applied: boolean[][]) => boolean): Promise<boolean[][]>;
+  write(statements: readonly Statement[], keep?: (applied: boolean[][]) => boolean): Promise<boolean[][] | 'locked'>;
   /** Tells listeners that work due at that time was written. */
   announce(at: number): Promise<void> | undefined;
 }
@@ -53,6 +53,8 @@ export interface Session {
 export interface Database extends Session {
   /** Runs one query for each list of parameters, in one call. */
   queryEach<Result>(sql: string, lists: readonly (readonly Value[])[]): Promise<Result[][]>;
+  /** Ends a query, and makes it pass over rows that another transaction holds, where that is worth its cost. */
+  readonly skipLocked?: string;
   listen(listener: (at: number) => void): () => void;
   /** The same database, through a user's transaction. */
   within?(transaction: unknown): Session;

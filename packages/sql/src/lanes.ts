@@ -1,5 +1,5 @@
 import { ALARMS, listedAt, mergeLanes, type Page, type PageQuery, type Row, type State } from '@operant/core';
-import { BARE_ROW, ROW, type StoredRow, toRow } from './columns.ts';
+import { ROW_OR_OUTLINE, type StoredRow, shareOf, toRow } from './columns.ts';
 import { type Database, LIMIT } from './database.ts';
 
 export interface Heads {
@@ -41,29 +41,32 @@ export class Lanes {
     };
   }
 
-  /** The first rows of each lane, up to its time. With `bare`, large payloads are left out. */
-  async fronts(
-    state: State,
-    lanes: readonly { lane: string; until?: number }[],
-    limit: number,
-    bare = false,
-  ): Promise<Row[][]> {
+  /** The first rows of each lane, up to its time. Large ones come as outlines. */
+  async fronts(state: State, lanes: readonly { lane: string; until?: number }[], limit: number): Promise<Row[][]> {
     const pages = await this.database.queryEach<StoredRow>(
-      `SELECT ${bare ? BARE_ROW : ROW} FROM ${this.#operations} WHERE lane = ? AND listed_at <= ? ORDER BY listed_at, position ${LIMIT}`,
-      lanes.map(({ lane, until = NEVER }) => [`${state}:${lane}`, until, limit]),
+      `SELECT ${ROW_OR_OUTLINE} FROM ${this.#operations} WHERE lane = ? AND listed_at <= ? ORDER BY listed_at, position ${LIMIT} ${this.database.skipLocked ?? ''}`,
+      lanes.map(({ lane, until = NEVER }) => [shareOf(limit * lanes.length), `${state}:${lane}`, until, limit]),
     );
     return pages.map((page) => page.map(({ row }) => toRow(row)));
   }
 
+  /** Large rows come as outlines. */
   async page(query: PageQuery): Promise<Page> {
     const names = (await this.heads(query.state)).lanes.map(({ lane }) => lane);
     return mergeLanes(names, query, async ({ lanes, descending, bound, limit }) => {
       const [direction, beyond, within] = descending ? ['DESC', '<', '>='] : ['ASC', '>', '<='];
       const pages = await this.database.queryEach<StoredRow>(
-        `SELECT ${ROW} FROM ${this.#operations}
+        `SELECT ${ROW_OR_OUTLINE} FROM ${this.#operations}
          WHERE lane = ? AND (listed_at, position) ${beyond} (?, ?) AND listed_at ${within} ?
          ORDER BY listed_at ${direction}, position ${direction} ${LIMIT}`,
-        lanes.map(({ lane, mark }) => [`${query.state}:${lane}`, mark.at, mark.key, bound, limit]),
+        lanes.map(({ lane, mark }) => [
+          shareOf(Math.max(query.limit, lanes.length)),
+          `${query.state}:${lane}`,
+          mark.at,
+          mark.key,
+          bound,
+          limit,
+        ]),
       );
       return pages.map((page) =>
         page.map(({ row }) => toRow(row)).map((row) => ({ row, mark: { at: listedAt(row), key: row.position } })),

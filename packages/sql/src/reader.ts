@@ -1,15 +1,25 @@
 import type { Count, Finding, Flow, Page, PageQuery, Reader, State } from '@operant/core';
+import { fitting } from '@operant/core';
+import { sizeLeftOut } from './columns.ts';
 import type { Database } from './database.ts';
 import type { Lanes } from './lanes.ts';
+import type { SqlWriter } from './writer.ts';
 
 export class SqlReader implements Reader {
   constructor(
     private readonly database: Database,
     private readonly lanes: Lanes,
+    private readonly writer: SqlWriter,
   ) {}
 
-  page(query: PageQuery): Promise<Page> {
-    return this.lanes.page(query);
+  async page(query: PageQuery): Promise<Page> {
+    const { items, next } = await this.lanes.page(query);
+    const taken = fitting(items, ({ row }) => sizeLeftOut(row));
+    const rows = await this.writer.withoutOutlines(taken.map(({ row }) => row));
+    return {
+      items: taken.flatMap(({ mark }, index) => (rows[index] ? [{ row: rows[index], mark }] : [])),
+      next: taken.length < items.length ? taken.at(-1)?.mark : next,
+    };
   }
 
   counts(): Promise<Count[]> {

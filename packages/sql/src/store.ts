@@ -1,6 +1,6 @@
-import type { DuePage, DueQuery, Entry, EntryQuery, Row, Store, Writer } from '@operant/core';
-import { FLOW_PERIOD_MS, FLOW_WINDOW_MS, keepOf, type LineQuery, withinBudget } from '@operant/core';
-import { lengthLeftOut, toRow } from './columns.ts';
+import type { DuePage, DueQuery, Entry, EntryPage, EntryQuery, Row, Store, Writer } from '@operant/core';
+import { FLOW_PERIOD_MS, FLOW_WINDOW_MS, fitting, fittingInTurns, keepOf, type LineQuery } from '@operant/core';
+import { shareOf, sizeLeftOut, toEntry, toRow } from './columns.ts';
 import { type Database, LIMIT } from './database.ts';
 import { Lanes } from './lanes.ts';
 import { SqlReader } from './reader.ts';
@@ -19,7 +19,7 @@ export class SqlStore extends SqlWriter implements Store {
   constructor(private readonly database: Database) {
     super(database);
     this.#lanes = new Lanes(database);
-    this.reader = new SqlReader(database, this.#lanes);
+    this.reader = new SqlReader(database, this.#lanes, this);
     const within = database.within?.bind(database);
     this.within = within && ((transaction): Writer => new SqlWriter(within(transaction)));
   }
@@ -37,10 +37,10 @@ export class SqlStore extends SqlWriter implements Store {
     const { lanes: heads, now, alarm } = await this.#lanes.heads('scheduled');
     const upTo = Math.min(now, until ?? now);
     const lanes = heads.filter(({ lane }) => !skipLanes.includes(lane));
-    const due = lanes.filter(({ at }) => at <= upTo);
+    const due = lanes.filter(({ at }) => at <= upTo).sort((a, b) => a.at - b.at);
     const share = Math.ceil(limit / due.length);
     // One row more than its share tells when the lane's next one is due.
-    const pages = await this.#lanes.fronts('scheduled', due, share + 1, true);
+    const pages = await this.#lanes.fronts('scheduled', due, share + 1);
     const isTaken = (row: Row, index: number): boolean => index < share && row.shouldRunAt <= upTo;
     const times = [
       ...lanes.filter(({ at }) => at > upTo).map(({ at }) => at),
@@ -48,7 +48,7 @@ export class SqlStore extends SqlWriter implements Store {
     ];
     const taken = pages.map((page) => page.filter(isTaken));
     const count = taken.reduce((sum, page) => sum + page.length, 0);
-    const rows = await this.#withPayloads(withinBudget(taken, lengthLeftOut));
+    const rows = await this.#whole(([] as Row[]).concat(...fittingInTurns(taken, sizeLeftOut)));
     if (rows.length === 0 && count > 0) return this.due({ until, limit, skipLanes });
     if (rows.length < count) times.push(0);
     return { rows, now, alarm, next: times.length === 0 ? null : Math.min(...times) };
@@ -72,7 +72,7 @@ export class SqlStore extends SqlWriter implements Store {
         .filter(({ at, until }) => at <= until);
       rows.push(...(await this.#lanes.fronts(state, old, Math.ceil(limit / old.length))).flat());
     }
-    return rows.slice(0, limit);
+    return this.#whole(fitting(rows.slice(0, limit), sizeLeftOut));
   }
 
   claims(lease?: string): Promise<Map<string, string[]>> {
@@ -88,17 +88,27 @@ export class SqlStore extends SqlWriter implements Store {
     return fronts.map((front) => front.map(({ rank }) => rank));
   }
 
-  scan(
+  async scan(
     kind: string,
     { until = Number.MAX_SAFE_INTEGER, after = { at: -1, key: '' }, limit }: EntryQuery,
-  ): Promise<Entry[]> {
-    return this.selectEntries(`kind = ? AND (at, key) > (?, ?) AND at <= ? ORDER BY at, key ${LIMIT}`, [
-      kind,
-      after.at,
-      after.key,
-      until,
-      limit,
-    ]);
+  ): Promise<EntryPage> {
+    const found = await this.database.query<Entry<string | null> & { size: number }>(
+      `SELECT kind, key, token, at, octet_length(data) AS size, CASE WHEN octet_length(data) <= ? THEN data END AS data
+       FROM ${this.entriesTable} WHERE kind = ? AND (at, key) > (?, ?) AND at <= ? ORDER BY at, key ${LIMIT}`,
+      [shareOf(limit), kind, after.at, after.key, until, limit],
+    );
+    const taken = fitting(found, ({ size }) => size);
+    const large = taken.filter(({ data }) => data === null).map(({ key }) => key);
+    const whole = new Map(
+      (large.length > 0 ? await this.entries(kind, large) : []).map((entry) => [entry?.key, entry]),
+    );
+    const entries = taken.flatMap(({ size: _, data, ...entry }) => {
+      if (data !== null) return toEntry({ ...entry, data });
+      // One that has moved meanwhile is no longer where the scan found it.
+      const now = whole.get(entry.key);
+      return now?.at === entry.at ? now : [];
+    });
+    return { entries, next: found.length === limit || taken.length < found.length ? taken.at(-1) : undefined };
   }
 
   onScheduled(listener: (at: number) => void): () => void {
@@ -110,10 +120,7 @@ export class SqlStore extends SqlWriter implements Store {
   }
 
   /** Leaves out the rows that have changed meanwhile. */
-  async #withPayloads(rows: Row[]): Promise<Row[]> {
-    const large = rows.filter(lengthLeftOut);
-    if (large.length === 0) return rows;
-    const whole = new Map((await this.read(large.map(({ id }) => id))).map((row) => [row?.token, row]));
-    return rows.flatMap((row) => (lengthLeftOut(row) ? (whole.get(row.token) ?? []) : row));
+  async #whole(rows: Row[]): Promise<Row[]> {
+    return (await this.withoutOutlines(rows)).filter((row) => row !== undefined);
   }
 }

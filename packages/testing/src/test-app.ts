@@ -22,6 +22,7 @@ import {
 import { openMemoryStore } from '@operant/sql/sqlite';
 import type { DependencyContainer } from 'tsyringe';
 import { assertAmong, type Expectation } from './assertions.ts';
+import { IdleWatch } from './idle-watch.ts';
 import { MemoryTransport } from './memory-transport.ts';
 
 /** When runs make this many operations due at one instant, time is taken never to move on. */
@@ -39,13 +40,17 @@ export interface TestAppOptions {
 
 const quiet = (): void => {};
 
-/** An app in memory, with a clock that the test moves. Nothing runs until `drain` or `advance`. */
+/** An app in memory, with a clock that the test moves. Nothing runs until `drain` or `advance`. It has no # fields, since `this.app` inherits from it. */
 export class TestApp extends App {
-  readonly #time: { now: number };
-  readonly #stepper: Stepper;
-  readonly #expected = new Set<string | undefined>();
-  #failures: OperationRecord[] = [];
-  #madeThisInstant = 0;
+  private readonly time: { now: number };
+  private readonly stepper: Stepper;
+  private readonly expected = new Set<string | undefined>();
+  private readonly idleWatch = new IdleWatch(async () => {
+    const { workers, counts } = await this.status();
+    return workers.length + counts.running > 0;
+  });
+  private failures: OperationRecord[] = [];
+  private madeThisInstant = 0;
 
   constructor(options: TestAppOptions) {
     checkKeys('createTestApp()', options, ['operations', 'container', 'middleware', 'logger', 'now']);
@@ -66,14 +71,14 @@ export class TestApp extends App {
       openStore: async () => openMemoryStore(() => time.now),
       openTransport: async () => transport,
     });
-    this.#time = time;
-    this.#stepper = new Stepper(this, (paused) => transport.take((queue) => !paused.has(queue)));
-    this.on('failed', (record) => this.#failures.push(record));
-    for (const event of ['scheduled', 'postponed', 'retrying'] as const) this.on(event, () => this.#madeThisInstant++);
+    this.time = time;
+    this.stepper = new Stepper(this, (paused) => transport.take((queue) => !paused.has(queue)));
+    this.on('failed', (record) => this.failures.push(record));
+    for (const event of ['scheduled', 'postponed', 'retrying'] as const) this.on(event, () => this.madeThisInstant++);
   }
 
   now(): Date {
-    return new Date(this.#time.now);
+    return new Date(this.time.now);
   }
 
   /** Runs what is due now, and what that makes due now. Rejects if an operation fails, unless that is expected. */
@@ -83,21 +88,29 @@ export class TestApp extends App {
 
   /** Moves the clock, and runs what falls due on the way, each at its own time. */
   async advance(by: Duration): Promise<void> {
-    const until = this.#time.now + parseDuration('The time to advance by', by);
+    const until = this.time.now + parseDuration('The time to advance by', by);
     // A failure in `dispatchNow` has reached its caller already.
-    this.#failures = this.#failures.filter(({ errors }) => errors.at(-1)?.code === 'DEPENDENCY_FAILED');
-    for (let next = this.#time.now; next <= until; ) {
-      this.#time.now = Math.max(next, this.#time.now);
-      this.#madeThisInstant = 0;
-      next = await this.#stepper.drain(() => this.#check());
-      this.#check();
+    this.failures = this.failures.filter(({ errors }) => errors.at(-1)?.code === 'DEPENDENCY_FAILED');
+    for (let next = this.time.now; next <= until; ) {
+      this.time.now = Math.max(next, this.time.now);
+      this.madeThisInstant = 0;
+      next = await this.idleWatch.during(() => this.stepper.drain(() => this.check()));
+      this.check();
     }
-    this.#time.now = until;
+    this.time.now = until;
+  }
+
+  /** Rejects, where an app would wait for ever, if nothing is running the operation. */
+  override result<Result = unknown>(
+    target: string | { id: string; result: Result | undefined },
+    options: Parameters<App['result']>[1] = {},
+  ): Promise<Result> {
+    return this.idleWatch.guard(options.signal, (signal) => super.result(target, { ...options, signal }));
   }
 
   /** From now on, a failure of this class, or of any if none is given, does not reject. */
   expectFailure(Class?: OperationClass): void {
-    this.#expected.add(Class && definitionOf(Class).policy.name);
+    this.expected.add(Class && definitionOf(Class).policy.name);
   }
 
   /** Checks what is waiting to run. Resolves to the records that match. */
@@ -116,7 +129,7 @@ export class TestApp extends App {
       pending,
       definitionOf(Class).policy.name,
       expected as Expectation,
-      this.#time.now,
+      this.time.now,
     ) as RecordOf<C>[];
   }
 
@@ -127,12 +140,12 @@ export class TestApp extends App {
     await this.assertScheduled(Class, { ...expected, count: 0 });
   }
 
-  #check(): void {
-    const failure = this.#failures
+  private check(): void {
+    const failure = this.failures
       .splice(0)
-      .find(({ name }) => !this.#expected.has(name) && !this.#expected.has(undefined));
+      .find(({ name }) => !this.expected.has(name) && !this.expected.has(undefined));
     if (failure) resultOf(failure.id, failure);
-    if (this.#madeThisInstant <= ENDLESS) return;
+    if (this.madeThisInstant <= ENDLESS) return;
     throw new OperantError(
       'LIMIT_EXCEEDED',
       `Operations scheduled ${ENDLESS} more without the clock moving. Does one dispatch itself without end?`,

@@ -6,30 +6,43 @@ import { firstLine } from './columns.ts';
 
 const NEWEST = 500;
 
+/** What the page needs of a record, whose payload may be large. */
+type Failure = Pick<OperationRecord, 'name' | 'finishedAt'> & { readonly message: string };
+
 interface Group {
-  readonly newest: OperationRecord;
+  readonly newest: Failure;
   /** What its messages begin with. */
   readonly stem: string;
   count: number;
 }
 
 /** Messages that differ only from their first long number or quoted value on are one error. A secret is never part of the stem. */
-function stemOf(record: OperationRecord): string {
-  const line = maskText(firstLine(record.errors.at(-1)?.message)).split('•')[0] ?? '';
+function stemOf({ message }: Failure): string {
+  const line = message.split('•')[0] ?? '';
   return (/^.{12,}?(?=\d{4}|['"{]|$)/.exec(line)?.[0] ?? line).trim();
 }
 
+async function newestFailures(app: View['app']): Promise<Failure[]> {
+  const found: Failure[] = [];
+  for (let cursor: string | null | undefined; cursor !== null && found.length < NEWEST; ) {
+    const page = await app.list({ state: 'failed', limit: NEWEST - found.length, cursor });
+    for (const { name, finishedAt, errors } of page.items)
+      found.push({ name, finishedAt, message: maskText(firstLine(errors.at(-1)?.message)) });
+    cursor = page.cursor;
+  }
+  return found;
+}
+
 export async function failures({ app, status }: View): Promise<Page> {
-  const { items } = await app.list({ state: 'failed', limit: NEWEST });
   const groups = new Map<string, Group>();
-  for (const record of items) {
+  for (const record of await newestFailures(app)) {
     const stem = stemOf(record);
     const group = groups.get(`${record.name}\n${stem}`) ?? { newest: record, stem, count: 0 };
     groups.set(`${record.name}\n${stem}`, group);
     group.count++;
   }
   const errorLink = ({ newest, stem }: Group): unknown =>
-    html`<a href="${link({ view: 'operations', state: 'failed', name: newest.name, error: stem })}">${maskText(firstLine(newest.errors.at(-1)?.message)) || 'No message'}</a>`;
+    html`<a href="${link({ view: 'operations', state: 'failed', name: newest.name, error: stem })}">${newest.message || 'No message'}</a>`;
   const body = html`<section class="card">
     ${status.counts.failed > NEWEST && html`<h2>The newest ${NEWEST} of ${number(status.counts.failed)}</h2>`}
     ${table(

@@ -1,5 +1,5 @@
-import type { App, Step } from '@operant/core';
-import { isSecret, maskText, notFound, type OperationRecord, type Status } from '@operant/core';
+import type { App } from '@operant/core';
+import { describeSteps, isSecret, maskText, notFound, type OperationRecord, type Status } from '@operant/core';
 import { html } from 'hono/html';
 import { VERBS, type Verb, verbsFor } from '../actions.ts';
 import { showMasked } from '../masking.ts';
@@ -52,15 +52,15 @@ export async function operation({ app, query, status, readOnly }: View): Promise
 async function stepsCard(app: App, { id, steps }: OperationRecord): Promise<Html | false> {
   if (steps === 0) return false;
   // A step's name says what its result is, as a field's does.
-  const columns: Column<Step>[] = [
+  const rows = await describeSteps(app, id, Math.max(steps - SHOWN, 0), ({ name, result }) => ({
+    name,
+    text: showMasked(isSecret(name) ? { [name]: result } : result, true).slice(0, 200),
+  }));
+  const columns: Column<(typeof rows)[number]>[] = [
     ['Step', ({ name }) => name],
-    [
-      'Result',
-      ({ name, result }) => showMasked(isSecret(name) ? { [name]: result } : result, true).slice(0, 200),
-      'wide mono',
-    ],
+    ['Result', ({ text }) => text, 'wide mono'],
   ];
-  return html`<section class="card"><h2>Steps done: ${number(steps)}</h2>${table((await app.steps(id)).slice(-SHOWN), columns, '')}</section>`;
+  return html`<section class="card"><h2>Steps done: ${number(steps)}</h2>${table(rows, columns, '')}</section>`;
 }
 
 async function dependenciesCard(

@@ -8,7 +8,7 @@ import { noConfig } from '../config.ts';
 import { print } from '../output.ts';
 import { configOf } from '../session.ts';
 import { CONFIG, type Names, operationFile, TSCONFIG, testFile } from '../templates.ts';
-import { DECORATOR_FLAGS } from '../typescript.ts';
+import { DECORATOR_FLAGS } from '../typescript/loader.ts';
 
 export function addScaffoldCommands(program: Command): void {
   withExamples(

@@ -1,4 +1,4 @@
-import { type App, notFound, OperantError, type OperationRecord, show } from '@operant/core';
+import { type App, describeSteps, notFound, OperantError, type OperationRecord, show } from '@operant/core';
 import { SHELL_COMMAND, type ShellReport } from '@operant/shell';
 import type { Command } from 'commander';
 import { trimmed, withExamples } from '../arguments.ts';
@@ -43,10 +43,10 @@ export function addShowCommand(program: Command): void {
 async function printTies(app: App, { id, steps, dependencies }: OperationRecord): Promise<void> {
   if (steps > 0) {
     print();
-    printTable(
-      (await app.steps(id)).map(({ name, result }) => [name, shorten(describeValue(result))]),
-      ['STEP', 'RESULT'],
-    );
+    printTable(await describeSteps(app, id, 0, ({ name, result }) => [name, shorten(describeValue(result))]), [
+      'STEP',
+      'RESULT',
+    ]);
   }
   if (dependencies === 0) return;
   print();

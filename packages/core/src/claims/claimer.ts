@@ -7,7 +7,9 @@ import type { Row } from '../state/row.ts';
 import { annotate } from '../state/transitions.ts';
 import type { StoreClient } from '../store/client.ts';
 import type { Group } from '../store/contract.ts';
+import { ifLocked } from '../store/locks.ts';
 import { briefPersistence } from '../store/persistence.ts';
+import { READ_BYTES, sizeOf } from '../store/read-budget.ts';
 import { putEntry, updateRow } from '../store/writes.ts';
 import { parseDuration } from '../time/duration.ts';
 import { within } from '../time/waiting.ts';
@@ -82,11 +84,12 @@ export class Claimer {
   ): Promise<Claim[]> {
     const claims: Claim[] = [];
     const open = [...sources];
+    const room = { left: READ_BYTES };
     try {
-      while (claims.length < count && open.length > 0) {
+      while (claims.length < count && open.length > 0 && room.left > 0) {
         const index = this.#turn++ % open.length;
         const [delivery] = (await open[index]?.consumer.take(1)) ?? [];
-        if (delivery) await this.#claimFrom(client, transport, delivery, claims, count, lease);
+        if (delivery) await this.#claimFrom(client, transport, delivery, claims, count, lease, room);
         else open.splice(index, 1);
       }
     } catch (error) {
@@ -103,6 +106,7 @@ export class Claimer {
     claims: Claim[],
     count: number,
     lease: number,
+    room: { left: number },
   ): Promise<void> {
     const held = new HeldJob({ client, runtime: this.runtime }, transport, delivery);
     const persistence = briefPersistence();
@@ -116,7 +120,10 @@ export class Claimer {
         if (next?.state !== 'running') return next;
         return [updateRow(row, next), putEntry({ kind: CLAIM, key, at: now + lease, data: row.id }, 'any')];
       };
-      return unlessDetoured(this.runtime, await client.amend(queued, decide, persistence));
+      return unlessDetoured(
+        this.runtime,
+        await client.impatient.amend(queued, decide, persistence).catch(ifLocked(() => void held.putOff(queued.id))),
+      );
     };
     while (held.left > 0 && claims.length < count) {
       const wanted = Math.min(count - claims.length, held.left);
@@ -124,6 +131,7 @@ export class Claimer {
       held.advance(wanted);
       for (const claimed of outcomes) {
         if (!claimed) continue;
+        room.left -= sizeOf(claimed);
         claims.push(new Claim(this.runtime, claimed, lease));
         this.runtime.events.emit('started', claimed);
       }

@@ -4,8 +4,6 @@ import type { Runtime } from '../runtime.ts';
 import type { State } from '../state/row.ts';
 import { type Row, referenceTo } from '../state/row.ts';
 import { awaitsOthers } from '../state/ties.ts';
-import { BATCH_WRITES } from '../store/access.ts';
-import { inParts } from '../store/batcher.ts';
 import { type Action, apply } from './actions.ts';
 import { checkBulkFilter } from './bulk-filter.ts';
 
@@ -44,8 +42,8 @@ export async function actOnMany(runtime: Runtime, verb: BulkVerb, filter: Filter
     deferred.push(...rows.filter(isDeferred).map(referenceTo));
     await applyTo(rows.filter((row) => !isDeferred(row)));
   }
-  for (const part of inParts(deferred.sort(), BATCH_WRITES / 2)) {
-    for (const wave of inWaves(await (await runtime.client()).follow(part))) await applyTo(wave);
+  for await (const { rows } of (await runtime.client()).follow(deferred.sort())) {
+    for (const wave of inWaves(rows)) await applyTo(wave);
   }
   return applied;
 }

@@ -3,11 +3,13 @@ import { perApp, type Runtime } from '../runtime.ts';
 import { type Row, referenceTo } from '../state/row.ts';
 import { tie } from '../state/transitions.ts';
 import { type Access, BATCH_WRITES } from '../store/access.ts';
-import { Batcher, inParts } from '../store/batcher.ts';
+import { Batcher } from '../store/batcher.ts';
 import type { StoreClient } from '../store/client.ts';
 import type { Group } from '../store/contract.ts';
 import { append, walk } from '../store/lists.ts';
+import { ifLocked } from '../store/locks.ts';
 import { updateRow } from '../store/writes.ts';
+import type { Eventual } from '../values/eventual.ts';
 import { isSetback, Settlement } from './settle.ts';
 
 const PAGE_SIZE = 64;
@@ -15,15 +17,14 @@ const PAGE_SIZE = 64;
 /** A dependency must exist before its dependant, which is also what rules out cycles. Resolves to the references, by id. */
 export async function referencesTo(access: Access, ids: ReadonlySet<string>): Promise<Map<string, string>> {
   const references = new Map<string, string>();
-  for (const some of inParts([...ids], BATCH_WRITES)) {
-    for (const [index, row] of (await access.read(some)).entries()) {
-      const id = some[index] as string;
-      if (!row) {
-        const message = `Nothing was stored, because after names ${show(id)}, which does not exist. It was never stored, or it has been pruned or deleted.`;
-        throw new OperantError('NOT_FOUND', message, { ids: [id] });
-      }
-      references.set(id, referenceTo(row));
+  const all = [...ids];
+  for (const [index, reference] of (await access.project(all, (row) => row && referenceTo(row))).entries()) {
+    const id = all[index] as string;
+    if (!reference) {
+      const message = `Nothing was stored, because after names ${show(id)}, which does not exist. It was never stored, or it has been pruned or deleted.`;
+      throw new OperantError('NOT_FOUND', message, { ids: [id] });
     }
+    references.set(id, reference);
   }
   return references;
 }
@@ -44,11 +45,17 @@ export function awaiting(
 /** One batch at a time, so that dependants of one operation share a write and do not race for it. */
 const linkers = perApp(
   (runtime) =>
-    new Batcher<Row, Row | undefined>({
+    new Batcher<Row, Row | undefined, Eventual<Row | undefined>>({
       inFlight: 1,
       isEager: runtime.isTestKit,
       weigh: () => 1 / BATCH_WRITES,
-      send: async (dependants) => linkAll(runtime, await runtime.client(), dependants),
+      send: async (dependants) => {
+        const client = (await runtime.client()).impatient;
+        // One whose dependency is locked fails alone, and its chore links it later.
+        const linkApart = (): Promise<Row | undefined>[] =>
+          dependants.map((dependant) => linkAll(runtime, client, [dependant]).then(([row]) => row));
+        return linkAll(runtime, client, dependants).catch(ifLocked(linkApart));
+      },
     }),
 );
 
@@ -64,13 +71,13 @@ async function linkAll({ events }: Runtime, client: StoreClient, dependants: Row
   const flush = async (): Promise<void> => {
     const all = [...edges];
     edges.clear();
-    const rows = await client.follow(all.map(([reference]) => reference));
-    const markOne = async ([reference, waiting]: [string, Row[]], index: number): Promise<void> => {
-      const row = await mark(client, rows[index], waiting);
+    const markOne = async (dependency: Row | undefined, [reference, waiting]: [string, Row[]]): Promise<void> => {
+      const row = await mark(client, dependency, waiting);
       if (row) settlement.know(row);
       if (isSetback(row?.state ?? 'deleted')) for (const dependant of waiting) setbacks.set(dependant, reference);
     };
-    await Promise.all(all.map(markOne));
+    for await (const { rows, offset } of client.follow(all.map(([reference]) => reference)))
+      await Promise.all(rows.map((row, index) => markOne(row, all[offset + index] as [string, Row[]])));
   };
   for (const dependant of dependants) {
     for await (const references of walk(client, dependant.ties?.after, dependant.ties?.met)) {

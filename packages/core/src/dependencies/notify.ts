@@ -15,8 +15,8 @@ export async function notify(client: StoreClient, events: Events, notices: reado
   const flush = async (): Promise<void> => {
     const all = [...setbacks];
     setbacks.clear();
-    const rows = await client.follow(all.map(([reference]) => reference));
-    await Promise.all(rows.map((row, index) => row && settlement.settle(row, all[index]?.[1])));
+    for await (const { rows, offset } of client.follow(all.map(([reference]) => reference)))
+      await Promise.all(rows.map((row, index) => row && settlement.settle(row, all[offset + index]?.[1])));
   };
   for (const { of, outcome, dependants } of notices) {
     for await (const references of walk(client, dependants)) {

@@ -8,8 +8,10 @@ import { walk } from '../store/lists.ts';
 export async function dependenciesOf(access: Access, { ties }: Row, limit = Infinity): Promise<OperationRecord[]> {
   const records: OperationRecord[] = [];
   for await (const references of walk(access, ties?.after)) {
-    for (const row of await access.follow(references)) if (row && records.length < limit) records.push(toRecord(row));
-    if (records.length === limit) break;
+    for await (const { rows } of access.follow(references)) {
+      for (const row of rows) if (row && records.length < limit) records.push(toRecord(row));
+      if (records.length === limit) return records;
+    }
   }
   return records;
 }

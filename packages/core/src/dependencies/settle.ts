@@ -5,6 +5,7 @@ import { end, reschedule, tie } from '../state/transitions.ts';
 import { BATCH_WRITES } from '../store/access.ts';
 import type { StoreClient } from '../store/client.ts';
 import { walk } from '../store/lists.ts';
+import { project } from '../store/read-budget.ts';
 import { updateRow } from '../store/writes.ts';
 
 /** How a dependency stands. */
@@ -92,7 +93,7 @@ export class Settlement {
   /** Resolves to whether the dependency is still to end, and will then tell its dependants. */
   async #watch(reference: string | undefined): Promise<boolean> {
     for (;;) {
-      const [row] = await this.client.follow(reference === undefined ? [] : [reference]);
+      const [row] = await project(this.client.follow(reference === undefined ? [] : [reference]), (found) => found);
       if (!row || hasEnded(row.state)) return false;
       if (row.ties?.watched || (await this.client.commit([updateRow(row, tie(row, { watched: true }))]))) return true;
     }
@@ -101,8 +102,9 @@ export class Settlement {
   async #read(references: readonly string[]): Promise<Standing[]> {
     const unknown = references.filter((reference) => !this.#standings.has(reference));
     if (unknown.length > 0) {
-      const reading = this.client.follow(unknown).then((rows) => {
-        for (const [index, reference] of unknown.entries()) this.#standings.set(reference, standingOf(rows[index]));
+      const reading = project(this.client.follow(unknown), standingOf).then((standings) => {
+        for (const [index, reference] of unknown.entries())
+          this.#standings.set(reference, standings[index] as Standing);
       });
       for (const reference of unknown) this.#standings.set(reference, reading);
     }

@@ -1,18 +1,24 @@
-import { hasEnded, type Row } from '../state/row.ts';
+import { hasEnded, type Row, referenceTo } from '../state/row.ts';
 import { tie } from '../state/transitions.ts';
 import type { Access } from '../store/access.ts';
 import type { StoreClient } from '../store/client.ts';
 import { type List, walk } from '../store/lists.ts';
+import { project } from '../store/read-budget.ts';
 import { updateRow } from '../store/writes.ts';
 
-/** A dependant that still needs this operation's record. With `orRetry`, so does one that could be retried. */
-export async function keeperOf(access: Access, { ties }: Row, orRetry = false): Promise<Row | undefined> {
-  const keeps = (row: Row | undefined): boolean =>
-    !!row && (!hasEnded(row.state) || (orRetry && row.state !== 'finished'));
-  let keeper: Row | undefined;
+/** With `orRetry`, a dependant that could be retried needs its dependencies too. */
+function needsDependencies(row: Row | undefined, orRetry: boolean): row is Row {
+  return !!row && (!hasEnded(row.state) || (orRetry && row.state !== 'finished'));
+}
+
+/** The reference to a dependant that still needs this operation's record. */
+export async function keeperOf(access: Access, { ties }: Row, orRetry = false): Promise<string | undefined> {
+  let keeper: string | undefined;
   // The last is likely to end last, and the row is looked at again only then.
-  for await (const references of walk(access, ties?.dependants))
-    keeper = (await access.follow(references)).findLast(keeps) ?? keeper;
+  for await (const references of walk(access, ties?.dependants)) {
+    const needs = await project(access.follow(references), (row) => needsDependencies(row, orRetry));
+    keeper = references[needs.lastIndexOf(true)] ?? keeper;
+  }
   return keeper;
 }
 
@@ -21,20 +27,19 @@ export async function spareAwaited(client: StoreClient, expired: readonly Row[])
   const keepers = await Promise.all(
     expired.map((row) => (row.ties?.dependants ? keeperOf(client, row, true) : undefined)),
   );
-  const spared = new Map<string, [keeper: Row, ...rows: Row[]]>();
+  const spared = new Map<string, Row[]>();
   for (const [index, keeper] of keepers.entries()) {
     const row = expired[index] as Row;
-    if (keeper) spared.get(keeper.id)?.push(row) ?? spared.set(keeper.id, [keeper, row]);
+    if (keeper) spared.get(keeper)?.push(row) ?? spared.set(keeper, [row]);
   }
   // The keeper is written with them, so it cannot end without knowing that it has some to let go of.
-  await Promise.all(
-    [...spared.values()].map(([keeper, ...rows]) =>
-      client.commit([
-        updateRow(keeper, tie(keeper, { spares: true })),
-        ...rows.map((row) => updateRow(row, tie(row, { spared: true }))),
-      ]),
-    ),
-  );
+  const spare = (keeper: Row): Promise<boolean> =>
+    client.commit([
+      updateRow(keeper, tie(keeper, { spares: true })),
+      ...(spared.get(referenceTo(keeper)) ?? []).map((row) => updateRow(row, tie(row, { spared: true }))),
+    ]);
+  for await (const { rows } of client.follow([...spared.keys()]))
+    await Promise.all(rows.filter((keeper) => needsDependencies(keeper, true)).map(spare));
   return expired.filter((_, index) => !keepers[index]);
 }
 
@@ -42,6 +47,7 @@ export async function spareAwaited(client: StoreClient, expired: readonly Row[])
 export async function stopSparing(client: StoreClient, dependencies: List<string> | undefined): Promise<void> {
   const release = (row: Row): Row | undefined => (row.ties?.spared ? tie(row, { spared: undefined }) : undefined);
   for await (const references of walk(client, dependencies)) {
-    await Promise.all((await client.follow(references)).map((row) => row && client.amend(row, release)));
+    for await (const { rows } of client.follow(references))
+      await Promise.all(rows.map((row) => row && client.amend(row, release)));
   }
 }

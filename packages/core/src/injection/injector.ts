@@ -8,7 +8,7 @@ import { describeThrown } from '../values/thrown.ts';
 import type { Scope } from './scope.ts';
 
 type Build = (scope: Scope) => InstanceType<OperationClass>;
-type Tsyringe = typeof import('tsyringe');
+type Tsyringe = typeof import('./tsyringe.ts');
 
 /** What `@inject` and its kin leave for a parameter. */
 interface Descriptor {
@@ -31,8 +31,7 @@ export class Injector {
   ) {}
 
   static async load(container: DependencyContainer | undefined): Promise<Injector> {
-    await import('reflect-metadata');
-    const tsyringe = await import('tsyringe');
+    const tsyringe = await import('./tsyringe.ts');
     return new Injector(tsyringe, container ?? tsyringe.container);
   }
 

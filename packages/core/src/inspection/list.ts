@@ -4,6 +4,7 @@ import type { Runtime } from '../runtime.ts';
 import { type OperationRecord, toRecord } from '../state/record.ts';
 import { PENDING, type Row, STATES, type State } from '../state/row.ts';
 import type { Count, Page, Store } from '../store/contract.ts';
+import { READ_BYTES, sizeOf } from '../store/read-budget.ts';
 import { formatCursor, type Place, parseCursor } from './cursor.ts';
 import { FILTER_KEYS, type Filter, isCounted, matches, parseFilter, type Selection } from './filter.ts';
 import { pageOf } from './pages.ts';
@@ -34,12 +35,14 @@ export async function list(runtime: Runtime, options: ListOptions): Promise<List
   const { clock, store } = await runtime.client();
   const selection = parseFilter(options, clock.now());
   const items: OperationRecord[] = [];
-  let scanned = 0;
+  let [scanned, bytes] = [0, 0];
   for await (const page of walk(store, selection, place, Math.min(limit + 1, SCAN_PAGE))) {
     for (const { row, mark } of page.items) {
       if (matches(row, selection)) {
-        if (items.length === limit) return { items, cursor: formatCursor(place as Place<State>) };
+        if (items.length === limit || bytes >= READ_BYTES)
+          return { items, cursor: formatCursor(place as Place<State>) };
         items.push(toRecord(row));
+        bytes += sizeOf(row);
       }
       place = { section: page.state, mark };
     }

@@ -21,10 +21,9 @@ export async function earliestScheduled(store: Store, queue: string): Promise<nu
 /** By id. They are few enough to sort for each page: one for each slot, and for each claim of an outside consumer. */
 async function runningPage(store: Store, { after, limit }: PageQuery): Promise<Page> {
   const all = [...(await store.claims()).values()].flat().filter((id) => !after || id > after.key);
-  const ids = all.sort().slice(0, limit);
-  const rows = await store.read(ids);
+  const rows = await store.read(all.sort().slice(0, limit));
   return {
     items: rows.flatMap((row) => (row?.state === 'running' ? [{ row, mark: { at: 0, key: row.id } }] : [])),
-    next: all.length > limit ? { at: 0, key: ids.at(-1) as string } : undefined,
+    next: all.length > rows.length ? { at: 0, key: all[rows.length - 1] as string } : undefined,
   };
 }

@@ -4,7 +4,8 @@ import type { Row } from '../state/row.ts';
 import { isQueuedIn } from '../state/transitions.ts';
 import type { StoreClient } from '../store/client.ts';
 import type { Entry, Page, PageQuery, Store } from '../store/contract.ts';
-import { JOB, type JobData } from '../transport/jobs.ts';
+import { project, type ReadSome, readInParts } from '../store/read-budget.ts';
+import { JOB, type JobData, queuedIn } from '../transport/jobs.ts';
 
 /** A page is read from ever more entries, until it has enough. The last size has room for all the pieces of two jobs. */
 const SCAN_SIZES = [8, 64, 512];
@@ -26,16 +27,27 @@ export async function queuedPage(store: Store, query: PageQuery): Promise<Page> 
   const [resumed, place = ''] = after?.key.split('/') ?? [];
   const { families, isLast } = await familiesFor(store, query, resumed);
   const wanted = families.filter(({ queue }) => queue === (query.queue ?? queue));
-  const rows = await store.read(wanted.flatMap(({ ids }) => ids));
-  const items = wanted.flatMap(({ at, origin, ids }) =>
-    rows
-      .splice(0, ids.length)
-      .filter((row) => isQueuedIn(row, origin))
-      .filter((row) => origin !== resumed || placeOf(row) > place)
-      .map((row) => ({ row, mark: { at, key: `${origin}/${placeOf(row)}` } }))
-      .sort((a, b) => (a.mark.key < b.mark.key ? -1 : 1)),
+  const members = wanted.flatMap(({ at, origin, ids }) => ids.map((id) => ({ at, origin, id })));
+  const read: ReadSome = (ids) => store.read(ids);
+  // The order comes from the rows, which may be too large to hold together. So those of the page are read again.
+  const placed = await project(
+    readInParts(
+      read,
+      members.map(({ id }) => id),
+    ),
+    (row, index) => {
+      const { at, origin, id } = members[index] as (typeof members)[number];
+      const isListed = isQueuedIn(row, origin) && (origin !== resumed || placeOf(row) > place);
+      return isListed ? [{ id, origin, mark: { at, key: `${origin}/${placeOf(row)}` } }] : [];
+    },
   );
-  if (items.length > limit) return { items: items.slice(0, limit), next: items[limit - 1]?.mark };
+  const listed = placed.flat().sort((a, b) => a.mark.at - b.mark.at || (a.mark.key < b.mark.key ? -1 : 1));
+  const rows = await read(listed.slice(0, limit).map(({ id }) => id));
+  const items = rows.flatMap((row, index) => {
+    const { origin, mark } = listed[index] as (typeof listed)[number];
+    return isQueuedIn(row, origin) ? [{ row, mark }] : [];
+  });
+  if (listed.length > rows.length) return { items, next: listed[rows.length - 1]?.mark };
   const last = families.at(-1);
   return { items, next: last && !isLast ? { at: last.at, key: `${last.origin}/${END}` } : undefined };
 }
@@ -48,7 +60,7 @@ export async function earliestQueued(client: StoreClient, queues: readonly strin
     for (const { at, data } of page) {
       const known = earliest.get(data.queue) ?? -Infinity;
       if (at >= known) continue;
-      const rows = (await client.read(data.ids)).filter((row) => isQueuedIn(row, data.origin));
+      const rows = await queuedIn(client, data.origin, data.ids);
       earliest.set(data.queue, Math.min(known, ...rows.map((row) => row.shouldRunAt)));
     }
     if (Math.max(...earliest.values()) <= (page.at(-1) as Entry).at) break;
@@ -68,17 +80,17 @@ async function familiesFor(
 ): Promise<{ families: Family[]; isLast: boolean }> {
   let families: Family[] = [];
   for (const size of SCAN_SIZES) {
-    const entries = (await store.scan(JOB, {
+    const { entries, next } = await store.scan(JOB, {
       after: after && { at: after.at, key: resumed },
       limit: size,
-    })) as Entry<JobData>[];
+    });
     families = [];
-    for (const { at, data } of entries) {
+    for (const { at, data } of entries as Entry<JobData>[]) {
       if (families.at(-1)?.origin === data.origin) families.at(-1)?.ids.push(...data.ids);
       else families.push({ at, origin: data.origin, queue: data.queue, ids: [...data.ids] });
     }
     // The scan may have ended among the pieces of its last job.
-    if (entries.length === size) families.pop();
+    if (next) families.pop();
 
     let [found, scanned] = [0, 0];
     for (const [index, family] of families.entries()) {
@@ -88,7 +100,7 @@ async function familiesFor(
       if (found >= limit || scanned >= MOST_IDS_SCANNED)
         return { families: families.slice(0, index + 1), isLast: false };
     }
-    if (entries.length < size) return { families, isLast: true };
+    if (!next) return { families, isLast: true };
   }
   return { families, isLast: false };
 }

@@ -1,6 +1,7 @@
 import { hasEnded, type Row, referenceTo } from '../state/row.ts';
 import type { Access } from '../store/access.ts';
 import type { EntryWrite, RowWrite } from '../store/contract.ts';
+import { project } from '../store/read-budget.ts';
 import { deleteEntry, keyFor, putEntry } from '../store/writes.ts';
 import { leaveChore } from '../ties/chores.ts';
 
@@ -32,7 +33,7 @@ export async function readKey(access: Access, names: readonly string[], key: str
 }
 
 async function rowsOf(access: Access, references: readonly string[]): Promise<Row[]> {
-  return (await access.follow([...new Set(references)])).filter((row) => row !== undefined);
+  return (await project(access.follow([...new Set(references)]), (row) => row ?? [])).flat();
 }
 
 export function holdsAt({ finishedAt, ties }: Row, now: number): boolean {

@@ -28,7 +28,7 @@ export function beatInterval(lease: number): number {
   return lease / 4;
 }
 
-/** Goes straight to the store, so that it never waits behind other writes. */
+/** Goes straight to the store, so that it never waits behind other writes. Only this process writes its lease, so it is not locked. */
 export async function renewLease(client: StoreClient, id: string, length: number, data: LeaseData): Promise<void> {
   await client.store.commit([[putEntry({ kind: LEASE, key: id, at: client.clock.now() + length, data }, 'any')]]);
 }

@@ -37,7 +37,7 @@ async function standIn(
   if (debugging || blockedFor < SHORTEST_BLOCK_MS) return;
 
   const ids = (await client.store.claims(lease.id)).get(lease.id) ?? [];
-  const running = (await client.read(ids)).filter((row): row is Row => row?.lease === lease.id);
+  const running = (await client.project(ids, (row) => (row?.lease === lease.id ? [row] : []))).flat();
   const culprit = blocker && (await client.readOne(blocker.id));
   // Another worker in this process holds that claim, and its own thread decides.
   if (culprit?.state === 'running' && culprit.attempts === blocker?.attempt && culprit.lease !== lease.id) return;

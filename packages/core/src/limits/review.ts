@@ -3,6 +3,7 @@ import type { Row } from '../state/row.ts';
 import { IN_LINE } from '../state/ties.ts';
 import { standInLine } from '../state/transitions.ts';
 import type { Entry, Write } from '../store/contract.ts';
+import { LOCKED_PAUSE_MS } from '../store/locks.ts';
 import { deleteEntry, putEntry, updateRow } from '../store/writes.ts';
 import {
   forgetOldStarts,
@@ -33,6 +34,14 @@ export interface News {
   check: boolean;
   /** An earlier review had to pass over a schedule's operation. */
   lookahead?: boolean;
+  /** An earlier review found the front of the line locked. */
+  isFrontLocked?: boolean;
+}
+
+interface Standing {
+  readonly turn: string | null | undefined;
+  readonly isQueued: boolean;
+  readonly recallable: Row | undefined;
 }
 
 /** Decides on one group: takes in the news, gives out the free places, and says what to write. It does no I/O. */
@@ -45,6 +54,8 @@ export class Review {
   readonly #recalled: Row[] = [];
   /** Until the line is seen to be empty. */
   #hasLine = true;
+  /** When to look again at a line that could not be served in full. */
+  #resumeAt: number;
 
   constructor(
     readonly news: News,
@@ -70,6 +81,7 @@ export class Review {
     for (const started of news.started) noteStart(ledger, started, now);
     if (news.left.length > 0) ledger.places = ledger.places.filter((place) => !news.left.includes(place[0]));
     this.ledger = ledger;
+    this.#resumeAt = news.isFrontLocked ? now + LOCKED_PAUSE_MS : Infinity;
   }
 
   /** The ids of the rows that `check` needs, if it is due. */
@@ -78,28 +90,35 @@ export class Review {
     return due ? this.ledger.places.map(([, id]) => id) : [];
   }
 
+  /** What `check` needs of a row. Only one that it may call back is kept whole. */
+  standingOf(row: Row | undefined): Standing {
+    const mayRecall = row?.state === 'queued' && this.now < this.ledger.pausedUntil;
+    return { turn: row?.turn, isQueued: row?.state === 'queued', recallable: mayRecall ? row : undefined };
+  }
+
   /** Frees the places that no row has any more. During a pause, calls back what was sent and has not started. */
-  check(rows: readonly (Row | undefined)[], readAt: number): void {
-    const { ledger, now } = this;
+  check(standings: readonly Standing[], readAt: number): void {
+    const { ledger } = this;
     const freed = new Set<string>();
     for (const [index, [name]] of ledger.places.entries()) {
-      const row = rows[index]?.turn === name ? rows[index] : undefined;
-      if (row?.state !== 'queued') noteStart(ledger, name, readAt);
-      const recall = row?.state === 'queued' && now < ledger.pausedUntil;
-      if (recall) this.#recalled.push(row);
-      if (recall || !row) freed.add(name);
+      const holder = standings[index]?.turn === name ? standings[index] : undefined;
+      if (!holder?.isQueued) noteStart(ledger, name, readAt);
+      if (holder?.recallable) this.#recalled.push(holder.recallable);
+      if (holder?.recallable || !holder) freed.add(name);
     }
     ledger.places = ledger.places.filter(([name]) => !freed.has(name));
   }
 
   /** How much of the line `serve` needs. */
   get toServe(): number {
-    const free = vacancies(this.ledger, this.now, this.slots);
+    const free = this.news.isFrontLocked ? 0 : vacancies(this.ledger, this.now, this.slots);
     return free > 0 && this.news.lookahead ? free + LOOKAHEAD : free;
   }
 
-  /** Gives places to the front of the line. Returns false if it must be read again. */
-  serve(front: readonly (Row | undefined)[]): boolean {
+  /** Gives places to the front of the line. Returns false if it must be read again. With `isCut`, the read ended before the front did. */
+  serve(front: readonly (Row | undefined)[], isCut: boolean): boolean {
+    if (isCut && front.length === 0) return false;
+    if (isCut) this.#resumeAt = this.now;
     const places = [...this.ledger.places];
     this.#hasLine = front.length > 0;
     let free = vacancies(this.ledger, this.now, this.slots);
@@ -125,7 +144,7 @@ export class Review {
 
   /** When the line may move although nothing ends. */
   get wakeAt(): number {
-    return vacancies(this.ledger, this.now, this.slots) > 0 ? Infinity : nextChange(this.ledger, this.now);
+    return vacancies(this.ledger, this.now, this.slots) > 0 ? this.#resumeAt : nextChange(this.ledger, this.now);
   }
 
   /** All but those of the placed rows. The entry is always among them: two reviews of a group cannot both apply. */

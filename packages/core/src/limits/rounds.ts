@@ -4,6 +4,7 @@ import { enqueue, isQueuedIn } from '../state/transitions.ts';
 import { inParts } from '../store/batcher.ts';
 import type { StoreClient } from '../store/client.ts';
 import type { Entry, Write } from '../store/contract.ts';
+import { ifLocked } from '../store/locks.ts';
 import { updateRow } from '../store/writes.ts';
 import type { Job } from '../transport/contract.ts';
 import { queueInJob } from '../transport/jobs.ts';
@@ -49,7 +50,7 @@ async function openReviews({ runtime, client, survey }: Office, all: readonly Ne
     return identity ? [new Review(news, entries[index], identity, now, runtime.settings.lease, survey.slots)] : [];
   });
   const check = async (review: Review, ids: string[]): Promise<void> =>
-    review.check(await client.read(ids), client.clock.now());
+    review.check(await client.project(ids, (row) => review.standingOf(row)), client.clock.now());
   await Promise.all(reviews.map((review) => review.toCheck.length > 0 && check(review, review.toCheck)));
   return reviews;
 }
@@ -81,11 +82,14 @@ async function serve(client: StoreClient, reviews: Review[]): Promise<Review[]> 
   const unknown = queries.flatMap(
     ({ review }, index) => lines[index]?.filter((id) => !review.news.arrivals.has(id)) ?? [],
   );
-  const rows = new Map((unknown.length > 0 ? await client.read(unknown) : []).map((row) => [row?.id, row]));
+  const found = unknown.length > 0 ? await client.readSome(unknown) : [];
+  const rows = new Map(found.map((row, index) => [unknown[index], row]));
   const outdated = new Set<Review>();
   for (const [index, { review }] of queries.entries()) {
-    if (!review.serve(lines[index]?.map((id) => review.news.arrivals.get(id) ?? rows.get(id)) ?? []))
-      outdated.add(review);
+    const [ids, { arrivals }] = [lines[index] ?? [], review.news];
+    const cut = ids.findIndex((id) => !arrivals.has(id) && !rows.has(id));
+    const front = (cut < 0 ? ids : ids.slice(0, cut)).map((id) => arrivals.get(id) ?? rows.get(id));
+    if (!review.serve(front, cut >= 0)) outdated.add(review);
   }
   return reviews.filter((review) => !outdated.has(review));
 }
@@ -105,14 +109,20 @@ async function commit({ runtime, client, survey, kept, applied }: Office, review
     return job;
   });
   await survey.announce(jobs.map(({ queue }) => queue));
-  const won = group.length === 0 || (await client.commit(group));
+  const noteLock = (): boolean => {
+    if (reviews.length === 1) (reviews[0] as Review).news.isFrontLocked = true;
+    return false;
+  };
+  // A review that serves nobody and still finds a lock has nothing left to leave out, so it waits.
+  const writer = reviews.every(({ news }) => news.isFrontLocked) ? client : client.impatient;
+  const won = group.length === 0 || (await writer.commit(group).catch(ifLocked(noteLock)));
   if (won) applied(reviews, jobs);
   return won;
 }
 
 async function refreshArrivals(client: StoreClient, { arrivals }: News): Promise<void> {
   const earlier = [...arrivals.values()];
-  const rows = earlier.length > 0 ? await client.read([...arrivals.keys()]) : [];
+  const rows = await client.project([...arrivals.keys()], (row) => row);
   for (const [index, { id, job, turn }] of earlier.entries()) {
     const row = rows[index];
     if (isQueuedIn(row, job as string) && row.turn === turn) arrivals.set(id, row);

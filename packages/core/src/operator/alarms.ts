@@ -9,16 +9,19 @@ import type { Host } from '../running/context.ts';
 import { BATCH_WRITES } from '../store/access.ts';
 import { ALARMS, type Entry } from '../store/contract.ts';
 import { drop } from '../store/lists.ts';
-import { deleteEntry } from '../store/writes.ts';
+import { ifLocked, LOCKED_PAUSE_MS } from '../store/locks.ts';
+import { deleteEntry, putEntry } from '../store/writes.ts';
 import type { Chore } from '../ties/chores.ts';
 import { expire } from '../windows/detours.ts';
 
-/** Deals with due entries of one kind, each of which is then gone or set for a later time. */
+/** Deals with due entries of one kind, each of which is then gone or set for a later time. Gives false if none is. */
 type Handler = (host: Host, entries: Entry[], until: number) => Promise<unknown>;
 
 const HANDLERS: Record<(typeof ALARMS)[number], Handler> = {
-  deadline: ({ runtime, client }, entries) => Promise.all(entries.map((entry) => expire(runtime, client, entry))),
-  chore: (host, entries) => doChores(host, entries as Entry<Chore>[]),
+  deadline: pastLocks(({ runtime, client }, entries) =>
+    Promise.all(entries.map((entry) => expire(runtime, client, entry))),
+  ),
+  chore: pastLocks((host, entries) => doChores(host, entries as Entry<Chore>[])),
   schedule: ({ runtime, client }, entries, until) => fireAll(runtime, client, entries as Entry<ScheduleData>[], until),
   limit: ({ runtime }, entries) => Promise.all(entries.map(({ key }) => limiterOf(runtime).review(key, false))),
 };
@@ -34,11 +37,24 @@ export async function ringAlarms(
 ): Promise<boolean> {
   let rang = false;
   for (const kind of kinds) {
-    const entries = await host.client.store.scan(kind, { until, limit: BATCH_WRITES });
-    if (entries.length > 0) await HANDLERS[kind](host, entries, until);
-    rang ||= entries.length > 0;
+    const { entries } = await host.client.store.scan(kind, { until, limit: BATCH_WRITES });
+    if (entries.length > 0 && (await HANDLERS[kind](host, entries, until)) !== false) rang = true;
   }
   return rang;
+}
+
+/** An entry that needs a locked record is put off, so that the others need not wait for it. */
+function pastLocks(handler: Handler): Handler {
+  return (host, entries, until) => {
+    const { client } = host;
+    const handle = (some: Entry[]): Promise<boolean> =>
+      handler({ ...host, client: client.impatient }, some, until).then(() => true);
+    const putOff = (entry: Entry): Promise<boolean> =>
+      client.commitUnlessLocked([putEntry({ ...entry, at: client.clock.now() + LOCKED_PAUSE_MS }, entry)]);
+    const handleApart = async (): Promise<boolean> =>
+      (await Promise.all(entries.map((entry) => handle([entry]).catch(ifLocked(() => putOff(entry)))))).includes(true);
+    return handle(entries).catch(ifLocked(handleApart));
+  };
 }
 
 async function doChores({ runtime, client }: Host, entries: Entry<Chore>[]): Promise<void> {
@@ -46,7 +62,9 @@ async function doChores({ runtime, client }: Host, entries: Entry<Chore>[]): Pro
     if (chore.task === 'free key') return freeKey(client, await namesOf(runtime, chore.name), chore.key);
     if (chore.task === 'drop steps') return client.commitAll(drop(chore.steps));
     if (chore.task === 'review') return limiterOf(runtime).review(chore.line, true);
-    return Promise.all((await client.read(chore.ids)).map((dependant) => dependant && link(runtime, dependant)));
+    for await (const { rows } of client.readInParts(chore.ids))
+      await Promise.all(rows.map((dependant) => dependant && link(runtime, dependant)));
+    return undefined;
   };
   const chores = entries.map(({ data }) => data);
   await Promise.all(chores.filter((chore) => chore.task !== 'notify').map(doOne));

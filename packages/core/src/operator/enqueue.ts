@@ -36,7 +36,7 @@ export async function enqueueAll(
   const now = client.clock.now();
   const commit = async (together: Row[][]): Promise<Pack[]> => {
     const jobs = together.map((due) => queueInJob(due, now, runtime.settings.lease));
-    return (await client.commit(([] as Write[]).concat(...jobs.map(({ writes }) => writes)))) ? jobs : [];
+    return (await client.commitUnlessLocked(([] as Write[]).concat(...jobs.map(({ writes }) => writes)))) ? jobs : [];
   };
   const commitLimited = (some: Row[]): Promise<Pack[]> => commit(groupedBy(some, ({ policy }) => policy));
   const commitLane = async (lane: Row[]): Promise<Pack[]> => {

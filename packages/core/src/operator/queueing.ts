@@ -6,6 +6,7 @@ import { laneOf } from '../state/lanes.ts';
 import { type Row, UNKNOWN_TO_OPERATOR } from '../state/row.ts';
 import { annotate } from '../state/transitions.ts';
 import { BATCH_WRITES } from '../store/access.ts';
+import { sizeOf } from '../store/read-budget.ts';
 import { updateRow } from '../store/writes.ts';
 import type { Job, Transport } from '../transport/contract.ts';
 import { forgetJob } from '../transport/jobs.ts';
@@ -86,7 +87,7 @@ export class Queueing {
     const leftSome = jobs.reduce((sum, { members }) => sum + members.length, 0) < due.length;
     const began = performance.now();
     const accepted = await Promise.all(jobs.map(({ job, members }) => this.#callHooks(job, members, now, counts)));
-    const characters = rows.reduce((sum, row) => sum + row.payload.length, 0);
+    const characters = rows.reduce((sum, row) => sum + sizeOf(row), 0);
     const load = Math.max((performance.now() - began) / PAGE_MS, characters / PAGE_CHARACTERS);
     this.#pageSize = Math.max(1, Math.floor(Math.min(limit * 8, rows.length / load, LARGEST_PAGE)));
 
@@ -120,7 +121,7 @@ export class Queueing {
         this.#unknownLanes.add(laneOf(aside));
         runtime.logger.warn({ operation: row.policy.name }, lacksClass('Operator', row.policy));
       }
-      if (row.reason !== aside.reason) await client.commit([updateRow(row, aside)]);
+      if (row.reason !== aside.reason) await client.commitUnlessLocked([updateRow(row, aside)]);
     };
     if (rows.every(isKnown)) return rows;
     await Promise.all(rows.filter((row) => !isKnown(row)).map(setAside));
@@ -133,7 +134,7 @@ export class Queueing {
     const detours = rows.map((row) => detourOf(row, now));
     if (!detours.some(Boolean)) return rows;
     const take = async (detour: Row | undefined, index: number): Promise<void> => {
-      if (!detour || !(await client.commit([updateRow(rows[index] as Row, detour)]))) return;
+      if (!detour || !(await client.commitUnlessLocked([updateRow(rows[index] as Row, detour)]))) return;
       counts.refused++;
       reportDetour(runtime, detour);
     };

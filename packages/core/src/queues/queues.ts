@@ -12,6 +12,7 @@ import { type OperationRecord, toRecord } from '../state/record.ts';
 import { PENDING, type Row } from '../state/row.ts';
 import { awaitsOthers } from '../state/ties.ts';
 import { FLOW_PERIOD_MS, FLOW_WINDOW_MS } from '../store/contract.ts';
+import { fitting, sizeOf } from '../store/read-budget.ts';
 import { deleteEntry } from '../store/writes.ts';
 import { sleep } from '../time/waiting.ts';
 import { pausedAmong, QUEUE, QUEUES_READ_MS, readQueues, setPaused } from './queue-entries.ts';
@@ -105,7 +106,7 @@ export class Queues {
     return lengthOf(countsByQueue(tallies).get(checkQueue('queue', name)));
   }
 
-  /** The operations that will run next, without taking them. */
+  /** The operations that will run next, without taking them. It gives fewer where they are very large. */
   async peek(name: string, count: number = 1): Promise<OperationRecord[]> {
     checkInteger('count', count, 1, LIMITS.pageSize);
     const { store, clock } = await this.#runtime.client();
@@ -117,7 +118,8 @@ export class Queues {
     for (const state of ['queued', 'waiting', 'scheduled'] as const) {
       let seen = 0;
       for await (const rows of select(store, parseFilter({ queue, state }, now))) {
-        best = [...best, ...rows.filter(({ ties }) => !awaitsOthers(ties))].sort(order).slice(0, count);
+        const candidates = [...best, ...rows.filter(({ ties }) => !awaitsOthers(ties))];
+        best = fitting(candidates.sort(order).slice(0, count), sizeOf);
         seen += rows.length;
         if (seen >= PEEKED_AMONG || (best.length === count && rows.some((row) => row.shouldRunAt > now))) break;
       }

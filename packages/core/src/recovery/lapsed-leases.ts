@@ -18,14 +18,15 @@ interface Suspect {
   readonly id: string;
   /** Undefined for claims whose lease has no entry. */
   readonly entry: Entry | undefined;
-  readonly rows: Row[];
+  /** The token of each operation that it has claimed, by id. */
+  readonly claims: Map<string, string>;
 }
 
 /** Takes back the operations of processes that died. Resolves to how many. */
 export async function recoverLapsedLeases(host: Host, signal?: AbortSignal): Promise<number> {
   const { client, runtime } = host;
   const suspects = await findSuspects(client);
-  const claimants = suspects.filter((suspect) => suspect.rows.length > 0);
+  const claimants = suspects.filter((suspect) => suspect.claims.size > 0);
   const grace = Math.max(runtime.settings.lease / 2, LEAST_GRACE_MS);
   const dead = await outlastGrace(client, claimants, grace, signal);
 
@@ -35,7 +36,12 @@ export async function recoverLapsedLeases(host: Host, signal?: AbortSignal): Pro
     runtime.events.ended(recovered, CRASHED);
     return true;
   };
-  const recovered = (await Promise.all(dead.flatMap((suspect) => suspect.rows).map(takeBack))).filter(Boolean).length;
+  const tokens = new Map(dead.flatMap(({ claims }) => [...claims]));
+  let recovered = 0;
+  for await (const { rows } of client.readInParts([...tokens.keys()])) {
+    const unchanged = rows.filter((row): row is Row => !!row && row.token === tokens.get(row.id));
+    recovered += (await Promise.all(unchanged.map(takeBack))).filter(Boolean).length;
+  }
   if (recovered > 0) {
     runtime.logger.warn(
       { recovered },
@@ -43,7 +49,7 @@ export async function recoverLapsedLeases(host: Host, signal?: AbortSignal): Pro
     );
   }
   // A process that was only silent writes its lease again with its next beat.
-  const spent = [...dead, ...suspects.filter((suspect) => suspect.rows.length === 0)];
+  const spent = [...dead, ...suspects.filter((suspect) => suspect.claims.size === 0)];
   await Promise.all(spent.map(({ entry }) => entry && client.commit([deleteEntry(entry, entry)])));
   return recovered;
 }
@@ -57,8 +63,10 @@ async function findSuspects(client: StoreClient): Promise<Suspect[]> {
   );
   return Promise.all(
     lapsed.map(async (id) => {
-      const rows = (await client.read(claims.get(id) ?? [])).filter((row): row is Row => row?.lease === id);
-      return { id, entry: entries.get(id), rows };
+      const held = await client.project(claims.get(id) ?? [], (row) =>
+        row?.lease === id ? [[row.id, row.token] as const] : [],
+      );
+      return { id, entry: entries.get(id), claims: new Map(held.flat()) };
     }),
   );
 }

@@ -1,11 +1,11 @@
 import { noteQueue, QUEUE } from '../queues/queue-entries.ts';
 import type { Host } from '../running/context.ts';
-import { isQueuedIn, unqueue } from '../state/transitions.ts';
+import { unqueue } from '../state/transitions.ts';
 import { inParts } from '../store/batcher.ts';
 import type { Entry } from '../store/contract.ts';
 import { deleteEntry, updateRow } from '../store/writes.ts';
 import type { Transport } from '../transport/contract.ts';
-import { JOB, type JobData } from '../transport/jobs.ts';
+import { JOB, type JobData, queuedIn } from '../transport/jobs.ts';
 
 /**
  * Past its deadline, a job that the transport does not hold was lost or never sent. Its unclaimed members
@@ -50,7 +50,7 @@ export async function recoverLostJobs(host: Host, transport: Transport, signal?:
 
 /** Deleting the entry is conditional: a worker that handed the members on in other jobs has deleted it already. */
 async function takeBack({ client }: Host, entry: Entry<JobData>): Promise<number> {
-  const rows = (await client.read(entry.data.ids)).filter((row) => isQueuedIn(row, entry.data.origin));
+  const rows = await queuedIn(client, entry.data.origin, entry.data.ids);
   const won = await client.commit([deleteEntry(entry, entry), ...rows.map((row) => updateRow(row, unqueue(row)))]);
   return won ? rows.length : 0;
 }

@@ -110,10 +110,10 @@ export async function listSchedules(
   checkKeys('schedules()', options, ['limit', 'cursor']);
   const limit = checkInteger('limit', options.limit ?? 50, 1, LIMITS.pageSize);
   const after = options.cursor ? parseCursor(options.cursor, [SCHEDULE]).mark : undefined;
-  const entries = (await store.scan(SCHEDULE, { after, limit: limit + 1 })) as Entry<ScheduleData>[];
-  const mark = entries.length > limit ? entries[limit - 1] : undefined;
+  const { entries, next } = await store.scan(SCHEDULE, { after, limit: limit + 1 });
+  const mark = entries.length > limit ? entries[limit - 1] : next;
   return {
-    items: entries.slice(0, limit).map(toSchedule),
+    items: (entries as Entry<ScheduleData>[]).slice(0, limit).map(toSchedule),
     cursor: mark ? formatCursor({ section: SCHEDULE, mark }) : null,
   };
 }

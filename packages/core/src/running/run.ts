@@ -9,7 +9,7 @@ import type { OperationRecord } from '../state/record.ts';
 import type { Row } from '../state/row.ts';
 import { annotate, type Ending, end, isSameRun } from '../state/transitions.ts';
 import { Journal } from '../steps/journal.ts';
-import { stepsOf } from '../steps/stored.ts';
+import { indexSteps, stepsOf } from '../steps/stored.ts';
 import type { Persistence } from '../store/persistence.ts';
 import { persistently } from '../store/persistence.ts';
 import { performance } from '../time/timers.ts';
@@ -17,6 +17,7 @@ import { isTracing, traceRun } from '../tracing.ts';
 import { encode } from '../values/codec.ts';
 import { andThen, type Eventual } from '../values/eventual.ts';
 import { finishedWith } from '../values/result.ts';
+import { describeThrown, type Thrown } from '../values/thrown.ts';
 import { claimOrDetour, unlessDetoured } from '../windows/detours.ts';
 import { type Attempt, AttemptWriter, lostClaim } from './attempt-writer.ts';
 import { Context, type Host } from './context.ts';
@@ -61,14 +62,14 @@ export class Run extends Context implements Attempt, Suspect {
   #journal: Journal | undefined;
   #app: Producer | undefined;
 
-  /** Resolves to the running row, or to undefined if the operation no longer names the job or may not start now. */
+  /** Resolves to the running row, or to undefined if the operation no longer names the job or may not start now. Rejects if it is locked. */
   claim(job: string): Promise<Row | undefined> {
     const { client, leaseId, persistence } = this.host;
     const decide = (row: Row, tried?: Row): Row | undefined =>
       tried && isSameRun(row, tried)
         ? this.#confirmOwnClaim(row)
         : claimOrDetour(row, job, leaseId, client.clock.now());
-    const claiming = client.amend(this.row, decide, persistence);
+    const claiming = client.impatient.amend(this.row, decide, persistence);
     return this.row.ties || this.row.policy.window
       ? claiming.then((row) => unlessDetoured(this.runtime, row))
       : claiming;
@@ -186,7 +187,9 @@ export class Run extends Context implements Attempt, Suspect {
         if (!isLive() || this.verdict)
           throw this.signal.reason ?? new OperantError('INTERRUPTED', 'A step was begun after its attempt had ended.');
       },
-      readSteps: () => persistently(persistence, () => stepsOf(client, this.row)),
+      indexSteps: () => persistently(persistence, () => indexSteps(client, this.row)),
+      resultAt: async (offset) =>
+        (await persistently(persistence, () => stepsOf(client, this.row, offset, 1)))[0]?.result,
       write: async (change) =>
         !!(await this.#writer.amend((row, tried) => (isLive() ? change(row, tried) : undefined))),
       fail: (error) => this.fail(error),
@@ -211,10 +214,16 @@ export class Run extends Context implements Attempt, Suspect {
 
   #perform(payload: unknown): unknown {
     const own = this.runtime.settings.middleware;
-    const middleware = isTracing() ? [traceRun(this.row.trace), ...own] : own;
+    const middleware = isTracing() ? [traceRun(this.row.trace, (thrown) => this.#failureOf(thrown)), ...own] : own;
     return middleware.length === 0
       ? this.#loadAndRun(payload)
       : throughMiddleware(middleware, this, payload, () => inFrameOf(this, () => this.#loadAndRun(payload)));
+  }
+
+  #failureOf(thrown: Thrown | undefined): Thrown | undefined {
+    if (this.verdict) return this.verdict.kind === 'failed' ? this.verdict.error : undefined;
+    if (this.revoked) return this.revoked.code === 'OPERATION_CANCELED' ? undefined : describeThrown(this.revoked);
+    return thrown;
   }
 
   #loadAndRun(payload: unknown): unknown {

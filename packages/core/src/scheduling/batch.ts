@@ -125,8 +125,8 @@ export class Batch implements Insertion {
         ),
       ),
     ];
-    const stored = own.length > 0 ? await this.target.access.read(own) : [];
-    for (const [index, id] of own.entries()) references.set(id, referenceTo(stored[index] ?? (earlier.get(id) as Row)));
+    const stored = await this.target.access.project(own, (row) => row && referenceTo(row));
+    for (const [index, id] of own.entries()) references.set(id, stored[index] ?? referenceTo(earlier.get(id) as Row));
 
     for (const [index, made] of this.rows.entries()) {
       const { ids, afterFailure } = this.#tied.get(made.id)?.dependencies ?? {};

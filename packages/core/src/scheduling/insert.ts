@@ -60,7 +60,10 @@ async function withoutRepeats(
 }
 
 async function findMissing(access: Access, rows: Row[], existing: Map<string, Row>): Promise<Row[]> {
-  const stored = await access.read(rows.map((row) => row.id));
+  const stored = await access.project(
+    rows.map((row) => row.id),
+    (found) => found,
+  );
   return rows.filter((row, index) => {
     const found = stored[index];
     if (found) existing.set(row.id, checkSame(found, row));

@@ -45,7 +45,15 @@ export function withMaxPending(
   const commit = async (group: Group): Promise<boolean> => {
     const rows = group.flatMap(({ kind, before, after }) => (kind === undefined && !before && after ? [after] : []));
     // A repeat takes no room. The caller leaves those out, and tries again.
-    if ((await access.read(rows.map((row) => row.id))).some(Boolean)) return false;
+    if (
+      (
+        await access.project(
+          rows.map((row) => row.id),
+          Boolean,
+        )
+      ).includes(true)
+    )
+      return false;
     const queues = access === client ? [...limitsOf(rows).keys()] : [];
     const entries = await client.store.entries(ADMISSION, queues);
     await admit(rows);

@@ -23,9 +23,10 @@ export function schedule(
   runtime: Runtime,
   drafts: readonly Prepared[],
   options: WriteOptions,
+  isBatch = true,
 ): Promise<OperationRecord[]> {
   if (!drafts[0] || !isTracing()) return store(runtime, drafts, options, null);
-  return traceSchedule(drafts[0].policy, drafts.length, (trace) => store(runtime, drafts, options, trace));
+  return traceSchedule(drafts, isBatch, (trace) => store(runtime, drafts, options, trace));
 }
 
 /** `schedule` for a single draft. The most common call skips what it has no use for, which halves its cost. */
@@ -38,7 +39,7 @@ export function scheduleOne(runtime: Runtime, draft: Prepared, options: WriteOpt
     settings.replication !== undefined ||
     settings.maxPending.size > 0;
   if (!client || hasOptions || draft.id !== undefined || draft.ties || draft.dependencies || isTracing())
-    return schedule(runtime, [draft], options).then(([record]) => record as OperationRecord);
+    return schedule(runtime, [draft], options, false).then(([record]) => record as OperationRecord);
   const row = confine(create(draft, client.clock.now()));
   return new Promise((done, fail) => {
     // Nobody else knows the id, so the write cannot lose.

@@ -1,7 +1,7 @@
 import { OperantError } from '../errors.ts';
 import type { Row } from '../state/row.ts';
 import { Access } from '../store/access.ts';
-import type { Group, Store, Write, Writer } from '../store/contract.ts';
+import type { Group, Outcome, Store, Write, Writer } from '../store/contract.ts';
 import type { Fence } from '../store/fence.ts';
 import { Turns } from '../time/waiting.ts';
 
@@ -37,7 +37,7 @@ export function inTransaction(store: Store, transaction: unknown, fence: Fence |
  * A savepoint would also roll back whatever the user has sent meanwhile. So the writes of a group that lost are
  * undone by hand, which cannot fail: the transaction has them locked. Writes with no condition follow once a group has won.
  */
-async function commitOrUndo(writer: Writer, groups: readonly Group[]): Promise<boolean[]> {
+async function commitOrUndo(writer: Writer, groups: readonly Group[]): Promise<Outcome[]> {
   const writes = groups.flat().filter(({ before }) => before !== 'any');
   const applied = await writer.commit(writes.map((write) => [write]));
   const lost = new Set(writes.filter((_, index) => !applied[index]));

@@ -11,14 +11,14 @@ import { Lazy } from '../time/waiting.ts';
 import { decode } from '../values/codec.ts';
 import { encodeResult } from '../values/result.ts';
 import { describeThrown } from '../values/thrown.ts';
-import type { Step } from './stored.ts';
 
 /** What the steps need of their attempt. */
 export interface Attempt {
   /** Throws once the attempt has been ended. */
   checkLive(): void;
-  /** Those of earlier attempts. */
-  readSteps(): Promise<Step[]>;
+  /** Those of earlier attempts, as `indexSteps` gives them. */
+  indexSteps(): Promise<Map<string, string | number>>;
+  resultAt(offset: number): Promise<unknown>;
   /** Resolves to whether it applied, which it does only while the attempt holds its claim. */
   write(change: Decide): Promise<boolean>;
   fail(error: unknown): never;
@@ -26,19 +26,19 @@ export interface Attempt {
 
 /** The steps of one attempt. */
 export class Journal {
-  readonly #done: Lazy<Map<string, unknown>>;
+  readonly #done: Lazy<Map<string, string | number>>;
   readonly #begun = new Set<string>();
 
   constructor(private readonly attempt: Attempt) {
-    this.#done = new Lazy(async () => new Map((await attempt.readSteps()).map(({ name, result }) => [name, result])));
+    this.#done = new Lazy(() => attempt.indexSteps());
   }
 
   /** The result is always the stored one, so that the first attempt and a retry see the same. */
   async step(name: string, work: () => unknown): Promise<unknown> {
     this.#begin(name, work);
-    const done = await this.#done.get();
+    const done = (await this.#done.get()).get(name);
     this.attempt.checkLive();
-    if (done.has(name)) return done.get(name);
+    if (done !== undefined) return typeof done === 'string' ? decode(done) : this.attempt.resultAt(done);
     let value: unknown;
     try {
       value = await work();

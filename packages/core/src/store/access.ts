@@ -1,7 +1,9 @@
 import { idIn, type Row, referenceTo } from '../state/row.ts';
 import { withConsequences } from '../ties/consequences.ts';
-import { Batcher, type BatchRules, type Call, inParts } from './batcher.ts';
-import type { Entry, Group, Write, Writer } from './contract.ts';
+import { Batcher, type BatchRules, inParts } from './batcher.ts';
+import type { Entry, Group, Outcome, Write, Writer } from './contract.ts';
+import { type Commit, waitForLock } from './locks.ts';
+import { type Part, project, type ReadSome, readInParts, sizeOf } from './read-budget.ts';
 import { changesBody } from './writes.ts';
 
 /** One round trip carries about this much, which keeps each call to the server short. */
@@ -11,7 +13,7 @@ const BATCH_CHARACTERS = 2_000_000;
 /** The share of a batch that one write fills. */
 export function weighWrite({ kind, before, after }: Write): number {
   if (kind !== undefined || !after) return 1 / BATCH_WRITES;
-  const text = (changesBody(before, after) ? after.payload.length : 0) + (after.result?.length ?? 0);
+  const text = sizeOf(after) - (changesBody(before, after) ? 0 : after.payload.length);
   // Ties bring further indexes.
   return Math.max((after.ties ? 2 : 1) / BATCH_WRITES, text / BATCH_CHARACTERS);
 }
@@ -24,23 +26,25 @@ export function weighGroup(group: Group): number {
 export class Access {
   /** Hears of each group that has applied and that changes an operation with ties. */
   onTied: ((group: Group) => void) | undefined;
-  readonly #commits: Batcher<Group, boolean>;
-  /** An id or key that a user chose can be held by a user's open transaction. Waiting for that must hold up no other write. */
-  readonly #contested: Batcher<Group, boolean>;
-  readonly #reads: Batcher<readonly string[], (Row | undefined)[]>;
+  readonly #commits: Batcher<Group, boolean, Outcome>;
+  /** Commits that found a record locked try again apart from the others, which they would slow down. */
+  readonly #retries: Batcher<Group, boolean, Outcome>;
+  readonly #reads: ReadSome;
   readonly #entries = new Map<string, Batcher<string, Entry | undefined>>();
 
   constructor(private readonly writer: Writer) {
-    const rules: BatchRules<Group, boolean> = {
+    const rules: BatchRules<Group, boolean, Outcome> = {
       send: (groups) => writer.commit(groups),
+      deliver: (call, outcome) =>
+        outcome === 'locked' ? waitForLock(call, (again) => this.#retries.enqueue(again)) : call.resolve(outcome),
       weigh: weighGroup,
       isEager: writer.isInMemory,
       admission: distinctRecords,
       inFlight: writer.commitsAtOnce,
     };
     this.#commits = new Batcher(rules);
-    this.#contested = new Batcher(rules);
-    this.#reads = sharedReads((ids) => writer.read(ids));
+    this.#retries = new Batcher(rules);
+    this.#reads = sharedReads((ids) => writer.read(ids), writer.isInMemory);
   }
 
   /** Resolves to whether all of the writes applied. */
@@ -59,48 +63,69 @@ export class Access {
   }
 
   /** `commitAsIs` with no promise. */
-  submit(call: Call<Group, boolean>): void {
-    const group = call.input;
-    const batcher = group.some(isContested) ? this.#contested : this.#commits;
-    batcher.enqueue(this.onTied && group.some(isTied) ? this.#overheard(call) : call);
+  submit(call: Commit): void {
+    this.#commits.enqueue(this.onTied && call.input.some(isTied) ? this.#overheard(call) : call);
   }
 
-  #overheard(call: Call<Group, boolean>): Call<Group, boolean> {
-    const { input } = call;
+  #overheard(call: Commit): Commit {
+    const { input, isImpatient } = call;
     const resolve = (won: boolean): void => {
       if (won) this.onTied?.(input);
       call.resolve(won);
     };
-    return { input, resolve, reject: (error) => call.reject(error) };
+    return { input, isImpatient, resolve, reject: (error) => call.reject(error) };
   }
 
-  read(ids: readonly string[]): Promise<(Row | undefined)[]> {
-    return this.#reads.add(ids);
+  /** The first rows of these, at least one, and no more than a read may hold. */
+  readSome(ids: readonly string[]): Promise<(Row | undefined)[]> {
+    return this.#reads(ids);
   }
 
   async readOne(id: string): Promise<Row | undefined> {
-    return (await this.read([id]))[0];
+    return (await this.#reads([id]))[0];
   }
 
-  /** Gives undefined where the operation is gone, even if another now has its id. */
-  async follow(references: readonly string[]): Promise<(Row | undefined)[]> {
-    const rows = references.length > 0 ? await this.read(references.map(idIn)) : [];
-    return rows.map((row, index) => (row && referenceTo(row) === references[index] ? row : undefined));
+  readInParts(ids: readonly string[]): AsyncGenerator<Part> {
+    return readInParts(this.#reads, ids);
+  }
+
+  /** Keeps of each row only what `pick` makes of it. */
+  project<T>(ids: readonly string[], pick: (row: Row | undefined, index: number) => T): Promise<T[]> {
+    return project(this.readInParts(ids), pick);
+  }
+
+  /** `readInParts` by reference. It gives undefined where the operation is gone, even if another now has its id. */
+  async *follow(references: readonly string[]): AsyncGenerator<Part> {
+    for await (const { rows, offset } of this.readInParts(references.map(idIn))) {
+      const isMeant = (row: Row | undefined, index: number): boolean =>
+        !!row && referenceTo(row) === references[offset + index];
+      yield { rows: rows.map((row, index) => (isMeant(row, index) ? row : undefined)), offset };
+    }
   }
 
   entry<Data>(kind: string, key: string): Promise<Entry<Data> | undefined> {
     let batcher = this.#entries.get(kind);
     if (!batcher) {
-      batcher = new Batcher({ send: (keys) => this.writer.entries(kind, keys), weigh: () => 1 / BATCH_WRITES });
+      batcher = new Batcher({
+        send: (keys) => this.writer.entries(kind, keys),
+        weigh: () => 1 / BATCH_WRITES,
+        isEager: this.writer.isInMemory,
+      });
       this.#entries.set(kind, batcher);
     }
     return batcher.add(key) as Promise<Entry<Data> | undefined>;
   }
 }
 
-/** Joins lists of ids into one read. */
-export function sharedReads<T>(read: (ids: string[]) => Promise<T[]>): Batcher<readonly string[], T[]> {
-  return new Batcher({
+/** Joins lists of ids into one read. A list that the read did not get to goes with the next. */
+export function sharedReads<T>(
+  read: (ids: string[]) => Promise<T[]>,
+  isEager: boolean | undefined,
+): (ids: readonly string[]) => Promise<T[]> {
+  const batcher: Batcher<readonly string[], T[]> = new Batcher({
+    isEager,
+    deliver: (call, found) =>
+      found.length === 0 && call.input.length > 0 ? batcher.enqueue(call) : call.resolve(found),
     send: async (lists) => {
       const found = await read(([] as string[]).concat(...lists));
       let end = 0;
@@ -111,15 +136,11 @@ export function sharedReads<T>(read: (ids: string[]) => Promise<T[]>): Batcher<r
     },
     weigh: (ids) => Math.max(ids.length, 1) / BATCH_WRITES,
   });
+  return (ids) => batcher.add(ids);
 }
 
 function isTied({ kind, before }: Write): boolean {
   return kind === undefined && !!before?.ties;
-}
-
-function isContested({ kind, before, after }: Write): boolean {
-  if (kind !== undefined) return kind === 'key';
-  return !before && after?.id !== after?.position;
 }
 
 function isFresh({ kind, before, after }: Write): boolean {

@@ -1,8 +1,8 @@
 import type { Row } from '../state/row.ts';
 import { withConsequences } from '../ties/consequences.ts';
 import type { Access } from './access.ts';
-import type { Call } from './batcher.ts';
 import type { Group } from './contract.ts';
+import { type Commit, isLocked } from './locks.ts';
 import { type Persistence, pauseOrThrow, persistently } from './persistence.ts';
 import { updateRow } from './writes.ts';
 
@@ -15,8 +15,9 @@ import { updateRow } from './writes.ts';
 export type Decide = (row: Row, tried?: Row) => Row | Group | undefined;
 
 /** One call of `StoreClient.amend`. Every claim and ending is one, so it is an object and not a chain of promises. */
-export class Amendment implements Call<Group, boolean> {
+export class Amendment implements Commit {
   input: Group = [];
+  isImpatient = false;
 
   constructor(
     private readonly access: Access,
@@ -45,6 +46,7 @@ export class Amendment implements Call<Group, boolean> {
 
   /** The same write goes again, token and all. */
   reject(error: unknown): void {
-    pauseOrThrow(error, this.persistence).then(() => this.access.submit(this), this.fail);
+    if (this.isImpatient && isLocked(error)) this.fail(error);
+    else pauseOrThrow(error, this.persistence).then(() => this.access.submit(this), this.fail);
   }
 }

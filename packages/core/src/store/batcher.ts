@@ -1,6 +1,8 @@
-export interface BatchRules<In, Out> {
+export interface BatchRules<In, Out, Sent = Out> {
   /** Resolves to one output for each input, in order. */
-  send(inputs: In[]): Promise<Out[]>;
+  send(inputs: In[]): Promise<Sent[]>;
+  /** Settles a call with what was sent back for it. Default: the call resolves to that. */
+  deliver?(call: Call<In, Out>, output: Sent): void;
   /** The share of one batch that an input fills, from 0 to 1. */
   weigh(input: In): number;
   /** Starts a batch. Returns a test of whether an input may join it; one that may not waits for the next. */
@@ -25,8 +27,8 @@ const RESOLVED = Promise.resolve();
  * batches are under way. Those two are kept alike in size, so the server works on one while this process
  * works on the other.
  */
-export class Batcher<In, Out> {
-  readonly #rules: BatchRules<In, Out>;
+export class Batcher<In, Out, Sent = Out> {
+  readonly #rules: BatchRules<In, Out, Sent>;
   readonly #inFlight: number;
   #waiting: Call<In, Out>[] = [];
   #head = 0;
@@ -34,7 +36,7 @@ export class Batcher<In, Out> {
   #callsInFlight = 0;
   #planned = false;
 
-  constructor(rules: BatchRules<In, Out>) {
+  constructor(rules: BatchRules<In, Out, Sent>) {
     this.#rules = rules;
     this.#inFlight = rules.inFlight ?? 2;
   }
@@ -87,7 +89,8 @@ export class Batcher<In, Out> {
     this.#callsInFlight += batch.length;
     try {
       const outputs = await this.#rules.send(batch.map((call) => call.input));
-      for (let i = 0; i < batch.length; i++) batch[i]?.resolve(outputs[i] as Out);
+      const { deliver = resolveCall } = this.#rules;
+      for (let i = 0; i < batch.length; i++) deliver(batch[i] as Call<In, Out>, outputs[i] as Sent);
     } catch (error) {
       // Those waiting would meet the same fault, each batch after a timeout of its own.
       for (const call of batch.concat(this.#waiting.splice(this.#head))) call.reject(error);
@@ -96,6 +99,10 @@ export class Batcher<In, Out> {
     this.#callsInFlight -= batch.length;
     if (this.#head < this.#waiting.length) this.#plan();
   }
+}
+
+function resolveCall<In, Out>(call: Call<In, Out>, output: unknown): void {
+  call.resolve(output as Out);
 }
 
 /** Cuts a list into runs of at most `size`. */

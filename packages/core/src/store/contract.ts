@@ -33,6 +33,9 @@ export type Write = RowWrite | EntryWrite;
 /** All of its writes apply, or none. */
 export type Group = readonly Write[];
 
+/** Whether a group applied. With 'locked' it did not, because a user's open transaction holds one of its records. */
+export type Outcome = boolean | 'locked';
+
 /** A place in an ordered scan. The scan goes on after it. */
 export interface Mark {
   readonly at: number;
@@ -50,7 +53,7 @@ export interface LineQuery {
 export interface DueQuery {
   /** The store's present time if undefined, and never later than that. */
   readonly until: number | undefined;
-  /** Shared equally among the lanes with due work, and at least one row for each. */
+  /** Shared equally among the lanes with due work. */
   readonly limit: number;
   readonly skipLanes: readonly string[];
 }
@@ -71,6 +74,12 @@ export interface EntryQuery {
   readonly limit: number;
 }
 
+export interface EntryPage {
+  readonly entries: Entry[];
+  /** Undefined at the end. */
+  readonly next: Mark | undefined;
+}
+
 /** The Operator asks at least once a second, so it needs no hint of what is due later than this. */
 export const HINTED_WITHIN_MS = 2000;
 
@@ -88,14 +97,14 @@ export interface Writer {
   readonly commitsAtOnce?: number;
   /** Set by the test kit's store, which has no round trips to share and must work under fake timers. */
   readonly isInMemory?: boolean;
-  /** The rows, in the order of their ids. */
+  /** The rows, in the order of their ids. Like every read of many records, it ends early at `READ_BYTES`. */
   read(ids: readonly string[]): Promise<(Row | undefined)[]>;
   entries(kind: string, keys: readonly string[]): Promise<(Entry | undefined)[]>;
   /**
    * Resolves to whether each group applied. No two groups of a batch write the same record.
    * A group that finds one of its own tokens has applied before, and counts as applied.
    */
-  commit(groups: readonly Group[]): Promise<boolean[]>;
+  commit(groups: readonly Group[]): Promise<Outcome[]>;
 }
 
 /** Where operations live. It reads, commits and keeps indexes, and knows none of the rules. */
@@ -113,7 +122,7 @@ export interface Store extends Writer {
   claims(lease?: string): Promise<Map<string, string[]>>;
   /** For each line, the first ranks in it, as `rankInLine` gives them. */
   lines(queries: readonly LineQuery[]): Promise<string[][]>;
-  scan(kind: string, query: EntryQuery): Promise<Entry[]>;
+  scan(kind: string, query: EntryQuery): Promise<EntryPage>;
   /** Hints that work or an alarm due at about that time was committed. Hints may be lost. Returns a way to stop. */
   onScheduled(listener: (at: number) => void): () => void;
   /** Where the store can join a user's transaction. Takes only groups of one write. */

@@ -1,4 +1,5 @@
 const TAB = '\t'.charCodeAt(0);
+const LARGE = 16_384;
 const ZERO = '0'.charCodeAt(0);
 
 /**
@@ -14,7 +15,7 @@ export class Fields {
     const start = this.#at;
     if (this.#skipEmpty()) return '';
     this.#at = this.record.indexOf('\t', start) + 1;
-    return this.record.slice(start, this.#at - 1);
+    return this.#slice(start, this.#at - 1);
   }
 
   /** A whole number. */
@@ -39,7 +40,13 @@ export class Fields {
 
   /** The last field, which may hold anything. */
   rest(): string {
-    return this.record.slice(this.#at);
+    return this.#slice(this.#at, this.record.length);
+  }
+
+  /** A slice keeps the whole text in memory, so an id that outlives its large record must be a copy. */
+  #slice(start: number, end: number): string {
+    const slice = this.record.slice(start, end);
+    return this.record.length > LARGE && slice.length < LARGE ? Buffer.from(slice).toString() : slice;
   }
 
   #skipEmpty(): boolean {

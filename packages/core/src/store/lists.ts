@@ -14,7 +14,8 @@ export interface List<Item> {
 }
 
 const PAGE = 'page';
-const PAGES_AT_ONCE = 16;
+/** A page of steps can be 1 MB, so this many fill the budget of a read. */
+const PAGES_AT_ONCE = 8;
 
 export interface Appended<Item> {
   readonly list: List<Item>;
@@ -60,12 +61,6 @@ export async function* walk<Item>(
     at = (first + length) * size;
   }
   if (list.tail.length > 0) yield list.tail.slice(Math.max(0, from - paged));
-}
-
-export async function itemsOf<Item>(source: Source, list: List<Item> | undefined): Promise<Item[]> {
-  const items: Item[] = [];
-  for await (const run of walk(source, list)) items.push(...run);
-  return items;
 }
 
 /** The writes that remove its pages, once no row holds it. */

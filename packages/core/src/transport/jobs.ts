@@ -1,6 +1,7 @@
 import { newId } from '../state/ids.ts';
 import type { Row } from '../state/row.ts';
-import { enqueue } from '../state/transitions.ts';
+import { enqueue, isQueuedIn } from '../state/transitions.ts';
+import type { Access } from '../store/access.ts';
 import type { EntryWrite, Write } from '../store/contract.ts';
 import { deleteEntry, putEntry, updateRow } from '../store/writes.ts';
 import type { Job } from './contract.ts';
@@ -52,6 +53,11 @@ export function recordJob(job: Job, deadline: number): EntryWrite {
 /** Only for a job in which no operation is queued any more. */
 export function forgetJob(job: Job): EntryWrite {
   return deleteEntry({ kind: JOB, key: keyOf(job) }, 'any');
+}
+
+/** Those of these operations that are still queued in a job. They were packed by size, so they fit in memory together. */
+export async function queuedIn(access: Access, origin: string, ids: readonly string[]): Promise<Row[]> {
+  return (await access.project(ids, (row) => (isQueuedIn(row, origin) ? [row] : []))).flat();
 }
 
 function keyOf({ origin, id }: Job): string {

@@ -1,7 +1,8 @@
 import type { Row } from '../state/row.ts';
+import { sizeOf } from '../store/read-budget.ts';
 
 const MOST_IN_A_JOB = 250;
-/** A worker reads all of a job's payloads when it takes the job. */
+/** A worker reads all of a job's rows when it takes the job. */
 const MOST_CHARACTERS = 256 * 1024;
 /** So that a handful of due operations is never taken for a backlog. */
 const LEAST_SLOTS = 16;
@@ -38,13 +39,13 @@ export function pack(rows: readonly Row[], { backlog, slots, slow }: Demand): Ro
     if (line !== undefined) seenInLine.set(line, (seenInLine.get(line) ?? 0) + 1);
     const own = line === undefined ? kind : `${seenInLine.get(line)} ${kind}`;
     let job = open.get(own);
-    if (!job || job.rows.length >= size || job.characters + row.payload.length > MOST_CHARACTERS) {
+    if (!job || job.rows.length >= size || job.characters + sizeOf(row) > MOST_CHARACTERS) {
       job = { rows: [], characters: 0 };
       open.set(own, job);
       jobs.push(job.rows);
     }
     job.rows.push(row);
-    job.characters += row.payload.length;
+    job.characters += sizeOf(row);
   }
   return jobs;
 }

@@ -3,9 +3,10 @@ import type { Row } from '../state/row.ts';
 import { isQueuedIn } from '../state/transitions.ts';
 import { inParts } from '../store/batcher.ts';
 import type { Packed } from '../store/contract.ts';
+import { LOCKED_PAUSE_MS } from '../store/locks.ts';
 import { type Persistence, persistently } from '../store/persistence.ts';
 import type { Delivery, Job, Transport } from '../transport/contract.ts';
-import { forgetJob, partOf, recordJob } from '../transport/jobs.ts';
+import { forgetJob, partOf, queuedIn, recordJob } from '../transport/jobs.ts';
 
 const READ_AT_ONCE = 125;
 
@@ -15,6 +16,7 @@ export class HeldJob {
   #at = 0;
   /** From that one on, as far as was read, and last first. Rows that waited long would be costly to collect. */
   #ahead: (Packed | null)[] = [];
+  readonly #putOff: string[] = [];
   #released = false;
 
   constructor(
@@ -50,14 +52,20 @@ export class HeldJob {
   /** Of so many of those that are left, the ones that still name the job. */
   async peek(count: number): Promise<Row[]> {
     const { client, persistence } = this.runner;
-    const rows = await persistently(persistence, () => client.read(this.job.ids.slice(this.#at, this.#at + count)));
-    return rows.filter((row) => isQueuedIn(row, this.job.origin));
+    return persistently(persistence, () =>
+      queuedIn(client, this.job.origin, this.job.ids.slice(this.#at, this.#at + count)),
+    );
   }
 
   /** Call once the claims are answered. Until then the job's entry must go on covering them. */
   advance(count = 1): void {
     this.#at += count;
     for (let i = 0; i < count; i++) this.#ahead.pop();
+  }
+
+  /** For an operation that is locked, and is then passed over. It comes again in a job of its own. */
+  putOff(id: string): void {
+    this.#putOff.push(id);
   }
 
   /** Has the rows that were read ahead read again. */
@@ -83,10 +91,15 @@ export class HeldJob {
       const piece = partOf(this.job, some, now);
       pieces.push(delay ? { ...piece, depth: 0 } : piece);
     }
-    const group = [forgetJob(this.job), ...pieces.map((piece) => recordJob(piece, now + runtime.settings.lease))];
+    const later = this.#putOff.length > 0 ? [partOf(this.job, this.#putOff, now)] : [];
+    const group = [
+      forgetJob(this.job),
+      ...[...pieces, ...later].map((piece) => recordJob(piece, now + runtime.settings.lease)),
+    ];
     try {
       await persistently(persistence, () => client.commit(group));
       if (pieces.length > 0) await persistently(persistence, () => this.transport.send(pieces, delay));
+      if (later.length > 0) await persistently(persistence, () => this.transport.send(later, LOCKED_PAUSE_MS));
       await this.delivery.ack();
     } catch {
       runtime.logger.debug({ job: this.job.id }, 'A job was left for recovery.');

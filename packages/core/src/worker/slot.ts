@@ -4,6 +4,7 @@ import type { Run } from '../running/run.ts';
 import { type Runner, TICK_MS } from '../running/runner.ts';
 import { type Row, UNKNOWN_TO_WORKER } from '../state/row.ts';
 import { annotate, type Ending } from '../state/transitions.ts';
+import { isLocked } from '../store/locks.ts';
 import { updateRow } from '../store/writes.ts';
 import { performance } from '../time/timers.ts';
 import { LONG_RUN_MS, type Paces, pieceSize, shouldHandBack, type Turnover } from './hand-back.ts';
@@ -93,6 +94,9 @@ export class Slot {
       let claimed: Row | undefined;
       try {
         claimed = await run.claim(held.job.origin);
+      } catch (error) {
+        if (!isLocked(error)) throw error;
+        held.putOff(row.id);
       } finally {
         if (!claimed) this.#close(run);
       }
@@ -172,7 +176,9 @@ export class Slot {
     if (rows.length === 0) return this.held.advance(this.held.left);
     const unexplained = rows.filter((row) => row.reason !== UNKNOWN_TO_WORKER);
     await Promise.allSettled(
-      unexplained.map((row) => client.commit([updateRow(row, annotate(row, { reason: UNKNOWN_TO_WORKER }))])),
+      unexplained.map((row) =>
+        client.commitUnlessLocked([updateRow(row, annotate(row, { reason: UNKNOWN_TO_WORKER }))]),
+      ),
     );
     await this.held.release(this.held.left, this.shift.strangers.meet((rows[0] as Row).policy));
   }

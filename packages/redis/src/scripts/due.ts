@@ -2,7 +2,7 @@ import { ALARMS } from '@operant/core';
 import { script } from '../connection.ts';
 import { LIBRARY } from './library.ts';
 
-/** ARGV: until or '', limit, and the lanes to skip. Gives the time, the next due time or '', the next alarm or '', ids, how many of those each lane has, and the rows of a few. */
+/** ARGV: until or '', limit, and the lanes to skip. Gives the time, the next due time or '', the next alarm or '', ids, how many of those each lane has, the length of their rows together, and the rows of a few. */
 export const DUE = script(/* lua */ `${LIBRARY}
 local time = now()
 local upTo = string.format('%.0f', math.min(time, tonumber(ARGV[1]) or time))
@@ -44,12 +44,15 @@ for _, lane in ipairs(redis.call('ZRANGE', index, 0, looked - 1)) do
 end
 unread = math.min(unread, tonumber(beyond) or unread)
 
-local ids, sizes, share = {}, {}, math.ceil(limit / math.max(#lanes, 1))
+local ids, sizes, bytes, hash, call = {}, {}, 0, prefix .. 'rows', redis.call
+local share = math.ceil(limit / math.max(#lanes, 1))
 for _, lane in ipairs(lanes) do
   local members = redis.call('ZRANGE', prefix .. 'lane:scheduled:' .. lane, '-inf', upTo, 'BYSCORE', 'LIMIT', 0, share)
   sizes[#sizes + 1] = #members
   for i = 1, #members do
-    ids[#ids + 1] = idOf(members[i])
+    local id = idOf(members[i])
+    ids[#ids + 1] = id
+    bytes = bytes + call('HSTRLEN', hash, id)
   end
   unread = math.min(unread, tonumber(timeAt(lane, #members)) or unread)
 end
@@ -60,6 +63,6 @@ for _, kind in ipairs({ '${ALARMS.join("', '")}' }) do
 end
 
 -- With little due, a round trip less counts for more than Lua's time.
-local rows = #ids > 0 and #ids <= 16 and redis.call('HMGET', prefix .. 'rows', unpack(ids))
-return { time, unread < math.huge and unread or '', alarm < math.huge and alarm or '', ids, sizes, rows or nil }
+local rows = #ids > 0 and #ids <= 16 and bytes < 100000 and call('HMGET', hash, unpack(ids))
+return { time, unread < math.huge and unread or '', alarm < math.huge and alarm or '', ids, sizes, bytes, rows or nil }
 `);

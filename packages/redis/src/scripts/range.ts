@@ -1,3 +1,4 @@
+import { READ_BYTES } from '@operant/core';
 import { script } from '../connection.ts';
 
 /** ARGV begins with 'down' or 'up', a limit, and the score to end at. `read` gives members and scores in turn, lowest first. */
@@ -52,11 +53,16 @@ end
 return found
 `);
 
-/** The rest of ARGV is a kind and a mark. Gives keys and their entries, in one call: one that was replaced between two would be missed. */
+/** The rest of ARGV is a kind and a mark. Gives keys and their entries, up to the budget of a read, and how many it
+ * found. That is one call, since an entry that was replaced between two would be missed. */
 export const ENTRIES = script(/* lua */ `${READ}
-local found, keys = read(prefix .. 'order:' .. ARGV[4], ARGV[5], ARGV[6]), {}
+local found, hash, keys, bytes = read(prefix .. 'order:' .. ARGV[4], ARGV[5], ARGV[6]), prefix .. 'entries:' .. ARGV[4], {}, 0
 for i = 1, #found, 2 do
+  if bytes >= ${READ_BYTES} then
+    break
+  end
   keys[#keys + 1] = found[i]
+  bytes = bytes + redis.call('HSTRLEN', hash, found[i])
 end
-return { keys, #keys > 0 and redis.call('HMGET', prefix .. 'entries:' .. ARGV[4], unpack(keys)) or {} }
+return { keys, #keys > 0 and redis.call('HMGET', hash, unpack(keys)) or {}, #found / 2 }
 `);

@@ -2,33 +2,44 @@ import { Socket } from 'node:net';
 import { CALL_TIMEOUT_MS, describeThrown, fault, isCertificateError, OperantError, within } from '@operant/core';
 import pg from 'pg';
 import { describePostgres } from './address.ts';
+import { CANCEL_AFTER_MS, CancelingClient, type ClientConfig } from './client.ts';
 
 const CLOSE_MS = 300;
 
-/**
- * A connection that breaks emits an error, which must not end the process: its next query reports it. A pool listens
- * only to idle clients, and BullMQ does not listen to the one on which it checks its schema.
- */
-class SurvivingClient extends pg.Client {
-  constructor(config?: pg.ClientConfig) {
-    super(config);
-    this.on('error', () => {});
-  }
-}
+const CANCELED = '57014';
+
+/** A lock that keeps writes from one of Operant's tables, or a request for one, behind which all others queue. */
+const TABLE_LOCK = `
+  SELECT pid::text, mode, nspname || '.' || relname AS name
+  FROM pg_locks JOIN pg_class ON pg_class.oid = relation JOIN pg_namespace ON pg_namespace.oid = relnamespace
+  WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND nspname = $1
+    AND mode IN ('ShareLock', 'ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')
+  ORDER BY granted DESC, relkind = 'r' DESC LIMIT 1`;
 
 /** A PostgreSQL server: how to connect to it, and how to speak of its errors without its password. */
 export class PostgresServer {
   readonly label: string;
   readonly #sockets = new Set<Socket>();
 
-  constructor(private readonly url: string) {
+  /** The lock behind the latest query that took too long. Calls that waited for a connection meanwhile have the same cause. */
+  #lock: { readonly text: string; readonly seenAt: number } | undefined;
+
+  constructor(
+    private readonly url: string,
+    private readonly schema: string,
+  ) {
     this.label = describePostgres(url);
   }
 
   /** No session state and no named statements, so that a transaction pooler can stand in between. */
-  get config(): pg.PoolConfig {
+  get config(): pg.PoolConfig & ClientConfig {
     return {
-      Client: SurvivingClient,
+      Client: CancelingClient,
+      onCanceled: async (query) => {
+        const [lock] = (await query(TABLE_LOCK, [this.schema])).rows;
+        const text = lock && `a lock on ${lock.name} (${lock.mode}, of server process ${lock.pid})`;
+        this.#lock = text && { text, seenAt: performance.now() };
+      },
       connectionString: this.url,
       fallback_application_name: 'operant',
       connectionTimeoutMillis: CALL_TIMEOUT_MS,
@@ -64,14 +75,35 @@ export class PostgresServer {
         'Check the user, its password and its privileges.',
       );
     }
+    const lock = performance.now() - (this.#lock?.seenAt ?? -Infinity) < CALL_TIMEOUT_MS ? this.#lock : undefined;
+    if (lock && (code === CANCELED || /timeout|no answer/.test(message))) {
+      const summary = `${this.label} kept a call waiting for ${lock.text}`;
+      return fault('UNAVAILABLE', summary, error, 'Calls work again once that transaction has ended.');
+    }
+    if (code === CANCELED)
+      return fault(
+        'UNAVAILABLE',
+        `${this.label} did not finish a call within ${CANCEL_AFTER_MS / 1000} s`,
+        error,
+        'It is overloaded, or the call was waiting for a lock.',
+      );
     if (code === '3D000')
       return fault('INVALID_CONFIG', `Cannot use ${this.label}`, error, 'Create the database, or correct its name.');
+    if (/^E[A-Z]+$/.test(code) && /, (open '|read$)/.test(message))
+      return fault(
+        'INVALID_CONFIG',
+        `Cannot read a certificate for ${this.label}`,
+        error,
+        'Check sslrootcert, sslcert and sslkey in the URL.',
+      );
     if (isCertificateError(error) || message.includes('does not support SSL')) {
       return fault(
         'INVALID_CONFIG',
         `Cannot secure the connection to ${this.label}`,
         error,
-        'Check sslmode and sslrootcert in the URL.',
+        isCertificateError(error)
+          ? "Name the file of the server's authority in the URL, as sslmode=verify-full&sslrootcert=/path/ca.pem. To encrypt without checking who answers, use sslmode=no-verify."
+          : 'Turn TLS on in the server, or take sslmode out of the URL.',
       );
     }
     return fault(

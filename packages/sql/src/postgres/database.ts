@@ -13,6 +13,14 @@ const CONNECTIONS = 8;
 /** Deadlock, and serialization failure where that is the database's default. Both leave nothing applied. */
 const WORTH_REPEATING = ['40P01', '40001'];
 const MOST_REPEATS = 5;
+/**
+ * A user's transaction can hold a row for long, and a batch that waited for it would hold up all its other writes. So a
+ * write waits only briefly. For a while after that has happened, writes hardly wait, and scans pass over locked rows.
+ */
+const LOCK_WAIT_MS = 100;
+const CONTENDED_LOCK_WAIT_MS = 5;
+const CONTENDED_MS = 10_000;
+const LOCK_NOT_AVAILABLE = '55P03';
 /** A client that froze in a transaction must not keep its locks. */
 const BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'";
 
@@ -43,6 +51,8 @@ abstract class PostgresSession {
 }
 
 export class PostgresDatabase extends PostgresSession implements Database {
+  /** When a write last waited in vain for a row that another transaction holds. */
+  #contendedAt = -Infinity;
   #toAnnounce = Infinity;
   #announcing: Promise<void> | undefined;
 
@@ -55,7 +65,7 @@ export class PostgresDatabase extends PostgresSession implements Database {
   }
 
   static async open(url: string, namespace: string): Promise<PostgresDatabase> {
-    const server = new PostgresServer(url);
+    const server = new PostgresServer(url, identifierOf(namespace));
     const database = new PostgresDatabase(server, server.createPool(CONNECTIONS), identifierOf(namespace));
     try {
       await migrate(database.pool, database.schema);
@@ -66,13 +76,32 @@ export class PostgresDatabase extends PostgresSession implements Database {
     return database;
   }
 
-  write(statements: readonly Statement[], keep?: (applied: boolean[][]) => boolean): Promise<boolean[][]> {
-    if (!keep) return this.guard(() => runStatements(this.pool, this.schema, statements));
+  get skipLocked(): string {
+    return this.#isContended ? 'FOR SHARE SKIP LOCKED' : '';
+  }
+
+  write(statements: readonly Statement[], keep?: (applied: boolean[][]) => boolean): Promise<boolean[][] | 'locked'> {
+    const run = async (target: Queryable): Promise<boolean[][] | 'locked'> => {
+      const wasContended = this.#isContended;
+      try {
+        return await runStatements(
+          target,
+          this.schema,
+          statements,
+          wasContended ? CONTENDED_LOCK_WAIT_MS : LOCK_WAIT_MS,
+        );
+      } catch (error) {
+        if (describeThrown(error).code !== LOCK_NOT_AVAILABLE) throw error;
+        if (!wasContended) this.#contendedAt = performance.now();
+        return 'locked';
+      }
+    };
     return this.guard(() =>
       withClient(this.pool, async (client) => {
+        if (!keep) return run(client);
         await client.query(BEGIN);
-        const applied = await runStatements(client, this.schema, statements);
-        await client.query(keep(applied) ? 'COMMIT' : 'ROLLBACK');
+        const applied = await run(client);
+        await client.query(applied !== 'locked' && keep(applied) ? 'COMMIT' : 'ROLLBACK');
         return applied;
       }),
     );
@@ -139,6 +168,10 @@ export class PostgresDatabase extends PostgresSession implements Database {
           throw this.server.translate(error);
       }
     }
+  }
+
+  get #isContended(): boolean {
+    return performance.now() - this.#contendedAt < CONTENDED_MS;
   }
 
   async #announceAll(): Promise<void> {

@@ -6,6 +6,7 @@ export async function runStatements(
   target: Queryable,
   schema: string,
   statements: readonly Statement[],
+  lockWaitMs?: number,
 ): Promise<boolean[][]> {
   const parameters: (Value | readonly Value[])[] = [];
   const parts = statements.map((statement, index) => `applied${index} AS (${sqlOf(schema, statement, parameters)})`);
@@ -14,6 +15,8 @@ export async function runStatements(
     ({ writes }, index) =>
       `(SELECT CASE WHEN count(*) < ${writes.length} THEN coalesce(string_agg(name, E'\\n'), '') END FROM applied${index}) AS s${index}`,
   );
+  // The first column is worked out first, and its setting lasts only to the end of the transaction.
+  if (lockWaitMs) outcomes.unshift(`set_config('lock_timeout', '${lockWaitMs}', true)`);
   const [outcome] = await query<Record<string, string | null>>(
     target,
     `WITH ${parts.join(', ')} SELECT ${outcomes.join(', ')}`,
