@@ -32,6 +32,7 @@ describe.each(BACKENDS)('on $name', (backend) => {
     const plain = Object.assign(new TypeError('outer', { cause: new Error('inner') }), { code: 'E_X', extra: TOKEN });
     const { logs, printed } = await outcomeOf(backend, (op) => {
       op.logger.error({ err }, 'call failed');
+      op.logger.debug({ headers: err.response.config.headers, sent: { _header: err.request._header } });
       op.logger.warn('nested', { tries: [{ why: plain }] });
       op.logger.info({
         map: new Map([['k', err]]),
@@ -41,7 +42,8 @@ describe.each(BACKENDS)('on $name', (backend) => {
         own: { toJSON: () => ({ err }) },
       });
     });
-    for (const lines of [printed, logs.map(({ fields }) => fields)]) {
+    expect(whole(printed)).not.toContain(TOKEN);
+    for (const lines of [printed.filter(({ level }) => level !== 'debug'), logs.map(({ fields }) => fields)]) {
       expect(lines[0].err).toEqual({
         name: 'AxiosError',
         message: err.message,
@@ -97,6 +99,7 @@ describe.each(BACKENDS)('on $name', (backend) => {
       ],
       [chain, /root[\s\S]*bottom/],
       [circular, /circular/],
+      [Object.defineProperty(new Error('own message'), 'cause', { get: () => JSON.parse('{') }), /own message/],
     ];
     for (const [thrown, reason] of cases) {
       const [{ stack }] = (await outcomeOf(backend, () => Promise.reject(thrown))).errors;

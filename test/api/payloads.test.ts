@@ -70,6 +70,23 @@ describe('what is stored of an input', () => {
     expect(await stored(schema, { ...input, ...secret })).toStrictEqual(input);
   });
 
+  it('has every key that a transform could choose at another time', async () => {
+    const Price = z
+      .looseObject({ until: z.number() })
+      .transform((own) => (Date.now() < own.until ? own.sale : own.full));
+    const input = { until: 9e12, sale: 5, full: 9 };
+    expect(await stored(Price, input)).toEqual(input);
+  });
+
+  it('is as it was given, though the schema changes its input', async () => {
+    const Cents = z.preprocess(
+      (row) => Object.assign(row, { price: row.price * 100 }),
+      z.object({ price: z.number() }),
+    );
+    const input = { price: 1 };
+    expect([await stored(Cents, input), input]).toEqual([{ price: 1 }, { price: 1 }]);
+  });
+
   it.each([
     ['copies it and adds chance', copied(Folder.transform(toPath))],
     ['clones it', z.preprocess((row) => structuredClone(row), Folder.transform(toPath))],

@@ -1,23 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { startRedis } from '@operant/servers';
+import { Relay, startRedis } from '@operant/servers';
 import Sqlite from 'better-sqlite3';
 import { Operation, operation } from 'operant';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
-import { App } from '../../packages/core/src/index.ts';
-import { parseAddress } from '../../packages/operant/src/address.ts';
-import { openStore, openTransport } from '../../packages/operant/src/drivers.ts';
-import {
-  aborted,
-  appOn,
-  countsReach,
-  define,
-  gate,
-  payloads,
-  reaches,
-  recordingLogger,
-  runningApp,
-} from '../support/apps.ts';
+import { aborted, appOn, countsReach, define, gate, payloads, reaches, runningApp } from '../support/apps.ts';
 import { owned, POSTGRES_REDIS, REDIS, SQLITE } from '../support/backends.ts';
 import { pgPool } from '../support/clients.ts';
 import { deployment } from '../support/processes.ts';
@@ -91,28 +78,13 @@ describe('a run', () => {
   it('whose claim is answered only after the grace is put back as never started', async () => {
     const [claiming, answer] = [gate(), gate()];
     const Once = define('once', { onInterrupt: 'fail' });
-    const { store: url, namespace } = SQLITE.fresh();
-    const store = await openStore(parseAddress('store', url), namespace);
-    const commit = store.commit.bind(store);
-    store.commit = async (groups) => {
-      if (groups.flat().some(({ after }) => after?.state === 'running')) await (claiming.open() ?? answer.opened);
-      return commit(groups);
-    };
-    const openers = {
-      openStore: async () => store,
-      openTransport: () => openTransport(parseAddress('store', url), namespace, 30_000),
-    };
-    const app = new App({
-      operations: [Once],
-      middleware: [],
-      maxPending: new Map(),
-      logger: recordingLogger(),
-      lease: 30_000,
-      ...openers,
-    });
+    const place = REDIS.fresh();
+    const [app, relay] = [appOn(place, [Once]), await Relay.to(place.store)];
+    onTestFinished(() => relay.close());
     const { id } = await app.dispatch(Once);
     await app.operator().queue();
-    const worker = app.worker();
+    relay.beforeReply = async () => (await app.get(id)).state === 'running' && (claiming.open() ?? answer.opened);
+    const worker = appOn({ ...place, store: relay.url, transport: place.store }, [Once]).worker();
     await worker.start();
     await claiming.opened;
     const stopped = worker.stop({ grace: 0 });
@@ -120,7 +92,6 @@ describe('a run', () => {
     answer.open();
     await stopped;
     expect(await app.get(id)).toMatchObject({ state: 'scheduled', attempts: 0, errors: [] });
-    await app.close();
   });
 
   it('that was canceled is aborted even if a retry has claimed its id again', async () => {

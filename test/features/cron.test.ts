@@ -60,6 +60,8 @@ describe('an expression', () => {
     ['cron(15 10 ? * 2-6 *)', "Write '15 10 * * mon-fri'."],
     ['0 8 ? * 2#1 2031', "Write '0 8 * * mon#1'. A schedule has no year"],
     ['0 0 12 * * ? *', "Write '0 0 12 * * *'."],
+    ['0 15 10 ? * 6L', "Write the day's name"],
+    ['0 9 * * * /usr/bin/backup', 'must not end with a command'],
     ['@reboot', 'Dispatch the operation where your program starts'],
     ['@every 90m', 'must divide a minute, an hour or a day'],
     ['@fortnightly', '@daily'],

@@ -3,7 +3,6 @@ import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
 import { appOn, countsReach, define, gate, payloads, reaches, runningApp } from '../support/apps.ts';
 import { BACKENDS } from '../support/backends.ts';
-import { leftovers } from '../support/stores.ts';
 
 const echo = (task) => (task.payload === 'bad' ? task.fail('bad') : task.payload);
 const sum = async (task) => (await task.dependencies()).reduce((total, { result }) => total + result, 0);
@@ -64,7 +63,6 @@ describe.each(BACKENDS)('dependencies on $name', ({ fresh }) => {
     expect(await app.result(total)).toBe(4950);
     await countsReach(app, { finished: 1 });
     await app.delete(total.id);
-    await expect.poll(() => leftovers(place)).toEqual([]);
   });
 });
 

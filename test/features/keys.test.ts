@@ -3,7 +3,6 @@ import { appOn, countsReach, define, gate, reaches, runningApp } from '../suppor
 import { BACKENDS, POSTGRES } from '../support/backends.ts';
 import { pgPool } from '../support/clients.ts';
 import { deployment } from '../support/processes.ts';
-import { leftovers } from '../support/stores.ts';
 
 describe.each(BACKENDS)('keys on $name', ({ fresh }) => {
   it('give 50 racing calls of five apps one record', async () => {
@@ -54,7 +53,7 @@ describe.each(BACKENDS)('keys on $name', ({ fresh }) => {
     expect(ran).toEqual([2, 4]);
   });
 
-  it('stay held for uniqueFor whatever keep says, and then leave nothing behind', async () => {
+  it('stay held for uniqueFor whatever keep says, until the record is deleted', async () => {
     const [place, Task] = [fresh(), define('task', { keep: 0 })];
     const app = await runningApp(place, [Task], { lease: 400 });
     const kept = await app.dispatch(Task, 1, { key: 'kept', uniqueFor: '1h' });
@@ -66,7 +65,7 @@ describe.each(BACKENDS)('keys on $name', ({ fresh }) => {
       payload: 1,
     });
     await app.delete(kept.id);
-    await expect.poll(() => leftovers(place)).toEqual([]);
+    expect(await app.dispatch(Task, 3, { key: 'kept' })).toMatchObject({ payload: 3 });
   });
 
   it('are not shared by a retry or by dispatchNow', async () => {

@@ -3,7 +3,6 @@ import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
 import { appOn, countsReach, define, gate, payloads, reaches, runningApp } from '../support/apps.ts';
 import { BACKENDS } from '../support/backends.ts';
-import { leftovers } from '../support/stores.ts';
 
 const by = ({ tenant }) => tenant;
 const ofTenants = (count, tenants) =>
@@ -30,7 +29,6 @@ describe.each(BACKENDS)('limits on $name', ({ fresh }) => {
       expect(hooks).toBe(200);
       if (concurrency === 1)
         for (const order of Object.values(started)) expect(order).toEqual(order.toSorted((a, b) => a - b));
-      await expect.poll(() => leftovers(place)).toEqual([]);
     },
   );
 

@@ -1,11 +1,8 @@
 import fc from 'fast-check';
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
-import { openingOf } from '../../packages/core/src/windows/opening.ts';
-import { parseWindow } from '../../packages/core/src/windows/options.ts';
 import { appOn, define, reaches, runningApp } from '../support/apps.ts';
 import { BACKENDS } from '../support/backends.ts';
-import { leftovers } from '../support/stores.ts';
 
 const NIGHT = { from: '22:00', to: '06:00', timezone: 'Europe/Berlin' };
 
@@ -25,7 +22,6 @@ describe.each(BACKENDS)('on $name', ({ fresh }) => {
     for (const { id } of late)
       await reaches(app, id, { state: 'canceled', attempts: 0, reason: expect.stringMatching(/expired/) });
     await reaches(app, started.id, { state: 'scheduled', attempts: 1 });
-    await expect.poll(() => leftovers(place)).toEqual([]);
   });
 
   it('a worker does not start what expired in the queue, though no Operator runs', async () => {
@@ -86,16 +82,27 @@ it('opens at the first minute that the wall clock allows, across changes of the 
     ['Australia/Lord_Howe', '2027-10-02T15:30Z'],
   );
   const time = fc.nat(9).map((half) => `${Math.floor(half / 2)}:${half % 2 ? '30' : '00'}`);
-  fc.assert(
-    fc.property(changes, time, time, fc.integer({ min: -100, max: 20 }), ([timezone, change], from, to, quarters) => {
-      fc.pre(from !== to);
-      const format = new Intl.DateTimeFormat('en', { timeZone: timezone, timeStyle: 'short', hourCycle: 'h23' });
-      const [opens, closes] = [from, to].map((text) => text.padStart(5, '0'));
-      const isOpen = (wall) => (opens < closes ? wall >= opens && wall < closes : wall >= opens || wall < closes);
-      const start = Date.parse(change) + quarters * 900_000;
-      let expected = start;
-      while (!isOpen(format.format(expected))) expected += 900_000;
-      expect(openingOf(parseWindow('window', { from, to, timezone }), start)).toBe(expected);
-    }),
+  const Task = define('task');
+  const app = createTestApp({ operations: [Task] });
+  return fc.assert(
+    fc.asyncProperty(
+      changes,
+      time,
+      time,
+      fc.integer({ min: -100, max: 20 }),
+      async ([timezone, change], from, to, quarters) => {
+        fc.pre(from !== to);
+        const format = new Intl.DateTimeFormat('en', { timeZone: timezone, timeStyle: 'short', hourCycle: 'h23' });
+        const [opens, closes] = [from, to].map((text) => text.padStart(5, '0'));
+        const isOpen = (wall) => (opens < closes ? wall >= opens && wall < closes : wall >= opens || wall < closes);
+        const start = Date.parse(change) + quarters * 900_000;
+        let expected = start;
+        while (!isOpen(format.format(expected))) expected += 900_000;
+        const { shouldRunAt } = await app.schedule(Task, new Date(start), undefined, {
+          window: { from, to, timezone },
+        });
+        expect(+shouldRunAt).toBe(expected);
+      },
+    ),
   );
 });

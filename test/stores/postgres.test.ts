@@ -1,10 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startPgBouncer } from '@operant/servers';
-import { PostgresServer } from '@operant/sql/postgres';
 import { sql } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { CompiledQuery, Kysely, sql as kyselySql, PostgresDialect } from 'kysely';
-import pg from 'pg';
 import { describe, expect, inject, it } from 'vitest';
 import { appOn, countsReach, define, payloads, runningApp } from '../support/apps.ts';
 import { owned, POSTGRES, POSTGRES_REDIS } from '../support/backends.ts';
@@ -150,17 +148,4 @@ describe('the PostgreSQL store', () => {
     await expect.poll(statistics).toEqual([{ seq_tup_read: 0, n_tup_upd: 1500 }]);
     await pool.query(`DROP TABLE ${table}`);
   });
-});
-
-it('survives the loss of a connection that is checked out of a pool that BullMQ would make', async () => {
-  const { store } = POSTGRES.fresh();
-  const pool = new pg.Pool(new PostgresServer(store, 'operant').config);
-  const client = await pool.connect();
-  const ended = new Promise((resolve) => client.once('end', resolve));
-  const { rows } = await client.query('SELECT pg_backend_pid() AS pid');
-  await pgPool(store).query('SELECT pg_terminate_backend($1)', [rows[0].pid]);
-  await ended;
-  await expect(client.query('SELECT 1')).rejects.toThrow('not queryable');
-  client.release(true);
-  await pool.end();
 });

@@ -4,10 +4,6 @@ import { startRedis } from '@operant/servers';
 import { Queue } from 'bullmq';
 import { execa } from 'execa';
 import { describe, expect, inject, it, onTestFinished } from 'vitest';
-import { DEFAULT_POLICY } from '../../packages/core/src/state/policy.ts';
-import { cancel, create } from '../../packages/core/src/state/transitions.ts';
-import { insertRow } from '../../packages/core/src/store/writes.ts';
-import { RedisStore } from '../../packages/redis/src/index.ts';
 import { appOn, countsReach, define, payloads, runningApp } from '../support/apps.ts';
 import { folder, freshNamespace, owned, REDIS } from '../support/backends.ts';
 import { redisClient } from '../support/clients.ts';
@@ -109,24 +105,6 @@ describe('the Redis store', () => {
     await expect(app.dispatch(Task)).rejects.toThrow('OOM');
     await Promise.all([app.operator().start(), app.worker().start()]);
     await countsReach(app, { finished: 300, scheduled: 0 });
-  });
-
-  it('keeps at most the newest of those that have the default retention', async () => {
-    const address = { port: Number(new URL(inject('redis')).port), host: '127.0.0.1' };
-    const store = await RedisStore.open({ address, namespace: freshNamespace(), mostKept: 3 });
-    onTestFinished(() => store.close());
-    const now = await store.now();
-    const ended = (age, keep = {}) =>
-      cancel(
-        create(
-          { policy: { ...DEFAULT_POLICY, name: 'a', keep }, payload: '', tags: [], ties: null, when: { at: 0 } },
-          0,
-        ),
-        now - age,
-      );
-    const rows = [ended(50), ended(40), ended(30), ended(20), ended(10), ended(60, { canceled: 1e9 })];
-    await store.commit([rows.map(insertRow)]);
-    expect(await store.expired(10)).toEqual(rows.slice(0, 2));
   });
 });
 

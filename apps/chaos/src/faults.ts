@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Backend } from './backends.ts';
+import type { Backend, Fault } from './backends.ts';
 import type { Member } from './member.ts';
 
 export const LEASE_MS = 2000;
@@ -10,14 +10,6 @@ export interface Stage {
   readonly workers: Member[];
   /** From 0 to 1, seeded. */
   chance(): number;
-}
-
-export interface Fault {
-  readonly name: string;
-  /** Whether it may make a worker's runs happen again. */
-  readonly interruptsRuns?: boolean;
-  /** Resolves when the next fault may begin. What it passes to `later` is awaited at the end. */
-  inflict(later: (ending: Promise<unknown>) => void): Promise<unknown>;
 }
 
 /** The faults that apply to a back end, to be dealt in turn. */
@@ -52,7 +44,8 @@ export function faultsOf({ backend, operators, workers, chance }: Stage): Fault[
     killWorker,
     { name: 'SIGSTOP of an Operator', inflict: freeze(operators) },
   ];
-  if (backend.servers.length === 0) return onProcesses;
+  const own = backend.faults?.(chance) ?? [];
+  if (backend.servers.length === 0) return [...onProcesses, ...own];
   const cut = { name: 'cut connections', inflict: async (): Promise<void> => pick(backend.relays).cut() };
-  return [...onProcesses, cut, { name: 'server restart', inflict: restart }];
+  return [...onProcesses, cut, { name: 'server restart', inflict: restart }, ...own];
 }

@@ -1,4 +1,8 @@
 import { createOperant } from 'operant';
 import { operations } from './workload.ts';
 
-export default createOperant({ operations, lease: process.env.CHAOS_LEASE });
+export default createOperant({
+  ...JSON.parse(process.env.CHAOS_ADDRESSES as string),
+  operations,
+  lease: process.env.CHAOS_LEASE,
+});

@@ -36,8 +36,7 @@ export interface Outcome extends Audit {
 export async function ordeal(backend: Backend, plan: Plan): Promise<Outcome> {
   const logs = scratchFolder();
   const env = {
-    OPERANT_STORE: backend.store,
-    OPERANT_TRANSPORT: backend.transport,
+    CHAOS_ADDRESSES: JSON.stringify({ store: backend.store, transport: backend.transport }),
     CHAOS_LOGS: logs,
     CHAOS_LEASE: `${LEASE_MS}ms`,
   };

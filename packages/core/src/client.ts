@@ -15,8 +15,7 @@ import { actOnMany } from './control/bulk.ts';
 import type { OperationClass } from './definition/operation.ts';
 import { dependenciesOf } from './dependencies/records.ts';
 import type { EventName, Listener } from './events.ts';
-import { checkInteger, checkKeys } from './input/checks.ts';
-import { LIMITS } from './input/limits.ts';
+import { checkKeys } from './input/checks.ts';
 import type { Filter } from './inspection/filter.ts';
 import { type HistogramOptions, histogram } from './inspection/histogram.ts';
 import { type Counts, counts, type ListOptions, type ListPage, list } from './inspection/list.ts';
@@ -32,6 +31,7 @@ import { listSchedules, type SchedulePage } from './recurring/schedules.ts';
 import { runtimeOf } from './runtime.ts';
 import { type OperationRecord, toRecord } from './state/record.ts';
 import { type Step, stepsOf } from './steps/stored.ts';
+import type { SliceOptions } from './store/slices.ts';
 import type { When } from './time/when.ts';
 
 /** Schedules, reads and acts, and runs nothing. It connects on first use, and only delegates. */
@@ -70,22 +70,15 @@ export class Client extends Producer {
   }
 
   /** The records of the operations that one awaits, in the order of its `after`. Default: all. */
-  dependencies(id: string, options: { limit?: number } = {}): Promise<OperationRecord[]> {
-    return runtimeOf(this).withStore(async (client) => {
-      checkKeys('dependencies()', options, ['limit']);
-      const limit = options.limit === undefined ? Infinity : checkInteger('limit', options.limit, 1, Infinity);
-      return dependenciesOf(client, await requireById(runtimeOf(this), id), limit);
-    });
+  dependencies(id: string, options: SliceOptions = {}): Promise<OperationRecord[]> {
+    const runtime = runtimeOf(this);
+    return runtime.withStore(async (client) => dependenciesOf(client, await requireById(runtime, id), options));
   }
 
   /** The steps that an operation has done, in order. Default: all. */
-  steps(id: string, options: { offset?: number; limit?: number } = {}): Promise<Step[]> {
-    return runtimeOf(this).withStore(async (client) => {
-      checkKeys('steps()', options, ['offset', 'limit']);
-      const offset = checkInteger('offset', options.offset ?? 0, 0, Infinity);
-      const limit = checkInteger('limit', options.limit ?? LIMITS.steps, 1, Infinity);
-      return stepsOf(client, await requireById(runtimeOf(this), id), offset, limit);
-    });
+  steps(id: string, options: SliceOptions = {}): Promise<Step[]> {
+    const runtime = runtimeOf(this);
+    return runtime.withStore(async (client) => stepsOf(client, await requireById(runtime, id), options));
   }
 
   /** By state; within it, scheduled operations soonest first and ended ones newest first. */

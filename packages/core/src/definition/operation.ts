@@ -5,6 +5,7 @@ import { OperantError } from '../errors.ts';
 import type { OperationLogger } from '../logger.ts';
 import type { Context } from '../running/context.ts';
 import type { OperationRecord } from '../state/record.ts';
+import type { SliceOptions } from '../store/slices.ts';
 import type { Duration } from '../time/duration.ts';
 import type { When } from '../time/when.ts';
 import { construction } from './construction.ts';
@@ -90,9 +91,9 @@ export abstract class Operation<P = void> {
     return this.#context.step(name, work) as Promise<Awaited<Result>>;
   }
 
-  /** The records of the operations in its `after`, in that order. */
-  dependencies<Result = unknown>(): Promise<OperationRecord<unknown, Result>[]> {
-    return this.#context.dependencies() as Promise<OperationRecord<unknown, Result>[]>;
+  /** The records of the operations in its `after`, in that order. Default: all. */
+  dependencies<Result = unknown>(options: SliceOptions = {}): Promise<OperationRecord<unknown, Result>[]> {
+    return this.#context.dependencies(options) as Promise<OperationRecord<unknown, Result>[]>;
   }
 
   /** Puts the operation back, a minute later by default. Costs no try. */

@@ -3,8 +3,9 @@
  * and a key that the output lacks may have been used by a transform. So the schema validates the input again while
  * its reads are watched. A key that it asks for is kept, and one that it never reads is dropped.
  *
- * Watching cannot follow a key through a copy, such as a preprocessor's. Such a key is dropped only if the output is
- * exactly the same both without it and with a value that no schema could use. In any doubt it is kept.
+ * Watching cannot follow a key through a copy, such as a preprocessor's. The copied keys that the output lacks are dropped
+ * only if it is exactly the same without them all, and with a value that no schema could use in their place. A schema that
+ * uses one of them may use another at another time, so then all are kept.
  */
 import { isDeepStrictEqual, types } from 'node:util';
 import { LIMITS } from '../input/limits.ts';
@@ -13,16 +14,12 @@ import { andThen, type Eventual } from '../values/eventual.ts';
 import { type Fields, type InputKey, without } from './rebuild.ts';
 import { WatchedInput } from './watch-reads.ts';
 
-/** Copied keys that are still in doubt after this many trials are kept. Only a transform that uses hundreds gets there. */
-const MOST_TRIALS = 400;
-const MEMBERS_TRIED_APART = 16;
 /** It fits no type that can be stored, and throws when it is joined to a text or compared by size. */
 const UNUSABLE = Symbol('a value that is not to be used');
 
 /** A key of the input that the output lacks, or has with another value. */
 interface Suspect extends InputKey {
-  /** Its path, with all the members of a list alike. */
-  readonly pattern: string;
+  readonly isInOutput: boolean;
 }
 
 /** Gives the schema's output, or undefined if it refuses the input or throws. */
@@ -47,7 +44,7 @@ export function withoutIgnoredKeys(input: unknown, output: unknown, trial: Trial
 function findSuspects(input: unknown, output: unknown): Suspect[] {
   const suspects: Suspect[] = [];
   let seen: Set<unknown> | undefined;
-  const visit = (before: unknown, after: unknown, pattern: string, depth: number): void => {
+  const visit = (before: unknown, after: unknown, depth: number): void => {
     if (seen?.has(before) || depth > LIMITS.depth) return;
     const hasKeys = isPlainObject(before);
     const members = (hasKeys ? before : membersOf(before)) as Fields | undefined;
@@ -58,12 +55,11 @@ function findSuspects(input: unknown, output: unknown): Suspect[] {
       if (member === other && Object.hasOwn(others, key)) continue;
       const isNested = typeof member === 'object' && member !== null;
       const isSuspect = hasKeys && !(isNested && typeof other === 'object' && !Array.isArray(others));
-      const path = `${pattern}.${hasKeys ? key : '*'}`;
-      if (isSuspect) suspects.push({ holder: before, key, pattern: path });
-      if (isNested) visit(member, other, path, depth + 1);
+      if (isSuspect) suspects.push({ holder: before, key, isInOutput: Object.hasOwn(others, key) });
+      if (isNested) visit(member, other, depth + 1);
     }
   };
-  if (typeof input === 'object' && input !== output) visit(input, output, '', 0);
+  if (typeof input === 'object' && input !== output) visit(input, output, 0);
   return suspects;
 }
 
@@ -71,38 +67,21 @@ function membersOf(value: unknown): unknown[] | undefined {
   return Array.isArray(value) ? value : types.isSet(value) || types.isMap(value) ? [...value.values()] : undefined;
 }
 
-/** Tries all the suspects at once, which is usually right, and otherwise halves them. */
 async function dropByTrial(
   input: unknown,
   output: unknown,
   unread: readonly Suspect[],
-  suspects: Suspect[],
+  copied: readonly Suspect[],
   trial: Trial,
 ): Promise<{ value: unknown }> {
   const givesSameOutput = async (candidate: unknown): Promise<boolean> => {
     const result = await trial(candidate);
     return !!result && isDeepStrictEqual(result.value, output);
   };
-  let dropped = unread;
-  // An output that differs from one validation to the next can prove nothing.
-  const groups = (await givesSameOutput(input)) ? [suspects] : [];
-  for (let trials = 0; trials < Math.min(groups.length, MOST_TRIALS); trials++) {
-    const group = groups[trials] as Suspect[];
-    const isIgnored =
-      (await givesSameOutput(without(input, [...dropped, ...group]))) &&
-      (await givesSameOutput(without(input, group, UNUSABLE)));
-    if (isIgnored) dropped = [...dropped, ...group];
-    else groups.push(...halves(group));
-  }
-  return { value: without(input, dropped) };
-}
-
-function halves(group: Suspect[]): Suspect[][] {
-  const patterns = [...new Set(group.map(({ pattern }) => pattern))];
-  // A key that many members of a list need is taken to be needed by all.
-  if (patterns.length === 1 && (group.length === 1 || group.length > MEMBERS_TRIED_APART)) return [];
-  const firstPatterns = new Set(patterns.slice(0, patterns.length / 2));
-  const isFirst = ({ pattern }: Suspect, index: number): boolean =>
-    patterns.length > 1 ? firstPatterns.has(pattern) : index < group.length / 2;
-  return [group.filter(isFirst), group.filter((suspect, index) => !isFirst(suspect, index))];
+  const lacking = copied.filter(({ isInOutput }) => !isInOutput);
+  const areIgnored =
+    lacking.length > 0 &&
+    (await givesSameOutput(without(input, lacking))) &&
+    (await givesSameOutput(without(input, lacking, UNUSABLE)));
+  return { value: without(input, areIgnored ? [...unread, ...lacking] : unread) };
 }

@@ -14,7 +14,10 @@ export interface InputKey {
  * A deep copy of an input. `finish` gets each plain object with its copy, and gives what is to stand in its place.
  * An object's copy is noted before its members are copied, so that a cycle through it closes.
  */
-export function rebuild(input: unknown, finish: (original: object, copy: Fields) => object): unknown {
+export function rebuild(
+  input: unknown,
+  finish: (original: object, copy: Fields) => object = (_, copy) => copy,
+): unknown {
   const copies = new Map<unknown, unknown>();
   const copy = (value: unknown, depth: number): unknown => {
     if (typeof value !== 'object' || depth > LIMITS.depth) return value;
@@ -26,9 +29,10 @@ export function rebuild(input: unknown, finish: (original: object, copy: Fields)
       copies.set(value, finish(value, fields));
       for (const key of Object.keys(fields)) fields[key] = inner(fields[key]);
     }
-    if (Array.isArray(value)) copies.set(value, value.map(inner));
-    if (types.isSet(value)) copies.set(value, new Set([...value].map(inner)));
-    if (types.isMap(value)) copies.set(value, new Map([...value].map(([key, member]) => [key, inner(member)])));
+    // A list this long is refused later, and a hollow one would take minutes to go through.
+    else if (Array.isArray(value) && value.length <= LIMITS.payloadBytes) copies.set(value, value.map(inner));
+    else if (types.isSet(value)) copies.set(value, new Set([...value].map(inner)));
+    else if (types.isMap(value)) copies.set(value, new Map([...value].map(([key, member]) => [key, inner(member)])));
     return copies.get(value);
   };
   return copy(input, 0);

@@ -6,7 +6,10 @@ import type { Recurrence } from './options.ts';
 
 /** A tick this late is still on time, since an Operator may pass only once a minute. */
 const ON_TIME_MS = 90 * SECOND;
-const MISSED = { kind: 'canceled', reason: 'It was missed: no worker served its queue before the next tick.' } as const;
+const MISSED = {
+  kind: 'canceled',
+  reason: 'It was missed: its queue had no worker, or was paused, until the next tick.',
+} as const;
 
 /** The ticks from `first` up to `now` that make an operation, and the tick to go on from. */
 export function ticksDue(

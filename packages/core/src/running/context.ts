@@ -12,6 +12,7 @@ import type { OperationRecord } from '../state/record.ts';
 import type { Row } from '../state/row.ts';
 import type { Ending } from '../state/transitions.ts';
 import type { StoreClient } from '../store/client.ts';
+import type { SliceOptions } from '../store/slices.ts';
 import { MINUTE, parseDuration } from '../time/duration.ts';
 import { parseWhen } from '../time/when.ts';
 import { describeThrown } from '../values/thrown.ts';
@@ -94,7 +95,7 @@ export class Context {
     throw this.#onlyInRun('step');
   }
 
-  dependencies(): Promise<OperationRecord[]> {
+  dependencies(_options: SliceOptions): Promise<OperationRecord[]> {
     throw this.#onlyInRun('dependencies');
   }
 

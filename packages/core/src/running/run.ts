@@ -12,6 +12,7 @@ import { Journal } from '../steps/journal.ts';
 import { indexSteps, stepsOf } from '../steps/stored.ts';
 import type { Persistence } from '../store/persistence.ts';
 import { persistently } from '../store/persistence.ts';
+import type { SliceOptions } from '../store/slices.ts';
 import { performance } from '../time/timers.ts';
 import { isTracing, traceRun } from '../tracing.ts';
 import { encode } from '../values/codec.ts';
@@ -145,8 +146,8 @@ export class Run extends Context implements Attempt, Suspect {
     return this.#journal.step(name, work);
   }
 
-  override dependencies(): Promise<OperationRecord[]> {
-    return persistently(this.host.persistence, () => dependenciesForRun(this.host.client, this.row));
+  override dependencies(options: SliceOptions): Promise<OperationRecord[]> {
+    return persistently(this.host.persistence, () => dependenciesForRun(this.host.client, this.row, options));
   }
 
   protected override keepLog(line: LogLine): void {
@@ -189,7 +190,7 @@ export class Run extends Context implements Attempt, Suspect {
       },
       indexSteps: () => persistently(persistence, () => indexSteps(client, this.row)),
       resultAt: async (offset) =>
-        (await persistently(persistence, () => stepsOf(client, this.row, offset, 1)))[0]?.result,
+        (await persistently(persistence, () => stepsOf(client, this.row, { offset, limit: 1 })))[0]?.result,
       write: async (change) =>
         !!(await this.#writer.amend((row, tried) => (isLive() ? change(row, tried) : undefined))),
       fail: (error) => this.fail(error),

@@ -3,6 +3,7 @@ import type { Access } from '../store/access.ts';
 import type { EntryWrite, RowWrite } from '../store/contract.ts';
 import { walk } from '../store/lists.ts';
 import { READ_BYTES } from '../store/read-budget.ts';
+import { parseSlice, type SliceOptions } from '../store/slices.ts';
 import { leaveChore } from '../ties/chores.ts';
 import { decode } from '../values/codec.ts';
 
@@ -12,10 +13,14 @@ export interface Step {
 }
 
 /** In the order in which they were done. */
-export async function stepsOf(access: Access, row: Row, offset: number, limit: number): Promise<Step[]> {
+export async function stepsOf(access: Access, row: Row, options: SliceOptions): Promise<Step[]> {
+  const { offset, limit, take } = parseSlice('steps()', options);
   const steps: Step[] = [];
   for await (const run of walk(access, row.ties?.steps, offset)) {
-    for (const [name, result] of run.slice(0, limit - steps.length)) steps.push({ name, result: decode(result) });
+    for (const [name, result] of run.slice(0, limit - steps.length)) {
+      take(result.length);
+      steps.push({ name, result: decode(result) });
+    }
     if (steps.length === limit) break;
   }
   return steps;

@@ -2,6 +2,8 @@ import { hasCode } from '../errors.ts';
 import type { Outage } from '../outage.ts';
 import { sleep } from '../time/waiting.ts';
 
+/** Errors that say something of the call, and not of the store. */
+const LASTING = ['NOT_FOUND', 'INVALID_ARGUMENT', 'LIMIT_EXCEEDED'] as const;
 const RETRY_MS = 200;
 const BRIEF_MS = 2000;
 
@@ -27,7 +29,7 @@ export async function persistently<T>(persistence: Persistence | undefined, call
 }
 
 export async function pauseOrThrow(error: unknown, persistence: Persistence | undefined): Promise<void> {
-  if (!persistence || persistence.signal.aborted || hasCode(error, 'NOT_FOUND')) throw error;
+  if (!persistence || persistence.signal.aborted || LASTING.some((code) => hasCode(error, code))) throw error;
   persistence.outage?.report(error);
   await sleep(RETRY_MS, persistence.signal);
 }

@@ -82,6 +82,12 @@ function readFields(text: string, refuse: Refuse): string {
   if (texts.length === 6 && (inner !== undefined || texts[2] === '?' || texts[4] === '?' || isYear(texts[5])))
     throw refuse(withoutYear(texts, 'AWS'));
   if (texts.length === 7 && (texts[6] === '*' || isYear(texts[6]))) throw refuse(withoutYear(texts, 'Quartz'));
+  if (texts.length === 6 && texts[3] === '?' && /(?<![#/\d])\d/.test(texts[5] ?? ''))
+    throw refuse(
+      "its day of the week is ambiguous: 1 is Sunday to Quartz, and Monday to Spring. Write the day's name: mon, fri#3, friL.",
+    );
+  if (texts.slice(5).some((field) => /^[.~]?\//.test(field)))
+    throw refuse('must not end with a command, as the line of a crontab does. Give only the five fields.');
   // The parser fills in missing fields, and would take '5' or '' for a schedule.
   if (texts.length < 5 || texts.length > 6) throw refuse(SHAPE);
   return texts.map((own, index) => readField(own, FIELDS.at(index - texts.length) as Field, refuse)).join(' ');
@@ -93,7 +99,7 @@ function readField(text: string, field: Field, refuse: Refuse): string {
   const step = Math.max(0, ...[...text.matchAll(/\/(\d+)/g)].map(([, digits]) => Number(digits)));
   if (step > max - min + 1)
     throw refuse(
-      `a step of ${step} is longer than its ${name} field, which takes ${hint}. Put the step in a larger field, as in '0 */2 * * *', or list the times.`,
+      `a step of ${step} is longer than its ${name} field, which takes ${hint}. Steps begin anew with each larger unit. For such an interval, have run() schedule the next run.`,
     );
   const plain = isValid(text, field) ? text : asPlainList(text, field);
   if (plain !== undefined) return plain;

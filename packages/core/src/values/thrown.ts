@@ -68,7 +68,11 @@ function withCauses(error: Error, most: number): string[] {
       add(`Error ${index + 1} of ${members.length}: `, member);
     }
   };
-  add('', error);
+  try {
+    add('', error);
+  } catch {
+    texts.push('Caused by something that cannot be read.');
+  }
   return texts;
 }
 

@@ -1,0 +1,79 @@
+/** What version 0.1.0 stored opens, whole, and its unfinished work runs. `1/write.mjs` says how the fixtures were made. */
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import { startRedis } from '@operant/servers';
+import pg from 'pg';
+import { describe, expect, inject, it } from 'vitest';
+import { appOn, countsReach, reaches } from '../support/apps.ts';
+import { folder, freshNamespace, owned } from '../support/backends.ts';
+import { pgPool, redisClient } from '../support/clients.ts';
+import { contentsOf, done, operationsOf } from './1/operations.mjs';
+
+const fixture = (name) => gunzipSync(readFileSync(join(import.meta.dirname, '1', `${name}.gz`)));
+
+const RESTORE = {
+  async redis() {
+    const { url } = await owned(startRedis());
+    const redis = redisClient(url);
+    await Promise.all(JSON.parse(fixture('redis.json')).map((command) => redis.call(...command)));
+    return url;
+  },
+  async postgres() {
+    const name = freshNamespace();
+    await pgPool(inject('postgres')).query(`CREATE DATABASE ${name}`);
+    const { href } = Object.assign(new URL(inject('postgres')), { pathname: name });
+    const client = new pg.Client(href);
+    await client.connect();
+    await client.query(String(fixture('postgres.sql'))).finally(() => client.end());
+    return href;
+  },
+  async sqlite() {
+    const path = join(folder(), 'operant.db');
+    writeFileSync(path, fixture('sqlite.db'));
+    return `sqlite:${path}`;
+  },
+};
+
+describe.each(Object.keys(RESTORE))('a %s store of format 1', (kind) => {
+  it('shows every record as it was, and runs what is unfinished', async () => {
+    const store = await RESTORE[kind]();
+    const expected = JSON.parse(fixture(`${kind}.contents.json`));
+    expect(Object.values(expected.counts).filter((count) => count > 0)).toHaveLength(8);
+    expect(await contentsOf(appOn({ store }, operationsOf(1)))).toMatchObject(expected);
+
+    // The jobs that were in the transport need no Operator.
+    const app = appOn({ store, lease: '1s' }, operationsOf(2));
+    done.length = 0;
+    await app.worker().start();
+    await expect.poll(() => app.counts({ queue: 'backlog' })).toMatchObject({ finished: 220 });
+    expect((await app.dispatch('task', {}, { key: 'unique' })).id).toBe('unique');
+
+    await app.operator().start();
+    expect(await app.result('running')).toMatchObject({ steps: ['d in 1'] });
+    await reaches(app, 'running once', { state: 'failed', errors: [{ code: 'INTERRUPTED' }] });
+    expect(await app.get('paused')).toMatchObject({ state: 'queued' });
+    await Promise.all([app.queues.resume('paused'), app.unhold('held'), app.retry('failed')]);
+    for (const id of ['postponed', 'sparing', 'versioned', 'retrying']) await app.reschedule(id, 'now');
+    // It was stored with the three tries that were then the default, and has used one.
+    await reaches(app, 'retrying', { state: 'scheduled', attempts: 2 });
+    await app.reschedule('retrying', 'now');
+    await reaches(app, 'retrying', { state: 'failed', attempts: 3 });
+
+    const results = {
+      failed: { steps: ['a in 1'] },
+      postponed: { steps: ['b in 1', 'c in 1'] },
+      versioned: { payload: { to: ['ada@example.com'] } },
+      sparing: { dependencies: 1 },
+      dependant: { dependencies: 2 },
+      'fan-in': { dependencies: 70 },
+      ...Object.fromEntries(
+        ['due', 'held', 'paused', 'claimed', 'successor', 'limited 1', 'limited 2', 'limited 3'].map((id) => [id, {}]),
+      ),
+    };
+    for (const [id, result] of Object.entries(results)) expect(await app.result(id), id).toMatchObject(result);
+    await countsReach(app, { scheduled: 1, waiting: 0, queued: 0, running: 0, held: 0 });
+    await expect.poll(() => app.get('spared')).toBeUndefined();
+    expect([done, (await app.get('window')).state]).toEqual([[], 'scheduled']);
+  });
+});
