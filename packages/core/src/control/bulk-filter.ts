@@ -9,7 +9,10 @@ export function checkBulkFilter(subject: string, filter: Filter): void {
   const refuse = (problem: string): OperantError =>
     new OperantError('INVALID_ARGUMENT', `The filter of ${subject} ${problem}`);
   const path = pathToUndefined({ ...filter }, new Set());
-  if (path) throw refuse(`has ${path.join('.')}: undefined. Give it a value, or leave it out.`);
+  if (path)
+    throw refuse(
+      `has ${path.join('.')}: undefined. Give it a value or leave it out. To act on all operations, name their states.`,
+    );
   if (filter.error === '') throw refuse("has error: '', which every error matches. Give it a text, or leave it out.");
   const { where = {}, ...others } = filter;
   if (Object.keys({ ...others, ...where }).length === 0)

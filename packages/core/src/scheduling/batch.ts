@@ -8,8 +8,9 @@ import { referenceTo } from '../state/row.ts';
 import { create } from '../state/transitions.ts';
 import { BATCH_WRITES } from '../store/access.ts';
 import { inParts } from '../store/batcher.ts';
-import type { EntryWrite, Group } from '../store/contract.ts';
-import { deleteEntry, insertRow } from '../store/writes.ts';
+import type { Entry, EntryWrite, Group } from '../store/contract.ts';
+import { isLocked } from '../store/locks.ts';
+import { deleteEntry, insertRow, putEntry } from '../store/writes.ts';
 import { Turns } from '../time/waiting.ts';
 import { confine } from '../windows/detours.ts';
 import type { Prepared } from './draft.ts';
@@ -145,12 +146,16 @@ export class Batch implements Insertion {
   async #link(stored: Row[]): Promise<Row[]> {
     const linked = new Map<string, Row | undefined>();
     const own = stored.filter(({ id }) => this.#links.has(id));
+    const chores = [...new Set(this.#links.values())];
     try {
       for (const part of inParts([...new Set(own)], BATCH_WRITES)) {
         await Promise.all(part.map(async (row) => linked.set(row.token, await link(this.runtime, row))));
       }
-      await this.target.access.commitAll([...new Set(this.#links.values())].map((chore) => deleteEntry(chore, 'any')));
-    } catch {
+      await this.target.access.commitAll(chores.map((chore) => deleteEntry(chore, 'any')));
+    } catch (error) {
+      // A lock is no outage, so the Operator can be told to try at once.
+      const dueNow = chores.map(({ after }) => putEntry({ ...(after as Entry), at: 0 }, 'any'));
+      if (isLocked(error)) await this.target.access.commitAll(dueNow).catch(() => {});
       this.runtime.logger.debug({}, 'Linking dependencies was left to the Operator.');
     }
     return stored.map((row) => linked.get(row.token) ?? row);
