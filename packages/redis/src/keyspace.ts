@@ -31,7 +31,15 @@ export class Keyspace {
   /** It ends early at the budget of a read. A row's text is measured first, and says how large its payload is. */
   async packedRows(ids: readonly string[], isRepeat = false): Promise<(PackedRow | null)[]> {
     const sizes = ids.length > FEW_ROWS ? await this.sizes(ids) : [];
-    const texts = await this.bareTexts(fitting(ids, (_, index) => sizes[index] ?? 0));
+    return this.smallRows(
+      fitting(ids, (_, index) => sizes[index] ?? 0),
+      isRepeat,
+    );
+  }
+
+  /** For rows that are expected to be small. Their texts are not measured first, and stay off the heap unless they fit. */
+  async smallRows(ids: readonly string[], isRepeat = false): Promise<(PackedRow | null)[]> {
+    const texts = await this.bareTexts(ids);
     return this.withPayloads(ids, fitting(texts, lengthWithPayload), isRepeat);
   }
 
@@ -39,11 +47,12 @@ export class Keyspace {
     return (await Promise.all([...inParts(ids, MANY_ROWS)].map((some) => this.run<number[]>(SIZES, some)))).flat();
   }
 
-  /** The texts of rows, without their large payloads. */
+  /** The texts of rows, without their large payloads, up to the budget of a read. */
   async bareTexts(ids: readonly string[]): Promise<(string | null)[]> {
-    const read = (some: readonly string[]): Promise<(string | null)[]> =>
-      this.connection.readFields(`${this.prefix}rows`, some);
-    return ([] as (string | null)[]).concat(...(await Promise.all([...inParts(ids, MANY_ROWS)].map(read))));
+    const read = (some: readonly string[]): Promise<(Buffer | null)[]> =>
+      this.connection.readBytes(`${this.prefix}rows`, some);
+    const found = ([] as (Buffer | null)[]).concat(...(await Promise.all([...inParts(ids, MANY_ROWS)].map(read))));
+    return fitting(found, (bytes) => bytes?.length ?? 0).map((bytes) => bytes?.toString() ?? null);
   }
 
   /** If a write comes between the two reads, the row has a stale token and cannot be written. */

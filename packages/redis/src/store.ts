@@ -79,8 +79,9 @@ export class RedisStore implements Store {
     return this.keyspace.rows(ids);
   }
 
+  /** A job's rows were packed by their size. Measuring them again would cost a tenth of Redis's time. */
   readPacked(ids: readonly string[]): Promise<(PackedRow | null)[]> {
-    return this.keyspace.packedRows(ids);
+    return this.keyspace.smallRows(ids);
   }
 
   unpack(id: string, packed: PackedRow): Row {
@@ -115,15 +116,15 @@ export class RedisStore implements Store {
       row?.state === 'scheduled' && row.shouldRunAt <= Math.min(now, until ?? now);
     const indexes = [...ids.keys()];
     let lanes = counts.map((count) => indexes.splice(0, count));
-    let bare: (string | null)[];
-    if (bytes < READ_BYTES) bare = texts ?? (await this.keyspace.bareTexts(ids));
-    else {
+    if (bytes >= READ_BYTES) {
       const sizes = await this.keyspace.sizes(ids);
       lanes = fittingInTurns(lanes, (index) => sizes[index] ?? 0);
-      const found = await this.keyspace.bareTexts(lanes.flat().map((index) => ids[index] as string));
-      bare = [];
-      for (const [at, index] of lanes.flat().entries()) bare[index] = found[at] ?? null;
     }
+    const wanted = ([] as number[]).concat(...lanes);
+    const found = texts ?? (await this.keyspace.bareTexts(wanted.map((index) => ids[index] as string)));
+    const bare = new Array<string | null | undefined>(ids.length);
+    for (let at = 0; at < found.length; at++) bare[wanted[at] as number] = found[at];
+    if (found.length < wanted.length) lanes = lanes.map((lane) => lane.filter((index) => bare[index] !== undefined));
     const fitting = ([] as number[]).concat(...fittingInTurns(lanes, (index) => lengthWithPayload(bare[index])));
     const taken = fitting.map((index) => ids[index] as string);
     const packed = await this.keyspace.withPayloads(

@@ -71,9 +71,10 @@ export class Claim {
         const next = end(row, ending, client.clock.now());
         return [updateRow(row, keep ? next : withoutHistory(next)), deleteEntry(entry, 'any')];
       };
-      const ended = await recordEnding(client, claimed, decide, briefPersistence());
+      const ended = await recordEnding(client, claimed, decide, briefPersistence(), (row) =>
+        this.#runtime.events.ended(row, ending),
+      );
       if (!ended) return false;
-      this.#runtime.events.ended(ended, ending);
       // The ending is stored, so a fault here only leaves the deletion to the Operator.
       if (!keep && !ended.ties?.uniqueFor) await pruneRows(client, [ended]).catch(() => {});
       return true;

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { OperantError } from '../errors.ts';
 import { withoutIgnoredKeys } from '../payloads/ignored-keys.ts';
-import { rebuild } from '../payloads/rebuild.ts';
+import { copyOfInput } from '../payloads/rebuild.ts';
 import type { Row } from '../state/row.ts';
 import { formatDuration } from '../time/duration.ts';
 import { within } from '../time/waiting.ts';
@@ -25,7 +25,7 @@ export function acceptPayload(
 ): Eventual<Payload & { readonly output: unknown }> {
   if (!definition.schema) return { value: input, output: input };
   // A schema may change what it is given, and the input must be stored as it was.
-  return andThen(validate(definition, rebuild(input)), ({ value: output }) =>
+  return andThen(validate(definition, copyOfInput(input)), ({ value: output }) =>
     andThen(
       withoutIgnoredKeys(input, output, (candidate) => tryToValidate(definition, candidate)),
       ({ value }) => ({ value, output }),

@@ -14,10 +14,7 @@ export interface InputKey {
  * A deep copy of an input. `finish` gets each plain object with its copy, and gives what is to stand in its place.
  * An object's copy is noted before its members are copied, so that a cycle through it closes.
  */
-export function rebuild(
-  input: unknown,
-  finish: (original: object, copy: Fields) => object = (_, copy) => copy,
-): unknown {
+export function rebuild(input: unknown, finish: (original: object, copy: Fields) => object): unknown {
   const copies = new Map<unknown, unknown>();
   const copy = (value: unknown, depth: number): unknown => {
     if (typeof value !== 'object' || depth > LIMITS.depth) return value;
@@ -36,6 +33,13 @@ export function rebuild(
     return copies.get(value);
   };
   return copy(input, 0);
+}
+
+/** Most inputs have no nested object, and take the short way. */
+export function copyOfInput(input: unknown): unknown {
+  if (!isPlainObject(input)) return typeof input === 'object' ? without(input, []) : input;
+  for (const key in input) if (typeof input[key] === 'object') return without(input, []);
+  return { ...input };
 }
 
 /** A copy of the input that lacks these keys or, with a `replacement`, has that as their value. */

@@ -13,6 +13,7 @@ export function recordEnding(
   claimed: Row,
   decide: (row: Row) => Row | Group,
   persistence: Persistence,
+  onEnded: (ended: Row) => void,
 ): Promise<Row | undefined> {
   let appliedEarlier: Row | undefined;
   const decideIfHeld = (row: Row, tried?: Row): Row | Group | undefined => {
@@ -20,5 +21,9 @@ export function recordEnding(
     if (tried && hasEndedAs(row, tried)) appliedEarlier = tried;
     return undefined;
   };
-  return client.amend(claimed, decideIfHeld, persistence).then((ended) => ended ?? appliedEarlier);
+  return client.amend(claimed, decideIfHeld, persistence).then((written) => {
+    const ended = written ?? appliedEarlier;
+    if (ended) onEnded(ended);
+    return ended;
+  });
 }

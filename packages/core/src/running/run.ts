@@ -173,10 +173,9 @@ export class Run extends Context implements Attempt, Suspect {
 
   #writeEnding(ending: Ending): Promise<Row | undefined> {
     const decide = (row: Row): Row => end(this.#openWriter?.withLogs(row) ?? row, ending, this.now());
-    return recordEnding(this.host.client, this.row, decide, this.host.persistence).then((ended) => {
-      this.isRecorded = !!ended;
-      if (ended) this.runtime.events.ended(ended, ending);
-      return ended;
+    return recordEnding(this.host.client, this.row, decide, this.host.persistence, (ended) => {
+      this.isRecorded = true;
+      this.runtime.events.ended(ended, ending);
     });
   }
 

@@ -6,14 +6,16 @@ const PAIRS = [...DIGITS].flatMap((first) => [...DIGITS].map((second) => first +
 export const ID_LENGTH = 22;
 export const TOKEN_LENGTH = 12;
 
+const DIGIT_CODES = Buffer.from(DIGITS);
 const RANDOM_AT_ONCE = 8192;
 let randomText = '';
 let randomAt = 0;
 
 function randomDigits(length: number): string {
   if (randomAt + length > randomText.length) {
-    const codes = randomBytes(RANDOM_AT_ONCE).map((byte) => DIGITS.charCodeAt(byte % DIGITS.length));
-    [randomText, randomAt] = [Buffer.from(codes).toString('latin1'), 0];
+    const bytes = randomBytes(RANDOM_AT_ONCE);
+    for (let i = 0; i < RANDOM_AT_ONCE; i++) bytes[i] = DIGIT_CODES[(bytes[i] as number) & 31] as number;
+    [randomText, randomAt] = [bytes.toString('latin1'), 0];
   }
   randomAt += length;
   return randomText.slice(randomAt - length, randomAt);

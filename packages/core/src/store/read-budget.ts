@@ -11,7 +11,7 @@ const IDS_AT_ONCE = 4000;
 export function fitting<T>(items: readonly T[], bytesOf: (item: T, index: number) => number): T[] {
   let count = 0;
   for (let bytes = 0; bytes < READ_BYTES && count < items.length; count++) bytes += bytesOf(items[count] as T, count);
-  return items.slice(0, count);
+  return count === items.length ? (items as T[]) : items.slice(0, count);
 }
 
 /** `fitting` for several lists that take turns, so that no list's large items crowd out another's. */

@@ -2,7 +2,7 @@ import { ALARMS } from '@operant/core';
 import { script } from '../connection.ts';
 import { LIBRARY } from './library.ts';
 
-/** ARGV: until or '', limit, and the lanes to skip. Gives the time, the next due time or '', the next alarm or '', ids, how many of those each lane has, the length of their rows together, and the rows of a few. */
+/** ARGV: until or '', limit, and the lanes to skip. Gives the time, the next due time or '', the next alarm or '', ids, how many of those each lane has, about how long their rows are together, and the rows of a few. */
 export const DUE = script(/* lua */ `${LIBRARY}
 local time = now()
 local upTo = string.format('%.0f', math.min(time, tonumber(ARGV[1]) or time))
@@ -52,7 +52,10 @@ for _, lane in ipairs(lanes) do
   for i = 1, #members do
     local id = idOf(members[i])
     ids[#ids + 1] = id
-    bytes = bytes + call('HSTRLEN', hash, id)
+    -- A scheduled row is large only by its errors and logs, which come in runs. So a sample tells whether to measure all.
+    if i % 16 == 1 then
+      bytes = bytes + call('HSTRLEN', hash, id) * math.min(16, #members - i + 1)
+    end
   end
   unread = math.min(unread, tonumber(timeAt(lane, #members)) or unread)
 end
