@@ -4,7 +4,6 @@ import { Batcher, type BatchRules, inParts } from './batcher.ts';
 import type { Entry, Group, Outcome, Write, Writer } from './contract.ts';
 import { type Commit, waitForLock } from './locks.ts';
 import { type Part, project, type ReadSome, readInParts, sizeOf } from './read-budget.ts';
-import { changesBody } from './writes.ts';
 
 /** One round trip carries about this much, which keeps each call to the server short. */
 export const BATCH_WRITES = 1000;
@@ -13,7 +12,7 @@ const BATCH_CHARACTERS = 2_000_000;
 /** The share of a batch that one write fills. */
 export function weighWrite({ kind, before, after }: Write): number {
   if (kind !== undefined || !after) return 1 / BATCH_WRITES;
-  const text = sizeOf(after) - (changesBody(before, after) ? 0 : after.payload.length);
+  const text = sizeOf(after) - (before?.payload === after.payload ? after.payload.length : 0);
   // Ties bring further indexes.
   return Math.max((after.ties ? 2 : 1) / BATCH_WRITES, text / BATCH_CHARACTERS);
 }

@@ -16,6 +16,7 @@ export function fitting<T>(items: readonly T[], bytesOf: (item: T, index: number
 
 /** `fitting` for several lists that take turns, so that no list's large items crowd out another's. */
 export function fittingInTurns<T>(lists: readonly (readonly T[])[], bytesOf: (item: T) => number): T[][] {
+  if (lists.length === 1) return [fitting(lists[0] as readonly T[], bytesOf)];
   let [bytes, turn] = [0, 0];
   const counts = lists.map(() => 0);
   for (const longest = Math.max(...lists.map(({ length }) => length)); turn < longest; turn++) {
