@@ -16,7 +16,9 @@ describe.each(BACKENDS)('a bulk action on $name', (backend) => {
       [{ state: ['scheduled', undefined] }, 'state.1: undefined'],
       [{ name: Task, where: undefined }, 'where: undefined'],
       [{ error: '' }, "error: ''"],
-      [{ where: {} }, 'is empty'],
+      [{}, 'is empty'],
+      [{ state: 'scheduled', where: {} }, 'where: {}'],
+      [{ where: { user: {} } }, 'where.user: {}'],
     ];
     for (const [filter, cause] of blanks) {
       for (const verb of ['deleteMany', 'cancelMany', 'retryMany'])

@@ -10,11 +10,11 @@ import { project } from '../support/projects.ts';
 const TOKEN = 'tok-51ab9';
 const whole = (value) => inspect(value, { depth: 50, maxStringLength: null });
 
-async function axiosError() {
+async function axiosError(more) {
   const server = createServer((_, response) => response.writeHead(502).end('upstream is down')).listen(0, '127.0.0.1');
   onTestFinished(() => server.close());
   await once(server, 'listening');
-  const options = { headers: { Authorization: `Bearer ${TOKEN}` }, proxy: false };
+  const options = { headers: { Authorization: `Bearer ${TOKEN}` }, proxy: false, ...more };
   return axios.post(`http://127.0.0.1:${server.address().port}`, { password: TOKEN }, options).catch((error) => error);
 }
 
@@ -32,7 +32,6 @@ describe.each(BACKENDS)('on $name', (backend) => {
     const plain = Object.assign(new TypeError('outer', { cause: new Error('inner') }), { code: 'E_X', extra: TOKEN });
     const { logs, printed } = await outcomeOf(backend, (op) => {
       op.logger.error({ err }, 'call failed');
-      op.logger.debug({ headers: err.response.config.headers, sent: { _header: err.request._header } });
       op.logger.warn('nested', { tries: [{ why: plain }] });
       op.logger.info({
         map: new Map([['k', err]]),
@@ -63,6 +62,16 @@ describe.each(BACKENDS)('on $name', (backend) => {
       expect(whole(lines[2])).toContain('502');
       expect(whole(lines)).not.toContain(TOKEN);
     }
+  });
+
+  it('a response in the fields is logged without the credentials of its request', async () => {
+    const credentials = [{}, { auth: { username: 'u', password: TOKEN }, params: { api_key: TOKEN } }];
+    const errors = await Promise.all(credentials.map((more) => axiosError(more)));
+    const { logs, printed } = await outcomeOf(backend, (op) => {
+      for (const { response } of errors) op.logger.info({ response, url: `http://u:${TOKEN}@host/?token=${TOKEN}` });
+    });
+    expect(logs.map(({ fields }) => fields.response)).toMatchObject(Array(2).fill({ status: 502 }));
+    expect(whole([logs, printed])).not.toContain(TOKEN);
   });
 
   it('an error in a result, a step or a thrown value is stored without what it carries', async () => {

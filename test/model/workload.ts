@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { define } from '../support/apps.ts';
 
 export const TRIES = 3;
-export const TENANT_CONCURRENCY = 2;
+export const TENANT_CONCURRENCY = 1;
 export const RATE = { max: 4, per: 300 };
 
 const sometimes = (arbitrary, oneIn) =>
@@ -45,7 +45,8 @@ export function workload(log, cancel) {
     try {
       if (payload?.hasStep)
         note('stepped', op, { result: await op.step('only', () => note('step', op) && op.attempt) });
-      await sleep(payload ? 15 : 100);
+      // Limited runs are longer, so that they would overlap if nothing kept them apart.
+      await sleep(payload && payload.name !== 'limited' ? 15 : 60);
       if (payload?.byHand === 'cancel in run' && (await cancel(op.id))) note('canceled', op);
       if (payload?.hasChild) {
         const child = op.app.schedule(Child, '1h', undefined, { id: `${op.id} ${op.attempt}` });

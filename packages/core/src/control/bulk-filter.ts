@@ -8,24 +8,23 @@ export function checkBulkFilter(subject: string, filter: Filter): void {
   checkKeys(subject, filter, FILTER_KEYS);
   const refuse = (problem: string): OperantError =>
     new OperantError('INVALID_ARGUMENT', `The filter of ${subject} ${problem}`);
-  const path = pathToUndefined({ ...filter }, new Set());
-  if (path)
-    throw refuse(
-      `has ${path.join('.')}: undefined. Give it a value or leave it out. To act on all operations, name their states.`,
-    );
+  const advice = 'To act on all operations, name their states.';
+  if (Object.keys(filter).length === 0) throw refuse(`is empty. ${advice}`);
+  const blank = findBlank({ ...filter }, [], new Set());
+  if (blank) throw refuse(`has ${blank}. Give it a value or leave it out. ${advice}`);
   if (filter.error === '') throw refuse("has error: '', which every error matches. Give it a text, or leave it out.");
-  const { where = {}, ...others } = filter;
-  if (Object.keys({ ...others, ...where }).length === 0)
-    throw refuse('is empty. To act on all operations, name their states.');
 }
 
-function pathToUndefined(value: unknown, seen: Set<unknown>): string[] | undefined {
-  if (value === undefined) return [];
+/** Names the first `undefined` or `{}`. An object with only undefined members becomes `{}` on its way through JSON. */
+function findBlank(value: unknown, path: string[], seen: Set<unknown>): string | undefined {
+  if (value === undefined) return `${path.join('.')}: undefined`;
   if (seen.has(value) || !(isPlainObject(value) || Array.isArray(value))) return undefined;
   seen.add(value);
-  for (const [key, member] of Object.entries(value)) {
-    const path = pathToUndefined(member, seen);
-    if (path) return [key, ...path];
+  const members = Object.entries(value);
+  if (members.length === 0 && !Array.isArray(value)) return `${path.join('.')}: {}`;
+  for (const [key, member] of members) {
+    const blank = findBlank(member, [...path, key], seen);
+    if (blank) return blank;
   }
   return undefined;
 }

@@ -1,15 +1,22 @@
+import { Stream } from 'node:stream';
 import { LIMITS } from '../input/limits.ts';
-import { MASK } from './secrets.ts';
+import { MASK, maskText } from './secrets.ts';
 import { summarize } from './summary.ts';
+import { clip } from './text.ts';
 import { describeThrown, type Thrown } from './thrown.ts';
 
 const LEAST_ERROR_ROOM = 40;
 
-/** A response is logged as often as its error is, and has its request too. Node keeps that as one text, in `_header`. */
-const SECRET_HEADER = /^(?:(?:proxy-)?authorization|(?:set-)?cookie|x-api-key|_header)$/i;
+const CREDENTIAL =
+  /^(?:(?:proxy-)?authorization|auth|password|(?:set-)?cookie|(?:x-)?api[_-]?key|(?:access[_-]?)?token)$/i;
+const REQUEST_TEXT = /(?:url|uri|href|^data|^body)$/i;
 
-function conceal(key: string): string | undefined {
-  return SECRET_HEADER.test(key) ? MASK : undefined;
+/** An HTTP client's response is logged as often as its error is, and it too holds the request with its credentials. */
+function conceal(key: string, value: unknown): string | undefined {
+  if (CREDENTIAL.test(key)) return MASK;
+  // Node's requests, responses and sockets are streams. They hold the headers and the URL many times over.
+  if (value instanceof Stream) return `[${value.constructor.name}]`;
+  return typeof value === 'string' && REQUEST_TEXT.test(key) ? maskText(clip(value, LIMITS.logFieldLength)) : undefined;
 }
 
 function onError(error: Error, room: number): Thrown {
