@@ -65,12 +65,17 @@ describe.each(BACKENDS)('on $name', (backend) => {
   });
 
   it('a response in the fields is logged without the credentials of its request', async () => {
-    const credentials = [{}, { auth: { username: 'u', password: TOKEN }, params: { api_key: TOKEN } }];
+    const credentials = [
+      {},
+      { auth: { username: 'u', password: TOKEN }, params: { api_key: TOKEN } },
+      { headers: { 'PRIVATE-TOKEN': TOKEN }, transformRequest: () => JSON.stringify({ password: `a "b${TOKEN}` }) },
+      { transformRequest: () => new URLSearchParams({ 'user[password]': TOKEN }).toString() },
+    ];
     const errors = await Promise.all(credentials.map((more) => axiosError(more)));
     const { logs, printed } = await outcomeOf(backend, (op) => {
       for (const { response } of errors) op.logger.info({ response, url: `http://u:${TOKEN}@host/?token=${TOKEN}` });
     });
-    expect(logs.map(({ fields }) => fields.response)).toMatchObject(Array(2).fill({ status: 502 }));
+    expect(logs.map(({ fields }) => fields.response)).toMatchObject(Array(4).fill({ status: 502 }));
     expect(whole([logs, printed])).not.toContain(TOKEN);
   });
 

@@ -7,8 +7,8 @@ import { describeThrown, type Thrown } from './thrown.ts';
 
 const LEAST_ERROR_ROOM = 40;
 
-const CREDENTIAL =
-  /^(?:(?:proxy-)?authorization|auth|password|(?:set-)?cookie|(?:x-)?api[_-]?key|(?:access[_-]?)?token)$/i;
+/** Narrower than `isSecret`, because a count of `tokens` or a `sessionId` is what a log is for. */
+const CREDENTIAL = /(?:^|-)(?:authorization|auth|password|secret|cookie|api_?key|api-key|(?:access_?)?token)$/i;
 const REQUEST_TEXT = /(?:url|uri|href|^data|^body)$/i;
 
 /** An HTTP client's response is logged as often as its error is, and it too holds the request with its credentials. */

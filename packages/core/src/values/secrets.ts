@@ -4,8 +4,10 @@ export const MASK = '••••••';
 const SECRET =
   'passw(?:or)?d|passphrase|pwd|secret|token|api[_-]?key|private[_-]?key|access[_-]?key|authorization|credential|cookie|session[_-]?id|card[_-]?number|cvv|cvc';
 const SECRET_KEY = new RegExp(`${SECRET}|^(?:pass|pin|otp|ssn|auth|jwt)$`, 'i');
+/** A text in either kind of quotes, which may be escaped within it. The end may have been cut off. */
+const QUOTED = /"[^"\\]*(?:\\.[^"\\]*)*"?|'[^'\\]*(?:\\.[^'\\]*)*'?/.source;
 const ASSIGNMENT = new RegExp(
-  `((?:${SECRET})[\\w-]{0,30}["']?\\s{0,3}[:=]\\s{0,3})(?:"[^"]*"?|'[^']*'?|(?:Bearer |Basic )?[^\\s&,;]+)`,
+  `((?:${SECRET})[\\w-]{0,30}(?:["'\\]]|%5D)?\\s{0,3}[:=]\\s{0,3})(?:${QUOTED}|(?:Bearer |Basic )?[^\\s&,;]+)`,
   'gi',
 );
 
