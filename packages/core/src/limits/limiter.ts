@@ -6,7 +6,7 @@ import { BATCH_WRITES } from '../store/access.ts';
 import { Batcher } from '../store/batcher.ts';
 import type { StoreClient } from '../store/client.ts';
 import type { Group } from '../store/contract.ts';
-import { LONGEST_TIMER, Pending, sleep, within } from '../time/waiting.ts';
+import { LONGEST_TIMER, Pending, sleep, timerDelay, within } from '../time/waiting.ts';
 import { timeOf } from '../time/when.ts';
 import type { Job } from '../transport/contract.ts';
 import { Survey } from '../transport/survey.ts';
@@ -167,7 +167,7 @@ export class Limiter {
       this.#timers.delete(line);
       this.review(line, false).catch(() => {});
     };
-    this.#timers.set(line, setTimeout(wake, ms + 1).unref());
+    this.#timers.set(line, setTimeout(wake, timerDelay(ms + 1)).unref());
   }
 }
 

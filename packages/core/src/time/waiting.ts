@@ -5,9 +5,14 @@ import { clearTimeout, setTimeout } from './timers.ts';
 /** Node fires a longer timer at once. */
 export const LONGEST_TIMER = 2 ** 31 - 1;
 
+/** A time that has passed counts as now. Newer versions of Node print a warning for a negative delay. */
+export function timerDelay(ms: number): number {
+  return Math.max(0, Math.min(ms, LONGEST_TIMER));
+}
+
 /** Resolves after `ms`, or as soon as the signal aborts. */
 export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
-  await delay(Math.min(ms, LONGEST_TIMER), undefined, { signal }).catch(() => {});
+  await delay(timerDelay(ms), undefined, { signal }).catch(() => {});
 }
 
 /** For a signal that every slot may wait on, without Node's warning of a leak. */
@@ -20,7 +25,7 @@ export function sharedStopper(): AbortController {
 /** Waits for `work` to settle, for at most `ms`. Resolves to whether it did. */
 export function within(ms: number, work: Promise<unknown>): Promise<boolean> {
   return new Promise((resolve) => {
-    const timer = setTimeout(resolve, Math.min(ms, LONGEST_TIMER), false);
+    const timer = setTimeout(resolve, timerDelay(ms), false);
     const settled = (): void => {
       clearTimeout(timer);
       resolve(true);
