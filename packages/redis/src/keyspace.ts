@@ -1,10 +1,11 @@
 import type { Entry, EntryPage, EntryQuery, LaneQuery, Mark, Row, State } from '@operant/core';
-import { fitting, inParts, inRuns } from '@operant/core';
+import { fitting, inParts, inRuns, READ_BYTES } from '@operant/core';
 import type { Arguments } from './arguments.ts';
 import type { Connection, Script } from './connection.ts';
 import { decodeEntry, lengthElsewhere, lengthWithPayload, type PackedRow, unpackRows } from './layout.ts';
 import { CLAIMS } from './scripts/claims.ts';
 import { ENTRIES, RANGE } from './scripts/range.ts';
+import { ROWS } from './scripts/rows.ts';
 import { SIZES } from './scripts/sizes.ts';
 
 /** No single read may hold up the server. */
@@ -28,13 +29,11 @@ export class Keyspace {
     return unpackRows(ids, await this.packedRows(ids));
   }
 
-  /** It ends early at the budget of a read. A row's text is measured first, and says how large its payload is. */
+  /** It ends early at the budget of a read. A row's text says how large its payload is. */
   async packedRows(ids: readonly string[], isRepeat = false): Promise<(PackedRow | null)[]> {
-    const sizes = ids.length > FEW_ROWS ? await this.sizes(ids) : [];
-    return this.smallRows(
-      fitting(ids, (_, index) => sizes[index] ?? 0),
-      isRepeat,
-    );
+    if (ids.length <= FEW_ROWS) return this.smallRows(ids, isRepeat);
+    const texts = await this.run<(string | null)[]>(ROWS, [READ_BYTES, ...ids.slice(0, MANY_ROWS)]);
+    return this.withPayloads(ids, fitting(texts, lengthWithPayload), isRepeat);
   }
 
   /** For rows that are expected to be small. Their texts are not measured first, and stay off the heap unless they fit. */

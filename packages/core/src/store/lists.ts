@@ -14,8 +14,9 @@ export interface List<Item> {
 }
 
 const PAGE = 'page';
-/** A page of steps can be 1 MB, so this many fill the budget of a read. */
-const PAGES_AT_ONCE = 8;
+/** Large items, such as the results of steps, have a page each. At 1 MB, this many fill the budget of a read. */
+const LARGE_PAGES_AT_ONCE = 8;
+const SMALL_PAGES_AT_ONCE = 32;
 
 export interface Appended<Item> {
   readonly list: List<Item>;
@@ -50,7 +51,7 @@ export async function* walk<Item>(
   const paged = list.length - list.tail.length;
   const [name, size] = list.pages ?? ['', 1];
   // Most walks stop within their first page.
-  for (let at = from, count = 1; at < paged; count = PAGES_AT_ONCE) {
+  for (let at = from, count = 1; at < paged; count = size === 1 ? LARGE_PAGES_AT_ONCE : SMALL_PAGES_AT_ONCE) {
     const first = Math.floor(at / size);
     const length = Math.min(count, paged / size - first);
     const pages = await Promise.all(
