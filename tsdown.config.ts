@@ -1,6 +1,9 @@
 import { defineConfig, type UserConfig } from 'tsdown';
 
-/** The private workspaces are bundled. Third-party packages stay the root's dependencies. */
+/**
+ * The private workspaces are bundled, and so are the few functions used of es-toolkit, whose hundreds of modules would
+ * add about 50 ms to every start. Other third-party packages stay the root's dependencies.
+ */
 const common: UserConfig = {
   platform: 'node',
   target: 'node20.19',

@@ -1,8 +1,9 @@
 import { defineConfig } from 'vitest/config';
 
+/** The tests of the whole product, on real servers. `vitest.unit.config.ts` is for each package's own. */
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts', '{packages,apps}/*/test/**/*.test.ts'],
+    include: ['test/**/*.test.ts'],
     globalSetup: 'test/support/global-setup.ts',
     setupFiles: 'test/support/setup.ts',
     // Most tests wait on servers and leases, so more of them run than there may be cores.

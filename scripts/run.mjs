@@ -7,7 +7,17 @@ const [task, ...args] = process.argv.slice(2);
 if (!['example', 'dev'].includes(task)) installMissingPrograms();
 installAndBuild();
 if (task === 'test') {
-  run('npx', ['turbo', 'run', 'lint', 'typecheck', '--output-logs=errors-only', '--concurrency=2']);
+  run('npx', [
+    'turbo',
+    'run',
+    'lint',
+    'layers',
+    'build',
+    'typecheck',
+    'test',
+    '--output-logs=errors-only',
+    '--concurrency=2',
+  ]);
   run('npx', ['vitest', 'run', ...args]);
 } else if (task === 'dev') {
   run('npm', ['run', '--silent', '--workspace', 'apps/example', 'dev']);

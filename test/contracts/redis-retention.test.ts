@@ -1,7 +1,7 @@
 import { expect, inject, it, onTestFinished } from 'vitest';
-import { DEFAULT_POLICY } from '../../packages/core/src/state/policy.ts';
-import { cancel, create } from '../../packages/core/src/state/transitions.ts';
-import { insertRow } from '../../packages/core/src/store/writes.ts';
+import { DEFAULT_POLICY } from '../../packages/core/src/model/policy.ts';
+import { cancel, create } from '../../packages/core/src/model/transitions.ts';
+import { insertRow } from '../../packages/core/src/ports/writes.ts';
 import { RedisStore } from '../../packages/redis/src/index.ts';
 import { freshNamespace } from '../support/backends.ts';
 
@@ -12,7 +12,10 @@ it('on Redis, keeps at most the newest of those that have the default retention'
   const now = await store.now();
   const ended = (age, keep = {}) =>
     cancel(
-      create({ policy: { ...DEFAULT_POLICY, name: 'a', keep }, payload: '', tags: [], ties: null, when: { at: 0 } }, 0),
+      create(
+        { policy: { ...DEFAULT_POLICY, name: 'a', keep }, payload: '', tags: [], features: null, when: { at: 0 } },
+        0,
+      ),
       now - age,
     );
   const rows = [ended(50), ended(40), ended(30), ended(20), ended(10), ended(60, { canceled: 1e9 })];

@@ -1,12 +1,12 @@
+import { chunk } from 'es-toolkit';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { pageOf } from '../../packages/core/src/inspection/pages.ts';
-import { DEFAULT_POLICY } from '../../packages/core/src/state/policy.ts';
-import { rankInLine } from '../../packages/core/src/state/row.ts';
-import { annotate, cancel, claim, create, end, enqueue } from '../../packages/core/src/state/transitions.ts';
-import { inParts } from '../../packages/core/src/store/batcher.ts';
-import { deleteEntry, deleteRow, insertRow, putEntry, updateRow } from '../../packages/core/src/store/writes.ts';
-import { forgetJob, newJob, partOf, queueInJob, recordJob } from '../../packages/core/src/transport/jobs.ts';
+import { forgetJob, newJob, partOf, queueInJob, recordJob } from '../../packages/core/src/jobs/job-entries.ts';
+import { pageOf } from '../../packages/core/src/jobs/row-pages.ts';
+import { DEFAULT_POLICY } from '../../packages/core/src/model/policy.ts';
+import { waitlistRank } from '../../packages/core/src/model/row.ts';
+import { annotate, cancel, claim, create, end, enqueue } from '../../packages/core/src/model/transitions.ts';
+import { deleteEntry, deleteRow, insertRow, putEntry, updateRow } from '../../packages/core/src/ports/writes.ts';
 import { parseAddress } from '../../packages/operant/src/address.ts';
 import { openStore } from '../../packages/operant/src/drivers.ts';
 import { recordingLogger } from '../support/apps.ts';
@@ -14,11 +14,23 @@ import { BACKENDS, freshNamespace } from '../support/backends.ts';
 
 const FINISHED = { kind: 'finished', result: '"ok"', reason: null };
 const POLICY = { ...DEFAULT_POLICY, name: 'a' };
-const EVERYTHING_DUE = { until: undefined, limit: 100, skipLanes: [] };
+const EVERYTHING_DUE = {
+  until: undefined,
+  limit: 100,
+  skipLanes: [],
+  timerKinds: ['deadline', 'chore', 'schedule', 'limit'],
+};
 
-function row({ at = 1000, id = undefined, payload = '1', tags = [], ties = null, ...policy } = {}) {
+function row({ at = 1000, id = undefined, payload = '1', tags = [], features = null, ...policy } = {}) {
   return create(
-    { id, policy: Object.keys(policy).length ? { ...POLICY, ...policy } : POLICY, payload, tags, ties, when: { at } },
+    {
+      id,
+      policy: Object.keys(policy).length ? { ...POLICY, ...policy } : POLICY,
+      payload,
+      tags,
+      features,
+      when: { at },
+    },
     5000,
   );
 }
@@ -41,7 +53,7 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
       tags: ['a b', '😀'],
       at: 253_402_214_400_000,
       timeout: null,
-      ties: { key: '\t\0' },
+      features: { key: '\t\0' },
       keep: { failed: 5 },
     });
     const failed = end(
@@ -75,7 +87,7 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
     expect(await store.read(['x'])).toEqual([second]);
   });
 
-  it('applies all of a group or none, whatever the other groups do', async () => {
+  it('applies all of a transaction or none, whatever the other transactions do', async () => {
     const { store, put } = await open();
     const [a, b, c] = [row(), row(), row()];
     await put(a, b);
@@ -90,12 +102,12 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
     const { store, put } = await open();
     const [a, b] = [row(), row()];
     await put(a);
-    const groups = [
+    const transactions = [
       [updateRow(a, cancel(a, 1)), putEntry({ kind: 'k', key: 'e', at: 1, data: 1 }, undefined)],
       [insertRow(b)],
     ];
-    expect(await store.commit(groups)).toEqual([true, true]);
-    expect(await store.commit(groups)).toEqual([true, true]);
+    expect(await store.commit(transactions)).toEqual([true, true]);
+    expect(await store.commit(transactions)).toEqual([true, true]);
     expect((await store.reader.counts()).map(({ state, count }) => `${state} ${count}`).sort()).toEqual([
       'canceled 1',
       'scheduled 1',
@@ -112,7 +124,7 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
     expect((await race(() => insertRow(row({ id: 'same' })))).flat().filter(Boolean)).toHaveLength(1);
   });
 
-  it('takes a group larger than Lua can unpack', async () => {
+  it('takes a transaction larger than Lua can unpack', async () => {
     const { store, put } = await open();
     const rows = Array.from({ length: 9000 }, (_, n) => row({ at: n }));
     await put(...rows);
@@ -145,29 +157,29 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
     expect(page.next).toBeLessThanOrEqual(1000);
   });
 
-  it('tells of the earliest alarm along with due work', async () => {
+  it('tells of the earliest timer along with due work', async () => {
     const { store } = await open();
     const entry = (kind, at) => [putEntry({ kind, key: 'k', at, data: null }, undefined)];
     await store.commit([entry('lease', 1)]);
-    expect(await store.due(EVERYTHING_DUE)).toMatchObject({ alarm: null });
+    expect(await store.due(EVERYTHING_DUE)).toMatchObject({ nextTimer: null });
     await store.commit([entry('schedule', 1_900_000_000_001), entry('limit', 1_900_000_000_002)]);
-    expect(await store.due(EVERYTHING_DUE)).toMatchObject({ alarm: 1_900_000_000_001 });
+    expect(await store.due(EVERYTHING_DUE)).toMatchObject({ nextTimer: 1_900_000_000_001 });
   });
 
-  it('gives the front of each line, by priority and then time', async () => {
+  it('gives the front of each waitlist, by priority and then time', async () => {
     const { store, put } = await open();
-    const inLine = (line, options) => enqueue(row({ ...options, ties: { line } }), 'j', 6000);
+    const waitlisted = (line, options) => enqueue(row({ ...options, features: { line } }), 'j', 6000);
     const rows = [
-      inLine('a', { priority: 1 }),
-      inLine('a', { at: 9, id: 'ü' }),
-      inLine('a', { at: 10 }),
-      inLine('a b'),
+      waitlisted('a', { priority: 1 }),
+      waitlisted('a', { at: 9, id: 'ü' }),
+      waitlisted('a', { at: 10 }),
+      waitlisted('a b'),
     ];
-    await put(...rows.toReversed(), row({ ties: { line: 'a' } }));
-    const fronts = (limit) => store.lines(['a', 'none', 'a b'].map((line) => ({ line, limit })));
-    expect(await fronts(2)).toEqual([rows.slice(0, 2), [], [rows[3]]].map((front) => front.map(rankInLine)));
+    await put(...rows.toReversed(), row({ features: { line: 'a' } }));
+    const fronts = (limit) => store.waitlists(['a', 'none', 'a b'].map((waitlist) => ({ waitlist, limit })));
+    expect(await fronts(2)).toEqual([rows.slice(0, 2), [], [rows[3]]].map((front) => front.map(waitlistRank)));
     await store.commit([[updateRow(rows[0], cancel(rows[0], 7000)), deleteRow(rows[3])]]);
-    expect(await fronts(9)).toEqual([rows.slice(1, 3).map(rankInLine), [], []]);
+    expect(await fronts(9)).toEqual([rows.slice(1, 3).map(waitlistRank), [], []]);
   });
 
   it('shares a scan among lanes, and skips those that it is told to', async () => {
@@ -245,7 +257,7 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
     expect(await keys({ limit: 9 })).toEqual(['c', 'Z', 'a', 'd', 'b']);
   });
 
-  it('pages through each state, across ties, with no row missed or repeated', async () => {
+  it('pages through each state, across equal times, with no row missed or repeated', async () => {
     const { store, put } = await open();
     const some = (make) =>
       Array.from({ length: 11 }, (_, n) => make(row({ queue: `q${n % 3}`, keep: n % 2 ? {} : { canceled: 9e12 } }), n));
@@ -311,7 +323,7 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
       page = await pageOf(store, { state: 'queued', after: page.next, limit: 7 });
       seen.push(...page.items.map((item) => item.row));
       const pieces = jobs.flatMap((job) =>
-        [...inParts(job.ids, Math.ceil(job.ids.length / 2))].reverse().map((some) => partOf(job, some, 1)),
+        [...chunk(job.ids, Math.ceil(job.ids.length / 2))].reverse().map((some) => partOf(job, some, 1)),
       );
       await store.commit([[...jobs.map(forgetJob), ...pieces.map((piece) => recordJob(piece, 0))]]);
       jobs = pieces;

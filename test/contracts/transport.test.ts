@@ -1,5 +1,5 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { newJob, partOf } from '../../packages/core/src/transport/jobs.ts';
+import { newJob, partOf } from '../../packages/core/src/jobs/job-entries.ts';
 import { parseAddress } from '../../packages/operant/src/address.ts';
 import { openTransport } from '../../packages/operant/src/drivers.ts';
 import { recordingLogger } from '../support/apps.ts';
@@ -43,7 +43,7 @@ describe.each(BACKENDS)('the transport on $name', (backend) => {
     expect(await consumer.take(5)).toEqual([]);
   });
 
-  it('delivers by priority, then what was handed back, then in the order sent', async () => {
+  it('delivers by priority, then what was given back, then in the order sent', async () => {
     const { transport, next } = await open();
     const [lowest, first, second, highest] = [job({ priority: -1000 }), job(), job(), job({ priority: 1000 })];
     const [piece, nextPiece] = [partOf(first, ['1'], 1), partOf(first, ['two'], 1)];

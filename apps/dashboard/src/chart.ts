@@ -1,6 +1,7 @@
 import type { State } from '@operant/core';
 import { html } from 'hono/html';
-import { type Html, number } from './view.ts';
+import type { Html } from './html.ts';
+import { number } from './view.ts';
 
 const HEIGHT = 100;
 

@@ -2,9 +2,10 @@ import { createHash } from 'node:crypto';
 import { formatDuration, type Status } from '@operant/core';
 import { html, raw } from 'hono/html';
 import { VERBS, type Verb } from './actions.ts';
+import type { Html } from './html.ts';
 import { SCRIPT } from './script.ts';
 import { STYLES } from './styles.ts';
-import { type Html, link, number, type Page, type View } from './view.ts';
+import { link, number, type Page, type View } from './view.ts';
 
 const SECTIONS = ['Overview', 'Upcoming', 'Operations', 'Failures', 'Queues', 'Schedules', 'Limits'];
 /** A crontab's Operator has no lease between its passes. */

@@ -1,6 +1,6 @@
 import { within } from '@operant/core';
 import { html } from 'hono/html';
-import type { Html } from './view.ts';
+import type { Html } from './html.ts';
 
 const PATIENCE_MS = 120;
 const USABLE_MS = 30_000;

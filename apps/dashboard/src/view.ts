@@ -1,9 +1,7 @@
 import { type App, formatDuration, type State, type Status } from '@operant/core';
 import { html } from 'hono/html';
+import type { Html } from './html.ts';
 import type { SlowParts } from './slow-parts.ts';
-
-/** Markup in which every interpolated value has been escaped. */
-export type Html = ReturnType<typeof html>;
 
 /** What a page is made from. */
 export interface View {

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import type { Consumer, Delivery } from '@operant/core';
+import { type Consumer, type Delivery, jittered } from '@operant/core';
 import type { Job as BullJob } from 'bullmq';
 import type { Backend, BullWorker, JobData } from './backend.ts';
 import { Handle } from './handle.ts';
 
-const WAIT_SECONDS = 1;
+const WAIT_MS = 1000;
 /** A slot gives up its job within about a second, so the lock needs no renewing if it outlasts that. */
 const LEAST_LOCK_MS = 1500;
 
@@ -41,7 +41,7 @@ export class BullConsumer implements Consumer {
 
   async wait(): Promise<void> {
     // Without the jitter, a worker that has put a job off can be the first to meet it again, time after time.
-    await this.#worker.use((worker) => worker.awaitJob(WAIT_SECONDS * (0.5 + Math.random() / 2)));
+    await this.#worker.use((worker) => worker.awaitJob(jittered(WAIT_MS) / 1000));
   }
 
   close(): Promise<void> {

@@ -7,6 +7,7 @@ import { BullTransport } from './transport.ts';
 /**
  * KEYS[1] is the queue's prefix, ARGV the job ids. A job's hash alone is not enough: a Redis that evicts
  * can keep it and drop the set from which it would be delivered. Every job has a priority, so the lists are short.
+ * BullMQ has no public call for this or for the wait below. So its version is pinned, and a test checks the key names.
  */
 const HOLDS = script(/* lua */ `
 local prefix, listed, held = KEYS[1], {}, {}

@@ -1,100 +1,67 @@
-import type { Claim, ClaimOptions } from './claims/claim.ts';
-import { Claimer } from './claims/claimer.ts';
-import { Client } from './client.ts';
-import type { OperationClass, PayloadOf, ResultOf } from './definition/operation.ts';
-import { checkKeys } from './input/checks.ts';
-import { diagnose } from './inspection/doctor.ts';
-import { type Status, status } from './inspection/status.ts';
-import { limiterOf } from './limits/limiter.ts';
-import { type Operator, type OperatorOptions, OperatorService } from './operator/operator.ts';
-import { Queues } from './queues/queues.ts';
-import { Foreground } from './running/dispatch-now.ts';
-import { perApp, runtimeOf, type Settings } from './runtime.ts';
-import { prepare } from './scheduling/draft.ts';
-import type { PayloadArguments, ScheduleOptions } from './scheduling/options.ts';
-import type { Finding } from './store/contract.ts';
-import { NOW } from './time/when.ts';
-import type { WorkerOptions } from './worker/options.ts';
-import { requestStop } from './worker/stop-request.ts';
-import { type Worker, WorkerService } from './worker/worker.ts';
+/** Lists the features, and builds the parts that an app and a client both have. It loads no Operator or worker code. */
 
-type NowOptions = Pick<ScheduleOptions, 'queue' | 'tags' | 'timeout'>;
+import { Watchers } from './api/inspection/watchers.ts';
+import type { AppParts } from './api/parts/app-parts.ts';
+import { Scheduler } from './api/scheduling/scheduler.ts';
+import type { Settings } from './api/settings.ts';
+import { AppLifetime } from './base/async/app-lifetime.ts';
+import { Connections } from './commit/connections.ts';
+import { Events } from './commit/events.ts';
+import { StoreGateway } from './commit/gateway.ts';
+import { Registry } from './definition/registry.ts';
+import { backupHeartbeatOf } from './execution/leases/backup-heartbeat.ts';
+import type { BackupHeartbeat, HeartbeatThreadData } from './execution/leases/pulse.ts';
+import { dependencies } from './features/dependencies/index.ts';
+import type { Feature, FeatureContext } from './features/feature.ts';
+import { keys } from './features/keys/index.ts';
+import { limits } from './features/limits/index.ts';
+import { recurring } from './features/recurring/index.ts';
+import { steps } from './features/steps/index.ts';
+import { versions } from './features/versions/index.ts';
+import { windows } from './features/windows/index.ts';
+import { FeatureSet } from './ports/feature-set.ts';
+import type { Store } from './ports/store.ts';
 
-const foregroundOf = perApp((runtime) => new Foreground(runtime));
-const claimerOf = perApp((runtime) => new Claimer(runtime));
-const queuesOf = perApp((runtime) => new Queues(runtime));
+/** A feature comes after those that it builds on. */
+const FEATURES: readonly Feature[] = [versions, windows, dependencies, keys, limits, recurring, steps];
 
-/** What `createOperant` returns: a client that can also run operations. It only delegates. */
-export class App extends Client {
-  constructor(settings: Settings) {
-    super(settings);
-    const runtime = runtimeOf(this);
-    const limiter = limiterOf(runtime);
-    runtime.onTied = (group): void => limiter.notice(group);
-    runtime.services.add(foregroundOf(runtime)).add(claimerOf(runtime)).add(limiter);
-  }
+/** The features' pure rules, for where there is no app: in `@operation`, and in the heartbeat thread. */
+export const FEATURE_RULES: FeatureSet = new FeatureSet(FEATURES);
 
-  /** Lists, inspects, pauses and clears queues. */
-  get queues(): Queues {
-    const runtime = runtimeOf(this);
-    return runtime.fence ? new Queues(runtime) : queuesOf(runtime);
-  }
+export function buildParts(settings: Settings): AppParts {
+  const { logger, clock } = settings;
+  const lifetime = new AppLifetime();
+  const registry = new Registry(settings.operations, settings.discover);
+  const events = new Events(logger);
+  const openStore = async (): Promise<StoreGateway> => new StoreGateway(await settings.openStore(), features, clock);
+  const connections = new Connections(lifetime, openStore, settings.openTransport);
 
-  /** Stores the operation, calls its hook and runs it in this process, with one try. Resolves to its result. */
-  dispatchNow<C extends OperationClass>(
-    Class: C,
-    ...rest: PayloadArguments<PayloadOf<C>, NowOptions>
-  ): Promise<ResultOf<C>>;
-  dispatchNow(name: string, payload?: unknown, options?: NowOptions): Promise<unknown>;
-  async dispatchNow(Class: OperationClass | string, payload?: unknown, options: NowOptions = {}): Promise<unknown> {
-    checkKeys('dispatchNow()', options, ['queue', 'tags', 'timeout']);
-    const runtime = runtimeOf(this);
-    const definition = (await runtime.registry.discover()).require(Class);
-    return foregroundOf(runtime).runNew(runtime, definition, await prepare(definition, NOW, payload, options));
-  }
+  const context: FeatureContext = {
+    connections,
+    registry,
+    events,
+    logger,
+    rules: FEATURE_RULES,
+    leaseMs: settings.lease,
+    isTestKit: clock !== undefined,
+  };
+  const services = FEATURES.flatMap((feature) => feature.createService?.(context) ?? []);
+  for (const service of services) lifetime.services.add(service);
+  const features = new FeatureSet(FEATURES, services);
 
-  /** Runs a stored operation in this process, whenever it is due. Resolves to its result. */
-  runNow(id: string): Promise<unknown> {
-    return foregroundOf(runtimeOf(this)).runStored(runtimeOf(this), id);
-  }
+  return {
+    settings,
+    lifetime,
+    registry,
+    events,
+    connections,
+    features,
+    scheduler: new Scheduler(settings, features, events),
+    watchers: new Watchers(connections, events, logger),
+  };
+}
 
-  /** Takes the next queued operations, for a consumer that is not a worker. */
-  claim(options: ClaimOptions = {}): Promise<Claim[]> {
-    const runtime = runtimeOf(this);
-    return runtime.call(async () => {
-      await runtime.fence?.check();
-      return claimerOf(runtime).claim(options);
-    });
-  }
-
-  /** Counts by queue, the live Operators and workers, and when an Operator last passed. */
-  status(): Promise<Status> {
-    return runtimeOf(this).call(() => status(runtimeOf(this)));
-  }
-
-  /** Asks the workers that are live now, on any machine, to finish what they have and stop. Resolves to how many. */
-  stopWorkers(): Promise<number> {
-    return runtimeOf(this).withStore(requestStop);
-  }
-
-  operator(options: OperatorOptions = {}): Operator {
-    return new OperatorService(runtimeOf(this).root, options);
-  }
-
-  worker(options: WorkerOptions = {}): Worker {
-    return new WorkerService(runtimeOf(this).root, options);
-  }
-
-  /** Creates or upgrades the schemas now. Otherwise that happens on first use. */
-  migrate(): Promise<void> {
-    return runtimeOf(this).call(async () => {
-      await runtimeOf(this).client();
-      await runtimeOf(this).transport();
-    });
-  }
-
-  /** Checks the back ends and the processes. Each finding comes with its fix. */
-  doctor(): Promise<Finding[]> {
-    return runtimeOf(this).call(() => diagnose(runtimeOf(this)));
-  }
+/** What the heartbeat thread does while the main thread is blocked. The thread opens the store for itself. */
+export function createBackupHeartbeat(data: HeartbeatThreadData, openStore: () => Promise<Store>): BackupHeartbeat {
+  return backupHeartbeatOf(data, async () => new StoreGateway(await openStore(), FEATURE_RULES));
 }

@@ -1,84 +1,80 @@
-export { App } from './app.ts';
-export type { Claim, ClaimOptions } from './claims/claim.ts';
-export { Client } from './client.ts';
-export { type BulkVerb, statesFor } from './control/bulk.ts';
-export { checkBulkFilter } from './control/bulk-filter.ts';
-export {
-  type Contract,
-  contract,
-  definitionOf,
-  findDefinition,
-  operation,
-} from './definition/decorator.ts';
-export type { OperationOptions } from './definition/definition.ts';
-export { Operation, type OperationClass, type PayloadOf, type ResultOf, use } from './definition/operation.ts';
-export { type ErrorCode, hasCode, invalid, notFound, OperantError, show } from './errors.ts';
-export type { EventName } from './events.ts';
-export { checkChoice, checkInteger, checkKeys, checkQueue } from './input/checks.ts';
-export { LIMITS } from './input/limits.ts';
-export { parseJson, parseWhere } from './input/typed.ts';
-export { describeSteps } from './inspection/each-step.ts';
-export type { Filter } from './inspection/filter.ts';
-export { contains } from './inspection/filter.ts';
-export { finding } from './inspection/finding.ts';
-export type { Counts, ListOptions, ListPage } from './inspection/list.ts';
-export { resultOf } from './inspection/result.ts';
-export type { Status } from './inspection/status.ts';
-export { createStandIn } from './leases/stand-in.ts';
-export type { LimitGroup } from './limits/groups.ts';
-export type { Logger, LogLevel } from './logger.ts';
-export type { Operator, OperatorOptions } from './operator/operator.ts';
-export type { PassResult } from './operator/pass.ts';
-export type { RecordOf } from './producer.ts';
-export type { QueueInfo, Queues } from './queues/queues.ts';
-export type { RepeatOptions, Schedule, SchedulePage } from './recurring/schedules.ts';
-export type { Middleware, RunContext } from './running/middleware.ts';
-export type { Settings } from './runtime.ts';
+export { type BulkVerb, statesFor } from './api/control/bulk.ts';
+export { checkBulkFilter } from './api/control/bulk-filter.ts';
+export { type QueueInfo, Queues } from './api/control/queues.ts';
+export { contains, type Filter } from './api/inspection/filter.ts';
+export type { Counts, ListOptions, ListPage } from './api/inspection/list.ts';
+export { resultOf } from './api/inspection/result.ts';
+export type { Status } from './api/inspection/status.ts';
+export { App } from './api/public/app.ts';
+export { Client } from './api/public/client.ts';
+export { type Contract, contract, operation } from './api/public/decorator.ts';
+export { describeSteps } from './api/public/describe-steps.ts';
+export { Operation, use } from './api/public/operation.ts';
+export type { OperationOptions } from './api/public/options.ts';
+export type { RecordOf } from './api/public/producer.ts';
+export { Claim, type ClaimOptions } from './api/running/claim.ts';
+export { Stepper } from './api/running/stepper.ts';
 export {
   parseReplication,
   type ReplicationOptions,
   type ScheduleItem,
   type ScheduleOptions,
-} from './scheduling/options.ts';
-export { ID_LENGTH, TOKEN_LENGTH } from './state/ids.ts';
-export { DEFAULT_LANE, keepOf, laneOf } from './state/lanes.ts';
-export { blankRow } from './state/next-row.ts';
-export { DEFAULT_KEEP, decodePolicy, encodePolicy } from './state/policy.ts';
-export type { AttemptError, OperationRecord } from './state/record.ts';
+} from './api/scheduling/options.ts';
+export type { Settings } from './api/settings.ts';
+export { buildParts, createBackupHeartbeat } from './app.ts';
+export { Batcher } from './base/async/batcher.ts';
+export { chunkByWeight } from './base/async/chunk-by-weight.ts';
+export { Lazy } from './base/async/lazy.ts';
+export { jittered, sleep, within } from './base/async/waiting.ts';
+export { defined, type ErrorCode, hasCode, invalid, notFound, OperantError, show } from './base/errors.ts';
+export { checkChoice, checkInteger, checkKeys, checkQueue } from './base/input/checks.ts';
+export { parseJson, parseWhere } from './base/input/typed.ts';
+export { LIMITS } from './base/limits.ts';
+export type { Logger, LogLevel } from './base/logger.ts';
+export { type Duration, formatDuration, parseDuration } from './base/time/duration.ts';
+export { parseWhen, timeOf, type When } from './base/time/when.ts';
+export { loggable } from './base/values/loggable.ts';
+export { isSecret, MASK, maskText } from './base/values/secrets.ts';
+export { describeThrown } from './base/values/thrown.ts';
+export type { EventName } from './commit/events.ts';
+export { definitionOf, findDefinition } from './definition/definition.ts';
+export type { OperationClass, PayloadOf, ResultOf } from './definition/operation-class.ts';
+export type { Middleware, RunContext } from './execution/middleware.ts';
+export type { LimitGroup } from './features/limits/index.ts';
+export type { RepeatOptions, Schedule, SchedulePage } from './features/recurring/index.ts';
+export type { Step } from './features/steps/index.ts';
+export { decodeFeatureState, encodeFeatureState } from './model/feature-state.ts';
+export { ID_LENGTH, TOKEN_LENGTH } from './model/ids.ts';
+export { DEFAULT_LANE, keepOf, laneOf } from './model/lanes.ts';
+export { rowOf } from './model/next-row.ts';
+export { decodePolicy, END_STATES, type EndState, encodePolicy } from './model/policy.ts';
+export type { AttemptError, OperationRecord } from './model/record.ts';
 export {
   idIn,
   listedAt,
   NONE,
   PENDING,
   type Row,
-  rankInLine,
   referenceTo,
   STATES,
   type State,
   UNKNOWN_TO_OPERATOR,
   UNKNOWN_TO_WORKER,
-} from './state/row.ts';
-export { decodeTies, encodeTies } from './state/ties.ts';
-export { Stepper } from './stepping/stepper.ts';
-export type { Step } from './steps/stored.ts';
-export { Batcher, inParts, inRuns } from './store/batcher.ts';
-export type * from './store/contract.ts';
-export { ALARMS, FLOW_PERIOD_MS, FLOW_WINDOW_MS, HINTED_WITHIN_MS } from './store/contract.ts';
-export { CALL_TIMEOUT_MS, fault, isCertificateError, rideOut, withDeadline } from './store/faults.ts';
-export { Fields } from './store/fields.ts';
-export { checkFormat } from './store/format.ts';
-export { type LaneQuery, mergeLanes } from './store/merge.ts';
-export { fitting, fittingInTurns, READ_BYTES } from './store/read-budget.ts';
-export { Tally } from './store/tally.ts';
-export { changesBody, isAlarm } from './store/writes.ts';
-export { type Duration, formatDuration, parseDuration } from './time/duration.ts';
-export { Lazy, sleep, within } from './time/waiting.ts';
-export type { When } from './time/when.ts';
-export { parseWhen, timeOf } from './time/when.ts';
-export { type Consumer, type Delivery, type Job, rankOf, type Transport } from './transport/contract.ts';
-export { RoutingTransport } from './transport/routing.ts';
-export { loggable } from './values/loggable.ts';
-export { isSecret, MASK, maskText } from './values/secrets.ts';
-export { describeThrown } from './values/thrown.ts';
+  waitlistRank,
+} from './model/row.ts';
+export type { Operator, OperatorOptions } from './operator/operator.ts';
+export type { PassResult } from './operator/pass.ts';
+export { fault, isCertificateError, retryWhileTransient, withDeadline } from './ports/drivers/faults.ts';
+export { Fields } from './ports/drivers/fields.ts';
+export { checkFormat } from './ports/drivers/format.ts';
+export { type LaneQuery, mergeLanes } from './ports/drivers/merge.ts';
+export { RoutingTransport } from './ports/drivers/routing.ts';
+export { Tally } from './ports/drivers/tally.ts';
+export { finding } from './ports/finding.ts';
+export { fitting, fittingRoundRobin, READ_BYTES } from './ports/read-budget.ts';
+export type * from './ports/store.ts';
+export { CALL_TIMEOUT_MS, FLOW_PERIOD_MS, FLOW_WINDOW_MS, HINTED_WITHIN_MS } from './ports/store.ts';
+export { type Consumer, type Delivery, type Job, rankOf, type Transport } from './ports/transport.ts';
+export { changesBody } from './ports/writes.ts';
 export type { WorkerOptions } from './worker/options.ts';
 export type { Worker } from './worker/worker.ts';

@@ -1,5 +1,6 @@
 import {
   App,
+  buildParts,
   checkKeys,
   checkQueue,
   type Duration,
@@ -96,21 +97,23 @@ export function createOperant(options: OperantOptions): App {
     throw new OperantError('UNSUPPORTED', 'replication needs the Redis store. Remove the option.');
   }
   const logger = options.logger ? checkLogger(options.logger) : createLogger();
-  return new App({
-    operations: operations.filter((item) => typeof item !== 'string'),
-    discover: root === undefined ? undefined : () => discover(globs, root),
-    middleware,
-    maxPending: maxPendingOf(options),
-    kind: store.kind,
-    location: describeAddress(store),
-    container: options.container,
-    logger,
-    lease,
-    replication: options.replication && parseReplication(options.replication),
-    openStore: () => openStore(store, namespace, logger),
-    openTransport: transportOf(options, store, (address) => openTransport(address, namespace, lease, logger)),
-    thread: threadOf(store, namespace),
-  });
+  return new App(
+    buildParts({
+      operations: operations.filter((item) => typeof item !== 'string'),
+      discover: root === undefined ? undefined : () => discover(globs, root),
+      middleware,
+      maxPending: maxPendingOf(options),
+      kind: store.kind,
+      location: describeAddress(store),
+      container: options.container,
+      logger,
+      lease,
+      replication: options.replication && parseReplication(options.replication),
+      openStore: () => openStore(store, namespace, logger),
+      openTransport: transportOf(options, store, (address) => openTransport(address, namespace, lease, logger)),
+      thread: threadOf(store, namespace),
+    }),
+  );
 }
 
 function storeOf(options: OperantOptions): Address {

@@ -1,7 +1,7 @@
 /** The entry point of the heartbeat thread. */
 import { workerData } from 'node:worker_threads';
-import { type WatchdogData, watchPulse } from '@operant/core/pulse';
+import { type HeartbeatThreadData, watchPulse } from '@operant/core/pulse';
 
-const data = workerData as WatchdogData;
+const data = workerData as HeartbeatThreadData;
 
-void watchPulse(data, async () => (await import('./stand-in.ts')).standInFor(data));
+void watchPulse(data, async () => (await import('./backup-heartbeat.ts')).backupHeartbeatFor(data));

@@ -1,18 +1,18 @@
 import {
   DEFAULT_LANE,
+  defined,
   type Entry,
   type EntryWrite,
-  type Group,
   HINTED_WITHIN_MS,
-  isAlarm,
   laneOf,
   listedAt,
   type Row,
   type RowWrite,
-  rankInLine,
   referenceTo,
   Tally,
+  type Transaction,
   type Write,
+  waitlistRank,
 } from '@operant/core';
 import type { Arguments } from './arguments.ts';
 import { isLarge, writeEntry, writeRow } from './layout.ts';
@@ -27,25 +27,25 @@ interface Move<Kind extends Write> {
 const MOVES_SEARCHED = 8;
 const NO_ITEMS: Items = { first: 0, count: 0 };
 
-/** Turns groups into the steps of the commit script, with one command for each move and index. */
+/** Turns transactions into the steps of the commit script, with one command for each move and index. */
 export class CommitPlan {
   readonly #steps = new Steps();
   readonly #rows: Move<RowWrite>[] = [];
   readonly #entries: Move<EntryWrite>[] = [];
-  /** Ties spread rows over many lanes, so these are looked up by the lanes that they leave and enter. */
-  readonly #tied = new Map<string, Move<RowWrite>[]>();
-  readonly #lines = { left: [] as string[], joined: [] as string[] };
+  /** Rows with feature state are spread over many lanes, so their moves are looked up by the lanes that they leave and enter. */
+  readonly #movesByLanes = new Map<string, Move<RowWrite>[]>();
+  readonly #waitlisted = { left: [] as string[], joined: [] as string[] };
 
   /** Leases that had claims before this commit, and so are listed already. */
-  readonly #claimants = new Set<string | null>();
-  /** The earliest time of the work and alarms that it writes. */
+  readonly #listedLeases = new Set<string | null>();
+  /** The earliest time of the work and timers that it writes. */
   #hint = Infinity;
 
-  constructor(groups: readonly Group[]) {
-    for (const group of groups) {
-      for (const write of group) {
+  constructor(transactions: readonly Transaction[]) {
+    for (const transaction of transactions) {
+      for (const write of transaction) {
         if (write.kind !== undefined) join(this.#entries, write, entriesAlike);
-        else if (write.before?.ties || write.after?.ties) this.#addTied(write);
+        else if (write.before?.features || write.after?.features) this.#addWithFeatures(write);
         else join(this.#rows, write, rowsAlike);
       }
     }
@@ -58,7 +58,7 @@ export class CommitPlan {
   toArguments(): Arguments {
     const steps = this.#steps;
     // Deletions go last, so that the rows that stay are one run of items.
-    for (const tied of this.#tied.values()) this.#rows.push(...tied);
+    for (const moves of this.#movesByLanes.values()) this.#rows.push(...moves);
     const moves = this.#rows.sort((a, b) => Number(!a.writes[0]?.after) - Number(!b.writes[0]?.after));
     const writes = ([] as RowWrite[]).concat(...moves.map((move) => move.writes));
     for (const move of [...moves, ...this.#entries]) move.keys = steps.items<Write>(move.writes, (write) => write.key);
@@ -69,9 +69,9 @@ export class CommitPlan {
     }
     for (const move of this.#entries) this.#moveEntries(move);
     for (const move of moves) this.#leave(move);
-    steps.add('ZREM', 'lines', steps.items(this.#lines.left, String));
+    steps.add('ZREM', 'lines', steps.items(this.#waitlisted.left, String));
     for (const move of moves) this.#enter(move);
-    steps.add('ZADD', 'lines', steps.items(this.#lines.joined, String), numbers([0]));
+    steps.add('ZADD', 'lines', steps.items(this.#waitlisted.joined, String), numbers([0]));
     const staying: Row[] = [];
     for (const { after } of writes) if (after) staying.push(after);
     steps.add('HDEL', 'rows', { first: staying.length, count: writes.length - staying.length });
@@ -88,16 +88,16 @@ export class CommitPlan {
     return move?.writes[index - move.keys.first];
   }
 
-  #addTied(write: RowWrite): void {
+  #addWithFeatures(write: RowWrite): void {
     const { before, after } = write;
     const lanes = `${before && laneOf(before)} ${after && laneOf(after)}`;
-    const moves = this.#tied.get(lanes) ?? [];
-    this.#tied.set(lanes, moves);
+    const moves = this.#movesByLanes.get(lanes) ?? [];
+    this.#movesByLanes.set(lanes, moves);
     join(moves, write, rowsAlike);
     if (before && after && keepsRank(before, after)) return;
-    const [left, joined] = [before && rankInLine(before), after && rankInLine(after)];
-    if (left && left !== joined) this.#lines.left.push(left);
-    if (joined && left !== joined) this.#lines.joined.push(joined);
+    const [left, joined] = [before && waitlistRank(before), after && waitlistRank(after)];
+    if (left && left !== joined) this.#waitlisted.left.push(left);
+    if (joined && left !== joined) this.#waitlisted.joined.push(joined);
   }
 
   #leave({ writes, keys }: Move<RowWrite>): void {
@@ -105,22 +105,22 @@ export class CommitPlan {
     if (!sample || sample.state === 'queued') return;
     if (sample.state === 'running') {
       this.#steps.add('SREM', `claims:${sample.lease}`, keys);
-      this.#claimants.add(sample.lease);
+      this.#listedLeases.add(sample.lease);
     } else {
       const members =
-        sample.position === sample.id ? keys : this.#steps.items(writes, ({ before }) => referenceTo(before as Row));
+        sample.position === sample.id ? keys : this.#steps.items(writes, ({ before }) => referenceTo(defined(before)));
       this.#steps.add('ZREM', `lane:${sample.state}:${laneOf(sample)}`, members);
     }
   }
 
   #enter({ writes, keys }: Move<RowWrite>): void {
     const steps = this.#steps;
-    const { before, after: sample } = writes[0] as RowWrite;
+    const { before, after: sample } = defined(writes[0]);
     if (!sample) return;
     if (sample.state === 'queued') return;
     if (sample.state === 'running') {
-      if (!this.#claimants.has(sample.lease)) {
-        // The removal is for a full Redis.
+      if (!this.#listedLeases.has(sample.lease)) {
+        // At maxmemory, Redis rejects a script whose first write adds data. Starting with SREM lets this commit through.
         const lease = steps.item(sample.lease as string);
         for (const name of ['SREM', 'SADD']) steps.add(name, 'claimants', lease);
       }
@@ -129,7 +129,7 @@ export class CommitPlan {
     }
 
     const lane = laneOf(sample);
-    const rows = writes.map((write) => write.after as Row);
+    const rows = writes.map((write) => defined(write.after));
     const times = rows.map(listedAt);
     const earliest = times.reduce((least, time) => Math.min(least, time));
     steps.add(
@@ -162,7 +162,7 @@ export class CommitPlan {
 
   #count(): void {
     const tally = new Tally();
-    for (const { writes } of this.#rows) tally.add(writes[0] as RowWrite, writes.length);
+    for (const { writes } of this.#rows) tally.add(defined(writes[0]), writes.length);
     const add = (command: string, key: string, field: string, count: number): void =>
       this.#steps.add(command, key, this.#steps.item(field), numbers([count]));
     for (const { state, queue, name, count } of tally.counts)
@@ -176,7 +176,7 @@ export class CommitPlan {
   #moveEntries({ writes, keys }: Move<EntryWrite>): void {
     const steps = this.#steps;
     const { kind, after } = writes[0] as EntryWrite;
-    // Also before a put, so that a lease can be renewed on a full Redis.
+    // A put begins with a removal too, so that a lease can be renewed at maxmemory.
     steps.add('ZREM', `order:${kind}`, after ? { ...keys, count: 1 } : keys);
     if (!after) return void steps.add('HDEL', `entries:${kind}`, keys);
     steps.add('HSET', `entries:${kind}`, keys, {
@@ -193,7 +193,7 @@ export class CommitPlan {
       moved.length === writes.length ? keys : steps.items(moved, ({ key }) => key),
       numbers(times),
     );
-    if (isAlarm(kind)) for (const at of times) this.#hint = Math.min(this.#hint, at);
+    if (writes.some(({ isTimer }) => isTimer)) for (const at of times) this.#hint = Math.min(this.#hint, at);
   }
 }
 
@@ -206,14 +206,14 @@ function join<Kind extends Write>(moves: Move<Kind>[], write: Kind, alike: (a: K
 }
 
 function keepsRank(a: Row, b: Row): boolean {
-  return a.turn === b.turn && a.ties === b.ties && a.policy === b.policy && a.shouldRunAt === b.shouldRunAt;
+  return a.permit === b.permit && a.features === b.features && a.policy === b.policy && a.shouldRunAt === b.shouldRunAt;
 }
 
 function rowsAlike(a: RowWrite, b: RowWrite): boolean {
-  return inSamePlace(a.before, b.before) && inSamePlace(a.after, b.after);
+  return inSameIndexes(a.before, b.before) && inSameIndexes(a.after, b.after);
 }
 
-function inSamePlace(a: Row | undefined, b: Row | undefined): boolean {
+function inSameIndexes(a: Row | undefined, b: Row | undefined): boolean {
   if (!a || !b) return a === b;
   const sameKindOfId = (a.position === a.id) === (b.position === b.id);
   return a.state === b.state && a.policy === b.policy && a.reason === b.reason && a.lease === b.lease && sameKindOfId;
@@ -225,5 +225,5 @@ function entriesAlike(a: EntryWrite, b: EntryWrite): boolean {
 
 function tokensOf(writes: readonly Write[]): Values<Write> {
   const of = writes.some((write) => write.before) ? writes : writes.slice(0, 1);
-  return { of, write: (out, { before }) => out.text((before as Row | Entry | undefined)?.token ?? '') };
+  return { of, write: (out, { before }) => out.text(before === 'any' ? '' : (before?.token ?? '')) };
 }

@@ -6,7 +6,7 @@ import {
   isCertificateError,
   type Logger,
   OperantError,
-  rideOut,
+  retryWhileTransient,
   withDeadline,
 } from '@operant/core';
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
@@ -28,7 +28,7 @@ export function script(lua: string): Script {
 const RECONNECT_CAP_MS = 500;
 const reconnectDelay = (times: number): number => Math.min(times * 100, RECONNECT_CAP_MS);
 
-/** A call rides out about 5 s without a server, and 8 s of a frozen one. Reconnecting never ends. */
+/** A call waits about 5 s for a server that is away, and 8 s for a frozen one. Reconnecting never ends. */
 const DEFAULTS: RedisOptions = {
   connectTimeout: CALL_TIMEOUT_MS,
   commandTimeout: CALL_TIMEOUT_MS,
@@ -55,9 +55,9 @@ const REQUIRED: RedisOptions = {
   replyMapping: 'legacy',
 };
 
+const SLOT_IS_MOVING = /^TRYAGAIN |^Too many Cluster redirections.*(ASK|MOVED|TRYAGAIN) /;
 /** Replies by which a server turns a command away for now. ioredis itself follows the Cluster's for about a second. */
-const NOT_NOW =
-  /^(LOADING|BUSY|MASTERDOWN|TRYAGAIN|CLUSTERDOWN) |^Too many Cluster redirections.*(ASK|MOVED|TRYAGAIN) /;
+const NOT_NOW = new RegExp(`^(LOADING|BUSY|MASTERDOWN|CLUSTERDOWN) |${SLOT_IS_MOVING.source}`);
 
 /**
  * The keys that every script declares. It builds the names of the real ones from the first.
@@ -113,9 +113,11 @@ export class Connection {
   call<T>(send: () => Promise<T>): Promise<T> {
     // A Cluster queues commands while it has no nodes, and no timeout of its own applies to those.
     const attempt = this.client.isCluster ? (): Promise<T> => withDeadline(send()) : send;
-    return rideOut(attempt, (error) => NOT_NOW.test(describeThrown(error).message)).catch((error: unknown) => {
-      throw this.translate(error);
-    });
+    return retryWhileTransient(attempt, (error) => NOT_NOW.test(describeThrown(error).message)).catch(
+      (error: unknown) => {
+        throw this.translate(error);
+      },
+    );
   }
 
   /** The script finds `prefix` in KEYS[1]. */
@@ -170,7 +172,7 @@ export class Connection {
     if (message.startsWith('MOVED')) {
       return fault('INVALID_CONFIG', `${this.label} is a Cluster node`, error, "Pass { cluster: ['host:port'] }.");
     }
-    if (/^TRYAGAIN|^Too many Cluster redirections.*(ASK|MOVED|TRYAGAIN) /.test(message)) {
+    if (SLOT_IS_MOVING.test(message)) {
       const summary = `The slot of this namespace is being moved within ${this.label}`;
       return fault('UNAVAILABLE', summary, error, 'If no move is under way, finish it with redis-cli --cluster fix.');
     }

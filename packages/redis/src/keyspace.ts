@@ -1,5 +1,6 @@
 import type { Entry, EntryPage, EntryQuery, LaneQuery, Mark, Row, State } from '@operant/core';
-import { fitting, inParts, inRuns, READ_BYTES } from '@operant/core';
+import { chunkByWeight, DEFAULT_LANE, fitting, READ_BYTES } from '@operant/core';
+import { chunk, sumBy } from 'es-toolkit';
 import type { Arguments } from './arguments.ts';
 import type { Connection, Script } from './connection.ts';
 import { decodeEntry, lengthElsewhere, lengthWithPayload, type PackedRow, unpackRows } from './layout.ts';
@@ -32,7 +33,15 @@ export class Keyspace {
   /** It ends early at the budget of a read. A row's text says how large its payload is. */
   async packedRows(ids: readonly string[], isRepeat = false): Promise<(PackedRow | null)[]> {
     if (ids.length <= FEW_ROWS) return this.smallRows(ids, isRepeat);
-    const texts = await this.run<(string | null)[]>(ROWS, [READ_BYTES, ...ids.slice(0, MANY_ROWS)]);
+    const texts: (string | null)[] = [];
+    for (let left = READ_BYTES; left > 0 && texts.length < ids.length; ) {
+      const some = await this.run<(string | null)[]>(ROWS, [
+        left,
+        ...ids.slice(texts.length, texts.length + MANY_ROWS),
+      ]);
+      texts.push(...some);
+      left -= sumBy(some, lengthWithPayload);
+    }
     return this.withPayloads(ids, fitting(texts, lengthWithPayload), isRepeat);
   }
 
@@ -43,14 +52,14 @@ export class Keyspace {
   }
 
   async sizes(ids: readonly string[]): Promise<number[]> {
-    return (await Promise.all([...inParts(ids, MANY_ROWS)].map((some) => this.run<number[]>(SIZES, some)))).flat();
+    return (await Promise.all(chunk(ids, MANY_ROWS).map((some) => this.run<number[]>(SIZES, some)))).flat();
   }
 
   /** The texts of rows, without their large payloads, up to the budget of a read. */
   async bareTexts(ids: readonly string[]): Promise<(string | null)[]> {
     const read = (some: readonly string[]): Promise<(Buffer | null)[]> =>
       this.connection.readBytes(`${this.prefix}rows`, some);
-    const found = ([] as (Buffer | null)[]).concat(...(await Promise.all([...inParts(ids, MANY_ROWS)].map(read))));
+    const found = ([] as (Buffer | null)[]).concat(...(await Promise.all(chunk(ids, MANY_ROWS).map(read))));
     return fitting(found, (bytes) => bytes?.length ?? 0).map((bytes) => bytes?.toString() ?? null);
   }
 
@@ -75,8 +84,8 @@ export class Keyspace {
         else packed[index] = isRepeat ? null : ((await this.packedRows([ids[index] as string], true))[0] ?? null);
       }
     };
-    const runs = [...inRuns(large, (index) => lengthElsewhere(texts[index]) / MANY_CHARACTERS)];
-    for (const pair of inParts(runs, 2)) await Promise.all(pair.map(complete));
+    const runs = [...chunkByWeight(large, (index) => lengthElsewhere(texts[index]) / MANY_CHARACTERS)];
+    for (const pair of chunk(runs, 2)) await Promise.all(pair.map(complete));
     return packed;
   }
 
@@ -102,11 +111,19 @@ export class Keyspace {
     return new Map(ids.length > 0 ? [[lease, ids]] : []);
   }
 
+  /** The lanes of a state that may have operations. */
+  async lanes(state: State): Promise<string[]> {
+    const listed = await this.connection.call(() =>
+      this.connection.client.zrange(`${this.prefix}lanes:${state}`, '0', '-1'),
+    );
+    return [DEFAULT_LANE, ...listed];
+  }
+
   async range(state: State, { lanes, descending, bound, limit }: LaneQuery): Promise<{ mark: Mark }[][]> {
-    const places = lanes.flatMap(({ lane, mark }) => [`lane:${state}:${lane}`, mark.at, mark.key]);
-    const found = await this.run<string[][]>(RANGE, [descending ? 'down' : 'up', limit, bound, ...places]);
+    const starts = lanes.flatMap(({ lane, mark }) => [`lane:${state}:${lane}`, mark.at, mark.key]);
+    const found = await this.run<string[][]>(RANGE, [descending ? 'down' : 'up', limit, bound, ...starts]);
     return found.map((flat) => {
-      const marks = [...inParts(flat, 2)].map(([key = '', at]) => ({ mark: { key, at: Number(at) } }));
+      const marks = chunk(flat, 2).map(([key = '', at]) => ({ mark: { key, at: Number(at) } }));
       return descending ? marks.reverse() : marks;
     });
   }

@@ -8,7 +8,7 @@
  *   lane:<state>:<lane>     sorted set of the scheduled, waiting, held or ended operations of one lane, by time
  *   lanes:<state>           sorted set of that state's lanes, by a time no later than their first member's
  *   flow:<period>           hash: queue and direction → how many were stored or ended in those ten seconds
- *   lines                   sorted set, by text, of the operations that stand in the lines of limits
+ *   lines                   sorted set, by text, of the operations on waitlists
  *   claims:<lease>          set of the ids running under a lease
  *   claimants               set of the leases that may have claims
  *   entries:<kind>          hash: key → entry
@@ -18,14 +18,15 @@
  */
 
 import {
-  blankRow,
+  decodeFeatureState,
   decodePolicy,
-  decodeTies,
   type Entry,
+  encodeFeatureState,
   encodePolicy,
-  encodeTies,
   Fields,
+  NONE,
   type Row,
+  rowOf,
   type State,
 } from '@operant/core';
 import type { Arguments } from './arguments.ts';
@@ -78,8 +79,8 @@ export function writeRow(out: Arguments, row: Row): void {
   out.whole(row.attempts).field(row.job ?? row.lease ?? '');
   out
     .field(row.position === row.id ? '' : row.position)
-    .field(row.ties ? encodeTies(row.ties) : '')
-    .field(row.turn ?? '');
+    .field(row.features ? encodeFeatureState(row.features) : '')
+    .field(row.permit ?? '');
   out.field(hasNotes(row) ? JSON.stringify(notesOf(row)) : '').field(row.result ?? '');
   if (isLarge(row)) out.number(row.payload.length).text(ELSEWHERE);
   else out.text(row.payload);
@@ -107,29 +108,50 @@ function notesOf({ tags, trace, failures, crashes, progress, errors, logs, reaso
   };
 }
 
+/** The fields are read in the order in which `writeRow` wrote them. */
 function decodeRow(id: string, text: string): Row {
   const fields = new Fields(text);
-  const row = blankRow();
-  row.id = id;
-  row.token = fields.text();
-  row.state = STATE_BY_LETTER[fields.text()] as State;
-  row.policy = decodePolicy(fields.text());
-  row.createdAt = fields.number();
-  row.shouldRunAt = row.createdAt + fields.number();
-  row.queuedAt = fields.timeSince(row.createdAt);
-  row.startedAt = fields.timeSince(row.createdAt);
-  row.finishedAt = fields.timeSince(row.createdAt);
-  row.attempts = fields.number();
+  const token = fields.text();
+  const state = STATE_BY_LETTER[fields.text()] as State;
+  const policy = decodePolicy(fields.text());
+  const createdAt = fields.number();
+  const shouldRunAt = createdAt + fields.number();
+  const queuedAt = fields.timeSince(createdAt);
+  const startedAt = fields.timeSince(createdAt);
+  const finishedAt = fields.timeSince(createdAt);
+  const attempts = fields.number();
   const holder = fields.text() || null;
-  if (row.state === 'queued') row.job = holder;
-  else row.lease = holder;
-  row.position = fields.text() || id;
-  row.ties = decodeTies(fields.text());
-  row.turn = fields.text() || null;
+  const position = fields.text() || id;
+  const features = decodeFeatureState(fields.text());
+  const permit = fields.text() || null;
   const notes = fields.json<Notes | undefined>(undefined);
-  row.result = fields.text() || null;
-  row.payload = fields.rest();
-  return notes ? Object.assign(row, notes) : row;
+  return rowOf({
+    id,
+    token,
+    policy,
+    position,
+    result: fields.text() || null,
+    payload: fields.rest(),
+    tags: notes?.tags ?? NONE,
+    trace: notes?.trace ?? null,
+    createdAt,
+    state,
+    shouldRunAt,
+    queuedAt,
+    startedAt,
+    finishedAt,
+    attempts,
+    failures: notes?.failures ?? 0,
+    crashes: notes?.crashes ?? 0,
+    job: state === 'queued' ? holder : null,
+    lease: state === 'queued' ? null : holder,
+    progress: notes?.progress ?? null,
+    errors: notes?.errors ?? NONE,
+    logs: notes?.logs ?? NONE,
+    reason: notes?.reason ?? null,
+    features,
+    permit,
+  });
 }
 
 export function unpackRow(id: string, packed: PackedRow): Row {

@@ -1,6 +1,5 @@
 import {
   type Count,
-  DEFAULT_LANE,
   type Finding,
   type Flow,
   idIn,
@@ -18,10 +17,8 @@ export class RedisReader implements Reader {
   constructor(private readonly keyspace: Keyspace) {}
 
   async page(query: PageQuery): Promise<Page> {
-    const { connection, prefix } = this.keyspace;
     const { state } = query;
-    const lanes = await connection.call(() => connection.client.zrange(`${prefix}lanes:${state}`, '0', '-1'));
-    const { items, next } = await mergeLanes([DEFAULT_LANE, ...lanes], query, (some) =>
+    const { items, next } = await mergeLanes(await this.keyspace.lanes(state), query, (some) =>
       this.keyspace.range(state, some),
     );
     const rows = await this.keyspace.rows(items.map(({ mark }) => idIn(mark.key)));

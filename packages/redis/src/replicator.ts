@@ -23,7 +23,7 @@ const IDS_AT_ONCE = 2000;
 export class Replicator {
   readonly #connection: Lazy<Connection>;
   readonly #batcher: Batcher<readonly string[], number>;
-  /** Two batches can be in line on the connection. */
+  /** Two batches can be waiting on the connection. */
   readonly #patience: number;
 
   constructor(

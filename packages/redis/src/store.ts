@@ -1,20 +1,23 @@
-import type { LineQuery } from '@operant/core';
+import type { WaitlistQuery } from '@operant/core';
 import {
   checkFormat,
   type DuePage,
   type DueQuery,
+  END_STATES,
+  type EndState,
   type Entry,
   type EntryPage,
   type EntryQuery,
-  fittingInTurns,
-  type Group,
-  inParts,
+  fittingRoundRobin,
+  keepOf,
   type Logger,
   READ_BYTES,
   type Replication,
   type Row,
   type Store,
+  type Transaction,
 } from '@operant/core';
+import { chunk } from 'es-toolkit';
 import { prefixOf, type RedisAddress } from './address.ts';
 import { CommitPlan } from './commit-plan.ts';
 import { Connection, script } from './connection.ts';
@@ -26,14 +29,14 @@ import { COMMIT } from './scripts/commit.ts';
 import { DUE } from './scripts/due.ts';
 import { EXPIRED } from './scripts/expired.ts';
 import { LIBRARY } from './scripts/library.ts';
-import { LINES } from './scripts/lines.ts';
+import { WAITLISTS } from './scripts/waitlists.ts';
 import { checkServer } from './server.ts';
 import { subscribe } from './subscriber.ts';
 
 /** Redis keeps everything in memory, so the default retention has a limit in number as well as in time. */
 const MOST_KEPT = 1_000_000;
 
-const LINES_AT_ONCE = 500;
+const WAITLISTS_AT_ONCE = 500;
 
 /** A script, so that a Cluster answers from the node that has the namespace. */
 const NOW = script(`${LIBRARY} return now()`);
@@ -89,28 +92,29 @@ export class RedisStore implements Store {
   }
 
   /** The script applies a batch only if every check holds. Races are rare, so the losers are left out and it goes again. */
-  async commit(groups: readonly Group[]): Promise<boolean[]> {
-    const settled = new Map<Group, boolean>();
-    for (let open = groups; open.length > 0; open = open.filter((group) => !settled.has(group))) {
+  async commit(transactions: readonly Transaction[]): Promise<boolean[]> {
+    const settled = new Map<Transaction, boolean>();
+    for (let open = transactions; open.length > 0; open = open.filter((transaction) => !settled.has(transaction))) {
       const plan = new CommitPlan(open);
       const failed = await this.keyspace.run<[number, string][]>(COMMIT, plan.toArguments());
       if (failed.length === 0) break;
       const found = new Map(failed.map(([index, token]) => [plan.writeAt(index), token]));
-      for (const group of open) {
-        if (!group.some((write) => found.has(write))) continue;
+      for (const transaction of open) {
+        if (!transaction.some((write) => found.has(write))) continue;
         settled.set(
-          group,
-          group.some((write) => write.after !== undefined && found.get(write) === write.after.token),
+          transaction,
+          transaction.some((write) => write.after !== undefined && found.get(write) === write.after.token),
         );
       }
     }
-    return groups.map((group) => settled.size === 0 || (settled.get(group) ?? true));
+    return transactions.map((transaction) => settled.size === 0 || (settled.get(transaction) ?? true));
   }
 
-  async due({ until, limit, skipLanes }: DueQuery): Promise<DuePage> {
-    const [now, next, alarm, ids, counts, bytes, texts] = await this.keyspace.run<
+  async due(query: DueQuery): Promise<DuePage> {
+    const { until, limit, skipLanes, timerKinds } = query;
+    const [now, next, timer, ids, counts, bytes, texts] = await this.keyspace.run<
       [number, number | '', number | '', string[], number[], number, string[]?]
-    >(DUE, [until ?? '', limit, ...skipLanes]);
+    >(DUE, [until ?? '', limit, timerKinds.length, ...timerKinds, ...skipLanes]);
     // A row can change between the two reads.
     const isDue = (row: Row | undefined): row is Row =>
       row?.state === 'scheduled' && row.shouldRunAt <= Math.min(now, until ?? now);
@@ -118,14 +122,14 @@ export class RedisStore implements Store {
     let lanes = counts.map((count) => indexes.splice(0, count));
     if (bytes >= READ_BYTES) {
       const sizes = await this.keyspace.sizes(ids);
-      lanes = fittingInTurns(lanes, (index) => sizes[index] ?? 0);
+      lanes = fittingRoundRobin(lanes, (index) => sizes[index] ?? 0);
     }
     const wanted = ([] as number[]).concat(...lanes);
     const found = texts ?? (await this.keyspace.bareTexts(wanted.map((index) => ids[index] as string)));
     const bare = new Array<string | null | undefined>(ids.length);
     for (let at = 0; at < found.length; at++) bare[wanted[at] as number] = found[at];
     if (found.length < wanted.length) lanes = lanes.map((lane) => lane.filter((index) => bare[index] !== undefined));
-    const fitting = ([] as number[]).concat(...fittingInTurns(lanes, (index) => lengthWithPayload(bare[index])));
+    const fitting = ([] as number[]).concat(...fittingRoundRobin(lanes, (index) => lengthWithPayload(bare[index])));
     const taken = fitting.map((index) => ids[index] as string);
     const packed = await this.keyspace.withPayloads(
       taken,
@@ -134,15 +138,21 @@ export class RedisStore implements Store {
     const rows = unpackRows(taken, packed).filter(isDue);
     // The script looks at only so many lanes, and those may all have turned out empty.
     const missed = ids.length > 0 || (next !== '' && next <= Math.min(now, until ?? now));
-    if (rows.length === 0 && missed) return this.due({ until, limit, skipLanes });
+    if (rows.length === 0 && missed) return this.due(query);
     const unread = taken.length < ids.length ? 0 : next;
-    return { now, next: unread === '' ? null : unread, alarm: alarm === '' ? null : alarm, rows };
+    return { now, next: unread === '' ? null : unread, nextTimer: timer === '' ? null : timer, rows };
   }
 
   async expired(limit: number): Promise<Row[]> {
+    const lanesOf = async (state: EndState): Promise<(string | number)[]> =>
+      (await this.keyspace.lanes(state)).flatMap((lane) => {
+        const keep = keepOf(state, lane);
+        return keep === Infinity ? [] : [state, lane, keep];
+      });
     const [now, ids] = await this.keyspace.run<[number, string[]]>(EXPIRED, [
       limit,
       this.options.mostKept ?? MOST_KEPT,
+      ...(await Promise.all(END_STATES.map(lanesOf))).flat(),
     ]);
     // One that was retried between the two reads has not ended, or has only just.
     return (await this.keyspace.rows(ids)).filter((row): row is Row => (row?.finishedAt ?? now) < now);
@@ -156,13 +166,13 @@ export class RedisStore implements Store {
     return this.keyspace.entries(kind, keys);
   }
 
-  async lines(queries: readonly LineQuery[]): Promise<string[][]> {
-    const read = (some: LineQuery[]): Promise<string[][]> =>
+  async waitlists(queries: readonly WaitlistQuery[]): Promise<string[][]> {
+    const read = (some: WaitlistQuery[]): Promise<string[][]> =>
       this.keyspace.run(
-        LINES,
-        some.flatMap(({ line, limit }) => [line, limit]),
+        WAITLISTS,
+        some.flatMap(({ waitlist, limit }) => [waitlist, limit]),
       );
-    return (await Promise.all([...inParts(queries, LINES_AT_ONCE)].map(read))).flat();
+    return (await Promise.all(chunk(queries, WAITLISTS_AT_ONCE).map(read))).flat();
   }
 
   scan(kind: string, query: EntryQuery): Promise<EntryPage> {

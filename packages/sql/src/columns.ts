@@ -1,19 +1,19 @@
 import {
-  blankRow,
+  decodeFeatureState,
   decodePolicy,
-  decodeTies,
   type Entry,
+  encodeFeatureState,
   encodePolicy,
-  encodeTies,
   Fields,
   laneOf,
   listedAt,
   NONE,
   READ_BYTES,
   type Row,
-  rankInLine,
+  rowOf,
   STATES,
   type State,
+  waitlistRank,
 } from '@operant/core';
 import type { Column, Value } from './database.ts';
 
@@ -63,9 +63,15 @@ export const STATE: readonly Field<Row>[] = [
   json('errors'),
   json('logs'),
   field('reason', 'text', (row) => row.reason),
-  { name: 'ties', type: 'text', part: (row) => row.ties, of: (row) => row.ties && encodeTies(row.ties) },
-  field('turn', 'text', (row) => row.turn),
-  field('rank', 'text', rankInLine),
+  // The names of these two columns are part of format 1.
+  {
+    name: 'ties',
+    type: 'text',
+    part: (row) => row.features,
+    of: (row) => row.features && encodeFeatureState(row.features),
+  },
+  field('turn', 'text', (row) => row.permit),
+  field('rank', 'text', waitlistRank),
   field('lane', 'text', (row) => (row.state === 'queued' ? null : `${row.state}:${laneOf(row)}`)),
   field('listed_at', 'bigint', listedAt),
 ];
@@ -116,35 +122,44 @@ const STATE_NAMES = new Map<string, State>(STATES.map((state) => [state, state])
 /** The fields are read in the order of `READ`. */
 export function toRow(text: string): Row {
   const fields = new Fields(text);
-  const row = blankRow();
-  row.id = fields.text();
-  row.token = fields.text();
-  row.policy = decodePolicy(fields.text());
-  const position = fields.text();
-  row.position = position === row.id ? row.id : position;
-  row.tags = fields.json(NONE);
-  row.trace = fields.text() || null;
-  row.createdAt = fields.number();
-  row.state = STATE_NAMES.get(fields.text()) as State;
-  row.shouldRunAt = fields.number();
-  row.queuedAt = fields.timeSince(0);
-  row.startedAt = fields.timeSince(0);
-  row.finishedAt = fields.timeSince(0);
-  row.attempts = fields.number();
-  row.failures = fields.number();
-  row.crashes = fields.number();
-  row.job = fields.text() || null;
-  row.lease = fields.text() || null;
-  row.result = fields.text() || null;
-  row.progress = fields.text() || null;
-  row.errors = fields.json(NONE);
-  row.logs = fields.json(NONE);
-  row.ties = decodeTies(fields.text());
-  row.turn = fields.text() || null;
-  row.payload = fields.text();
-  const reason = fields.rest();
-  row.reason = reason ? reason.slice(1) : null;
-  return row;
+  const id = fields.text();
+  return rowOf({
+    id,
+    token: fields.text(),
+    policy: decodePolicy(fields.text()),
+    position: sameTextAs(id, fields.text()),
+    tags: fields.json(NONE),
+    trace: fields.text() || null,
+    createdAt: fields.number(),
+    state: STATE_NAMES.get(fields.text()) as State,
+    shouldRunAt: fields.number(),
+    queuedAt: fields.timeSince(0),
+    startedAt: fields.timeSince(0),
+    finishedAt: fields.timeSince(0),
+    attempts: fields.number(),
+    failures: fields.number(),
+    crashes: fields.number(),
+    job: fields.text() || null,
+    lease: fields.text() || null,
+    result: fields.text() || null,
+    progress: fields.text() || null,
+    errors: fields.json(NONE),
+    logs: fields.json(NONE),
+    features: decodeFeatureState(fields.text()),
+    permit: fields.text() || null,
+    payload: fields.text(),
+    reason: reasonIn(fields.rest()),
+  });
+}
+
+/** A row's position is compared with its id at every write, which is quickest if the two are one string. */
+function sameTextAs(id: string, position: string): string {
+  return position === id ? id : position;
+}
+
+/** `joined` puts a sign before a reason, which tells an empty one from none. */
+function reasonIn(field: string): string | null {
+  return field ? field.slice(1) : null;
 }
 
 export function toEntry(stored: Entry<string>): Entry {

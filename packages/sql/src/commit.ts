@@ -1,13 +1,5 @@
-import {
-  changesBody,
-  type Entry,
-  type Group,
-  inParts,
-  isAlarm,
-  type Outcome,
-  type Row,
-  type Write,
-} from '@operant/core';
+import { changesBody, defined, type Outcome, type Transaction, type Write } from '@operant/core';
+import { chunk } from 'es-toolkit';
 import { BODY, ENTRY, type Field, STATE } from './columns.ts';
 import type { Session, Statement } from './database.ts';
 
@@ -20,10 +12,10 @@ const key = (name: string, of: (write: Write) => string): Field<Write> => ({ nam
 const ID = key('id', (write) => write.key);
 const KIND = key('kind', (write) => write.kind as string);
 const KEY = key('key', (write) => write.key);
-const TOKEN = key('token', (write) => (write.before as Row | Entry).token);
+const TOKEN = key('token', (write) => (write.before === 'any' ? '' : defined(write.before).token));
 const WHOLE = [...STATE, ...BODY];
 
-/** Statements run in this order, so that transactions take their locks in the same order. */
+/** Statements run in this order, so that SQL transactions take their locks in the same order. */
 const SHAPES = {
   insertRow: { verb: 'insert', table: 'operations', keys: [ID], fields: WHOLE },
   updateState: { verb: 'update', table: 'operations', keys: [ID, TOKEN], fields: STATE },
@@ -40,69 +32,79 @@ const SHAPES = {
 export type ReadTokens = (writes: Write[]) => Promise<(string | undefined)[]>;
 
 /**
- * Each write is a conditional statement. If that leaves a group applied in part, the transaction is rolled
- * back and goes again without the groups that lost. A batch that meets a locked row is halved until the groups that
+ * Each write is a conditional statement. If that leaves a transaction applied in part, the SQL transaction is rolled
+ * back and goes again without the transactions that lost. A batch that meets a locked row is halved until the transactions that
  * need that row stand alone.
  */
-export async function commit(database: Session, groups: readonly Group[], readTokens: ReadTokens): Promise<Outcome[]> {
-  const lost = new Set<Group>();
-  for (let open = groups; open.length > 0; ) {
+export async function commit(
+  database: Session,
+  transactions: readonly Transaction[],
+  readTokens: ReadTokens,
+): Promise<Outcome[]> {
+  const lost = new Set<Transaction>();
+  for (let open = transactions; open.length > 0; ) {
     const statements = plan(open);
     let intact = true;
     const judge = (applied: boolean[][]): boolean => {
       const failed = new Set(
         statements.flatMap(({ writes }, s) => writes.filter((write, w) => !applied[s]?.[w] && write.before !== 'any')),
       );
-      const losers = failed.size === 0 ? [] : open.filter((group) => group.some((write) => failed.has(write)));
-      for (const group of losers) lost.add(group);
-      intact = losers.every((group) => group.every((write) => failed.has(write)));
+      const losers =
+        failed.size === 0 ? [] : open.filter((transaction) => transaction.some((write) => failed.has(write)));
+      for (const transaction of losers) lost.add(transaction);
+      intact = losers.every((transaction) => transaction.every((write) => failed.has(write)));
       return intact;
     };
     const isJudgedWithin = open.some(canApplyInPart);
     const applied = await database.write(statements, isJudgedWithin ? judge : undefined);
-    if (applied === 'locked') return commitInHalves(database, groups, readTokens);
+    if (applied === 'locked') return commitInHalves(database, transactions, readTokens);
     if (!isJudgedWithin) judge(applied);
-    open = intact ? [] : open.filter((group) => !lost.has(group));
+    open = intact ? [] : open.filter((transaction) => !lost.has(transaction));
   }
   if (lost.size > 0) await forgiveRepeats(lost, readTokens);
-  await announce(database, groups);
-  return groups.map((group) => !lost.has(group));
+  await announce(database, transactions);
+  return transactions.map((transaction) => !lost.has(transaction));
 }
 
-async function commitInHalves(database: Session, groups: readonly Group[], readTokens: ReadTokens): Promise<Outcome[]> {
-  if (groups.length === 1) return ['locked'];
+async function commitInHalves(
+  database: Session,
+  transactions: readonly Transaction[],
+  readTokens: ReadTokens,
+): Promise<Outcome[]> {
+  if (transactions.length === 1) return ['locked'];
   const outcomes: Outcome[] = [];
-  for (const half of inParts(groups, Math.ceil(groups.length / 2)))
+  for (const half of chunk(transactions, Math.ceil(transactions.length / 2)))
     outcomes.push(...(await commit(database, half, readTokens)));
   return outcomes;
 }
 
-/** A group that lost to its own tokens was applied by an earlier call, whose reply did not arrive. */
-async function forgiveRepeats(lost: Set<Group>, readTokens: ReadTokens): Promise<void> {
+/** A transaction that lost to its own tokens was applied by an earlier call, whose reply did not arrive. */
+async function forgiveRepeats(lost: Set<Transaction>, readTokens: ReadTokens): Promise<void> {
   const writes = [...lost].flat().filter((write) => write.after);
   const tokens = await readTokens(writes);
   const own = new Set(writes.filter((write, index) => tokens[index] === write.after?.token));
-  for (const group of lost) if (group.some((write) => own.has(write))) lost.delete(group);
+  for (const transaction of lost) if (transaction.some((write) => own.has(write))) lost.delete(transaction);
 }
 
-function announce(database: Session, groups: readonly Group[]): Promise<void> | undefined {
+function announce(database: Session, transactions: readonly Transaction[]): Promise<void> | undefined {
   let earliest = Infinity;
-  for (const group of groups) {
-    for (const { kind, after } of group) {
+  for (const transaction of transactions) {
+    for (const write of transaction) {
+      const { kind, after } = write;
       if (kind === undefined && after?.state === 'scheduled') earliest = Math.min(earliest, after.shouldRunAt);
-      else if (kind !== undefined && after && isAlarm(kind)) earliest = Math.min(earliest, after.at);
+      else if (kind !== undefined && after && write.isTimer) earliest = Math.min(earliest, after.at);
     }
   }
   return earliest < Infinity ? database.announce(earliest) : undefined;
 }
 
-function canApplyInPart(group: Group): boolean {
-  return group.length > 1 && group.some(({ before }) => before !== 'any');
+function canApplyInPart(transaction: Transaction): boolean {
+  return transaction.length > 1 && transaction.some(({ before }) => before !== 'any');
 }
 
-function plan(groups: readonly Group[]): Statement[] {
+function plan(transactions: readonly Transaction[]): Statement[] {
   const byShape = new Map<Shape, Write[]>(Object.values(SHAPES).map((shape) => [shape, []]));
-  for (const group of groups) for (const write of group) byShape.get(shapeOf(write))?.push(write);
+  for (const transaction of transactions) for (const write of transaction) byShape.get(shapeOf(write))?.push(write);
   const used = [...byShape].filter(([, writes]) => writes.length > 0);
   for (const [, writes] of used) writes.sort((a, b) => (a.key < b.key ? -1 : 1));
   return used.map(([shape, writes]) => statementOf(shape, writes));

@@ -1,4 +1,4 @@
-import { ALARMS, listedAt, mergeLanes, type Page, type PageQuery, type Row, type State } from '@operant/core';
+import { listedAt, mergeLanes, type Page, type PageQuery, type Row, type State } from '@operant/core';
 import { ROW_OR_OUTLINE, type StoredRow, shareOf, toRow } from './columns.ts';
 import { type Database, LIMIT } from './database.ts';
 
@@ -6,8 +6,8 @@ export interface Heads {
   /** Each lane that has operations, with the earliest of their times. */
   readonly lanes: { readonly lane: string; readonly at: number }[];
   readonly now: number;
-  /** The earliest time of an alarm. */
-  readonly alarm: number | null;
+  /** The earliest time of a timer. */
+  readonly nextTimer: number | null;
 }
 
 const NEVER = Number.MAX_SAFE_INTEGER;
@@ -20,24 +20,26 @@ export class Lanes {
     this.#operations = database.table('operations');
   }
 
-  async heads(state: State): Promise<Heads> {
-    const alarms = ALARMS.map(
+  async heads(state: State, timerKinds: readonly string[] = []): Promise<Heads> {
+    // The kinds are constants of the features, and never a user's text.
+    const timers = timerKinds.map(
       (kind) => `SELECT min(at) AS at FROM ${this.database.table('entries')} WHERE kind = '${kind}'`,
     );
+    const nextTimer = timers.length === 0 ? 'NULL' : `(SELECT min(at) FROM (${timers.join(' UNION ALL ')}) AS timers)`;
     const laneAfter = (lane: string): string =>
       `SELECT min(lane) FROM ${this.#operations} WHERE lane > ${lane} AND lane < '${state};'`;
     // Steps through the index from lane to lane. The last row has no lane, so there is always one with the time.
-    const rows = await this.database.query<{ lane: string | null; at: number; now: number; alarm: number | null }>(`
+    const rows = await this.database.query<{ lane: string | null; at: number; now: number; timer: number | null }>(`
       WITH RECURSIVE heads(lane) AS (
         ${laneAfter(`'${state}:'`)} UNION ALL SELECT (${laneAfter('heads.lane')}) FROM heads WHERE lane IS NOT NULL
       )
       SELECT lane, (SELECT min(listed_at) FROM ${this.#operations} WHERE lane = heads.lane) AS at, ${this.database.now} AS now,
-        (SELECT min(at) FROM (${alarms.join(' UNION ALL ')}) AS alarms) AS alarm
+        ${nextTimer} AS timer
       FROM heads`);
     return {
       lanes: rows.flatMap(({ lane, at }) => (lane === null ? [] : [{ lane: lane.slice(state.length + 1), at }])),
       now: rows[0]?.now as number,
-      alarm: rows[0]?.alarm ?? null,
+      nextTimer: rows[0]?.timer ?? null,
     };
   }
 

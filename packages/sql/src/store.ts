@@ -1,5 +1,14 @@
 import type { DuePage, DueQuery, Entry, EntryPage, EntryQuery, Row, Store, Writer } from '@operant/core';
-import { FLOW_PERIOD_MS, FLOW_WINDOW_MS, fitting, fittingInTurns, keepOf, type LineQuery } from '@operant/core';
+import {
+  END_STATES,
+  FLOW_PERIOD_MS,
+  FLOW_WINDOW_MS,
+  fitting,
+  fittingRoundRobin,
+  keepOf,
+  type WaitlistQuery,
+} from '@operant/core';
+import { flatten } from 'es-toolkit';
 import { shareOf, sizeLeftOut, toEntry, toRow } from './columns.ts';
 import { type Database, LIMIT } from './database.ts';
 import { Lanes } from './lanes.ts';
@@ -33,8 +42,9 @@ export class SqlStore extends SqlWriter implements Store {
     return toRow(text);
   }
 
-  async due({ until, limit, skipLanes }: DueQuery): Promise<DuePage> {
-    const { lanes: heads, now, alarm } = await this.#lanes.heads('scheduled');
+  async due(query: DueQuery): Promise<DuePage> {
+    const { until, limit, skipLanes, timerKinds } = query;
+    const { lanes: heads, now, nextTimer } = await this.#lanes.heads('scheduled', timerKinds);
     const upTo = Math.min(now, until ?? now);
     const lanes = heads.filter(({ lane }) => !skipLanes.includes(lane));
     const due = lanes.filter(({ at }) => at <= upTo).sort((a, b) => a.at - b.at);
@@ -48,10 +58,10 @@ export class SqlStore extends SqlWriter implements Store {
     ];
     const taken = pages.map((page) => page.filter(isTaken));
     const count = taken.reduce((sum, page) => sum + page.length, 0);
-    const rows = await this.#whole(([] as Row[]).concat(...fittingInTurns(taken, sizeLeftOut)));
-    if (rows.length === 0 && count > 0) return this.due({ until, limit, skipLanes });
+    const rows = await this.#whole(flatten(fittingRoundRobin(taken, sizeLeftOut)));
+    if (rows.length === 0 && count > 0) return this.due(query);
     if (rows.length < count) times.push(0);
-    return { rows, now, alarm, next: times.length === 0 ? null : Math.min(...times) };
+    return { rows, now, nextTimer, next: times.length === 0 ? null : Math.min(...times) };
   }
 
   /** Whoever prunes also keeps the counting tables small. */
@@ -64,7 +74,7 @@ export class SqlStore extends SqlWriter implements Store {
       );
     }
     const rows: Row[] = [];
-    for (const state of ['finished', 'canceled', 'failed'] as const) {
+    for (const state of END_STATES) {
       if (rows.length >= limit) break;
       const { lanes, now } = await this.#lanes.heads(state);
       const old = lanes
@@ -79,11 +89,11 @@ export class SqlStore extends SqlWriter implements Store {
     return this.#lanes.claims(lease);
   }
 
-  async lines(queries: readonly LineQuery[]): Promise<string[][]> {
+  async waitlists(queries: readonly WaitlistQuery[]): Promise<string[][]> {
     const sql = `SELECT rank FROM ${this.operationsTable} WHERE rank > ? AND rank < ? ORDER BY rank ${LIMIT}`;
     const fronts = await this.database.queryEach<{ rank: string }>(
       sql,
-      queries.map(({ line, limit }) => [`${line}\t`, `${line}\n`, limit]),
+      queries.map(({ waitlist, limit }) => [`${waitlist}\t`, `${waitlist}\n`, limit]),
     );
     return fronts.map((front) => front.map(({ rank }) => rank));
   }

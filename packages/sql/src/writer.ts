@@ -1,5 +1,6 @@
-import type { Entry, Group, Outcome, Row, Write, Writer } from '@operant/core';
-import { fitting, inParts } from '@operant/core';
+import type { Entry, Outcome, Row, Transaction, Write, Writer } from '@operant/core';
+import { fitting } from '@operant/core';
+import { chunk } from 'es-toolkit';
 import { ROW, ROW_OR_OUTLINE, type StoredRow, shareOf, sizeLeftOut, toEntry, toRow } from './columns.ts';
 import { commit } from './commit.ts';
 import type { Session } from './database.ts';
@@ -34,7 +35,7 @@ export class SqlWriter implements Writer {
     return taken.map((text, index) => (sizes[index] ? (whole.shift() ?? null) : text));
   }
 
-  commit(groups: readonly Group[]): Promise<Outcome[]> {
+  commit(groups: readonly Transaction[]): Promise<Outcome[]> {
     return commit(this.session, groups, (writes) => this.#tokens(writes));
   }
 
@@ -58,7 +59,7 @@ export class SqlWriter implements Writer {
     const isWhole = largest === undefined || ids.length === 1;
     const sql = `SELECT ${isWhole ? ROW : ROW_OR_OUTLINE} FROM ${this.operationsTable} WHERE id ${this.session.inList}`;
     const byId = new Map<string, string>();
-    for (const some of inParts(ids, READ_AT_ONCE)) {
+    for (const some of chunk(ids, READ_AT_ONCE)) {
       for (const { row } of await this.session.query<StoredRow>(sql, isWhole ? [some] : [largest, some]))
         byId.set(row.slice(0, row.indexOf('\t')), row);
     }

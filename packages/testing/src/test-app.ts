@@ -1,5 +1,6 @@
 import {
   App,
+  buildParts,
   checkKeys,
   type Duration,
   definitionOf,
@@ -58,21 +59,23 @@ export class TestApp extends App {
       throw invalid('operations', options.operations, 'must be a list of classes.');
     const time = { now: timeOf(parseWhen('now', options.now ?? 'now'), Date.now()) };
     const transport = new MemoryTransport();
-    super({
-      operations: options.operations,
-      container: options.container,
-      middleware: options.middleware ?? [],
-      logger: options.logger ?? { debug: quiet, info: quiet, warn: quiet, error: quiet },
-      kind: 'sqlite',
-      location: 'memory',
-      lease: 30_000,
-      maxPending: new Map(),
-      clock: { now: () => time.now, stale: false, observe: quiet, sync: async () => {} },
-      openStore: async () => openMemoryStore(() => time.now),
-      openTransport: async () => transport,
-    });
+    super(
+      buildParts({
+        operations: options.operations,
+        container: options.container,
+        middleware: options.middleware ?? [],
+        logger: options.logger ?? { debug: quiet, info: quiet, warn: quiet, error: quiet },
+        kind: 'sqlite',
+        location: 'memory',
+        lease: 30_000,
+        maxPending: new Map(),
+        clock: { now: () => time.now, stale: false, observe: quiet, sync: async () => {} },
+        openStore: async () => openMemoryStore(() => time.now),
+        openTransport: async () => transport,
+      }),
+    );
     this.time = time;
-    this.stepper = new Stepper(this, (paused) => transport.take((queue) => !paused.has(queue)));
+    this.stepper = new Stepper(this.running.dependencies, (paused) => transport.take((queue) => !paused.has(queue)));
     this.on('failed', (record) => this.failures.push(record));
     for (const event of ['scheduled', 'postponed', 'retrying'] as const) this.on(event, () => this.madeThisInstant++);
   }

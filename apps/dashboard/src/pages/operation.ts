@@ -2,8 +2,9 @@ import type { App } from '@operant/core';
 import { describeSteps, isSecret, maskText, notFound, type OperationRecord, type Status } from '@operant/core';
 import { html } from 'hono/html';
 import { VERBS, type Verb, verbsFor } from '../actions.ts';
+import type { Html } from '../html.ts';
 import { showMasked } from '../masking.ts';
-import { ago, badge, type Column, type Html, link, number, type Page, postButton, table, type View } from '../view.ts';
+import { ago, badge, type Column, link, number, type Page, postButton, table, type View } from '../view.ts';
 import { columnsOf } from './columns.ts';
 
 /** Of its steps and dependencies. */

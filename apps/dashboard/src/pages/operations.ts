@@ -2,8 +2,9 @@ import type { OperationRecord } from '@operant/core';
 import { maskText } from '@operant/core';
 import { html } from 'hono/html';
 import { VERBS, verbsFor } from '../actions.ts';
+import type { Html } from '../html.ts';
 import { filterOf, type Search, searchOf } from '../search.ts';
-import { type Column, type Html, LIFE, link, number, type Page, table, type View } from '../view.ts';
+import { type Column, LIFE, link, number, type Page, table, type View } from '../view.ts';
 import { columnsOf } from './columns.ts';
 import { operation } from './operation.ts';
 

@@ -1,7 +1,8 @@
 import { formatDuration } from '@operant/core';
 import { html } from 'hono/html';
 import { chart } from '../chart.ts';
-import { ago, type Html, LIFE, link, number, type Page, table, type View } from '../view.ts';
+import type { Html } from '../html.ts';
+import { ago, LIFE, link, number, type Page, table, type View } from '../view.ts';
 
 const MINUTE = 60_000;
 const MINUTES = 60;

@@ -1,6 +1,7 @@
 import { formatDuration, type QueueInfo } from '@operant/core';
 import { html } from 'hono/html';
-import { type Column, type Html, link, number, type Page, postButton, table, type View } from '../view.ts';
+import type { Html } from '../html.ts';
+import { type Column, link, number, type Page, postButton, table, type View } from '../view.ts';
 
 export async function queues({ app, status, readOnly }: View): Promise<Page> {
   const workersOf = ({ name }: QueueInfo): number =>

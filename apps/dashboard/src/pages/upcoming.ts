@@ -1,7 +1,8 @@
 import { formatDuration } from '@operant/core';
 import { html } from 'hono/html';
 import { chart } from '../chart.ts';
-import { type Html, link, type Page, table, type View } from '../view.ts';
+import type { Html } from '../html.ts';
+import { link, type Page, table, type View } from '../view.ts';
 import { columnsOf } from './columns.ts';
 
 const HOUR = 3_600_000;

@@ -35,12 +35,12 @@ export function addShowCommand(program: Command): void {
             : new OperantError('NOT_FOUND', `No operation of ${id} has the key ${show(key)}.`);
         if (json) return printJson(record);
         printRecord(record);
-        await printTies(app, record);
+        await printStepsAndDependencies(app, record);
       }),
   );
 }
 
-async function printTies(app: App, { id, steps, dependencies }: OperationRecord): Promise<void> {
+async function printStepsAndDependencies(app: App, { id, steps, dependencies }: OperationRecord): Promise<void> {
   if (steps > 0) {
     print();
     printTable(await describeSteps(app, id, 0, ({ name, result }) => [name, shorten(describeValue(result))]), [

@@ -1,124 +1,85 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { invalid } from '../errors.ts';
-import { checkName, checkTags } from '../input/checks.ts';
-import {
-  DEFAULT_KEY_RULES,
-  KEY_OPTIONS,
-  type Key,
-  type KeyOptions,
-  type KeyRules,
-  parseKeyRules,
-} from '../keys/options.ts';
-import { type LimitOptions, parseLimit } from '../limits/options.ts';
-import { parseRecurrence, RECURRENCE_OPTIONS, type Recurrence, type RecurrenceOptions } from '../recurring/options.ts';
-import { DEFAULT_POLICY, type Policy } from '../state/policy.ts';
-import { type Duration, parseDuration } from '../time/duration.ts';
-import type { Moment } from '../time/when.ts';
-import { type Lineage, parseLineage, VERSION_OPTIONS, type VersionOptions } from '../versions/upgrades.ts';
-import { withZone } from '../windows/options.ts';
-import type { OperationClass, Output } from './operation.ts';
-import { applyOptions, type LifeOptions, RUN_OPTIONS, type RunOptions } from './options.ts';
+import { invalid, OperantError, show } from '../base/errors.ts';
+import { checkKeys, checkName, checkTags } from '../base/input/checks.ts';
+import { DEFAULT_POLICY } from '../model/policy.ts';
+import type { ClassSettings } from '../ports/feature.ts';
+import type { FeatureSet } from '../ports/feature-set.ts';
+import type { OperationClass } from './operation-class.ts';
+import { applyOptions, type RetentionOptions, RUN_OPTIONS, type RunOptions } from './options.ts';
 
-/** What the functions among the options get. Without a schema, they state its type themselves. */
-// biome-ignore lint/suspicious/noExplicitAny: the decorator cannot see the class's plain payload type.
-type Given<Schema> = [Schema] extends [undefined] ? any : Output<NoInfer<Schema>>;
-
-export interface OperationOptions<Schema = StandardSchemaV1>
-  extends RunOptions,
-    LifeOptions,
-    KeyOptions,
-    RecurrenceOptions,
-    VersionOptions {
+/** The options of a class that belong to no feature. `Payload` is what the functions among them are given. */
+export interface CoreClassOptions<Schema = StandardSchemaV1, Payload = unknown> extends RunOptions, RetentionOptions {
   /** What is stored to find the class again. It must stay the same when the class is renamed or minified. */
   name: string;
   /** Any Standard Schema, such as zod's, valibot's or arktype's. */
   payload?: Schema;
   /** Tags for every operation of the class, or a function of the payload that the producer calls. */
-  tags?: readonly string[] | ((payload: Given<Schema>) => readonly string[]);
-  /** Makes the key of each operation that is not given one. Only one unfinished operation can have a key. */
-  key?: (payload: Given<Schema>) => Key;
-  /** Cancels an operation that has not started this long after it fell due. */
-  expires?: Duration;
-  /** Limits how many run at once, or start in a span of time, over all workers. */
-  limit?: LimitOptions<Given<Schema>>;
+  tags?: readonly string[] | ((payload: Payload) => readonly string[]);
 }
 
-export const CLASS_OPTIONS = [
-  'name',
-  'payload',
-  'tags',
-  ...RUN_OPTIONS,
-  'keep',
-  ...KEY_OPTIONS,
-  'expires',
-  'limit',
-  ...RECURRENCE_OPTIONS,
-  ...VERSION_OPTIONS,
-];
-
-type FromPayload = ((payload: unknown) => unknown) | undefined;
-
-/** What `@operation` learns about a class. */
-export interface Definition {
+/** What `@operation` learns about a class. It also holds the settings that the features have added. */
+export interface Definition extends ClassSettings {
   readonly Class: OperationClass;
-  /** How messages name the class. */
-  readonly label: string;
-  /** Its name, and then its former ones. */
-  readonly names: readonly string[];
   /** A contract has no code, and serves only for scheduling. */
   readonly isContract: boolean;
-  readonly policy: Policy;
   readonly schema: StandardSchemaV1 | undefined;
-  readonly lineage: Lineage;
-  readonly tagsOf: FromPayload;
-  readonly keyOf: FromPayload;
-  readonly keyRules: KeyRules;
-  readonly groupOf: FromPayload;
-  readonly expires: Moment | undefined;
-  readonly recurrence: Recurrence | undefined;
+  readonly tagsOf: ((payload: unknown) => unknown) | undefined;
 }
 
-export function define(Class: OperationClass, options: OperationOptions, isContract: boolean): Definition {
+/** A registered symbol, because a class from the CommonJS build can be run by the ESM one. */
+const DEFINITION = Symbol.for('operant.definition');
+
+/** Refuses a misspelt option. */
+export function checkClassOptions(options: { name: string }, features: FeatureSet): void {
+  const subject = typeof options === 'object' && options?.name ? `@operation of ${options.name}` : '@operation()';
+  checkKeys(subject, options, ['name', 'payload', 'tags', ...RUN_OPTIONS, 'keep', ...features.classOptions]);
+}
+
+/** Checks a class and its options, and puts the definition on the class. */
+export function defineClass(
+  Class: OperationClass,
+  options: CoreClassOptions,
+  isContract: boolean,
+  features: FeatureSet,
+): void {
   const name = checkName(`name in @operation${Class.name && ` on ${Class.name}`}`, options.name);
   const label = (!isContract && Class.name) || name;
-  const { payload: schema, tags, key, limit, expires } = options;
+  const { payload: schema, tags } = options;
   if (schema !== undefined && typeof schema?.['~standard']?.validate !== 'function') {
-    throw invalid(
-      `payload in ${label}`,
-      schema,
-      'must be a Standard Schema, such as one from zod, valibot or arktype.',
-    );
+    const rule = 'must be a Standard Schema, such as one from zod, valibot or arktype.';
+    throw invalid(`payload in ${label}`, schema, rule);
   }
-  if (key !== undefined && typeof key !== 'function')
-    throw invalid(`key in ${label}`, key, 'must be a function: (payload) => payload.userId.');
   const fixedTags = tags === undefined || typeof tags === 'function' ? undefined : checkTags(`tags in ${label}`, tags);
-  const lineage = parseLineage(options, label);
-  const isRecurring = RECURRENCE_OPTIONS.some(
-    (option) => options[option] !== undefined && !(option === 'timezone' && options.window),
-  );
-  const recurrence = isRecurring ? parseRecurrence(options, label) : undefined;
-  const own = {
-    name,
-    version: lineage.version,
-    limit: limit === undefined ? null : parseLimit(`limit in ${label}`, limit),
-  };
-  return {
+  const policy = applyOptions({ ...DEFAULT_POLICY, name }, options, label);
+  const definition: Definition = {
+    ...features.define({ label, names: [name], policy }, options),
     Class,
-    label,
-    names: [...new Set([name, ...lineage.formerNames])],
     isContract,
-    policy: applyOptions(
-      { ...DEFAULT_POLICY, ...own },
-      withZone(options, recurrence?.timezone ?? options.timezone),
-      label,
-    ),
     schema,
-    lineage,
     tagsOf: typeof tags === 'function' ? tags : fixedTags && ((): string[] => fixedTags),
-    keyOf: key,
-    keyRules: parseKeyRules(DEFAULT_KEY_RULES, options, label),
-    groupOf: limit?.by,
-    expires: expires === undefined ? undefined : { delay: parseDuration(`expires in ${label}`, expires) },
-    recurrence,
   };
+  if (!isContract) checkMethods(definition);
+  Object.defineProperty(Class, DEFINITION, { value: definition, configurable: true });
+}
+
+function checkMethods({ Class, label }: Definition): void {
+  const prototype = (Class.prototype ?? {}) as Record<string, unknown>;
+  const refuse = (problem: string): OperantError => new OperantError('INVALID_CLASS', `${label} ${problem}`);
+  if (!('postpone' in prototype)) throw refuse('must extend Operation.');
+  if (typeof prototype.run !== 'function') throw refuse('has no run() method. Add one: it is what a worker calls.');
+  if (prototype.queue?.constructor.name === 'AsyncFunction') {
+    throw refuse('has an async queue(), but the hook must be synchronous. Move what it awaits into run().');
+  }
+}
+
+/** A subclass does not inherit a definition, because the two would share a name. */
+export function findDefinition(Class: unknown): Definition | undefined {
+  return typeof Class === 'function' && Object.hasOwn(Class, DEFINITION) ? Reflect.get(Class, DEFINITION) : undefined;
+}
+
+export function definitionOf(Class: unknown): Definition {
+  const definition = findDefinition(Class);
+  if (definition) return definition;
+  const hint = Class === undefined ? 'Look for a circular import.' : "Put @operation({ name: '…' }) on the class.";
+  throw new OperantError('INVALID_CLASS', `${show(Class)} is not an operation. ${hint}`);
 }

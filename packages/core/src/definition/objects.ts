@@ -1,6 +1,6 @@
-import { OperantError } from '../errors.ts';
+import { OperantError } from '../base/errors.ts';
 import type { Definition } from './definition.ts';
-import type { OperationClass } from './operation.ts';
+import type { OperationClass } from './operation-class.ts';
 
 /** A class that declares which objects it accepts, and how one becomes its payload. */
 export type AcceptingClass = OperationClass & {

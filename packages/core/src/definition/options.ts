@@ -1,9 +1,8 @@
-import { invalid } from '../errors.ts';
-import { checkChoice, checkInteger, checkKeys, checkQueue } from '../input/checks.ts';
-import { LIMITS } from '../input/limits.ts';
-import { DEFAULT_BACKOFF, type EndState, type Policy } from '../state/policy.ts';
-import { type Duration, parseDuration } from '../time/duration.ts';
-import { parseWindow, type WindowOptions } from '../windows/options.ts';
+import { invalid } from '../base/errors.ts';
+import { checkChoice, checkInteger, checkKeys, checkQueue } from '../base/input/checks.ts';
+import { LIMITS } from '../base/limits.ts';
+import { type Duration, parseDuration } from '../base/time/duration.ts';
+import { DEFAULT_BACKOFF, type EndState, type Policy } from '../model/policy.ts';
 
 /** The options that a class sets and a call can override. */
 export interface RunOptions {
@@ -19,12 +18,10 @@ export interface RunOptions {
   priority?: number;
   /** After a crash or shutdown mid-run. `'fail'` never starts such a run again. Default `'retry'`. */
   onInterrupt?: 'retry' | 'fail';
-  /** The hours and weekdays in which a run may start. Default: always. */
-  window?: WindowOptions;
 }
 
 /** The options that only a class sets. */
-export interface LifeOptions {
+export interface RetentionOptions {
   /**
    * How long an ended operation is kept, or `'forever'`. One duration applies to finished and canceled
    * ones. Default: those for 7 days, failed ones for ever.
@@ -32,11 +29,11 @@ export interface LifeOptions {
   keep?: Duration | Partial<Record<EndState, Duration>>;
 }
 
-export const RUN_OPTIONS = ['queue', 'tries', 'backoff', 'timeout', 'priority', 'onInterrupt', 'window'] as const;
+export const RUN_OPTIONS = ['queue', 'tries', 'backoff', 'timeout', 'priority', 'onInterrupt'] as const;
 
 /** Returns `base` itself when the options change nothing. `where` names the class or call, for errors. */
-export function applyOptions(base: Policy, options: RunOptions & LifeOptions, where: string): Policy {
-  const { queue, tries, backoff, timeout, priority, onInterrupt, window, keep } = options;
+export function applyOptions(base: Policy, options: RunOptions & RetentionOptions, where: string): Policy {
+  const { queue, tries, backoff, timeout, priority, onInterrupt, keep } = options;
   let policy = base;
   if (queue !== undefined) policy = { ...policy, queue: checkQueue(`queue in ${where}`, queue) };
   if (tries !== undefined) {
@@ -52,7 +49,6 @@ export function applyOptions(base: Policy, options: RunOptions & LifeOptions, wh
   if (onInterrupt !== undefined) {
     policy = { ...policy, onInterrupt: checkChoice(`onInterrupt in ${where}`, onInterrupt, ['retry', 'fail']) };
   }
-  if (window !== undefined) policy = { ...policy, window: parseWindow(`window in ${where}`, window) };
   if (keep !== undefined) policy = { ...policy, keep: parseKeep(`keep in ${where}`, keep) };
   return policy;
 }
@@ -73,7 +69,7 @@ function parseTimeout(subject: string, value: Duration): number | null {
   return timeout;
 }
 
-function parseKeep(subject: string, value: NonNullable<LifeOptions['keep']>): Policy['keep'] {
+function parseKeep(subject: string, value: NonNullable<RetentionOptions['keep']>): Policy['keep'] {
   const byState = typeof value === 'object' ? value : { finished: value, canceled: value };
   checkKeys(subject, byState, ['finished', 'failed', 'canceled']);
   const given = Object.entries(byState).filter(([, keep]) => keep !== undefined);

@@ -1,14 +1,13 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { OperantError } from '../errors.ts';
-import { withoutIgnoredKeys } from '../payloads/ignored-keys.ts';
-import { copyOfInput } from '../payloads/rebuild.ts';
-import type { Row } from '../state/row.ts';
-import { formatDuration } from '../time/duration.ts';
-import { within } from '../time/waiting.ts';
-import { decode } from '../values/codec.ts';
-import { andThen, type Eventual } from '../values/eventual.ts';
-import { upgraded } from '../versions/upgrades.ts';
+import { andThen, type Eventual } from '../base/async/eventual.ts';
+import { within } from '../base/async/waiting.ts';
+import { OperantError } from '../base/errors.ts';
+import { formatDuration } from '../base/time/duration.ts';
+import { decode } from '../base/values/codec.ts';
+import type { Row } from '../model/row.ts';
 import type { Definition } from './definition.ts';
+import { withoutIgnoredKeys } from './ignored-keys/ignored-keys.ts';
+import { copyOfInput } from './ignored-keys/rebuild.ts';
 
 const ISSUES_SHOWN = 5;
 const PARSE_MS = 2000;
@@ -48,16 +47,16 @@ export function parsePayload(definition: Definition, stored: Pick<Row, 'payload'
 }
 
 /** For the Operator, which must not wait long for an asynchronous schema. */
-export async function parseInTime<T>(lease: number, { label }: Definition, parsing: Promise<T>): Promise<T> {
-  const patience = Math.min(lease / 2, PARSE_MS);
-  if (await within(patience, parsing)) return parsing;
-  const message = `The schema of ${label} took more than ${formatDuration(patience)}, and was holding up the Operator.`;
+export async function parseInTime<T>(leaseMs: number, { label }: Definition, parsing: Promise<T>): Promise<T> {
+  const limitMs = Math.min(leaseMs / 2, PARSE_MS);
+  if (await within(limitMs, parsing)) return parsing;
+  const message = `The schema of ${label} took more than ${formatDuration(limitMs)}, and was holding up the Operator.`;
   throw new OperantError('TIMEOUT', message);
 }
 
 /** What was stored, as the present version of the class takes it. */
-export function inputOf({ lineage, label }: Definition, { payload, policy }: Pick<Row, 'payload' | 'policy'>): unknown {
-  return upgraded(lineage, decode(payload), policy.version, label);
+export function inputOf({ upgrade }: Definition, { payload, policy }: Pick<Row, 'payload' | 'policy'>): unknown {
+  return upgrade ? upgrade(decode(payload), policy.version) : decode(payload);
 }
 
 function validate({ schema, label }: Definition, input: unknown): Eventual<Payload> {

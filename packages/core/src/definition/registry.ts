@@ -1,9 +1,9 @@
-import { OperantError, show } from '../errors.ts';
-import type { Policy } from '../state/policy.ts';
-import { Lazy } from '../time/waiting.ts';
-import { definitionOf } from './decorator.ts';
-import type { Definition } from './definition.ts';
-import type { OperationClass } from './operation.ts';
+import { Lazy } from '../base/async/lazy.ts';
+import { OperantError, show } from '../base/errors.ts';
+import { checkName } from '../base/input/checks.ts';
+import type { Policy } from '../model/policy.ts';
+import { type Definition, definitionOf } from './definition.ts';
+import type { OperationClass } from './operation-class.ts';
 
 /** The classes that one app knows. */
 export class Registry {
@@ -41,10 +41,16 @@ export class Registry {
     return this.#byName.get(name);
   }
 
-  /** The class that can run an operation. One that is older than the payload cannot, as in a rolling deploy. */
-  runnerOf({ name, version }: Policy): Definition | undefined {
+  /** The class that can run an operation. A class that is older than the payload, as in a rolling deploy, cannot. */
+  classFor({ name, version }: Policy): Definition | undefined {
     const definition = this.find(name);
     return definition && version <= definition.policy.version ? definition : undefined;
+  }
+
+  /** The present and former names of a class. A name need not be known here: what is stored can outlive its class. */
+  async namesOf(Class: OperationClass | string): Promise<readonly string[]> {
+    if (typeof Class !== 'string') return definitionOf(Class).names;
+    return (await this.discover()).find(Class)?.names ?? [checkName('name', Class)];
   }
 
   /** Refuses a class that is not registered: no worker of this app would ever run it. */

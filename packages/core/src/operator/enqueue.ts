@@ -1,50 +1,45 @@
-import type { Host } from '../running/context.ts';
-import { laneOf } from '../state/lanes.ts';
-import type { Row } from '../state/row.ts';
-import { BATCH_WRITES } from '../store/access.ts';
-import type { Write } from '../store/contract.ts';
-import type { Job } from '../transport/contract.ts';
-import { queueInJob } from '../transport/jobs.ts';
-import { groupedBy, pack } from '../transport/packing.ts';
-import type { Survey } from '../transport/survey.ts';
-
-/** A job, and its operations as they were written. */
-export interface Pack {
-  readonly job: Job;
-  readonly members: Row[];
-}
-
-export function isLimited({ ties }: Row): boolean {
-  return ties?.line !== undefined;
-}
+import { groupBy, partition } from 'es-toolkit';
+import { defined } from '../base/errors.ts';
+import { BATCH_WRITES } from '../commit/batching.ts';
+import type { WorkerCapacity } from '../jobs/capacity.ts';
+import { type QueuedJob, queueInJob } from '../jobs/job-entries.ts';
+import { pack } from '../jobs/packing.ts';
+import { laneOf } from '../model/lanes.ts';
+import { encodePolicy } from '../model/policy.ts';
+import { type Row, waitlistOf } from '../model/row.ts';
+import type { Write } from '../ports/store.ts';
+import type { OperatorContext } from './context.ts';
 
 /**
- * Commits due rows as queued. A job and its members are one group, and if that loses a race, what is still due comes with
- * the next page. The rows of one line are in one group too, so that none joins it before one that is due earlier.
+ * Commits due rows as queued, each job with its members in one transaction. If that loses a race, the rows that are
+ * still due come with the next page. Resolves to the jobs that were committed.
  */
-export async function enqueueAll(
-  { client, runtime }: Host,
-  survey: Survey,
+export async function commitAsQueued(
+  { store, leaseMs }: OperatorContext,
+  capacity: WorkerCapacity,
   rows: readonly Row[],
   moreAreDue: boolean,
-): Promise<Pack[]> {
-  await survey.refresh();
-  const free = rows.filter((row) => !isLimited(row));
-  const packs = pack(free, survey.demand(free.length, moreAreDue));
-  await survey.announce(packs.map(([first]) => (first as Row).policy.queue));
+): Promise<QueuedJob[]> {
+  await capacity.refresh();
+  const [waitlisted, free] = partition(rows, (row) => waitlistOf(row) !== undefined);
+  const packs = pack(free, capacity.demand(free.length, moreAreDue));
+  await capacity.announce(packs.map(([first]) => defined(first).policy.queue));
 
-  const now = client.clock.now();
-  const commit = async (together: Row[][]): Promise<Pack[]> => {
-    const jobs = together.map((due) => queueInJob(due, now, runtime.settings.lease));
-    return (await client.commitUnlessLocked(([] as Write[]).concat(...jobs.map(({ writes }) => writes)))) ? jobs : [];
+  const now = store.clock.now();
+  const commit = async (together: Row[][]): Promise<QueuedJob[]> => {
+    const jobs = together.map((due) => queueInJob(due, now, leaseMs));
+    return (await store.commitUnlessLocked(([] as Write[]).concat(...jobs.map(({ writes }) => writes)))) ? jobs : [];
   };
-  const commitLimited = (some: Row[]): Promise<Pack[]> => commit(groupedBy(some, ({ policy }) => policy));
-  const commitLane = async (lane: Row[]): Promise<Pack[]> => {
-    const all = await commitLimited(lane);
-    return all.length > 0
-      ? all
-      : (await Promise.all(groupedBy(lane, ({ ties }) => ties?.line).map(commitLimited))).flat();
+  // The rows of one waitlist are committed together, so that none joins it ahead of a row that is due earlier.
+  const commitWaitlists = (some: Row[]): Promise<QueuedJob[]> =>
+    commit(Object.values(groupBy(some, ({ policy }) => encodePolicy(policy))));
+  // A lane has many waitlists. They are tried in one transaction, and each by itself only after a lost race.
+  const commitLane = async (lane: Row[]): Promise<QueuedJob[]> => {
+    const all = await commitWaitlists(lane);
+    if (all.length > 0) return all;
+    const byWaitlist = Object.values(groupBy(lane, (row) => defined(waitlistOf(row))));
+    return (await Promise.all(byWaitlist.map(commitWaitlists))).flat();
   };
-  const lanes = groupedBy(rows.filter(isLimited), laneOf).map((lane) => lane.slice(0, BATCH_WRITES / 2));
+  const lanes = Object.values(groupBy(waitlisted, laneOf)).map((lane) => lane.slice(0, BATCH_WRITES / 2));
   return (await Promise.all([...packs.map((due) => commit([due])), ...lanes.map(commitLane)])).flat();
 }

@@ -1,9 +1,11 @@
+import { allOf } from '../base/async/eventual.ts';
+import { defined } from '../base/errors.ts';
+import { formatDuration, MINUTE } from '../base/time/duration.ts';
 import type { Definition } from '../definition/definition.ts';
-import type { Host } from '../running/context.ts';
-import { callHook, hasHook } from '../running/hook.ts';
-import type { Row } from '../state/row.ts';
-import type { Ending } from '../state/transitions.ts';
-import { formatDuration, MINUTE } from '../time/duration.ts';
+import type { ExecutionContext } from '../execution/context.ts';
+import { callHook, hasHook } from '../execution/hook.ts';
+import type { Ending } from '../model/endings.ts';
+import type { Row } from '../model/row.ts';
 
 /** A hook is slow if it takes this long once, or a tenth of it on average. */
 const SLOW_MS = 50;
@@ -20,19 +22,17 @@ interface Timing {
 export class Hooks {
   readonly #timings = new Map<Definition, Timing>();
 
-  constructor(private readonly host: Host) {}
+  constructor(private readonly context: ExecutionContext) {}
 
-  /** For rows of one class. Resolves to those that their hook refused, each with its ending. */
+  /** For rows of one class. Resolves to the rows that their hook refused, each with its ending. */
   async call(definition: Definition, rows: readonly Row[]): Promise<Map<Row, Ending>> {
     const refusals = new Map<Row, Ending>();
     if (!hasHook(definition)) return refusals;
     const began = performance.now();
-    const calls = rows.map((row) => callHook(this.host, definition, row));
     // Asynchronous schemas are awaited together.
-    const endings = calls.some((call) => call instanceof Promise)
-      ? await Promise.all(calls)
-      : (calls as (Ending | undefined)[]);
-    for (const [index, ending] of endings.entries()) if (ending) refusals.set(rows[index] as Row, ending);
+    const calls = allOf(rows.map((row) => callHook(this.context, definition, row)));
+    const endings = calls instanceof Promise ? await calls : calls;
+    for (const [index, ending] of endings.entries()) if (ending) refusals.set(defined(rows[index]), ending);
     this.#time(definition, rows.length, performance.now() - began);
     return refusals;
   }
@@ -50,6 +50,6 @@ export class Hooks {
     timing.reportedAt = performance.now();
     const { label, policy } = definition;
     const message = `queue() of ${label} (${policy.name}) is slow: it took ${formatDuration(each)}, and hooks hold up the pass. Move the slow part into run().`;
-    this.host.runtime.logger.warn({ operation: policy.name }, message);
+    this.context.logger.warn({ operation: policy.name }, message);
   }
 }

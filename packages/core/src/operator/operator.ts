@@ -1,12 +1,14 @@
-import { invalid } from '../errors.ts';
-import { checkKeys } from '../input/checks.ts';
-import { Lifecycle, type Startable } from '../lifecycle.ts';
-import type { Runtime } from '../runtime.ts';
-import { checkCron } from '../time/check-cron.ts';
-import { type Cron, cronOf } from '../time/cron.ts';
-import { Lazy } from '../time/waiting.ts';
-import { Duty } from './duty.ts';
-import { openStation, type PassResult, passOnce } from './pass.ts';
+import { Lazy } from '../base/async/lazy.ts';
+import { RestartableService, type Startable } from '../base/async/restartable-service.ts';
+import { invalid } from '../base/errors.ts';
+import { checkKeys } from '../base/input/checks.ts';
+import { checkCron } from '../base/time/check-cron.ts';
+import { type Cron, cronOf } from '../base/time/cron.ts';
+import type { ServiceDependencies } from '../execution/context.ts';
+import { type OperatorContext, openOperatorContext } from './context.ts';
+import { OperatorLoops } from './loops.ts';
+import { type PassResult, passOnce } from './pass.ts';
+import { Queueing } from './queueing.ts';
 
 export interface OperatorOptions {
   /** Queue only at these ticks. Without it, a started Operator wakes whenever work is due. */
@@ -22,13 +24,17 @@ export interface Operator extends Startable {
   stop(): Promise<void>;
 }
 
-export class OperatorService extends Lifecycle<Duty> implements Operator {
-  readonly #station = new Lazy(() => openStation(this.runtime));
+export class OperatorService extends RestartableService<OperatorLoops> implements Operator {
+  readonly #connected: Lazy<{ context: OperatorContext; queueing: Queueing }>;
   readonly #expression: string | undefined;
   readonly #cron: Cron | undefined;
 
-  constructor(runtime: Runtime, options: OperatorOptions) {
-    super(runtime);
+  constructor(dependencies: ServiceDependencies, options: OperatorOptions) {
+    super(dependencies.lifetime, dependencies.logger);
+    this.#connected = new Lazy(async () => {
+      const context = await openOperatorContext(dependencies);
+      return { context, queueing: new Queueing(context) };
+    });
     checkKeys('operator()', options, ['cron', 'timezone']);
     if (options.cron === undefined && options.timezone !== undefined) {
       throw invalid('timezone', options.timezone, 'it applies only to a cron expression, and there is none.');
@@ -38,14 +44,18 @@ export class OperatorService extends Lifecycle<Duty> implements Operator {
   }
 
   queue(): Promise<PassResult> {
-    return this.runtime.call(async () => passOnce(await this.#station.get()));
+    return this.lifetime.call(async () => {
+      const { context, queueing } = await this.#connected.get();
+      return passOnce(context, queueing);
+    });
   }
 
   stop(): Promise<void> {
-    return this.stopWith((duty) => duty.stop());
+    return this.stopWith((loops) => loops.stop());
   }
 
-  protected async open(): Promise<Duty> {
-    return Duty.start(await this.#station.get(), this.#expression, this.#cron);
+  protected async open(): Promise<OperatorLoops> {
+    const { context, queueing } = await this.#connected.get();
+    return OperatorLoops.start(context, queueing, this.#expression, this.#cron);
   }
 }

@@ -1,19 +1,14 @@
-import { recoverLapsedClaims } from '../claims/entries.ts';
-import { injectorOf } from '../injection/injector.ts';
-import { notePass } from '../leases/last-pass.ts';
-import { limiterOf } from '../limits/limiter.ts';
-import { recoverFromClockStep } from '../recovery/clock-step.ts';
-import { recoverLapsedLeases } from '../recovery/lapsed-leases.ts';
-import { recoverLostJobs } from '../recovery/lost-jobs.ts';
-import type { Host } from '../running/context.ts';
-import { hasHook } from '../running/hook.ts';
-import type { Runtime } from '../runtime.ts';
-import { CALL_TIMEOUT_MS } from '../store/faults.ts';
-import { within } from '../time/waiting.ts';
-import type { Transport } from '../transport/contract.ts';
-import { ringAlarms } from './alarms.ts';
+import { within } from '../base/async/waiting.ts';
+import { recoverLapsedClaims } from '../execution/external-claims.ts';
+import { notePass } from '../jobs/last-pass.ts';
+import { CALL_TIMEOUT_MS } from '../ports/store.ts';
+import { recoverFromClockStep } from './clock-step.ts';
+import type { OperatorContext } from './context.ts';
+import { recoverLapsedLeases } from './lapsed-leases.ts';
+import { recoverLostJobs } from './lost-jobs.ts';
 import { prune } from './prune.ts';
-import { Queueing, type QueueingCounts } from './queueing.ts';
+import type { Queueing, QueueingCounts } from './queueing.ts';
+import { fireTimers } from './timers.ts';
 
 /** What one pass did, in operations. */
 export interface PassResult extends QueueingCounts {
@@ -22,57 +17,37 @@ export interface PassResult extends QueueingCounts {
   pruned: number;
 }
 
-/** An Operator's connections and memory. */
-export interface Station extends Host {
-  readonly transport: Transport;
-  readonly queueing: Queueing;
-}
-
-export async function openStation(runtime: Runtime): Promise<Station> {
-  const injector = await injectorOf(runtime);
-  for (const definition of runtime.registry.all.filter(hasHook)) injector.builderOf(definition);
-  const host = { runtime, injector, client: await runtime.client() };
-  const transport = await runtime.transport();
-  const queueing = new Queueing(host, transport);
-  if (runtime.registry.all.some(({ recurrence }) => recurrence)) await queueing.applyDeploy();
-  return { ...host, transport, queueing };
-}
-
-/** Queues everything that is due by `until`, and what the alarms up to then make due. */
-export async function queueDue(station: Station, until: number, signal?: AbortSignal): Promise<QueueingCounts> {
-  const { queueing, client, runtime } = station;
+/** Queues everything that is due by `until`, and whatever the timers up to then make due. */
+export async function queueDue(
+  context: OperatorContext,
+  queueing: Queueing,
+  until: number,
+  signal?: AbortSignal,
+): Promise<QueueingCounts> {
   const counts = { queued: 0, refused: 0 };
   while (!signal?.aborted) {
-    if (client.clock.stale) await client.clock.sync();
+    await context.store.refreshClock();
     const page = await queueing.page(until);
     counts.queued += page.queued;
     counts.refused += page.refused;
-    const rang = (page.alarm ?? Infinity) <= until && (await ringAlarms(station, until));
-    if (page.found || rang) continue;
-    await Promise.all([queueing.outbox.flush(), within(CALL_TIMEOUT_MS, limiterOf(runtime).settled())]);
+    const hasFired = (page.nextTimer ?? Infinity) <= until && (await fireTimers(context, until));
+    if (page.found || hasFired) continue;
+    await Promise.all([queueing.outbox.flush(), within(CALL_TIMEOUT_MS, context.features.idle())]);
     if (!page.blocked) break;
   }
   return counts;
 }
 
-/** All of an Operator's work, once. Due work goes first, since recovery may have to sit out a grace. */
-export async function passOnce(station: Station): Promise<PassResult> {
-  const { client, transport } = station;
-  await recoverFromClockStep(station);
-  const until = await client.store.now();
-  const counts = await queueDue(station, until);
+/** All of an Operator's work, once. Due work goes first, because recovery may have to wait out a grace. */
+export async function passOnce(context: OperatorContext, queueing: Queueing): Promise<PassResult> {
+  await recoverFromClockStep(context);
+  const until = await context.store.driver.now();
+  const first = await queueDue(context, queueing, until);
   const recovered =
-    (await recoverLostJobs(station, transport)) +
-    (await recoverLapsedClaims(station.runtime, client)) +
-    (await recoverLapsedLeases(station));
-  const pruned = await prune(client);
-  // Recovery makes work due, and pruning leaves chores.
-  const again = recovered + pruned > 0 ? await queueDue(station, until) : { queued: 0, refused: 0 };
-  await notePass(client, true);
-  return {
-    queued: counts.queued + again.queued,
-    refused: counts.refused + again.refused,
-    recovered,
-    pruned,
-  };
+    (await recoverLostJobs(context)) + (await recoverLapsedClaims(context)) + (await recoverLapsedLeases(context));
+  const pruned = await prune(context);
+  // Recovery makes work due, and pruning leaves follow-up tasks.
+  const second = recovered + pruned > 0 ? await queueDue(context, queueing, until) : { queued: 0, refused: 0 };
+  await notePass(context.store, true);
+  return { queued: first.queued + second.queued, refused: first.refused + second.refused, recovered, pruned };
 }

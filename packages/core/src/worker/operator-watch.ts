@@ -1,7 +1,8 @@
-import { lastPass, RECENT_PASS_MS } from '../leases/last-pass.ts';
-import { liveLeases } from '../leases/lease.ts';
-import type { Host } from '../running/context.ts';
-import { formatDuration, MINUTE } from '../time/duration.ts';
+import type { Logger } from '../base/logger.ts';
+import { formatDuration, MINUTE } from '../base/time/duration.ts';
+import type { StoreGateway } from '../commit/gateway.ts';
+import { lastPass, RECENT_PASS_MS } from '../jobs/last-pass.ts';
+import { liveLeases } from '../jobs/processes.ts';
 
 const CHECK_MS = 1500;
 const REPEAT_MS = 5 * MINUTE;
@@ -10,19 +11,22 @@ const REPEAT_MS = 5 * MINUTE;
 export class OperatorWatch {
   #nextAt = performance.now() + CHECK_MS;
 
-  constructor(private readonly host: Host) {}
+  constructor(
+    private readonly store: StoreGateway,
+    private readonly logger: Logger,
+  ) {}
 
   async check(): Promise<void> {
     if (performance.now() < this.#nextAt) return;
     this.#nextAt = performance.now() + CHECK_MS;
-    const { client, runtime } = this.host;
-    const { next, now } = await client.store.due({ until: -1, limit: 1, skipLanes: [] });
+    const { store, logger } = this;
+    const { next, now } = await store.nextDue();
     if (next === null || next > now) return;
-    if ([...(await liveLeases(client)).values()].some((lease) => lease.role === 'operator')) return;
-    const pass = await lastPass(client);
+    if ([...(await liveLeases(store)).values()].some((lease) => lease.role === 'operator')) return;
+    const pass = await lastPass(store);
     if (pass?.data.once && now - pass.at < RECENT_PASS_MS) return;
     this.#nextAt = performance.now() + REPEAT_MS;
     const message = `Work has been due for ${formatDuration(now - next)} and no Operator is running, so it is not being queued. Start one: operant operator`;
-    runtime.logger.warn({}, message);
+    logger.warn({}, message);
   }
 }

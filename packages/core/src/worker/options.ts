@@ -1,8 +1,8 @@
-import { invalid } from '../errors.ts';
-import { checkInteger, checkKeys, checkQueue } from '../input/checks.ts';
-import { LIMITS } from '../input/limits.ts';
-import { DEFAULT_GRACE } from '../running/runner.ts';
-import { type Duration, parseDuration } from '../time/duration.ts';
+import { invalid } from '../base/errors.ts';
+import { checkInteger, checkKeys, checkQueue } from '../base/input/checks.ts';
+import { LIMITS } from '../base/limits.ts';
+import { type Duration, parseDuration } from '../base/time/duration.ts';
+import { DEFAULT_GRACE } from '../execution/runner.ts';
 
 export interface WorkerOptions {
   /** Default: every queue in use, including those that appear later. */

@@ -1,47 +1,29 @@
+import { performance } from '../base/async/node-timers.ts';
+import { isLocked } from '../commit/locks.ts';
 import type { Definition } from '../definition/definition.ts';
-import type { PoisonGate } from '../running/poison-gate.ts';
-import type { Run } from '../running/run.ts';
-import { type Runner, TICK_MS } from '../running/runner.ts';
-import { type Row, UNKNOWN_TO_WORKER } from '../state/row.ts';
-import { annotate, type Ending } from '../state/transitions.ts';
-import { isLocked } from '../store/locks.ts';
-import { updateRow } from '../store/writes.ts';
-import { performance } from '../time/timers.ts';
-import { LONG_RUN_MS, type Paces, pieceSize, shouldHandBack, type Turnover } from './hand-back.ts';
-import type { HeldJob } from './held-job.ts';
-import type { Strangers } from './strangers.ts';
+import { type Performed, type PipelineCaller, runOperation } from '../execution/pipeline.ts';
+import type { Run } from '../execution/run.ts';
+import { TICK_MS } from '../execution/runner.ts';
+import type { HeldJob } from '../jobs/held-job.ts';
+import { type Row, UNKNOWN_TO_WORKER } from '../model/row.ts';
+import { annotate } from '../model/transitions.ts';
+import { updateRow } from '../ports/writes.ts';
+import type { WorkerContext } from './context.ts';
+import { LONG_RUN_MS, pieceSize, shouldGiveBack } from './give-back.ts';
 
-/** What the slots of one worker share. */
-export interface Shift {
-  readonly runner: Runner;
-  readonly gate: PoisonGate;
-  readonly paces: Paces;
-  readonly turnover: Turnover;
-  readonly strangers: Strangers;
-  /** Aborted when the worker stops claiming. */
-  readonly signal: AbortSignal;
-  /** Those for which no job is to be had. */
-  idleSlots(): number;
-  readonly fairShare: number;
-  handedBack(queue: string, jobs: number): void;
-  /** Whether a slot may start the next operation of its job. */
-  mayStart(queue: string): boolean;
-  /** Counts starts against `maxOperations`. */
-  spend(operations: number): void;
-  /** Resolves when the slot of an aborted run may be used again. */
-  outwait(overrun: Promise<unknown>): Promise<void>;
-}
-
-/** Runs the operations of one job, in turn. */
-export class Slot {
+/** Runs the operations of one job, one after another, and gives back the rest of the job when holding it would delay them. */
+export class Slot implements PipelineCaller {
   readonly #takenAt = performance.now();
+  /** The latest run that was claimed. */
   #run: Run | undefined;
-  /** How many ticks have found that run going. */
+  /** Resolves when the ending of that run is stored. */
+  #recording: Promise<unknown> | undefined;
+  /** How many ticks have found that run still going. */
   #ticks = 0;
-  #handingBack: Promise<void> | undefined;
+  #givingBack: Promise<void> | undefined;
 
   constructor(
-    private readonly shift: Shift,
+    private readonly worker: WorkerContext,
     private readonly held: HeldJob,
   ) {}
 
@@ -50,136 +32,127 @@ export class Slot {
   }
 
   async work(): Promise<void> {
-    const { held, shift } = this;
-    const definition = shift.runner.runtime.registry.find(held.job.name);
-    if (definition) await this.#runAll(definition);
-    else await this.#defer();
-    this.#handBack(0);
-    // Taking the next job before the pieces are at the front would break the order.
-    await this.#handingBack;
+    const { held, worker } = this;
+    worker.slots.add(this, held.job);
+    try {
+      const definition = worker.runner.context.registry.find(held.job.name);
+      await (definition ? this.#runAll(definition) : this.#leaveToOtherWorker());
+      this.#giveBack(0);
+      // Taking the next job before the rest of this one is at the front of the queue would break the order.
+      await Promise.all([this.#recording, this.#givingBack]);
+    } finally {
+      worker.slots.delete(this);
+    }
   }
 
-  /** Called on the runner's tick. Acts only during a run: while a claim is unanswered, the job must stay whole. */
-  review(now: number): void {
-    if (this.#run?.phase !== 'running') return;
-    // In a process that is busy, every run looks long by the clock. Splitting its job would only make it busier.
+  /** Gives back the job only during a run. While a claim is unanswered, the job's entry must go on listing that operation. */
+  onTick(now: number): void {
+    if (!this.#run?.isRunning) return;
+    // In a busy process every run looks long by the clock, and splitting jobs would make it busier. So ticks count too.
     const runningFor = Math.min(now - this.#run.beganAt, ++this.#ticks * TICK_MS);
-    if (this.#isDue(now, runningFor)) this.#handBack(runningFor);
+    if (this.#mustGiveBack(now, runningFor)) this.#giveBack(runningFor);
+  }
+
+  beforeRun(run: Run, queued: Row): Promise<unknown> | undefined {
+    this.held.advance();
+    // Something changed the row's feature state after it was read. That has most likely happened to the rows behind it
+    // too, and each of their claims would lose once.
+    if (run.row.features !== queued.features && !queued.features?.expires) this.held.dropReadAhead();
+    const previous = this.#run;
+    this.#run = run;
+    this.#ticks = 0;
+    // If this run crashes the process, the previous one must not be repeated for it.
+    return previous && this.worker.runner.runs.has(previous) ? this.#recording : undefined;
+  }
+
+  afterAttempt(run: Run): void {
+    this.worker.isolation.leave(run.row.crashes);
   }
 
   async #runAll(definition: Definition): Promise<void> {
-    const { held, shift } = this;
-    const { runner, gate } = shift;
-    // An ending shares its round trip with the next claim.
-    let recording: Promise<void> | undefined;
-    let now = this.#takenAt;
-    while (held.left > 0 && !this.#isDue(now, 0)) {
+    const { held, worker } = this;
+    const { runner, isolation } = worker;
+    for (let now = this.#takenAt; held.left > 0 && !this.#mustGiveBack(now, 0); ) {
       const row = held.next();
       if (!row) {
         if (held.left > 0) await held.readAhead();
         continue;
       }
-      if (!runner.runtime.registry.runnerOf(row.policy)) {
-        await this.#defer();
-        break;
+      if (!runner.context.registry.classFor(row.policy)) return this.#leaveToOtherWorker();
+
+      worker.countStarts(1);
+      const delay = isolation.tryEnter(row.crashes) ? undefined : await isolation.enter(row.crashes, worker.signal);
+      if (delay !== undefined) {
+        worker.countStarts(-1);
+        this.#givingBack = held.release(held.left, delay);
+        return;
       }
-      shift.spend(1);
-      const deferral = gate.tryEnter(row.crashes) ? undefined : await gate.enter(row.crashes, shift.signal);
-      if (deferral !== undefined) {
-        shift.spend(-1);
-        this.#handingBack = held.release(held.left, deferral);
-        break;
-      }
-      const run = runner.open(definition, row);
-      let claimed: Row | undefined;
+
+      let performed: Performed | undefined;
       try {
-        claimed = await run.claim(held.job.origin);
+        performed = await runOperation(runner, definition, row, this);
       } catch (error) {
         if (!isLocked(error)) throw error;
-        held.putOff(row.id);
-      } finally {
-        if (!claimed) this.#close(run);
+        held.retryLater(row.id);
       }
-      if (this.#run && runner.runs.has(this.#run)) await recording;
-      held.advance();
-      if (!claimed) {
-        shift.spend(-1);
+      if (!performed) {
+        held.advance();
+        worker.countStarts(-1);
         continue;
       }
 
-      // It got a dependant after it was read. Most likely the rest did too, and each of their claims would lose once.
-      if (claimed.ties?.dependants !== row.ties?.dependants) held.forget();
-      this.#run = run;
-      this.#ticks = 0;
-      const executing = runner.execute(run, claimed);
-      const ending = executing instanceof Promise ? await executing : executing;
+      const { run, recorded } = performed;
+      this.#recording = recorded.catch(() =>
+        run.logger.warn('Its ending could not be recorded before the worker stopped, so it will be recovered.'),
+      );
       now = performance.now();
-      shift.paces.note(row.policy.name, now - run.beganAt);
-      recording = this.#record(run, ending);
+      worker.runTimes.note(row.policy.name, now - run.beganAt);
       if (run.overrun) {
-        this.#handBack(now - run.beganAt);
-        await shift.outwait(run.overrun);
+        this.#giveBack(now - run.beganAt);
+        await worker.waitForAborted(run.overrun);
       }
     }
-    this.#handBack(0);
-    await recording;
   }
 
-  #record(run: Run, ending: Ending): Promise<void> {
-    const close = (): void => this.#close(run);
-    return run.record(ending).then(close, () => {
-      run.logger.warn('Its ending could not be recorded before the worker stopped, so it will be recovered.');
-      close();
-    });
-  }
-
-  #close(run: Run): void {
-    this.shift.runner.runs.delete(run);
-    this.shift.gate.leave(run.row.crashes);
-  }
-
-  #isDue(now: number, runningFor: number): boolean {
-    const { held, shift } = this;
-    if (!shift.mayStart(held.job.queue)) return true;
+  #mustGiveBack(now: number, runningFor: number): boolean {
+    const { held, worker } = this;
+    if (!worker.mayStart(held.job.queue)) return true;
     const heldFor = now - this.#takenAt;
     if (!this.#run || heldFor <= LONG_RUN_MS) return false;
-    const pace = shift.paces.of(held.job.name);
-    const othersGaveWay = shift.turnover.othersGaveWay(held.job, now);
-    const due = shouldHandBack({
+    const { turnover, fairShare } = worker.slots;
+    const must = shouldGiveBack({
       heldFor,
       runningFor,
-      pace,
+      meanRunMs: worker.runTimes.of(held.job.name),
       left: held.left,
-      idleSlots: shift.idleSlots(),
-      fairShare: shift.fairShare,
-      othersGaveWay,
+      idleSlots: worker.idleSlots(),
+      fairShare,
+      othersMadeRoom: turnover.othersMadeRoom(held.job, now),
     });
-    if (due && runningFor === 0) shift.turnover.madeRoom(now);
-    return due;
+    if (must && runningFor === 0) turnover.madeRoom(now);
+    return must;
   }
 
-  #handBack(runningFor: number): void {
-    const { held, shift } = this;
-    if (held.left === 0) return void shift.runner.work.add(held.release());
-    const pace = shift.paces.of(held.job.name) ?? runningFor;
+  #giveBack(runningFor: number): void {
+    const { held, worker } = this;
+    const { left, job } = held;
+    if (left === 0) return void worker.runner.work.add(held.release());
+    const meanRunMs = worker.runTimes.of(job.name) ?? runningFor;
     // Behind a long run, a count of operations says little about the work that is left.
-    const fairShare = runningFor > LONG_RUN_MS ? 0 : shift.fairShare;
-    const size = shift.mayStart(held.job.queue) ? pieceSize(held.left, pace, shift.idleSlots(), fairShare) : held.left;
-    shift.handedBack(held.job.queue, Math.ceil(held.left / size));
-    this.#handingBack = held.release(size);
+    const fairShare = runningFor > LONG_RUN_MS ? 0 : worker.slots.fairShare;
+    const size = worker.mayStart(job.queue) ? pieceSize(left, meanRunMs, worker.idleSlots(), fairShare) : left;
+    worker.gaveBack(job.queue, Math.ceil(left / size));
+    this.#givingBack = held.release(size);
   }
 
-  /** An old worker in a rolling deploy. The operations stay queued, so their hooks are not called again. */
-  async #defer(): Promise<void> {
-    const { client } = this.shift.runner;
-    const rows = await this.held.peek(this.held.left);
-    if (rows.length === 0) return this.held.advance(this.held.left);
-    const unexplained = rows.filter((row) => row.reason !== UNKNOWN_TO_WORKER);
-    await Promise.allSettled(
-      unexplained.map((row) =>
-        client.commitUnlessLocked([updateRow(row, annotate(row, { reason: UNKNOWN_TO_WORKER }))]),
-      ),
-    );
-    await this.held.release(this.held.left, this.shift.strangers.meet((rows[0] as Row).policy));
+  /** For a class that this worker lacks, as in a rolling deploy. The operations stay queued, so their hooks are not called again. */
+  async #leaveToOtherWorker(): Promise<void> {
+    const { held, worker } = this;
+    const rows = await held.peek(held.left);
+    if (!rows[0]) return held.advance(held.left);
+    const explain = (row: Row): Promise<boolean> =>
+      worker.runner.context.store.commitUnlessLocked([updateRow(row, annotate(row, { reason: UNKNOWN_TO_WORKER }))]);
+    await Promise.allSettled(rows.filter((row) => row.reason !== UNKNOWN_TO_WORKER).map(explain));
+    await held.release(held.left, worker.unknownClasses.delayFor(rows[0].policy));
   }
 }

@@ -1,7 +1,5 @@
-import { Lifecycle, type Startable } from '../lifecycle.ts';
-import { DEFAULT_GRACE } from '../running/runner.ts';
-import type { Runtime } from '../runtime.ts';
-import { Crew } from './crew.ts';
+import { RestartableService, type Startable } from '../base/async/restartable-service.ts';
+import { DEFAULT_GRACE } from '../execution/runner.ts';
 import {
   parseGrace,
   parseWorkerOptions,
@@ -9,6 +7,7 @@ import {
   type WorkerOptions,
   type WorkerSettings,
 } from './options.ts';
+import { type WorkerDependencies, WorkerPool } from './pool.ts';
 
 /** Takes jobs and calls `run()`. */
 export interface Worker extends Startable {
@@ -16,24 +15,27 @@ export interface Worker extends Startable {
   stop(options?: StopOptions): Promise<void>;
 }
 
-export class WorkerService extends Lifecycle<Crew> implements Worker {
+export class WorkerService extends RestartableService<WorkerPool> implements Worker {
   readonly #settings: WorkerSettings;
 
-  constructor(runtime: Runtime, options: WorkerOptions) {
-    super(runtime);
+  constructor(
+    private readonly dependencies: WorkerDependencies,
+    options: WorkerOptions,
+  ) {
+    super(dependencies.lifetime, dependencies.logger);
     this.#settings = parseWorkerOptions(options);
   }
 
   async stop(options: StopOptions = {}): Promise<void> {
     const grace = parseGrace(options);
-    return this.stopWith((crew) => crew.stop(grace));
+    return this.stopWith((pool) => pool.stop(grace));
   }
 
-  protected open(): Promise<Crew> {
-    return Crew.start(
-      this.runtime,
+  protected open(): Promise<WorkerPool> {
+    return WorkerPool.start(
+      this.dependencies,
       this.#settings,
-      (failure) => void this.stopWith((crew) => crew.stop(DEFAULT_GRACE), failure),
+      (failure) => void this.stopWith((pool) => pool.stop(DEFAULT_GRACE), failure),
     );
   }
 }

@@ -1,5 +1,13 @@
 /** `operant/client`: for a process that only schedules. It imports no worker code, no container and no driver. */
-import { Client, checkKeys, type Logger, OperantError, parseReplication, type ReplicationOptions } from '@operant/core';
+import {
+  buildParts,
+  Client,
+  checkKeys,
+  type Logger,
+  OperantError,
+  parseReplication,
+  type ReplicationOptions,
+} from '@operant/core';
 import { checkNamespace, maxPendingOf } from '../settings.ts';
 import type { Driver } from './driver.ts';
 
@@ -26,16 +34,17 @@ export function createClient(options: ClientOptions): Client {
     );
   }
   const namespace = checkNamespace(options.namespace ?? 'default');
-  return new Client({
-    operations: undefined,
-    logger,
-    kind: store.kind,
-    location: store.location,
-    maxPending: maxPendingOf(options),
-    replication: options.replication && parseReplication(options.replication),
-    openStore: () => store.open(namespace, logger),
-    openTransport: () => Promise.reject(new OperantError('UNSUPPORTED', 'A client has no transport.')),
-    middleware: [],
-    lease: 0,
-  });
+  return new Client(
+    buildParts({
+      operations: undefined,
+      logger,
+      kind: store.kind,
+      location: store.location,
+      maxPending: maxPendingOf(options),
+      replication: options.replication && parseReplication(options.replication),
+      openStore: () => store.open(namespace, logger),
+      middleware: [],
+      lease: 0,
+    }),
+  );
 }

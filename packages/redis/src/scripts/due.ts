@@ -1,16 +1,20 @@
-import { ALARMS } from '@operant/core';
 import { script } from '../connection.ts';
 import { LIBRARY } from './library.ts';
 
-/** ARGV: until or '', limit, and the lanes to skip. Gives the time, the next due time or '', the next alarm or '', ids, how many of those each lane has, about how long their rows are together, and the rows of a few. */
+/**
+ * ARGV: until or '', limit, how many kinds of timer there are, those kinds, and the lanes to skip.
+ * Gives the time, the next due time or '', the next timer or '', the due ids, how many of those each lane has, about how
+ * long their rows are together, and the rows themselves if they are few.
+ */
 export const DUE = script(/* lua */ `${LIBRARY}
 local time = now()
 local upTo = string.format('%.0f', math.min(time, tonumber(ARGV[1]) or time))
 local limit, index, skipped = tonumber(ARGV[2]), prefix .. 'lanes:scheduled', {}
-for i = 3, #ARGV do
+local lastKind = 3 + ARGV[3]
+for i = lastKind + 1, #ARGV do
   skipped[ARGV[i]] = true
 end
-local skips = #ARGV - 2
+local skips = #ARGV - lastKind
 
 local function timeAt(lane, rank)
   return redis.call('ZRANGE', prefix .. 'lane:scheduled:' .. lane, rank, rank, 'WITHSCORES')[2]
@@ -60,12 +64,12 @@ for _, lane in ipairs(lanes) do
   unread = math.min(unread, tonumber(timeAt(lane, #members)) or unread)
 end
 
-local alarm = math.huge
-for _, kind in ipairs({ '${ALARMS.join("', '")}' }) do
-  alarm = math.min(alarm, tonumber(redis.call('ZRANGE', prefix .. 'order:' .. kind, 0, 0, 'WITHSCORES')[2]) or alarm)
+local timer = math.huge
+for i = 4, lastKind do
+  timer = math.min(timer, tonumber(redis.call('ZRANGE', prefix .. 'order:' .. ARGV[i], 0, 0, 'WITHSCORES')[2]) or timer)
 end
 
 -- With little due, a round trip less counts for more than Lua's time.
 local rows = #ids > 0 and #ids <= 16 and bytes < 100000 and call('HMGET', hash, unpack(ids))
-return { time, unread < math.huge and unread or '', alarm < math.huge and alarm or '', ids, sizes, bytes, rows or nil }
+return { time, unread < math.huge and unread or '', timer < math.huge and timer or '', ids, sizes, bytes, rows or nil }
 `);

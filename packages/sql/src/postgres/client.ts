@@ -16,7 +16,7 @@ type Callback = (error: unknown, result?: unknown) => void;
 /**
  * The client of every pool, BullMQ's too. The server does not notice that a connection which waits for a lock has been
  * dropped, so a query that takes too long is canceled. `statement_timeout` would need a session setting, which a
- * transaction pooler refuses or passes on to strangers.
+ * transaction pooler refuses or passes on to other clients.
  */
 export class CancelingClient extends pg.Client {
   declare readonly processID: number;

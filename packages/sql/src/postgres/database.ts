@@ -1,4 +1,11 @@
-import { describeThrown, type Finding, fault, HINTED_WITHIN_MS, OperantError, rideOut } from '@operant/core';
+import {
+  describeThrown,
+  type Finding,
+  fault,
+  HINTED_WITHIN_MS,
+  OperantError,
+  retryWhileTransient,
+} from '@operant/core';
 import type pg from 'pg';
 import type { Database, Session, Statement, Table, Value } from '../database.ts';
 import { identifierOf } from '../schema.ts';
@@ -162,7 +169,7 @@ export class PostgresDatabase extends PostgresSession implements Database {
   protected async guard<T>(call: () => Promise<T>): Promise<T> {
     for (let repeats = 0; ; repeats++) {
       try {
-        return await rideOut(call, isRestarting);
+        return await retryWhileTransient(call, isRestarting);
       } catch (error) {
         if (repeats === MOST_REPEATS || !WORTH_REPEATING.includes(describeThrown(error).code ?? ''))
           throw this.server.translate(error);

@@ -1,4 +1,13 @@
-import { type Consumer, type Delivery, type Finding, finding, type Job, rankOf, type Transport } from '@operant/core';
+import {
+  type Consumer,
+  type Delivery,
+  type Finding,
+  finding,
+  type Job,
+  jittered,
+  rankOf,
+  type Transport,
+} from '@operant/core';
 import { identifierOf } from '../schema.ts';
 import { SQLITE_NOW, SqliteFile } from './file.ts';
 
@@ -69,7 +78,7 @@ export class SqliteTransport implements Transport {
       wait: async () => {
         if (changed) return;
         // Without the jitter, a worker that has put a job off would always be the first to meet it again.
-        const timer = setTimeout(wake, WAIT_MS * (0.5 + Math.random() / 2));
+        const timer = setTimeout(wake, jittered(WAIT_MS));
         await new Promise<void>((resolve) => {
           resume = resolve;
         });

@@ -1,0 +1,68 @@
+import { BATCH_WRITES } from '../../commit/batching.ts';
+import { isBlocked } from '../../model/feature-state.ts';
+import { idIn, type Row, referenceTo, type State } from '../../model/row.ts';
+import { type Filter, matches, parseFilter } from '../inspection/filter.ts';
+import { select } from '../inspection/list.ts';
+import { type Action, actOnRow, type ControlContext } from './actions.ts';
+import { checkBulkFilter } from './bulk-filter.ts';
+
+/** The states that each action applies to. They are in the order in which operations move, so one that moves on meanwhile is met later. */
+const STATES_OF = {
+  cancel: ['held', 'waiting', 'scheduled', 'queued', 'running'],
+  retry: ['failed', 'canceled'],
+  reschedule: ['held', 'waiting', 'scheduled', 'queued'],
+  delete: ['held', 'waiting', 'scheduled', 'queued', 'failed', 'finished', 'canceled'],
+} as const satisfies Record<string, readonly State[]>;
+
+export type BulkVerb = keyof typeof STATES_OF;
+
+/** The states that a bulk action goes through. Someone canceled those operations on purpose, so a retry takes them only if told to. */
+export function statesFor(verb: BulkVerb, filter: Filter): State[] {
+  if (verb === 'retry' && filter.state === undefined) return ['failed'];
+  const { states } = parseFilter(filter, 0);
+  return STATES_OF[verb].filter((state) => states.includes(state));
+}
+
+/** Goes through the matching operations a page at a time. Resolves to how many it applied to. */
+export async function actOnMany(
+  context: ControlContext,
+  verb: BulkVerb,
+  filter: Filter,
+  each: Action,
+): Promise<number> {
+  checkBulkFilter(`${verb}Many()`, filter);
+  const store = await context.connections.store();
+  const selection = { ...parseFilter(filter, store.clock.now()), states: statesFor(verb, filter) };
+  const action: Action = (row, now) => (matches(row, selection) ? each(row, now) : undefined);
+  let applied = 0;
+  const applyTo = async (rows: readonly Row[]): Promise<void> => {
+    applied += (await Promise.all(rows.map((row) => actOnRow(context, row, action)))).filter(Boolean).length;
+  };
+  // A dependant that is retried while its dependency is still failed would fail again. So those go last, oldest first.
+  const isDeferred = (row: Row): boolean => verb === 'retry' && isBlocked(row.features);
+  const deferred: string[] = [];
+  for await (const rows of select(store.driver, selection)) {
+    deferred.push(...rows.filter(isDeferred).map(referenceTo));
+    await applyTo(rows.filter((row) => !isDeferred(row)));
+  }
+  deferred.sort();
+  for (let offset = 0; offset < deferred.length; ) {
+    const references = deferred.slice(offset, offset + BATCH_WRITES);
+    const rows = await store.readSome(references.map(idIn));
+    const same = rows.flatMap((row, index) => (row && referenceTo(row) === references[index] ? [row] : []));
+    for (const wave of inWaves(same)) await applyTo(wave);
+    offset += rows.length;
+  }
+  return applied;
+}
+
+/** Cuts rows into waves, within which no row awaits another. */
+function inWaves(rows: readonly Row[]): Row[][] {
+  const waves: Map<string, Row>[] = [];
+  for (const row of rows) {
+    const [wave, after] = [waves.at(-1), row.features?.after];
+    if (!wave || after?.pages || after?.tail.some((reference) => wave.has(reference))) waves.push(new Map());
+    waves.at(-1)?.set(referenceTo(row), row);
+  }
+  return waves.map((wave) => [...wave.values()]);
+}

@@ -1,0 +1,107 @@
+import { isDeepStrictEqual } from 'node:util';
+import { invalid } from '../../base/errors.ts';
+import { checkChoice, checkName, checkQueue, checkText } from '../../base/input/checks.ts';
+import { parseDuration } from '../../base/time/duration.ts';
+import { parseWhen, timeOf, type When } from '../../base/time/when.ts';
+import { decode, isPlainObject } from '../../base/values/codec.ts';
+import { definitionOf } from '../../definition/definition.ts';
+import type { OperationClass } from '../../definition/operation-class.ts';
+import type { Key } from '../../features/keys/index.ts';
+import { listedAt, type Row, STATES, type State } from '../../model/row.ts';
+
+export interface Filter {
+  state?: State | readonly State[];
+  /** A class, or its name. */
+  name?: OperationClass | string;
+  queue?: string;
+  tag?: string;
+  key?: Key;
+  /** What `by` of its limit gave. */
+  group?: Key;
+  /** From this time on: when it ended or, if it has not, when it is due. */
+  from?: When;
+  /** Up to and including this time. */
+  to?: When;
+  /** Fields that the payload must have. An object matches one that has at least its fields. */
+  where?: Record<string, unknown>;
+  /** A text that the message of the last error holds. */
+  error?: string;
+}
+
+export const FILTER_KEYS = ['state', 'name', 'queue', 'tag', 'key', 'group', 'from', 'to', 'where', 'error'] as const;
+
+/** A filter, checked. */
+export interface Selection {
+  readonly states: readonly State[];
+  /** A class stands for its former names too. */
+  readonly names: readonly string[] | undefined;
+  readonly queue: string | undefined;
+  readonly tag: string | undefined;
+  readonly key: string | undefined;
+  readonly group: string | undefined;
+  readonly from: number | undefined;
+  readonly to: number | undefined;
+  readonly error: string | undefined;
+  readonly where: Record<string, unknown> | undefined;
+}
+
+/** `now` is what a delay in `from` or `to` counts from. */
+export function parseFilter(
+  { state, name, queue, tag, key, group, from, to, where, error }: Filter,
+  now: number,
+): Selection {
+  if (where !== undefined && !isPlainObject(where))
+    throw invalid('where', where, 'must be an object, such as { userId: 7 }.');
+  const wanted = state === undefined ? STATES : [state].flat().map(parseState);
+  return {
+    states: STATES.filter((candidate) => wanted.includes(candidate)),
+    names: name === undefined ? name : typeof name === 'string' ? [checkName('name', name)] : definitionOf(name).names,
+    key: key === undefined ? key : checkText('key', key),
+    group: group === undefined ? group : checkText('group', group),
+    queue: queue === undefined ? queue : checkQueue('queue', queue),
+    tag: tag === undefined ? tag : checkName('tag', tag),
+    from: parseBound('from', from, now),
+    to: parseBound('to', to, now),
+    where,
+    error: error === undefined ? error : String(error),
+  };
+}
+
+/** Also takes '2h ago', which only a filter has a use for. */
+function parseBound(subject: string, value: When | undefined, now: number): number | undefined {
+  if (value === undefined) return undefined;
+  const ago = typeof value === 'string' ? /^(.*)\sago\s*$/i.exec(value)?.[1] : undefined;
+  return ago === undefined ? timeOf(parseWhen(subject, value), now) : now - parseDuration(subject, ago);
+}
+
+function parseState(state: unknown): State {
+  return checkChoice('state', typeof state === 'string' ? state.replace(/cancelled/i, 'canceled') : state, STATES);
+}
+
+/** Whether the store's counts are enough to answer it. */
+export function isCounted({ tag, key, group, from, to, where, error }: Selection): boolean {
+  return [tag, key, group, from, to, where, error].every((condition) => condition === undefined);
+}
+
+export function matches(
+  row: Row,
+  { states, names, queue, tag, key, group, from = -Infinity, to = Infinity, where, error }: Selection,
+): boolean {
+  return (
+    states.includes(row.state) &&
+    (names === undefined || names.includes(row.policy.name)) &&
+    (key === undefined || row.features?.key === key) &&
+    (group === undefined || row.features?.group === group) &&
+    (queue === undefined || row.policy.queue === queue) &&
+    (tag === undefined || row.tags.includes(tag)) &&
+    (error === undefined || (row.errors.at(-1)?.message.includes(error) ?? false)) &&
+    listedAt(row) >= from &&
+    listedAt(row) <= to &&
+    (where === undefined || contains(decode(row.payload), where))
+  );
+}
+
+export function contains(value: unknown, wanted: unknown): boolean {
+  if (!isPlainObject(wanted)) return isDeepStrictEqual(value, wanted);
+  return isPlainObject(value) && Object.entries(wanted).every(([key, field]) => contains(value[key], field));
+}

@@ -1,0 +1,116 @@
+import { defined } from '../../base/errors.ts';
+import { checkInteger, checkKeys } from '../../base/input/checks.ts';
+import { LIMITS } from '../../base/limits.ts';
+import type { Connections } from '../../commit/connections.ts';
+import { pageOf } from '../../jobs/row-pages.ts';
+import { type OperationRecord, toRecord } from '../../model/record.ts';
+import { PENDING, type Row, STATES, type State } from '../../model/row.ts';
+import { type Cursor, formatCursor, parseCursor } from '../../ports/cursor.ts';
+import { READ_BYTES, sizeOf } from '../../ports/read-budget.ts';
+import type { Count, Page, Store } from '../../ports/store.ts';
+import { FILTER_KEYS, type Filter, isCounted, matches, parseFilter, type Selection } from './filter.ts';
+
+const SCAN_PAGE = 500;
+/** A call looks at no more rows than this, and then returns what it has with a cursor. */
+const SCAN_BUDGET = 10_000;
+
+export interface ListOptions extends Filter {
+  /** Default 50, at most 1,000. */
+  limit?: number;
+  /** From the page before. */
+  cursor?: string | null;
+}
+
+export interface ListPage {
+  readonly items: OperationRecord[];
+  /** Null at the end. A page may be short, or empty, and still have a cursor. */
+  readonly cursor: string | null;
+}
+
+export type Counts = Record<State, number>;
+
+export async function list(connections: Connections, options: ListOptions): Promise<ListPage> {
+  checkKeys('list()', options, [...FILTER_KEYS, 'limit', 'cursor']);
+  const limit = checkInteger('limit', options.limit ?? 50, 1, LIMITS.pageSize);
+  let cursor = options.cursor ? parseCursor(options.cursor, STATES) : undefined;
+  const { clock, driver: store } = await connections.store();
+  const selection = parseFilter(options, clock.now());
+  const items: OperationRecord[] = [];
+  let [scanned, bytes] = [0, 0];
+  for await (const page of walk(store, selection, cursor, Math.min(limit + 1, SCAN_PAGE))) {
+    for (const { row, mark } of page.items) {
+      if (matches(row, selection)) {
+        if (items.length === limit || bytes >= READ_BYTES) return { items, cursor: formatCursor(defined(cursor)) };
+        items.push(toRecord(row));
+        bytes += sizeOf(row);
+      }
+      cursor = { section: page.state, mark };
+    }
+    scanned += Math.max(page.items.length, SCAN_PAGE / 5);
+    if (page.next && scanned >= SCAN_BUDGET)
+      return { items, cursor: formatCursor({ section: page.state, mark: page.next }) };
+  }
+  return { items, cursor: null };
+}
+
+export async function counts(connections: Connections, filter: Filter): Promise<Counts> {
+  checkKeys('counts()', filter, FILTER_KEYS);
+  const { clock, driver: store } = await connections.store();
+  const selection = parseFilter(filter, clock.now());
+  const totals = noCounts();
+  if (!isCounted(selection)) {
+    for await (const rows of select(store, selection)) for (const row of rows) totals[row.state]++;
+    return totals;
+  }
+  for (const { state, queue, name, count } of await store.reader.counts()) {
+    const wanted =
+      selection.states.includes(state) &&
+      (selection.names?.includes(name) ?? true) &&
+      queue === (selection.queue ?? queue);
+    if (wanted) totals[state] += count;
+  }
+  return totals;
+}
+
+export function noCounts(): Counts {
+  return { scheduled: 0, queued: 0, running: 0, finished: 0, failed: 0, canceled: 0, waiting: 0, held: 0 };
+}
+
+export function countsByQueue(tallies: readonly Count[]): Map<string, Counts> {
+  const byQueue = new Map<string, Counts>();
+  for (const { state, queue, count } of tallies) {
+    const own = byQueue.get(queue) ?? noCounts();
+    byQueue.set(queue, own);
+    own[state] += count;
+  }
+  return byQueue;
+}
+
+export function lengthOf(counts: Counts | undefined): number {
+  return PENDING.reduce((sum, state) => sum + (counts?.[state] ?? 0), 0);
+}
+
+/** Every matching row, a page at a time. */
+export async function* select(store: Store, selection: Selection): AsyncGenerator<Row[]> {
+  for await (const { items } of walk(store, selection, undefined, SCAN_PAGE)) {
+    yield items.map((item) => item.row).filter((row) => matches(row, selection));
+  }
+}
+
+async function* walk(
+  store: Store,
+  { states, queue, from, to }: Selection,
+  start: Cursor<State> | undefined,
+  firstLimit: number,
+): AsyncGenerator<Page & { state: State }> {
+  for (const state of states) {
+    if (start && STATES.indexOf(state) < STATES.indexOf(start.section)) continue;
+    let after = state === start?.section ? start.mark : undefined;
+    let limit = firstLimit;
+    do {
+      const page = await pageOf(store, { state, after, limit, queue, from, to });
+      yield { ...page, state };
+      [after, limit] = [page.next, SCAN_PAGE];
+    } while (after);
+  }
+}

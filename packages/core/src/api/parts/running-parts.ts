@@ -1,0 +1,40 @@
+import { Lazy } from '../../base/async/lazy.ts';
+import { Injector } from '../../definition/injection/injector.ts';
+import type { ExecutionContext } from '../../execution/context.ts';
+import { CrashIsolation } from '../../worker/crash-isolation.ts';
+import type { WorkerDependencies } from '../../worker/pool.ts';
+import { Claimer } from '../running/claimer.ts';
+import { InlineRunner } from '../running/inline-runner.ts';
+import type { AppParts } from './app-parts.ts';
+
+/** The parts that run users' code. An app has them, and a client does not. */
+export interface RunningParts {
+  readonly dependencies: WorkerDependencies;
+  readonly inline: InlineRunner;
+  readonly claimer: Claimer;
+}
+
+/** `appFor` gives `this.app`. */
+export function buildRunningParts(
+  { settings, lifetime, registry, events, connections, features }: AppParts,
+  appFor: ExecutionContext['appFor'],
+): RunningParts {
+  const { logger, middleware, thread, lease: leaseMs } = settings;
+  const loadedInjector = new Lazy(() => registry.discover().then(() => Injector.load(settings.container)));
+  const dependencies: WorkerDependencies = {
+    lifetime,
+    logger,
+    isolation: new CrashIsolation(),
+    openTransport: () => connections.transport(),
+    openContext: async (willBuild) => {
+      const injector = await loadedInjector.get();
+      for (const definition of registry.all.filter(willBuild)) injector.builderOf(definition);
+      const store = await connections.store();
+      return { store, features, events, registry, injector, middleware, logger, leaseMs, thread, appFor };
+    },
+  };
+  const inline = new InlineRunner(dependencies.openContext, registry);
+  const claimer = new Claimer({ connections, lifetime, features, events, logger, leaseMs });
+  lifetime.services.add(inline).add(claimer);
+  return { dependencies, inline, claimer };
+}

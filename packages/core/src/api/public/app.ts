@@ -1,0 +1,91 @@
+import { checkKeys } from '../../base/input/checks.ts';
+import { NOW } from '../../base/time/when.ts';
+import { prepareDraft } from '../../definition/draft.ts';
+import type { OperationClass, PayloadOf, ResultOf } from '../../definition/operation-class.ts';
+import { type Operator, type OperatorOptions, OperatorService } from '../../operator/operator.ts';
+import type { Finding } from '../../ports/store.ts';
+import type { WorkerOptions } from '../../worker/options.ts';
+import { requestStop } from '../../worker/stop-request.ts';
+import { type Worker, WorkerService } from '../../worker/worker.ts';
+import { Queues } from '../control/queues.ts';
+import { diagnose } from '../inspection/doctor.ts';
+import { type Status, status } from '../inspection/status.ts';
+import type { AppParts } from '../parts/app-parts.ts';
+import { buildRunningParts, type RunningParts } from '../parts/running-parts.ts';
+import type { Claim, ClaimOptions } from '../running/claim.ts';
+import type { PayloadArguments, ScheduleOptions } from '../scheduling/options.ts';
+import { Client } from './client.ts';
+
+type NowOptions = Pick<ScheduleOptions, 'queue' | 'tags' | 'timeout'>;
+
+/** What `createOperant` returns: a client that can also run operations. It only delegates. */
+export class App extends Client {
+  declare protected readonly running: RunningParts;
+
+  constructor(parts: AppParts) {
+    super(parts);
+    const running = buildRunningParts(parts, (fence) => (fence ? this.fencedBy(fence) : this));
+    Object.defineProperty(this, 'running', { value: running });
+  }
+
+  /** Lists, inspects, pauses and clears queues. */
+  get queues(): Queues {
+    return new Queues(this.parts);
+  }
+
+  /** Stores the operation, calls its hook and runs it in this process, with one try. Resolves to its result. */
+  dispatchNow<C extends OperationClass>(
+    Class: C,
+    ...rest: PayloadArguments<PayloadOf<C>, NowOptions>
+  ): Promise<ResultOf<C>>;
+  dispatchNow(name: string, payload?: unknown, options?: NowOptions): Promise<unknown>;
+  async dispatchNow(Class: OperationClass | string, payload?: unknown, options: NowOptions = {}): Promise<unknown> {
+    checkKeys('dispatchNow()', options, ['queue', 'tags', 'timeout']);
+    const { registry, features, connections } = this.parts;
+    const definition = (await registry.discover()).require(Class);
+    const draft = await prepareDraft(features, definition, NOW, payload, options);
+    return this.running.inline.runNew(connections, definition, draft);
+  }
+
+  /** Runs a stored operation in this process, whenever it is due. Resolves to its result. */
+  runNow(id: string): Promise<unknown> {
+    return this.running.inline.runStored(this.parts.connections, id);
+  }
+
+  /** Takes the next queued operations, for a consumer that is not a worker. */
+  claim(options: ClaimOptions = {}): Promise<Claim[]> {
+    return this.call(async () => {
+      await this.parts.connections.fence?.check();
+      return this.running.claimer.claim(options);
+    });
+  }
+
+  /** Counts by queue, the live Operators and workers, and when an Operator last passed. */
+  status(): Promise<Status> {
+    return this.withStore((store) => status(store, this.parts.settings.kind));
+  }
+
+  /** Asks the workers that are live now, on any machine, to finish what they have and stop. Resolves to how many. */
+  stopWorkers(): Promise<number> {
+    return this.withStore(requestStop);
+  }
+
+  operator(options: OperatorOptions = {}): Operator {
+    return new OperatorService(this.running.dependencies, options);
+  }
+
+  worker(options: WorkerOptions = {}): Worker {
+    return new WorkerService(this.running.dependencies, options);
+  }
+
+  /** Creates or upgrades the schemas now. Otherwise that happens on first use. */
+  migrate(): Promise<void> {
+    return this.withStore(async () => void (await this.parts.connections.transport()));
+  }
+
+  /** Checks the back ends and the processes. Each finding comes with its fix. */
+  doctor(): Promise<Finding[]> {
+    const { connections, features, settings } = this.parts;
+    return this.call(() => diagnose(connections, features, settings.kind));
+  }
+}

@@ -1,0 +1,188 @@
+import { checkKeys } from '../../base/input/checks.ts';
+import type { Logger } from '../../base/logger.ts';
+import type { When } from '../../base/time/when.ts';
+import type { EventName, Listener } from '../../commit/events.ts';
+import type { SliceOptions } from '../../commit/slices.ts';
+import type { OperationClass } from '../../definition/operation-class.ts';
+import { dependenciesOf } from '../../features/dependencies/index.ts';
+import { type ByKey, holderAmong, isByKey, rowsByKey } from '../../features/keys/index.ts';
+import { activeGroups, type LimitGroup } from '../../features/limits/index.ts';
+import { listSchedules, type SchedulePage } from '../../features/recurring/index.ts';
+import { type Step, stepsOf } from '../../features/steps/index.ts';
+import { type OperationRecord, toRecord } from '../../model/record.ts';
+import {
+  actOnHolders,
+  actOnId,
+  CANCEL,
+  DELETE,
+  HOLD,
+  RETRY,
+  readById,
+  requireById,
+  rescheduleAllTo,
+  rescheduleTo,
+  UNHOLD,
+} from '../control/actions.ts';
+import { actOnMany } from '../control/bulk.ts';
+import type { Filter } from '../inspection/filter.ts';
+import { type HistogramOptions, histogram } from '../inspection/histogram.ts';
+import { type Counts, counts, type ListOptions, type ListPage, list } from '../inspection/list.ts';
+import { awaitResult, type ResultOptions } from '../inspection/result.ts';
+import { watch } from '../inspection/watch.ts';
+import { Producer, type RecordOf } from './producer.ts';
+
+/** Schedules, reads and acts, and runs nothing. It connects on first use, and only delegates. */
+export class Client extends Producer {
+  /** Where the store is, in words and with no credentials. */
+  get location(): string {
+    return this.parts.settings.location;
+  }
+
+  /** The logger that the app was given, or its default. */
+  get logger(): Logger {
+    return this.parts.settings.logger;
+  }
+
+  /** Soonest first. Default: 50 of them. */
+  schedules(options: { limit?: number; cursor?: string | null } = {}): Promise<SchedulePage> {
+    return this.withStore((store) => listSchedules(store, options));
+  }
+
+  /** The groups of limits that are in use now. Default: 50 of them. */
+  limits(options: { limit?: number } = {}): Promise<LimitGroup[]> {
+    return this.withStore((store) => activeGroups(store, options));
+  }
+
+  /** By key, it gives the operation that holds it, or else the last that did. */
+  get(id: string): Promise<OperationRecord | undefined>;
+  get<C extends OperationClass>(Class: C, by: ByKey): Promise<RecordOf<C> | undefined>;
+  get(name: string, by: ByKey): Promise<OperationRecord | undefined>;
+  get(target: OperationClass | string, by?: ByKey): Promise<OperationRecord | undefined> {
+    return this.call(async () => {
+      const row = isByKey(target, by)
+        ? holderAmong(await rowsByKey(this.parts, target, by))
+        : await readById(this.parts.connections, target as string);
+      return row && toRecord(row);
+    });
+  }
+
+  /** The records of the operations that one awaits, in the order of its `after`. Default: all. */
+  dependencies(id: string, options: SliceOptions = {}): Promise<OperationRecord[]> {
+    return this.withStore(async (store) =>
+      dependenciesOf(store, await requireById(this.parts.connections, id), options),
+    );
+  }
+
+  /** The steps that an operation has done, in order. Default: all. */
+  steps(id: string, options: SliceOptions = {}): Promise<Step[]> {
+    return this.withStore(async (store) => stepsOf(store, await requireById(this.parts.connections, id), options));
+  }
+
+  /** By state; within it, scheduled operations soonest first and ended ones newest first. */
+  list(options: ListOptions = {}): Promise<ListPage> {
+    return this.call(() => list(this.parts.connections, options));
+  }
+
+  /** A number for each state. */
+  counts(filter: Filter = {}): Promise<Counts> {
+    return this.call(() => counts(this.parts.connections, filter));
+  }
+
+  /** Waits for the end, and rejects if the operation failed or was canceled. Given a record, the result is typed. */
+  result<Result = unknown>(
+    target: string | { id: string; result: Result | undefined },
+    options: ResultOptions = {},
+  ): Promise<Result> {
+    const id = typeof target === 'object' && !(target instanceof Promise) ? target?.id : (target as string);
+    return awaitResult(this.parts.watchers, id, options) as Promise<Result>;
+  }
+
+  /** Gives the record now and at each change of state or progress, from any process, until it has ended. */
+  watch(id: string, options: { signal?: AbortSignal } = {}): AsyncGenerator<OperationRecord, void> {
+    checkKeys('watch()', options, ['signal']);
+    return watch(this.parts.watchers, id, options.signal);
+  }
+
+  /** Ends an operation that has not ended. A running one has its signal aborted. Resolves to whether it applied. */
+  cancel(id: string): Promise<boolean>;
+  cancel(Class: OperationClass | string, by: ByKey): Promise<boolean>;
+  cancel(target: OperationClass | string, by?: ByKey): Promise<boolean> {
+    return this.call(async () =>
+      isByKey(target, by)
+        ? actOnHolders(this.parts, await rowsByKey(this.parts, target, by), CANCEL)
+        : actOnId(this.parts, target as string, CANCEL),
+    );
+  }
+
+  /** Schedules a failed or canceled operation for now, with all its tries. Resolves to whether it applied. */
+  retry(id: string): Promise<boolean> {
+    return this.call(() => actOnId(this.parts, id, RETRY));
+  }
+
+  /** Moves an operation that has not started. Resolves to whether it applied. */
+  reschedule(id: string, when: When): Promise<boolean>;
+  reschedule(Class: OperationClass | string, by: ByKey, when: When): Promise<boolean>;
+  reschedule(target: OperationClass | string, second: ByKey | When, when?: When): Promise<boolean> {
+    return this.call(async () =>
+      isByKey(target, second)
+        ? actOnHolders(this.parts, await rowsByKey(this.parts, target, second), rescheduleTo(when as When))
+        : actOnId(this.parts, target as string, rescheduleTo(second)),
+    );
+  }
+
+  /** Keeps an operation that has not started from running. Resolves to whether it applied. */
+  hold(id: string): Promise<boolean> {
+    return this.call(() => actOnId(this.parts, id, HOLD));
+  }
+
+  /** Lets a held operation run, at its own time. Resolves to whether it applied. */
+  unhold(id: string): Promise<boolean> {
+    return this.call(() => actOnId(this.parts, id, UNHOLD));
+  }
+
+  /** Deletes an operation that is not running, and not awaited after its end. Resolves to whether it applied. */
+  delete(id: string): Promise<boolean> {
+    return this.call(() => actOnId(this.parts, id, DELETE));
+  }
+
+  /** Cancels every operation that matches. Resolves to how many. */
+  cancelMany(filter: Filter): Promise<number> {
+    return this.call(() => actOnMany(this.parts, 'cancel', filter, CANCEL));
+  }
+
+  /** Retries every failed operation that matches, and canceled ones if `state` names them. Resolves to how many. */
+  retryMany(filter: Filter): Promise<number> {
+    return this.call(() => actOnMany(this.parts, 'retry', filter, RETRY));
+  }
+
+  /** Deletes every operation that matches and is not running. Resolves to how many. */
+  deleteMany(filter: Filter): Promise<number> {
+    return this.call(() => actOnMany(this.parts, 'delete', filter, DELETE));
+  }
+
+  /** Hears of what happens in this process. Returns a function that stops listening. */
+  on(event: EventName, listener: Listener): () => void {
+    this.parts.events.on(event, listener);
+    return () => this.off(event, listener);
+  }
+
+  off(event: EventName, listener: Listener): void {
+    this.parts.events.off(event, listener);
+  }
+
+  /** Moves every matching operation that has not started to one time. Resolves to how many. */
+  rescheduleMany(filter: Filter, when: When): Promise<number> {
+    return this.call(async () => actOnMany(this.parts, 'reschedule', filter, rescheduleAllTo(when)));
+  }
+
+  /** How many operations of a state fall due, or ended, in each of a run of equal spans of time. */
+  histogram(options: HistogramOptions): Promise<number[]> {
+    return this.call(() => histogram(this.parts.connections, options));
+  }
+
+  /** Stops everything that it started, and lets calls under way end. The process can then exit by itself. */
+  close(): Promise<void> {
+    const { lifetime, connections, watchers } = this.parts;
+    return lifetime.close(() => connections.close()).finally(() => watchers.close());
+  }
+}

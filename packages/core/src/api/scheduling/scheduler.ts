@@ -1,0 +1,167 @@
+import { andThen, type Eventual } from '../../base/async/eventual.ts';
+import { KeyedMutex } from '../../base/async/keyed-mutex.ts';
+import { defined, OperantError } from '../../base/errors.ts';
+import { checkInteger, checkKeys } from '../../base/input/checks.ts';
+import { NOW, parseWhen, type When } from '../../base/time/when.ts';
+import type { Connections } from '../../commit/connections.ts';
+import type { Events } from '../../commit/events.ts';
+import type { StoreGateway } from '../../commit/gateway.ts';
+import { inUserTransaction } from '../../commit/user-transaction.ts';
+import type { Definition } from '../../definition/definition.ts';
+import { CORE_CALL_OPTIONS, prepareDraft } from '../../definition/draft.ts';
+import { isTracing, traceSchedule } from '../../execution/tracing.ts';
+import { type OperationRecord, toRecord } from '../../model/record.ts';
+import type { Row } from '../../model/row.ts';
+import { create, type Draft } from '../../model/transitions.ts';
+import type { Insertion } from '../../ports/feature.ts';
+import type { FeatureSet } from '../../ports/feature-set.ts';
+import type { StoreAccess } from '../../ports/store-access.ts';
+import { insertRow } from '../../ports/writes.ts';
+import type { Settings } from '../settings.ts';
+import { insertRows, type Target } from './insert.ts';
+import { withMaxPending } from './max-pending.ts';
+import {
+  parseReplication,
+  type ScheduleItem,
+  type ScheduleOptions,
+  WRITE_OPTIONS,
+  type WriteOptions,
+} from './options.ts';
+import { replicationCheck, withIdsIfUnavailable } from './unconfirmed.ts';
+
+/** Checks new operations and stores them. Each call names its connections, which have a fence if a run makes the call. */
+export class Scheduler {
+  readonly #callKeys: readonly string[];
+  readonly #itemKeys: readonly string[];
+  readonly #maxPendingMutex = new KeyedMutex();
+
+  constructor(
+    private readonly settings: Pick<Settings, 'replication' | 'maxPending' | 'logger'>,
+    private readonly features: FeatureSet,
+    private readonly events: Events,
+  ) {
+    const itemOptions = [...CORE_CALL_OPTIONS, ...features.callOptions];
+    this.#callKeys = [...itemOptions, ...WRITE_OPTIONS];
+    this.#itemKeys = ['payload', 'at', ...itemOptions];
+  }
+
+  scheduleOne(
+    connections: Connections,
+    definition: Definition,
+    when: When,
+    payload: unknown,
+    options: ScheduleOptions,
+  ): Eventual<OperationRecord> {
+    checkKeys('This call', options, this.#callKeys);
+    const moment = when === 'now' ? NOW : parseWhen('when', when);
+    return andThen(prepareDraft(this.features, definition, moment, payload, options), (draft) => {
+      const store = connections.readyStore;
+      if (store && this.#isPlain(draft, options)) return this.#storePlain(store, draft);
+      return this.#storeTraced(connections, [draft], options, false).then(([record]) => defined(record));
+    });
+  }
+
+  /** Checks all the items before it stores any. Resolves to their records, in order. */
+  async scheduleMany(
+    connections: Connections,
+    definition: Definition,
+    items: Iterable<ScheduleItem<unknown>>,
+    options: WriteOptions,
+  ): Promise<OperationRecord[]> {
+    const drafts: Draft[] = [];
+    try {
+      for (const item of items) {
+        checkKeys('An item', item, this.#itemKeys);
+        const moment = item.at === undefined ? NOW : parseWhen('at', item.at);
+        const draft = prepareDraft(this.features, definition, moment, item.payload, item);
+        drafts.push(draft instanceof Promise ? await draft : draft);
+      }
+    } catch (error) {
+      if (!(error instanceof OperantError)) throw error;
+      const message = `Nothing was stored, because of items[${drafts.length}]. ${error.message}`;
+      throw Object.assign(new OperantError(error.code, message, { cause: error }), { index: drafts.length });
+    }
+    return this.#storeTraced(connections, drafts, options, true);
+  }
+
+  #isPlain(draft: Draft, { tx, replication, maxPending }: WriteOptions): boolean {
+    const { settings } = this;
+    const hasOptions = tx !== undefined || replication !== undefined || maxPending !== undefined;
+    const hasSettings = settings.replication !== undefined || settings.maxPending.size > 0;
+    return !hasOptions && !hasSettings && draft.id === undefined && !draft.features && !isTracing();
+  }
+
+  /** The most common call is one insert that cannot lose, since nobody else knows the id. Skipping the rest halves its cost. */
+  #storePlain(store: StoreGateway, draft: Draft): Promise<OperationRecord> {
+    const row = this.features.onCreate(create(draft, store.clock.now()));
+    return new Promise((done, fail) => {
+      store.submit({
+        input: this.features.withDerivedWrites([insertRow(row)]),
+        resolve: () => {
+          this.events.emit('scheduled', row);
+          done(toRecord(row, draft.value));
+        },
+        reject: (error) => fail(withIdsIfUnavailable([row], error)),
+      });
+    });
+  }
+
+  #storeTraced(
+    connections: Connections,
+    drafts: readonly Draft[],
+    options: WriteOptions,
+    isList: boolean,
+  ): Promise<OperationRecord[]> {
+    if (drafts.length === 0 || !isTracing()) return this.#store(connections, drafts, options, null);
+    return traceSchedule(drafts, isList, (trace) => this.#store(connections, drafts, options, trace));
+  }
+
+  async #store(
+    connections: Connections,
+    drafts: readonly Draft[],
+    options: WriteOptions,
+    trace: string | null,
+  ): Promise<OperationRecord[]> {
+    const { settings, features, events } = this;
+    const replication =
+      options.replication === undefined ? settings.replication : parseReplication(options.replication);
+    const maxPending =
+      options.maxPending === undefined ? undefined : checkInteger('maxPending', options.maxPending, 0, Infinity);
+    const store = await connections.store();
+    const isInUserTransaction = options.tx !== undefined;
+    const access = isInUserTransaction ? inUserTransaction(store, options.tx, connections.fence) : store;
+    const confirmReplication = replication?.replicas ? replicationCheck(store.driver, replication) : undefined;
+    const target = this.#targetOf(store, access, drafts, maxPending);
+
+    const now = store.clock.now();
+    const insertion: Insertion = {
+      rows: drafts.map((draft) => features.onCreate(create(draft, now, trace))),
+      drafts,
+      access,
+      isInUserTransaction,
+      callerId: connections.fence?.operationId,
+      writesFor: (rows) => rows.map(insertRow),
+      inserterOf: () => undefined,
+    };
+    // In a user's transaction an operation is not scheduled until the user commits, which Operant does not see.
+    const announce = (row: Row): void => {
+      if (!isInUserTransaction) events.emit(row.state === 'waiting' ? 'waiting' : 'scheduled', row);
+    };
+    const rows = await features
+      .insert(insertion, (complete) => insertRows(complete, target, announce))
+      .catch((error: unknown) => {
+        throw withIdsIfUnavailable(insertion.rows, error);
+      });
+    if (rows.length > 0) await confirmReplication?.(rows.map(({ id }) => id));
+    return rows.map((row, index) =>
+      toRecord(row, row.payload === drafts[index]?.payload ? drafts[index].value : undefined),
+    );
+  }
+
+  #targetOf(store: StoreGateway, access: StoreAccess, drafts: readonly Draft[], ownLimit: number | undefined): Target {
+    const byQueue = this.settings.maxPending;
+    if (ownLimit === undefined && (byQueue.size === 0 || !drafts.some(({ policy }) => byQueue.has(policy.queue))))
+      return { access, commit: (transaction) => access.commit(transaction) };
+    return withMaxPending(store, access, (row) => ownLimit ?? byQueue.get(row.policy.queue), this.#maxPendingMutex);
+  }
+}

@@ -1,0 +1,76 @@
+import { inFreshContext } from '../base/async/fresh-context.ts';
+import { invalid } from '../base/errors.ts';
+import { checkChoice } from '../base/input/checks.ts';
+import type { Logger } from '../base/logger.ts';
+import { describeThrown } from '../base/values/thrown.ts';
+import type { Ending } from '../model/endings.ts';
+import { type OperationRecord, toRecord } from '../model/record.ts';
+import type { Row } from '../model/row.ts';
+
+const EVENTS = [
+  'scheduled',
+  'queued',
+  'waiting',
+  'started',
+  'progress',
+  'finished',
+  'retrying',
+  'postponed',
+  'interrupted',
+  'held',
+  'failed',
+  'canceled',
+] as const;
+
+export type EventName = (typeof EVENTS)[number];
+export type Listener = (record: OperationRecord) => unknown;
+
+/** Lifecycle events of this process. Each is emitted after the store has the change. */
+export class Events {
+  readonly #listeners = new Map<EventName, Set<Listener>>();
+  #rowListeners: readonly ((row: Row) => void)[] = [];
+
+  constructor(private readonly logger: Logger) {}
+
+  on(event: EventName, listener: Listener): void {
+    const name = checkChoice('The event', event, EVENTS);
+    if (typeof listener !== 'function') throw invalid('The listener', listener, 'must be a function.');
+    this.#listeners.set(name, new Set(this.#listeners.get(name)).add(listener));
+  }
+
+  off(event: EventName, listener: Listener): void {
+    const listeners = this.#listeners.get(event);
+    if (listeners?.delete(listener) && listeners.size === 0) this.#listeners.delete(event);
+  }
+
+  /** For the core's own use: hears of every event, without the cost of making a record. Returns a way to stop. */
+  onAnyRow(listener: (row: Row) => void): () => void {
+    this.#rowListeners = [...this.#rowListeners, listener];
+    return () => {
+      this.#rowListeners = this.#rowListeners.filter((other) => other !== listener);
+    };
+  }
+
+  emit(event: EventName, row: Row): void {
+    for (const listener of this.#rowListeners) listener(row);
+    const listeners = this.#listeners.get(event);
+    if (!listeners) return;
+    const record = toRecord(row);
+    const report = (error: unknown): void =>
+      this.logger.error({ id: row.id, error: describeThrown(error) }, `A listener for '${event}' threw.`);
+    for (const listener of listeners) {
+      try {
+        const returned = inFreshContext(() => listener(record));
+        if (returned instanceof Promise) returned.catch(report);
+      } catch (error) {
+        report(error);
+      }
+    }
+  }
+
+  /** Emits the event for an ending. `row` is what the ending made of the operation. */
+  ended(row: Row, { kind }: Ending): void {
+    if (row.state !== 'scheduled') this.emit(row.state as EventName, row);
+    else this.emit(kind === 'threw' ? 'retrying' : kind === 'postponed' ? 'postponed' : 'interrupted', row);
+  }
+}

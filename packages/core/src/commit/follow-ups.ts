@@ -1,0 +1,16 @@
+import { newToken } from '../model/ids.ts';
+import type { EntryWrite } from '../ports/store.ts';
+import { setTimer } from '../ports/writes.ts';
+
+/** The kind of the timers that hold follow-up tasks. The name is part of the stored formats. */
+export const FOLLOW_UP = 'chore';
+
+/** Work that a write leaves for an Operator. It is plain JSON, and `task` names its handler among the features' `followUps`. */
+export interface FollowUpTask {
+  readonly task: string;
+}
+
+/** The write that stores a task. Commit it with the write that calls for the task, so that a crash cannot part them. */
+export function followUp<Task extends FollowUpTask>(task: Task, at = 0): EntryWrite {
+  return setTimer({ kind: FOLLOW_UP, key: newToken(), at, data: task }, 'any');
+}

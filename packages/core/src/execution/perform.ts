@@ -1,0 +1,78 @@
+/**
+ * Step 2 of the pipeline, which calls the user's code: parse the payload, go through the middleware, build the class,
+ * load, run, and dispose of its services. A class that is synchronous throughout makes no promise.
+ */
+
+import { andThen, type Eventual } from '../base/async/eventual.ts';
+import { inFreshContext } from '../base/async/fresh-context.ts';
+import { OperantError, show } from '../base/errors.ts';
+import { describeThrown, type Thrown } from '../base/values/thrown.ts';
+import { parsePayload } from '../definition/payload.ts';
+import { type Ending, finishedWith } from '../model/endings.ts';
+import { inFrameOf, markCalling } from './leases/blocker.ts';
+import { throughMiddleware } from './middleware.ts';
+import type { Run } from './run.ts';
+import { isTracing, traceRun } from './tracing.ts';
+
+/** Gives the ending when `run()` settles or the attempt is aborted. It never throws or rejects. */
+export function perform(run: Run): Eventual<Ending> {
+  run.begin();
+  markCalling(run);
+  const call = inFreshContext(() => callAndConclude(run));
+  markCalling(undefined);
+  return call instanceof Promise ? run.untilAborted(call) : call;
+}
+
+function callAndConclude(run: Run): Eventual<Ending> {
+  try {
+    const parsed = parsePayload(run.definition, run.row);
+    const returned =
+      parsed instanceof Promise
+        ? parsed.then(({ value }) => callMiddleware(run, value))
+        : callMiddleware(run, parsed.value);
+    if (typeof (returned as Partial<PromiseLike<unknown>> | undefined)?.then !== 'function')
+      return conclude(run, run.verdict ?? finishedWith(returned));
+    return inFrameOf(run, () => returned).then(
+      (result) => conclude(run, run.verdict ?? finishedWith(result)),
+      (error: unknown) => conclude(run, run.threw(error)),
+    );
+  } catch (error) {
+    return conclude(run, run.threw(error));
+  }
+}
+
+function callMiddleware(run: Run, payload: unknown): unknown {
+  const own = run.context.middleware;
+  const middleware = isTracing() ? [traceRun(run.row.trace, (thrown) => failureOf(run, thrown)), ...own] : own;
+  return middleware.length === 0
+    ? loadAndRun(run, payload)
+    : throughMiddleware(middleware, run, payload, () => inFrameOf(run, () => loadAndRun(run, payload)));
+}
+
+function loadAndRun(run: Run, payload: unknown): unknown {
+  // The attempt may have been aborted while a schema or middleware awaited.
+  if (!run.isRunning) throw run.signal.reason;
+  const instance = run.build(payload);
+  if (typeof instance.load !== 'function') return instance.run();
+  return Promise.resolve(instance.load()).then((loaded) => {
+    if (!run.isRunning || run.verdict) return undefined;
+    if (loaded !== undefined && loaded !== null) return instance.run(loaded);
+    const message = `load() of ${run.definition.label} found nothing for the payload ${show(payload)}.`;
+    return run.fail(new OperantError('NOT_FOUND', message));
+  });
+}
+
+/** Disposing of the services is part of the attempt, and counts towards its timeout. */
+function conclude(run: Run, ending: Ending): Eventual<Ending> {
+  return andThen(run.dispose(), () => {
+    run.phase = 'recording';
+    return ending;
+  });
+}
+
+/** What a span reports as the attempt's failure. A verdict or an abort counts, whatever `run()` then throws. */
+function failureOf({ verdict, revoked }: Run, thrown: Thrown | undefined): Thrown | undefined {
+  if (verdict) return verdict.kind === 'failed' ? verdict.error : undefined;
+  if (revoked) return revoked.code === 'OPERATION_CANCELED' ? undefined : describeThrown(revoked);
+  return thrown;
+}

@@ -1,0 +1,63 @@
+import { defined } from '../base/errors.ts';
+import { pauseOrThrow } from '../commit/retries.ts';
+import type { Decide } from '../commit/row-update.ts';
+import type { Ending } from '../model/endings.ts';
+import { revise } from '../model/next-row.ts';
+import type { Row } from '../model/row.ts';
+import { end, hasEndedAs, isQueuedIn, isSameRun } from '../model/transitions.ts';
+import type { ClaimHolder } from './claim.ts';
+import type { CommitContext } from './context.ts';
+
+/**
+ * Step 3 of the pipeline. Writes the ending only while the store shows the holder's claim, so a stale attempt never wins.
+ * Resolves to the row that the ending made, or to undefined if the claim was lost.
+ */
+export function recordEnding(context: CommitContext, holder: ClaimHolder, ending: Ending): Promise<Row | undefined> {
+  const preparing = context.features.beforeEnding(holder.row, ending);
+  if (!preparing) return writeEnding(context, holder, ending);
+  return preparing.then(
+    () => writeEnding(context, holder, ending),
+    (error: unknown) => pauseOrThrow(error, holder.retries).then(() => recordEnding(context, holder, ending)),
+  );
+}
+
+function writeEnding({ store, events }: CommitContext, holder: ClaimHolder, ending: Ending): Promise<Row | undefined> {
+  const claimed = holder.row;
+  let appliedEarlier: Row | undefined;
+  const decide: Decide = (row, tried) => {
+    if (isSameRun(row, claimed)) {
+      const ended = end(row, ending, store.clock.now());
+      return holder.completeEnding?.(ended) ?? ended;
+    }
+    // The ending applied, but its reply was lost and another process has changed the row since.
+    if (tried && hasEndedAs(row, tried)) appliedEarlier = tried;
+    return undefined;
+  };
+  return store.update(claimed, decide, holder.retries, (written) => {
+    const ended = written ?? appliedEarlier;
+    if (!ended) return undefined;
+    holder.onRecorded?.();
+    events.ended(ended, ending);
+    return ended;
+  });
+}
+
+/**
+ * Writes the ending that a `queue()` hook gave to a queued operation. If that puts the operation back, it falls due after
+ * `passTime`, so that the same pass does not meet it again.
+ */
+export async function recordHookRefusal(
+  { store, features, events }: CommitContext,
+  queued: Row,
+  ending: Ending,
+  passTime: number,
+): Promise<Row | undefined> {
+  await features.beforeEnding(queued, ending);
+  const refused = await store.update(queued, (row) => {
+    if (!isQueuedIn(row, defined(queued.job))) return undefined;
+    const next = end(row, ending, store.clock.now());
+    return next.state === 'scheduled' ? revise(next, { shouldRunAt: Math.max(next.shouldRunAt, passTime + 1) }) : next;
+  });
+  if (refused) events.ended(refused, ending);
+  return refused;
+}

@@ -1,0 +1,165 @@
+import { inFreshContext } from '../base/async/fresh-context.ts';
+import type { OperantError } from '../base/errors.ts';
+import { LIMITS } from '../base/limits.ts';
+import { encode } from '../base/values/codec.ts';
+import type { StoreGateway } from '../commit/gateway.ts';
+import type { Retries } from '../commit/retries.ts';
+import type { Decide } from '../commit/row-update.ts';
+import type { Definition } from '../definition/definition.ts';
+import { type Ending, INTERRUPTED } from '../model/endings.ts';
+import type { Row } from '../model/row.ts';
+import type { ActiveRuns } from './active-runs.ts';
+import { AttemptWriter, lostClaimError, type WritingAttempt } from './attempt-writer.ts';
+import type { ClaimHolder } from './claim.ts';
+import type { ExecutionContext } from './context.ts';
+import type { PossibleBlocker } from './leases/blocker.ts';
+import { OperationContext, type RunHandle } from './operation-context.ts';
+import type { LogLine } from './operation-logger.ts';
+
+/** What a run needs of the `Runner` under whose lease it is claimed. */
+export interface RunOwner {
+  readonly context: ExecutionContext;
+  readonly leaseId: string;
+  readonly retries: Retries;
+  readonly runs: ActiveRuns<Run>;
+}
+
+let opened = 0;
+
+/** The state of one attempt in this process, from before its claim until its ending is stored. `pipeline.ts` has the steps. */
+export class Run extends OperationContext implements RunHandle, ClaimHolder, WritingAttempt, PossibleBlocker {
+  phase: 'claiming' | 'running' | 'recording' = 'claiming';
+  /** Higher for a run that was opened later. */
+  readonly sequence = opened++;
+  /** Belongs to `ActiveRuns`. */
+  activeIndex: number | undefined;
+  /** When `run()` was called, by the monotonic clock. */
+  beganAt = 0;
+  /** Set if the attempt was aborted. It resolves when `run()` itself settles. */
+  overrun: Promise<unknown> | undefined;
+  revoked: OperantError | undefined;
+  isRecorded = false;
+  frames: (() => unknown)[] | undefined;
+  seenBlockingAt = -Infinity;
+  /** How long other runs have blocked the event loop during this one, which does not count towards its timeout. */
+  excusedMs = 0;
+  #call: Promise<Ending> | undefined;
+  #endEarly: ((ending: Ending) => void) | undefined;
+  #recording: Promise<Row | undefined> | undefined;
+  #isClaimLost = false;
+  #openWriter: AttemptWriter | undefined;
+  #app: unknown;
+
+  constructor(
+    private readonly owner: RunOwner,
+    definition: Definition,
+    row: Row,
+  ) {
+    super(owner.context, definition, row);
+  }
+
+  get leaseId(): string {
+    return this.owner.leaseId;
+  }
+
+  get retries(): Retries {
+    return this.owner.retries;
+  }
+
+  get store(): StoreGateway {
+    return this.context.store;
+  }
+
+  get isRunning(): boolean {
+    return this.phase === 'running';
+  }
+
+  /** A job that came twice can bring one operation to two slots, which share a lease. All but the last of those runs give way. */
+  ownsClaim(row: Row): boolean {
+    const isRival = (other: Run): boolean =>
+      other !== this && other.row.id === row.id && other.attempt === row.attempts && !other.#isClaimLost;
+    this.#isClaimLost = this.owner.runs.all.some(isRival);
+    return !this.#isClaimLost;
+  }
+
+  begin(): void {
+    this.phase = 'running';
+    this.beganAt = performance.now();
+    this.context.events.emit('started', this.row);
+  }
+
+  /** Resolves to the ending of the call, or to that of an abort if that comes first. */
+  untilAborted(call: Promise<Ending>): Promise<Ending> {
+    this.#call = call;
+    return new Promise((resolve) => {
+      this.#endEarly = resolve;
+      void call.then(resolve);
+    });
+  }
+
+  /** Ends the attempt now. JavaScript cannot be killed, so `run()` is only told, and what it does later is ignored. */
+  abort(reason: OperantError, ending: Ending): void {
+    if (!this.isRunning) return;
+    this.phase = 'recording';
+    this.overrun = this.#call;
+    this.cause ??= reason;
+    this.revoked = reason;
+    this.#endEarly?.(this.verdict ?? ending);
+    inFreshContext(() => this.controller.abort(reason));
+  }
+
+  lose(row: Row | undefined): void {
+    this.#isClaimLost = true;
+    this.revoked ??= lostClaimError(row);
+    this.abort(this.revoked, INTERRUPTED);
+  }
+
+  /** Writes the ending after the progress and whatever else the attempt is still writing. */
+  afterOwnWrites(writeEnding: () => Promise<Row | undefined>): Promise<Row | undefined> {
+    this.#recording = this.#openWriter?.finish(writeEnding) ?? writeEnding();
+    return this.#recording;
+  }
+
+  completeEnding(ended: Row): Row {
+    return this.#openWriter?.withLogs(ended) ?? ended;
+  }
+
+  onRecorded(): void {
+    this.isRecorded = true;
+  }
+
+  saveLogsIfDue(now: number): void {
+    this.#openWriter?.saveLogsIfDue(now);
+  }
+
+  onProgress(row: Row): void {
+    this.context.events.emit('progress', row);
+  }
+
+  override asRun(): RunHandle {
+    return this;
+  }
+
+  override get app(): unknown {
+    this.#app ??= this.context.appFor(this.#writer);
+    return this.#app;
+  }
+
+  progress(value: unknown): Promise<void> {
+    if (!this.isRunning) return Promise.resolve();
+    return this.#writer.saveProgress(encode('progress', value, LIMITS.progressBytes));
+  }
+
+  update(decide: Decide): Promise<Row | undefined> {
+    return this.#writer.update((row, tried) => (this.isRunning ? decide(row, tried) : undefined));
+  }
+
+  protected override keepLog(line: LogLine): void {
+    if (!this.#isClaimLost && !this.#recording) this.#writer.log({ attempt: this.attempt, at: this.now(), ...line });
+  }
+
+  get #writer(): AttemptWriter {
+    this.#openWriter ??= new AttemptWriter(this, this.store, this.retries, this.#recording);
+    return this.#openWriter;
+  }
+}

@@ -1,0 +1,64 @@
+import { KeyedMutex } from '../../base/async/keyed-mutex.ts';
+import { invalid } from '../../base/errors.ts';
+import type { FeatureService } from '../../ports/feature.ts';
+import type { DependantDraft } from '../dependencies/index.ts';
+import type { Feature } from '../feature.ts';
+import { type FreeKeyTask, freeKey, freeKeyOnDelete, type KeyState } from './holders.ts';
+import { type KeyedDraft, withKeys } from './insert-keyed.ts';
+import {
+  DEFAULT_KEY_RULES,
+  KEY_OPTIONS,
+  type KeyCallOptions,
+  type KeyClassOptions,
+  type KeyedClass,
+  keptFor,
+  parseKey,
+  parseKeyRules,
+} from './options.ts';
+import { retakeKey } from './retake.ts';
+
+export { holderAmong, keyStateOf, unfinished } from './holders.ts';
+export { type ByKey, isByKey, rowsByKey } from './lookup.ts';
+export {
+  type Key,
+  type KeyCallOptions,
+  type KeyClassOptions,
+  type KeyedClass,
+  keptFor,
+  withoutKey,
+} from './options.ts';
+
+/** Keys: of the operations of a class that have the same key, only one is unfinished at a time. It builds on dependencies. */
+export const keys: Feature = {
+  classOptions: KEY_OPTIONS,
+  callOptions: KEY_OPTIONS,
+
+  define(settings, options: KeyClassOptions<unknown>): KeyedClass {
+    const { key } = options;
+    if (key !== undefined && typeof key !== 'function')
+      throw invalid(`key in ${settings.label}`, key, 'must be a function: (payload) => payload.userId.');
+    return { ...settings, keyOf: key, keyRules: parseKeyRules(DEFAULT_KEY_RULES, options, settings.label) };
+  },
+
+  prepare(draft: DependantDraft, options: KeyCallOptions, settings: KeyedClass, payload): KeyedDraft {
+    const key = parseKey(options, settings, payload);
+    if (key === undefined) return draft;
+    const { replaces, uniqueFor } = parseKeyRules(settings.keyRules ?? DEFAULT_KEY_RULES, options, 'this call');
+    if (replaces && draft.dependencyIds)
+      throw invalid('ifExists', 'replace', 'cannot go with after: it swaps only the payload and the time.');
+    const features: KeyState = { ...draft.features, key, uniqueFor: uniqueFor || undefined };
+    const policy = uniqueFor > 0 ? keptFor(draft.policy, uniqueFor) : draft.policy;
+    return { ...draft, policy, features, keyRequest: { key, names: settings.names, replaces } };
+  },
+
+  derivedWrites: freeKeyOnDelete,
+
+  createService(context): FeatureService {
+    const mutex = new KeyedMutex();
+    return {
+      insert: (insertion, next) => next(withKeys(insertion, mutex)),
+      beforeActivation: (row) => retakeKey(context, row),
+      followUps: { 'free key': (tasks: FreeKeyTask[]) => Promise.all(tasks.map((task) => freeKey(context, task))) },
+    };
+  },
+};

@@ -1,0 +1,84 @@
+import { KeyedMutex } from '../../base/async/keyed-mutex.ts';
+import { defined, invalid } from '../../base/errors.ts';
+import { revise } from '../../model/next-row.ts';
+import { hasEnded, type Row, referenceTo } from '../../model/row.ts';
+import { type Draft, reschedule } from '../../model/transitions.ts';
+import type { Insertion, RowInserter } from '../../ports/feature.ts';
+import { updateRow } from '../../ports/writes.ts';
+import { awaiting, relationsOf } from '../dependencies/index.ts';
+import { holderAmong, holdsKeyAt, keyStateOf, readKey, unfinished } from './holders.ts';
+
+interface KeyRequest {
+  readonly key: string;
+  /** The names of the class, the present one first. */
+  readonly names: readonly string[];
+  readonly replaces: boolean;
+}
+
+export interface KeyedDraft extends Draft {
+  readonly keyRequest?: KeyRequest;
+}
+
+/** Has each row with a key stored by itself. The calls of one app for one key wait for each other, so that they do not race. */
+export function withKeys(insertion: Insertion, appMutex: KeyedMutex): Insertion {
+  const drafts: readonly KeyedDraft[] = insertion.drafts;
+  const requests = new Map<string, KeyRequest>();
+  for (const [index, row] of insertion.rows.entries()) {
+    const request = drafts[index]?.keyRequest;
+    if (request && !requests.has(row.id)) requests.set(row.id, request);
+  }
+  if (requests.size === 0) return insertion;
+  // A user's transaction can lock a key for long, and must not queue behind a call that is waiting for that lock.
+  const mutex = insertion.isInUserTransaction ? new KeyedMutex() : appMutex;
+  const insert: RowInserter = (row, writesFor, commit) => {
+    const request = defined(requests.get(row.id));
+    return mutex.runExclusive(`${request.names[0]}\t${request.key}`, async () => {
+      for (;;) {
+        const holders = await readKey(insertion.access, request.names, request.key);
+        const { next, replaced } = decideOnKey(row, holders.rows, request.replaces, insertion.callerId);
+        if (holders.rows.includes(next)) return { row: next, written: false };
+        const others = unfinished(holders.rows).filter((other) => other.id !== next.id);
+        const writes = replaced ? [updateRow(replaced, next)] : writesFor([next]);
+        if (await commit([...writes, ...holders.giveTo([...others, next])])) return { row: next, written: true };
+      }
+    });
+  };
+  return { ...insertion, inserterOf: (row) => (requests.has(row.id) ? insert : insertion.inserterOf(row)) };
+}
+
+/**
+ * Gives the operation that a call with a key results in: the new row, the holder as it is, the holder with the new work
+ * (which is then also given as `replaced`), or a successor to a running holder.
+ */
+export function decideOnKey(
+  row: Row,
+  candidates: readonly Row[],
+  replaces: boolean,
+  callerId: string | undefined,
+): { next: Row; replaced?: Row } {
+  const holder = holderAmong(candidates.filter((candidate) => holdsKeyAt(candidate, row.createdAt)));
+  if (!holder) return { next: row };
+  // A run that schedules its own key asks for the next run, unless the key is meant to stay held after this one.
+  const followsCaller = holder.state === 'running' && holder.id === callerId && !keyStateOf(holder).uniqueFor;
+  if (!(replaces || followsCaller) || hasEnded(holder.state)) return { next: holder };
+  if (holder.state !== 'running') return { next: replace(holder, row), replaced: holder };
+  if (followsCaller && row.features?.after) {
+    const rule = 'this run holds it, and its successor cannot also take after. Use another key.';
+    throw invalid('key', row.features.key, rule);
+  }
+  // The successor awaits the running holder, so that two operations with one key never run at once.
+  return { next: awaiting(row, [referenceTo(holder)], 'run').row };
+}
+
+/** The result is new work under the old id: it has all its tries and no steps, and keeps its dependencies and dependants. */
+function replace(holder: Row, { policy, payload, tags, trace, shouldRunAt, features }: Row): Row {
+  return revise(defined(reschedule(holder, shouldRunAt)), {
+    policy,
+    payload,
+    tags,
+    trace,
+    failures: 0,
+    crashes: 0,
+    features: { ...features, ...relationsOf(holder) },
+  });
+}

@@ -1,0 +1,31 @@
+import { defined } from '../../base/errors.ts';
+import { followUp } from '../../commit/follow-ups.ts';
+import { WAITLISTED } from '../../model/feature-state.ts';
+import { waitlistOf } from '../../model/row.ts';
+import type { EntryWrite, RowWrite } from '../../ports/store.ts';
+
+/** Compare a group's permits with the rows, and hand on those that are free. `line` is the name of its waitlist. */
+export interface ReviewTask {
+  readonly task: 'review';
+  readonly line: string;
+}
+
+/** Whether a write gives up a permit, or takes away a queued operation behind which the rest of its waitlist was held. */
+export function letsOthersStart({ before, after }: RowWrite): boolean {
+  const permit = before?.permit;
+  return !!permit && permit !== after?.permit && (permit !== WAITLISTED || before?.state !== 'waiting');
+}
+
+/**
+ * A cancel, hold, reschedule or delete can come from a client, which cannot send the next operation itself. So those
+ * leave a task for an Operator. The limiter's own moves and the endings of runs need none, since the limiter hears of them.
+ */
+export function reviewAfterOutsideChange(write: RowWrite): EntryWrite[] {
+  const { before, after } = write;
+  const limiterHears =
+    after?.state === 'queued' ||
+    after?.state === 'waiting' ||
+    (before?.state === 'running' && after?.state !== 'canceled');
+  if (limiterHears || !before || !letsOthersStart(write)) return [];
+  return [followUp<ReviewTask>({ task: 'review', line: defined(waitlistOf(before)) })];
+}

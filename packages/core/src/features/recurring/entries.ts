@@ -1,0 +1,45 @@
+import { show } from '../../base/errors.ts';
+import { NOW } from '../../base/time/when.ts';
+import type { Definition } from '../../definition/definition.ts';
+import { type CoreCallOptions, prepareDraft } from '../../definition/draft.ts';
+import type { FeatureState } from '../../model/feature-state.ts';
+import type { Draft } from '../../model/transitions.ts';
+import type { FeatureSet } from '../../ports/feature-set.ts';
+import { withoutKey } from '../keys/index.ts';
+import type { WindowClassOptions } from '../windows/index.ts';
+import type { Recurrence } from './options.ts';
+
+/** A schedule is a timer, whose time is its next tick. So a pass reads only the schedules that are due. */
+export const SCHEDULE = 'schedule';
+
+export type TickOptions = CoreCallOptions & WindowClassOptions;
+
+export interface ScheduleData extends Recurrence {
+  readonly name: string;
+  /** Null for the one that a class declares. */
+  readonly key: string | null;
+  /** Each tick applies these to the class as it is then. */
+  readonly options: TickOptions;
+  readonly payload: string;
+  /** `policy`, `tags` and `ties` are those of a draft made when the schedule was stored, for an Operator that lacks the class. */
+  readonly policy: string;
+  readonly tags: readonly string[];
+  /** The feature state. This name is part of the stored formats. */
+  readonly ties: FeatureState | null;
+  /** The id of its latest operation. */
+  readonly last?: string;
+}
+
+export function titleOf({ name, key }: ScheduleData): string {
+  return key === null ? `the schedule of ${name}` : `the key ${show(key)}`;
+}
+
+/** The draft of what a schedule makes. Each tick is an operation of its own, so it takes no key. */
+export async function prepareTick(
+  rules: FeatureSet,
+  definition: Definition,
+  payload: unknown,
+  options: TickOptions,
+): Promise<Draft> {
+  return prepareDraft(rules, withoutKey(definition), NOW, payload, options);
+}

@@ -1,0 +1,90 @@
+import { isNotNil } from 'es-toolkit';
+import type { Eventual } from '../base/async/eventual.ts';
+import { defined } from '../base/errors.ts';
+import { newId } from '../model/ids.ts';
+import type { Row } from '../model/row.ts';
+import { enqueue, isQueuedIn } from '../model/transitions.ts';
+import type { EntryWrite, Write } from '../ports/store.ts';
+import type { StoreAccess } from '../ports/store-access.ts';
+import type { Job, Transport } from '../ports/transport.ts';
+import { deleteEntry, putEntry, updateRow } from '../ports/writes.ts';
+
+/**
+ * Each job has an entry in the store for as long as an operation is queued in it. That is how lost jobs are found, and
+ * how queued operations are listed. Entries sort by `dueAt` and then by origin, so splitting a job reorders no listing.
+ */
+export const JOB = 'job';
+
+export interface JobData extends Pick<Job, 'id' | 'origin' | 'queue' | 'ids'> {
+  /** By when the job must have been sent. */
+  readonly deadline: number;
+}
+
+/** A job, and its operations as they are once queued in it. */
+export interface QueuedJob {
+  readonly job: Job;
+  readonly members: Row[];
+}
+
+/** For rows of one class, queue and priority. */
+export function newJob(rows: readonly Row[], now: number): Job {
+  const { name, queue, priority } = defined(rows[0]).policy;
+  const dueAt = rows.reduce((earliest, row) => Math.min(earliest, row.shouldRunAt), now);
+  const id = newJobId(now);
+  return { id, origin: id, name, queue, priority, dueAt, depth: 0, ids: rows.map((row) => row.id) };
+}
+
+/** A new job, with the writes that queue the rows in it and record it. `permits` has those of rows with a waitlist. */
+export function queueInJob(
+  rows: readonly Row[],
+  now: number,
+  leaseMs: number,
+  permits?: ReadonlyMap<Row, string>,
+): QueuedJob & { writes: Write[] } {
+  const job = newJob(rows, now);
+  const writes: Write[] = [];
+  const members = rows.map((row) => {
+    const member = enqueue(row, job.id, now, permits?.get(row));
+    writes.push(updateRow(row, member));
+    return member;
+  });
+  writes.push(recordJob(job, now + leaseMs));
+  return { job, members, writes };
+}
+
+/** A job for some of the operations of another. Their rows still name the origin, so none is rewritten. */
+export function partOf(job: Job, ids: readonly string[], now: number): Job {
+  return { ...job, id: newJobId(now), depth: job.depth + 1, ids };
+}
+
+export function recordJob(job: Job, deadline: number): EntryWrite {
+  const { id, origin, queue, ids } = job;
+  const data: JobData = { id, origin, queue, ids, deadline };
+  return putEntry({ kind: JOB, key: keyOf(job), at: job.dueAt, data }, 'any');
+}
+
+/** Only for a job in which no operation is queued any more. */
+export function forgetJob(job: Job): EntryWrite {
+  return deleteEntry({ kind: JOB, key: keyOf(job) }, 'any');
+}
+
+/** For jobs whose entries are stored. It never rejects, because recovery finds a job that was not sent by its entry. */
+export async function sendRecordedJobs(transport: Eventual<Transport>, jobs: readonly Job[]): Promise<void> {
+  await Promise.resolve(transport)
+    .then((connected) => connected.send(jobs))
+    .catch(() => {});
+}
+
+/** The rows of these ids that are still queued in a job. A job is packed by size, so they fit in memory together. */
+export async function queuedIn(access: StoreAccess, origin: string, ids: readonly string[]): Promise<Row[]> {
+  return (await access.mapRows(ids, (row) => (isQueuedIn(row, origin) ? row : undefined))).filter(isNotNil);
+}
+
+function keyOf({ origin, id }: Job): string {
+  return `${origin}/${id}`;
+}
+
+/** BullMQ refuses ids that are all digits. */
+function newJobId(now: number): string {
+  return `j${newId(now)}`;
+}

@@ -1,0 +1,51 @@
+import { type Row, waitlistOf } from '../model/row.ts';
+import { sizeOf } from '../ports/read-budget.ts';
+
+const MOST_IN_A_JOB = 250;
+/** A worker reads all of a job's rows when it takes the job. */
+const MOST_CHARACTERS = 256 * 1024;
+/** So that a handful of due operations is never taken for a backlog. */
+const LEAST_SLOTS = 16;
+const SLOTS_WITHOUT_WORKERS = 100;
+
+export interface Demand {
+  /** About how many operations are being queued around now. */
+  readonly backlog: number;
+  /** The slots of all live workers. */
+  readonly slots: number;
+  readonly slow: ReadonlySet<string>;
+}
+
+/** Sorts rows into jobs, in the order in which to send them. Packs no more than leaves a job for every slot. */
+export function pack(rows: readonly Row[], { backlog, slots, slow }: Demand): Row[][] {
+  const size = Math.min(MOST_IN_A_JOB, Math.floor(backlog / Math.max(slots || SLOTS_WITHOUT_WORKERS, LEAST_SLOTS)));
+  const jobs: Row[][] = [];
+  const open = new Map<string, { rows: Row[]; characters: number }>();
+  const countByWaitlist = new Map<string, number>();
+  let policy: Row['policy'] | undefined;
+  let kind = '';
+  for (const row of [...rows].sort((a, b) => b.policy.priority - a.policy.priority)) {
+    if (row.policy !== policy) {
+      policy = row.policy;
+      kind = `${policy.priority}:${policy.queue}:${policy.version}:${policy.name}`;
+    }
+    // An operation that crashed before may have to wait until it can run alone, and must keep no other waiting.
+    if (row.crashes > 0 || slow.has(policy.name)) {
+      jobs.push([row]);
+      continue;
+    }
+    // A job's operations run in turn, so two from one waitlist would leave a permit unused.
+    const waitlist = waitlistOf(row);
+    if (waitlist !== undefined) countByWaitlist.set(waitlist, (countByWaitlist.get(waitlist) ?? 0) + 1);
+    const own = waitlist === undefined ? kind : `${countByWaitlist.get(waitlist)} ${kind}`;
+    let job = open.get(own);
+    if (!job || job.rows.length >= size || job.characters + sizeOf(row) > MOST_CHARACTERS) {
+      job = { rows: [], characters: 0 };
+      open.set(own, job);
+      jobs.push(job.rows);
+    }
+    job.rows.push(row);
+    job.characters += sizeOf(row);
+  }
+  return jobs;
+}

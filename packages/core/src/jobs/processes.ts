@@ -1,0 +1,26 @@
+import type { StoreGateway } from '../commit/gateway.ts';
+
+/** The kind of entry that tells of a live Operator or worker. The entry's time is when the lease lapses. */
+export const LEASE = 'lease';
+
+/** What a process tells the others about itself. */
+export type Presence =
+  | { readonly role: 'operator'; readonly cron: string | null }
+  /** A process that runs operations for `dispatchNow` or `runNow`. */
+  | { readonly role: 'foreground' }
+  | {
+      readonly role: 'worker';
+      readonly queues: readonly string[];
+      readonly concurrency: number;
+      /** Classes whose runs are too long to be worth packing. */
+      readonly slow: readonly string[];
+    };
+
+export type LeaseData = Presence & { readonly host: string; readonly pid: number; readonly startedAt: number };
+
+/** The leases that have not lapsed, by id. */
+export async function liveLeases(store: StoreGateway): Promise<Map<string, LeaseData>> {
+  const leases = await store.all<LeaseData>(LEASE);
+  const now = store.clock.now();
+  return new Map(leases.filter((lease) => lease.at > now).map((lease) => [lease.key, lease.data]));
+}

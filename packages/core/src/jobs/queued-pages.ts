@@ -1,0 +1,104 @@
+/** Queued operations have no index. They are found through the entries of their jobs. */
+
+import { defined } from '../base/errors.ts';
+import type { StoreGateway } from '../commit/gateway.ts';
+import type { Row } from '../model/row.ts';
+import { isQueuedIn } from '../model/transitions.ts';
+import { mapRows, type ReadSome } from '../ports/read-budget.ts';
+import type { Entry, Page, PageQuery, Store } from '../ports/store.ts';
+import { JOB, type JobData, queuedIn } from './job-entries.ts';
+
+/** A page is read from ever more entries, until it has enough. The last size has room for all the pieces of two jobs. */
+const SCAN_SIZES = [8, 64, 512];
+const MOST_IDS_SCANNED = 10_000;
+/** Sorts after the sort key of every row. */
+const END = '~';
+
+/** The operations of one original job, gathered from the entries of the pieces that it was split into. */
+interface OriginalJob {
+  readonly at: number;
+  readonly origin: string;
+  readonly queue: string;
+  readonly ids: string[];
+}
+
+/** By the time of their job, and within that by their own. A mark's key is the job's origin and the row's sort key. */
+export async function queuedPage(store: Store, query: PageQuery): Promise<Page> {
+  const { after, limit } = query;
+  const [resumed, sortKey = ''] = after?.key.split('/') ?? [];
+  const { origins, isLast } = await originsFor(store, query, resumed);
+  const wanted = origins.filter(({ queue }) => queue === (query.queue ?? queue));
+  const members = wanted.flatMap(({ at, origin, ids }) => ids.map((id) => ({ at, origin, id })));
+  const read: ReadSome = (ids) => store.read(ids);
+  // The order comes from the rows, which may be too large to hold together. So those of the page are read again.
+  const placed = await mapRows(
+    read,
+    members.map(({ id }) => id),
+    (row, index) => {
+      const { at, origin, id } = defined(members[index]);
+      const isListed = isQueuedIn(row, origin) && (origin !== resumed || sortKeyOf(row) > sortKey);
+      return isListed ? [{ id, origin, mark: { at, key: `${origin}/${sortKeyOf(row)}` } }] : [];
+    },
+  );
+  const listed = placed.flat().sort((a, b) => a.mark.at - b.mark.at || (a.mark.key < b.mark.key ? -1 : 1));
+  const rows = await read(listed.slice(0, limit).map(({ id }) => id));
+  const items = rows.flatMap((row, index) => {
+    const { origin, mark } = defined(listed[index]);
+    return isQueuedIn(row, origin) ? [{ row, mark }] : [];
+  });
+  if (listed.length > rows.length) return { items, next: listed[rows.length - 1]?.mark };
+  const last = origins.at(-1);
+  return { items, next: last && !isLast ? { at: last.at, key: `${last.origin}/${END}` } : undefined };
+}
+
+/** For each of these queues, the earliest time of its queued operations, or Infinity. */
+export async function earliestQueued(store: StoreGateway, queues: readonly string[]): Promise<Map<string, number>> {
+  const earliest = new Map(queues.map((queue) => [queue, Infinity]));
+  if (queues.length === 0) return earliest;
+  for await (const page of store.scan<JobData>(JOB)) {
+    for (const { at, data } of page) {
+      const known = earliest.get(data.queue) ?? -Infinity;
+      if (at >= known) continue;
+      const rows = await queuedIn(store, data.origin, data.ids);
+      earliest.set(data.queue, Math.min(known, ...rows.map((row) => row.shouldRunAt)));
+    }
+    if (Math.max(...earliest.values()) <= defined(page.at(-1)).at) break;
+  }
+  return earliest;
+}
+
+function sortKeyOf({ shouldRunAt, position }: Row): string {
+  return `${shouldRunAt}`.padStart(15, '0') + position;
+}
+
+/** Whole original jobs, from the resumed one on, and no more than a page needs. */
+async function originsFor(
+  store: Store,
+  { after, limit, queue }: PageQuery,
+  resumed = '',
+): Promise<{ origins: OriginalJob[]; isLast: boolean }> {
+  let origins: OriginalJob[] = [];
+  for (const size of SCAN_SIZES) {
+    const { entries, next } = await store.scan(JOB, {
+      after: after && { at: after.at, key: resumed },
+      limit: size,
+    });
+    origins = [];
+    for (const { at, data } of entries as Entry<JobData>[]) {
+      if (origins.at(-1)?.origin === data.origin) origins.at(-1)?.ids.push(...data.ids);
+      else origins.push({ at, origin: data.origin, queue: data.queue, ids: [...data.ids] });
+    }
+    // The scan may have ended among the pieces of its last job.
+    if (next) origins.pop();
+
+    let [found, scanned] = [0, 0];
+    for (const [index, job] of origins.entries()) {
+      if (job.origin === resumed) continue;
+      scanned += job.ids.length;
+      if (job.queue === (queue ?? job.queue)) found += job.ids.length;
+      if (found >= limit || scanned >= MOST_IDS_SCANNED) return { origins: origins.slice(0, index + 1), isLast: false };
+    }
+    if (!next) return { origins, isLast: true };
+  }
+  return { origins, isLast: false };
+}

@@ -1,0 +1,47 @@
+import { OperantError } from '../base/errors.ts';
+import { formatDuration } from '../base/time/duration.ts';
+import type { Moment } from '../base/time/when.ts';
+import { encodeResult } from '../base/values/result.ts';
+import { describeThrown, type Thrown } from '../base/values/thrown.ts';
+import type { Row } from './row.ts';
+
+/** How an attempt came to an end, or why it was not allowed to start. */
+export type Ending =
+  | { readonly kind: 'finished'; readonly result: string | null; readonly reason: string | null }
+  /** Costs a try. */
+  | { readonly kind: 'threw'; readonly error: Thrown }
+  /** Fails the operation with no retry, as `this.fail()` does. */
+  | { readonly kind: 'failed'; readonly error: Thrown }
+  | { readonly kind: 'canceled'; readonly reason: string | null }
+  /** Costs no try. With `group`, the others on the operation's waitlist wait as long. */
+  | { readonly kind: 'postponed'; readonly until: Moment; readonly reason?: string; readonly group?: boolean }
+  /** Its process shut down in good order. */
+  | { readonly kind: 'interrupted' }
+  /** It was claimed, but its process shut down before `run()` was called. */
+  | { readonly kind: 'unstarted' }
+  /** The lease of its process lapsed. */
+  | { readonly kind: 'crashed' };
+
+export const INTERRUPTED: Ending = { kind: 'interrupted' };
+export const CRASHED: Ending = { kind: 'crashed' };
+const NO_RESULT: Ending = { kind: 'finished', result: null, reason: null };
+
+/** The work is done, so no result, however odd, may fail the operation and have it run again. */
+export function finishedWith(value: unknown): Ending {
+  if (value === undefined) return NO_RESULT;
+  try {
+    return { kind: 'finished', result: encodeResult(value), reason: null };
+  } catch (error) {
+    return { kind: 'finished', result: null, reason: `The result was not stored. ${describeThrown(error).message}` };
+  }
+}
+
+export function timeoutError({ policy }: Row): OperantError {
+  return new OperantError('TIMEOUT', `The attempt timed out: its timeout is ${formatDuration(policy.timeout ?? 0)}.`);
+}
+
+/** Costs a try. The stored error has no stack, which would only show the timer. */
+export function timeoutEnding(row: Row): Ending {
+  const { name, code, message } = timeoutError(row);
+  return { kind: 'threw', error: { name, code, message } };
+}

@@ -1,0 +1,77 @@
+import type { Moment } from '../base/time/when.ts';
+
+/**
+ * A list that only grows. The newest items are in the row, and each full page before them is an entry. So a short list
+ * costs no write of its own, and a long one is never rewritten. `commit/paged-list.ts` reads and writes it.
+ */
+export interface PagedList<Item> {
+  readonly length: number;
+  readonly tail: readonly Item[];
+  /** Set once the list has pages. The key of a page is this name and its number. */
+  readonly pages?: readonly [name: string, size: number];
+}
+
+/**
+ * What features store on an operation: one flat JSON object, whose keys are part of the stored formats. Most operations
+ * have none, and then the features cost them nothing.
+ *
+ * This type has only the keys that the state machine, the indexes or the public record read. A feature declares its
+ * other keys in its own folder, as optional members of an interface that extends this one.
+ */
+export interface FeatureState {
+  /** The latest start. A delay counts from the time for which the operation was scheduled. */
+  readonly expires?: Moment;
+  /** `expires` as a time. The first claim clears both, because only the first attempt has a deadline. */
+  readonly deadline?: number;
+  /** The name of the waitlist on which the operation must get a permit before it starts. */
+  readonly line?: string;
+  /** Set if the operation is on that waitlist so that it does not overlap with others from the same source. */
+  readonly solo?: true;
+  /** The operations that must end before this one may start, as `referenceTo` gives them. */
+  readonly after?: PagedList<string>;
+  /** How many of `after`, from the first, are known to have ended. */
+  readonly met?: number;
+  /** Set while an ended operation must be kept past its time, which takes it out of the lanes that are pruned. */
+  readonly spared?: true;
+
+  // Only the public record reads these.
+  readonly key?: string;
+  readonly group?: string;
+  readonly tick?: number;
+  readonly steps?: PagedList<readonly [name: string, result: string]>;
+}
+
+/** Stands for the feature state of a row that has none. */
+export const NO_FEATURE_STATE: FeatureState = Object.freeze({});
+
+/** The `permit` of an operation that is on its waitlist and has been given none yet. */
+export const WAITLISTED = 'line';
+
+/** Whether an operation must still wait for others to end. */
+export function isBlocked(features: FeatureState | null): boolean {
+  return features?.after !== undefined && (features.met ?? 0) < features.after.length;
+}
+
+const TEXT = Symbol('text');
+
+type WithText = FeatureState & { readonly [TEXT]?: string };
+
+/**
+ * Feature state seldom changes while its row is written many times, so it caches its JSON. The cache is not enumerable,
+ * so a changed copy does not inherit it.
+ */
+function cacheText(features: FeatureState, text: string): string {
+  Object.defineProperty(features, TEXT, { value: text });
+  return text;
+}
+
+export function encodeFeatureState(features: WithText): string {
+  return features[TEXT] ?? cacheText(features, JSON.stringify(features));
+}
+
+export function decodeFeatureState(text: string): FeatureState | null {
+  if (!text) return null;
+  const features: FeatureState = JSON.parse(text);
+  cacheText(features, text);
+  return features;
+}

@@ -1,0 +1,54 @@
+import { randomBytes } from 'node:crypto';
+
+const DIGITS = '0123456789abcdefghjkmnpqrstvwxyz';
+const PAIRS = [...DIGITS].flatMap((first) => [...DIGITS].map((second) => first + second));
+
+export const ID_LENGTH = 22;
+export const TOKEN_LENGTH = 12;
+
+const DIGIT_CODES = Buffer.from(DIGITS);
+const RANDOM_AT_ONCE = 8192;
+let randomText = '';
+let randomAt = 0;
+
+function randomDigits(length: number): string {
+  if (randomAt + length > randomText.length) {
+    const bytes = randomBytes(RANDOM_AT_ONCE);
+    for (let i = 0; i < RANDOM_AT_ONCE; i++) bytes[i] = DIGIT_CODES[(bytes[i] as number) & 31] as number;
+    [randomText, randomAt] = [bytes.toString('latin1'), 0];
+  }
+  randomAt += length;
+  return randomText.slice(randomAt - length, randomAt);
+}
+
+/** Makes unique texts cheaply: a fresh prefix serves for as many as two more digits can count. */
+function series(prefixOf: () => string): (restart: boolean) => string {
+  let prefix = '';
+  let count = PAIRS.length;
+  return (restart) => {
+    if (restart || count === PAIRS.length) {
+      prefix = prefixOf();
+      count = 0;
+    }
+    return prefix + PAIRS[count++];
+  };
+}
+
+const nextToken = series(() => randomDigits(TOKEN_LENGTH - 2));
+
+/** A fresh token for one write. A conditional write names the token that it expects to find. */
+export function newToken(): string {
+  return nextToken(false);
+}
+
+let idTime = 0;
+const nextTimeAndCount = series(() =>
+  [...(idTime++).toString(32).padStart(9, '0')].map((digit) => DIGITS[Number.parseInt(digit, 32)]).join(''),
+);
+
+/** Ids sort by time, and those of one process in the order in which they were made. Each ends in 55 random bits of its own. */
+export function newId(now: number): string {
+  const later = now >= idTime;
+  if (later) idTime = now;
+  return nextTimeAndCount(later) + randomDigits(ID_LENGTH - 11);
+}

@@ -1,0 +1,103 @@
+import { DAY, HOUR, SECOND } from '../base/time/duration.ts';
+
+export interface ExponentialBackoff {
+  readonly initial: number;
+  readonly factor: number;
+  readonly max: number;
+}
+
+/** `from` and `to` are minutes after midnight, and the days count from Sunday as 0. */
+export interface Window {
+  readonly from: number;
+  readonly to: number;
+  readonly days: readonly number[];
+  readonly timezone: string;
+}
+
+export interface Limit {
+  readonly concurrency: number | null;
+  readonly rate: { readonly max: number; readonly per: number } | null;
+}
+
+export const END_STATES = ['finished', 'canceled', 'failed'] as const;
+
+export type EndState = (typeof END_STATES)[number];
+
+/**
+ * The options of a class and a call, settled when the operation is scheduled and stored with it.
+ * Whoever recovers or prunes an operation then needs no knowledge of its class.
+ */
+export interface Policy {
+  readonly name: string;
+  readonly queue: string;
+  readonly priority: number;
+  readonly tries: number;
+  readonly backoff: number | ExponentialBackoff;
+  /** Null for none. */
+  readonly timeout: number | null;
+  readonly onInterrupt: 'retry' | 'fail';
+  /** Holds only what the class sets. Null is for ever. */
+  readonly keep: Readonly<Partial<Record<EndState, number | null>>>;
+  /** The version of the payload. */
+  readonly version: number;
+  readonly window: Window | null;
+  readonly limit: Limit | null;
+}
+
+export const DEFAULT_BACKOFF: ExponentialBackoff = { initial: SECOND, factor: 3, max: HOUR };
+
+/** A stored policy omits what equals these, so they are part of the stored format and never change. */
+const OMITTED: Policy = {
+  name: '',
+  queue: 'default',
+  priority: 0,
+  tries: 3,
+  backoff: DEFAULT_BACKOFF,
+  timeout: HOUR,
+  onInterrupt: 'retry',
+  keep: {},
+  version: 1,
+  window: null,
+  limit: null,
+};
+
+/** With the default backoff, ten tries outlast an outage of about two hours. */
+export const DEFAULT_POLICY: Policy = { ...OMITTED, tries: 10 };
+
+export const DEFAULT_KEEP: Record<EndState, number | null> = { finished: 7 * DAY, canceled: 7 * DAY, failed: null };
+
+const POLICIES_CACHED = 2000;
+const texts = new WeakMap<Policy, string>();
+const policies = new Map<string, Policy>();
+
+export function encodePolicy(policy: Policy): string {
+  let text = texts.get(policy);
+  if (text === undefined) {
+    const own = Object.entries(policy).filter(([key, value]) => value !== OMITTED[key as keyof Policy]);
+    text = JSON.stringify(Object.fromEntries(own));
+    texts.set(policy, text);
+  }
+  return text;
+}
+
+/** Consecutive rows mostly have the same policy, and comparing a text costs less than hashing it. */
+let last: Policy = OMITTED;
+let lastText = '{}';
+
+export function decodePolicy(text: string): Policy {
+  if (text === lastText) return last;
+  let policy = policies.get(text);
+  if (policy === undefined) {
+    if (policies.size === POLICIES_CACHED) policies.clear();
+    policy = { ...OMITTED, ...(JSON.parse(text) as Partial<Policy>) };
+    // The key is a fresh text: `text` may be a slice that would keep a whole reply in memory.
+    policies.set(Buffer.from(text).toString(), policy);
+  }
+  [last, lastText] = [policy, encodePolicy(policy)];
+  return policy;
+}
+
+/** The one object for all policies that are alike. Stores and the packing of jobs compare policies by identity. */
+export function internPolicy(policy: Policy): Policy {
+  return decodePolicy(encodePolicy(policy));
+}

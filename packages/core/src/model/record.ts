@@ -1,0 +1,95 @@
+import { decode } from '../base/values/codec.ts';
+import type { Thrown } from '../base/values/thrown.ts';
+import { isBlocked } from './feature-state.ts';
+import { idIn, type Row, type State, type StoredLog } from './row.ts';
+
+export interface AttemptError extends Thrown {
+  /** The attempt that it ended. An error in `queue()` has the number of the attempt before. */
+  readonly attempt: number;
+  readonly at: Date;
+}
+
+/** An operation as users see it, at one moment. */
+export interface OperationRecord<Payload = unknown, Result = unknown> {
+  readonly id: string;
+  readonly name: string;
+  readonly queue: string;
+  readonly state: State;
+  /** As stored: the schema's input. */
+  readonly payload: Payload;
+  readonly result: Result | undefined;
+  /** Oldest first. */
+  readonly errors: readonly AttemptError[];
+  /** The newest lines that `run()` logged, above debug. Oldest first. */
+  readonly logs: readonly (Omit<StoredLog, 'at'> & { readonly at: Date })[];
+  /** How many times `run()` was started. */
+  readonly attempts: number;
+  readonly priority: number;
+  readonly progress: unknown;
+  readonly tags: readonly string[];
+  /** Why it waits, was canceled or has no result, where that needs saying. */
+  readonly reason: string | null;
+  readonly key: string | null;
+  /** What `by` of its limit gave. */
+  readonly group: string | null;
+  /** If a schedule made it, the time that it stands for. */
+  readonly tick: Date | null;
+  /** When it is canceled, unless it starts by then. */
+  readonly expiresAt: Date | null;
+  /** The version of its payload. */
+  readonly version: number;
+  /** How many dependencies it has. `app.dependencies` gives their records. */
+  readonly dependencies: number;
+  /** How many steps are done. `app.steps` gives their results. */
+  readonly steps: number;
+  readonly createdAt: Date;
+  readonly shouldRunAt: Date;
+  readonly queuedAt: Date | null;
+  readonly startedAt: Date | null;
+  readonly finishedAt: Date | null;
+}
+
+/** A producer passes the payload that it has just encoded, which spares decoding it. */
+export function toRecord(row: Row, payload: unknown = decode(row.payload)): OperationRecord {
+  return {
+    id: row.id,
+    name: row.policy.name,
+    queue: row.policy.queue,
+    state: row.state,
+    payload,
+    result: decode(row.result),
+    errors: row.errors.length === 0 ? [] : row.errors.map((error) => ({ ...error, at: new Date(error.at) })),
+    logs: row.logs.length === 0 ? [] : row.logs.map((line) => ({ ...line, at: new Date(line.at) })),
+    attempts: row.attempts,
+    priority: row.policy.priority,
+    progress: decode(row.progress),
+    tags: row.tags.length === 0 ? [] : [...row.tags],
+    reason: row.reason ?? (row.state === 'waiting' ? whyWaiting(row) : null),
+    key: row.features?.key ?? null,
+    group: row.features?.group ?? null,
+    tick: dateOf(row.features?.tick ?? null),
+    expiresAt: dateOf(row.features?.deadline ?? null),
+    version: row.policy.version,
+    dependencies: row.features?.after?.length ?? 0,
+    steps: row.features?.steps?.length ?? 0,
+    createdAt: new Date(row.createdAt),
+    shouldRunAt: new Date(row.shouldRunAt),
+    queuedAt: dateOf(row.queuedAt),
+    startedAt: dateOf(row.startedAt),
+    finishedAt: dateOf(row.finishedAt),
+  };
+}
+
+function whyWaiting({ features }: Row): string {
+  if (isBlocked(features))
+    return features?.after?.length === 1
+      ? `Waiting for ${idIn(features.after.tail[0] ?? '')} to end.`
+      : 'Waiting for its dependencies to end.';
+  return features?.solo
+    ? 'Waiting for its turn: runs of its schedule do not overlap.'
+    : 'Waiting for a place under its limit.';
+}
+
+function dateOf(time: number | null): Date | null {
+  return time === null ? null : new Date(time);
+}

@@ -1,0 +1,104 @@
+import { LIMITS } from '../base/limits.ts';
+import type { Thrown } from '../base/values/thrown.ts';
+import { type FeatureState, WAITLISTED } from './feature-state.ts';
+import { ID_LENGTH } from './ids.ts';
+import type { EndState, Policy } from './policy.ts';
+
+/** In the order in which `list` gives them. */
+export const STATES = ['running', 'queued', 'scheduled', 'waiting', 'held', 'failed', 'finished', 'canceled'] as const;
+
+export type State = (typeof STATES)[number];
+
+export interface StoredError extends Thrown {
+  readonly attempt: number;
+  readonly at: number;
+}
+
+export interface StoredLog {
+  readonly attempt: number;
+  readonly at: number;
+  readonly level: 'info' | 'warn' | 'error';
+  readonly message: string;
+  /** Plain JSON. */
+  readonly fields?: unknown;
+}
+
+/** An operation as stored. Times are the store's, in milliseconds; values are encoded text. */
+export interface Row {
+  readonly id: string;
+  /** Changes with every write. */
+  readonly token: string;
+  readonly policy: Policy;
+  /** Orders operations that are due in the same millisecond. It is the id, unless the user chose that. */
+  readonly position: string;
+  readonly payload: string;
+  readonly tags: readonly string[];
+  /** The W3C traceparent of the call that scheduled it, if that was traced. */
+  readonly trace: string | null;
+  readonly createdAt: number;
+  readonly state: State;
+  readonly shouldRunAt: number;
+  readonly queuedAt: number | null;
+  readonly startedAt: number | null;
+  readonly finishedAt: number | null;
+  readonly attempts: number;
+  readonly failures: number;
+  readonly crashes: number;
+  /** While queued, the job that the Operator sent it in. */
+  readonly job: string | null;
+  /** While running, the lease of whoever claimed it. */
+  readonly lease: string | null;
+  readonly result: string | null;
+  readonly progress: string | null;
+  readonly errors: readonly StoredError[];
+  readonly logs: readonly StoredLog[];
+  readonly reason: string | null;
+  /** Null for an operation that uses no feature. */
+  readonly features: FeatureState | null;
+  /** Only for an operation with a waitlist: `WAITLISTED` from when it is queued, and then the id of its permit to start. */
+  readonly permit: string | null;
+}
+
+/** Stored, and not started. A queue's length counts these. */
+export const PENDING: readonly State[] = ['scheduled', 'waiting', 'queued', 'held'];
+
+/** The tags, errors or logs of most rows. */
+export const NONE: readonly never[] = Object.freeze([]);
+
+export const UNKNOWN_TO_OPERATOR = 'Waiting for an Operator that knows this class.';
+export const UNKNOWN_TO_WORKER = 'Waiting for a worker that knows this class.';
+
+export function hasEnded(state: State): state is EndState {
+  return state === 'finished' || state === 'failed' || state === 'canceled';
+}
+
+/** Identifies one operation for good. Its id does not, because an id that a user chose can be used again after a deletion. */
+export function referenceTo({ id, position }: Row): string {
+  return position === id ? id : position + id;
+}
+
+export function idIn(reference: string): string {
+  return reference.slice(ID_LENGTH) || reference;
+}
+
+/** For an operation on a waitlist, a text that sorts by waitlist, priority and time. The text ends with its reference. */
+export function waitlistRank(row: Row): string | null {
+  if (row.permit !== WAITLISTED) return null;
+  const priority = `${LIMITS.priority - row.policy.priority}`.padStart(4, '0');
+  return `${row.features?.line}\t${priority}${`${row.shouldRunAt}`.padStart(15, '0')}\t${referenceTo(row)}`;
+}
+
+/** The id of the operation that a text from `waitlistRank` stands for. */
+export function idInRank(rank: string): string {
+  return idIn(rank.slice(rank.lastIndexOf('\t') + 1));
+}
+
+/** The waitlist on which an operation must get a permit before it starts. Most operations have none. */
+export function waitlistOf({ features }: Row): string | undefined {
+  return features?.line;
+}
+
+/** The time by which an operation is listed and filtered: when it ended, or else when it is due. */
+export function listedAt(row: Row): number {
+  return row.finishedAt ?? row.shouldRunAt;
+}

@@ -1,0 +1,106 @@
+/**
+ * The points at which the core calls a feature. Every member is optional, and they are listed in the order in which an
+ * operation meets them. `features/feature.ts` joins the two halves, and says what a feature is given to work with.
+ */
+
+import type { Service } from '../base/async/app-lifetime.ts';
+import type { OperantError } from '../base/errors.ts';
+import type { Ending } from '../model/endings.ts';
+import type { Policy } from '../model/policy.ts';
+import type { Row } from '../model/row.ts';
+import type { Draft } from '../model/transitions.ts';
+import type { Entry, EntryWrite, Finding, RowWrite, Transaction } from './store.ts';
+import type { StoreAccess } from './store-access.ts';
+
+/** What features know of a class. A feature adds its own settings as optional members of an interface that extends this one. */
+export interface ClassSettings {
+  /** How messages name the class. */
+  readonly label: string;
+  /** Its name, and then its former ones. */
+  readonly names: readonly string[];
+  readonly policy: Policy;
+  /** Brings a stored payload up to the version of the class. */
+  readonly upgrade?: (payload: unknown, storedVersion: number) => unknown;
+}
+
+/** The pure half of a feature. These functions do no I/O, and return their argument if they have nothing to change. */
+export interface FeatureRules {
+  /** The options that the feature adds to `@operation`. Any other is refused as misspelt. */
+  readonly classOptions?: readonly string[];
+  /** The options that it adds to a call that schedules. */
+  readonly callOptions?: readonly string[];
+
+  /** Checks the options of a class, when the class is defined. */
+  define?(settings: ClassSettings, options: object): ClassSettings;
+  /** Checks the options of a call, and notes them on the draft. `payload` is what the schema made of it. */
+  prepare?(draft: Draft, options: object, settings: ClassSettings, payload: unknown): Draft;
+  /** Changes a new row before it is stored. */
+  onCreate?(row: Row): Row;
+  /**
+   * Gives an ending to keep an operation from starting now: `canceled`, `failed`, or `postponed` to a later time.
+   * It is asked when the Operator finds the operation due, and again at every claim, so it must be quick.
+   */
+  refuseStart?(row: Row, now: number): Ending | undefined;
+  /**
+   * Gives the entries to write together with a row, whoever writes that row. So no way of ending or deleting an
+   * operation can forget the feature. It is called only if the row has feature state, before the write or after it.
+   */
+  derivedWrites?(write: RowWrite): EntryWrite[];
+}
+
+/** The half of a feature that does I/O. Each app has its own. */
+export interface FeatureService extends Service {
+  /** Surrounds the storing of a call's operations, if any of them has feature state. Resolves to the stored rows. */
+  insert?(insertion: Insertion, next: (insertion: Insertion) => Promise<Row[]>): Promise<Row[]>;
+  /**
+   * Takes over queued operations that have a waitlist, once their hooks have been called, and sends each when it has a
+   * permit. With `runsHere` the caller runs the operation itself, so it stays in its job if it gets a permit at once.
+   */
+  admit?(rows: readonly Row[], runsHere: boolean): Promise<void>;
+  /** Gives a promise if something must be stored before the ending of an attempt or of a hook is. */
+  beforeEnding?(row: Row, ending: Ending): Promise<void> | undefined;
+  /** Hears of each transaction of this process that has applied, if it changed a row with feature state. */
+  afterCommit?(transaction: Transaction): void;
+  /** For an operation that is made pending by a retry or `dispatchNow`: the writes to go with that, or why it must not be. */
+  beforeActivation?(row: Row): Promise<EntryWrite[] | OperantError>;
+  /** Resolves to those of the ended operations that may be deleted. Pruning must not be offered the others again. */
+  beforeDelete?(rows: readonly Row[], by: 'pruning' | 'user'): Promise<readonly Row[]>;
+
+  /** By kind of entry, what an Operator does when entries written by `setTimer` are due. */
+  readonly timers?: Readonly<Record<string, TimerHandler>>;
+  /** By name, what an Operator does with the tasks that `followUp` has stored. Doing a task twice must do no harm. */
+  readonly followUps?: Readonly<Record<string, (tasks: never[]) => Promise<unknown>>>;
+  /** Makes what is stored agree with the classes. If `hasTimers` is false, no feature has a timer in the store. */
+  onOperatorStart?(hasTimers: boolean): Promise<void>;
+  /** Moves timers back to the present, after the store's clock was ahead and has been corrected. */
+  onClockSetBack?(now: number): Promise<void>;
+  /** Resolves once the work that the feature does in the background has ended. */
+  idle?(): Promise<void>;
+  /** Lines for `operant doctor`. */
+  diagnose?(): Promise<Finding[]>;
+}
+
+/** Must delete each of the due entries, or set it to a time after `until`. Resolves to false if it got nowhere. */
+export type TimerHandler = (entries: Entry<never>[], until: number) => Promise<unknown>;
+
+/** The operations of one call, on their way into the store. */
+export interface Insertion {
+  readonly rows: readonly Row[];
+  /** In the order of `rows`. */
+  readonly drafts: readonly Draft[];
+  readonly access: StoreAccess;
+  readonly isInUserTransaction: boolean;
+  /** The id of the operation whose run makes this call through `this.app`, if one does. */
+  readonly callerId: string | undefined;
+  /** The writes that store these rows, with all that must be stored together with them. */
+  writesFor(rows: readonly Row[]): Transaction;
+  /** Gives a function for a row that must be stored by itself, and undefined for one that is stored with the rest. */
+  inserterOf(row: Row): RowInserter | undefined;
+}
+
+/** Resolves to the operation that stands for the row, and to whether this call wrote that. */
+export type RowInserter = (
+  row: Row,
+  writesFor: Insertion['writesFor'],
+  commit: StoreAccess['commit'],
+) => Promise<{ row: Row; written: boolean }>;

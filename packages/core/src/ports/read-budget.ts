@@ -1,0 +1,61 @@
+/**
+ * How reads are bounded in bytes. A store learns how large its records are before it fetches them, and ends every read
+ * where `fitting` says. A caller that needs more goes on from there, and lets go of each part before it takes the next.
+ */
+
+import { allOf, type Eventual } from '../base/async/eventual.ts';
+import type { Row } from '../model/row.ts';
+
+export const READ_BYTES = 8_000_000;
+const IDS_AT_ONCE = 4000;
+
+/** The first items, up to and including the one that fills the budget. */
+export function fitting<T>(items: readonly T[], bytesOf: (item: T, index: number) => number): T[] {
+  let count = 0;
+  for (let bytes = 0; bytes < READ_BYTES && count < items.length; count++) bytes += bytesOf(items[count] as T, count);
+  return count === items.length ? (items as T[]) : items.slice(0, count);
+}
+
+/** `fitting` for several lists, which give an item each in rotation, so that no list's large items crowd out another's. */
+export function fittingRoundRobin<T>(lists: readonly (readonly T[])[], bytesOf: (item: T) => number): T[][] {
+  if (lists.length === 1) return [fitting(lists[0] as readonly T[], bytesOf)];
+  let [bytes, round] = [0, 0];
+  const counts = lists.map(() => 0);
+  for (const longest = Math.max(...lists.map(({ length }) => length)); round < longest; round++) {
+    for (let index = 0; index < lists.length && bytes < READ_BYTES; index++) {
+      const item = lists[index]?.[round];
+      if (item === undefined) continue;
+      bytes += bytesOf(item);
+      counts[index] = round + 1;
+    }
+  }
+  return lists.map((list, index) => list.slice(0, counts[index]));
+}
+
+/** Estimates the bytes in those parts of a row whose size depends on the user's data. */
+export function sizeOf({ payload, result, progress, errors, logs }: Row): number {
+  const values = payload.length + (result?.length ?? 0) + (progress?.length ?? 0);
+  if (errors.length + logs.length === 0) return values;
+  const ofErrors = errors.reduce((sum, { message, stack = '' }) => sum + message.length + stack.length, 0);
+  return logs.reduce((sum, { message, fields }) => sum + message.length + (fields ? 500 : 0), values + ofErrors);
+}
+
+/** A read that may end early, as `Store.read` does. */
+export type ReadSome = (ids: readonly string[]) => Promise<(Row | undefined)[]>;
+
+/** Makes something of one row, which is undefined if it is gone. `index` is that of its id. */
+export type RowMapper<T> = (row: Row | undefined, index: number) => Eventual<T>;
+
+/**
+ * Reads any number of rows, and keeps of each only what `map` makes of it. The promises that `map` gives for one read
+ * are awaited together, and before the next read, so no more than one read's rows are in memory.
+ */
+export async function mapRows<T>(read: ReadSome, ids: readonly string[], map: RowMapper<T>): Promise<T[]> {
+  const results: T[] = [];
+  while (results.length < ids.length) {
+    const offset = results.length;
+    const rows = await read(ids.length <= IDS_AT_ONCE && offset === 0 ? ids : ids.slice(offset, offset + IDS_AT_ONCE));
+    for (const result of await allOf(rows.map((row, index) => map(row, offset + index)))) results.push(result);
+  }
+  return results;
+}

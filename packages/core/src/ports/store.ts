@@ -1,0 +1,193 @@
+import type { Row, State } from '../model/row.ts';
+
+/** A record that is not an operation: a job, a lease, a queue. A store attaches no meaning to its kind. */
+export interface Entry<Data = unknown> {
+  readonly kind: string;
+  readonly key: string;
+  readonly token: string;
+  /** Entries of a kind are ordered by this time, then by key. */
+  readonly at: number;
+  /** Plain JSON. */
+  readonly data: Data;
+}
+
+/** Applies only if the stored row has the token of `before`, or is absent when `before` is. */
+export interface RowWrite {
+  readonly kind?: undefined;
+  readonly key: string;
+  readonly before: Row | undefined;
+  /** Undefined deletes. */
+  readonly after: Row | undefined;
+}
+
+export interface EntryWrite {
+  readonly kind: string;
+  readonly key: string;
+  /** With `'any'` the write has no condition. */
+  readonly before: Entry | undefined | 'any';
+  readonly after: Entry | undefined;
+  /** Whether the entry's time is when an Operator must act on it. The store then hints at it, as it does at due work. */
+  readonly isTimer?: boolean;
+}
+
+export type Write = RowWrite | EntryWrite;
+
+/** Writes that all apply, or none of which does. */
+export type Transaction = readonly Write[];
+
+/** Whether a transaction applied. With 'locked' it did not, because a user's open SQL transaction holds one of its records. */
+export type Outcome = boolean | 'locked';
+
+/** A position in an ordered scan. The next page begins after it. */
+export interface Mark {
+  readonly at: number;
+  readonly key: string;
+}
+
+export interface WaitlistQuery {
+  readonly waitlist: string;
+  readonly limit: number;
+}
+
+export interface DueQuery {
+  /** The store's present time if undefined, and never later than that. */
+  readonly until: number | undefined;
+  /** Shared equally among the lanes with due work. */
+  readonly limit: number;
+  readonly skipLanes: readonly string[];
+  /** The kinds of entry of which `nextTimer` is the earliest. */
+  readonly timerKinds: readonly string[];
+}
+
+export interface DuePage {
+  /** Within a lane, by time and then position. */
+  readonly rows: Row[];
+  readonly now: number;
+  /** No later than the time of the earliest scheduled row that was not returned. Null if there is none. */
+  readonly next: number | null;
+  /** The earliest time of an entry of one of the `timerKinds`. Null if there is none. */
+  readonly nextTimer: number | null;
+}
+
+export interface EntryQuery {
+  readonly until?: number;
+  readonly after?: Mark;
+  readonly limit: number;
+}
+
+export interface EntryPage {
+  readonly entries: Entry[];
+  /** Undefined at the end. */
+  readonly next: Mark | undefined;
+}
+
+/** A call to a server gives up after this long, so that users hear of a fault within 10 s. */
+export const CALL_TIMEOUT_MS = 8000;
+
+/** The Operator asks at least once a second, so it needs no hint of what is due later than this. */
+export const HINTED_WITHIN_MS = 2000;
+
+export interface Replication {
+  readonly replicas: number;
+  readonly timeout: number;
+}
+
+/** A row in whatever form its store read it. */
+export type Packed = string | object;
+
+/** What a producer needs of a store. */
+export interface Writer {
+  /** How many commits are worth having under way at once. Default 2. */
+  readonly commitsAtOnce?: number;
+  /** Set by the test kit's store, which has no round trips to share and must work under fake timers. */
+  readonly isInMemory?: boolean;
+  /** The rows, in the order of their ids. Like every read of many records, it ends early at `READ_BYTES`. */
+  read(ids: readonly string[]): Promise<(Row | undefined)[]>;
+  entries(kind: string, keys: readonly string[]): Promise<(Entry | undefined)[]>;
+  /**
+   * Resolves to whether each transaction applied. No two transactions of a batch write the same record.
+   * A transaction that finds one of its own tokens has applied before, and counts as applied.
+   */
+  commit(transactions: readonly Transaction[]): Promise<Outcome[]>;
+}
+
+/** Where operations live. It reads, commits and keeps indexes, and knows none of the rules. */
+export interface Store extends Writer {
+  readonly reader: Reader;
+  now(): Promise<number>;
+  /** With `unpack`, this is `read` in two steps. It is for rows that wait in memory, where a packed row is several times smaller. */
+  readPacked(ids: readonly string[]): Promise<(Packed | null)[]>;
+  unpack(id: string, packed: Packed): Row;
+  /** Scheduled rows whose time has come. */
+  due(query: DueQuery): Promise<DuePage>;
+  /** Ended rows that are no longer to be kept. */
+  expired(limit: number): Promise<Row[]>;
+  /** The ids of running rows by lease: for one lease, or for all. */
+  claims(lease?: string): Promise<Map<string, string[]>>;
+  /** For each waitlist, the first ranks in it, as `waitlistRank` gives them. */
+  waitlists(queries: readonly WaitlistQuery[]): Promise<string[][]>;
+  scan(kind: string, query: EntryQuery): Promise<EntryPage>;
+  /** Hints that work or a timer due at about that time was committed. Hints may be lost. Returns a way to stop. */
+  onScheduled(listener: (at: number) => void): () => void;
+  /** Where the store can join a user's transaction. The writer takes only transactions of one write. */
+  within?(userTransaction: unknown): Writer;
+  /** Where the store has replicas: resolves to how many of them are known to have these rows. */
+  replicate?(ids: readonly string[], replication: Replication): Promise<number>;
+  close(): Promise<void>;
+}
+
+export interface PageQuery {
+  readonly state: State;
+  readonly after: Mark | undefined;
+  readonly limit: number;
+  /** A store may use these to narrow its scan. The caller checks them again. */
+  readonly queue?: string;
+  readonly from?: number;
+  readonly to?: number;
+}
+
+export interface Page {
+  readonly items: { readonly row: Row; readonly mark: Mark }[];
+  /** Undefined at the end. A page may be short, or empty, and still have more after it. */
+  readonly next: Mark | undefined;
+}
+
+export interface Count {
+  readonly state: State;
+  readonly queue: string;
+  readonly name: string;
+  readonly count: number;
+}
+
+/** Queues' rates are measured over this long. */
+export const FLOW_WINDOW_MS = 60_000;
+
+/** The rates are counted in periods of this length, which is part of the stored formats. */
+export const FLOW_PERIOD_MS = 10_000;
+
+/** How many of a queue's operations were stored in one period, and how many ended. */
+export interface Flow {
+  readonly period: number;
+  readonly queue: string;
+  readonly stored: number;
+  readonly ended: number;
+}
+
+/** One line of `operant doctor`. */
+export interface Finding {
+  readonly check: string;
+  readonly level: 'ok' | 'warning' | 'problem';
+  readonly message: string;
+  readonly fix?: string;
+}
+
+/** Reads for people. Nothing that the nine guarantees rest on uses them. */
+export interface Reader {
+  /** Ended rows come newest first, and others soonest first. Not for queued or running ones. */
+  page(query: PageQuery): Promise<Page>;
+  counts(): Promise<Count[]>;
+  flows(fromPeriod: number, toPeriod: number): Promise<Flow[]>;
+  /** How many are listed from each edge up to the next. Not for queued or running ones. */
+  histogram(state: State, edges: readonly number[]): Promise<number[]>;
+  diagnose(): Promise<Finding[]>;
+}

@@ -1,0 +1,55 @@
+import { LIMITS } from '../base/limits.ts';
+import type { Finding } from './store.ts';
+
+/** Carries the ids of operations of one class, queue and priority. */
+export interface Job {
+  readonly id: string;
+  /** The job that its operations name: itself, or the one that it was split from. */
+  readonly origin: string;
+  readonly name: string;
+  readonly queue: string;
+  readonly priority: number;
+  /** When the earliest operation of its origin fell due. */
+  readonly dueAt: number;
+  /** How many times its operations were given back. */
+  readonly depth: number;
+  readonly ids: readonly string[];
+}
+
+export interface Delivery {
+  readonly job: Job;
+  /** Removes the job. One that is not acknowledged within about a lease is delivered again. */
+  ack(): Promise<void>;
+}
+
+export interface Consumer {
+  /** Up to `max` jobs, by rank and then in the order sent. Does not wait for any. */
+  take(max: number): Promise<Delivery[]>;
+  /** Resolves when there may be a job to take, and after about a second in any case. */
+  wait(): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** Carries jobs from the Operator to workers. It may lose, repeat or reorder them. */
+export interface Transport {
+  /** Sending a job that is still held does nothing. */
+  send(jobs: readonly Job[], delay?: number): Promise<void>;
+  /** Whether each job is waiting, or taken and not yet acknowledged. */
+  holds(queue: string, ids: readonly string[]): Promise<boolean[]>;
+  consume(queue: string): Consumer;
+  diagnose(): Promise<Finding[]>;
+  close(): Promise<void>;
+}
+
+const DEPTHS = 1000;
+/** The depth that goes before all others of its priority. */
+export const FRONT = DEPTHS - 1;
+
+/**
+ * From 1 upward; the lowest goes first. Within a priority, what was given back most often leads.
+ * That puts the rest of a job before everything sent after it, so order holds. The highest rank is
+ * within BullMQ's limit on priorities, 2^21 - 1.
+ */
+export function rankOf({ priority, depth }: Job): number {
+  return (LIMITS.priority - priority + 1) * DEPTHS - Math.min(depth, FRONT);
+}

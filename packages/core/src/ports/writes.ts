@@ -1,0 +1,54 @@
+import { createHash } from 'node:crypto';
+import { newToken } from '../model/ids.ts';
+import type { Row } from '../model/row.ts';
+import type { Entry, EntryWrite, RowWrite } from './store.ts';
+
+/** A class and not a literal, for the reason that `model/next-row.ts` gives. */
+class Change implements RowWrite {
+  readonly kind: undefined;
+
+  constructor(
+    readonly key: string,
+    readonly before: Row | undefined,
+    readonly after: Row | undefined,
+  ) {}
+}
+
+export function insertRow(after: Row): RowWrite {
+  return new Change(after.id, undefined, after);
+}
+
+export function updateRow(before: Row, after: Row): RowWrite {
+  return new Change(after.id, before, after);
+}
+
+export function deleteRow(before: Row): RowWrite {
+  return new Change(before.id, before, undefined);
+}
+
+export function putEntry({ kind, key, at, data }: Omit<Entry, 'token'>, before: EntryWrite['before']): EntryWrite {
+  return { kind, key, before, after: { kind, key, token: newToken(), at, data } };
+}
+
+/** Writes an entry whose time is when an Operator must act on it. */
+export function setTimer(entry: Omit<Entry, 'token'>, before: EntryWrite['before']): EntryWrite {
+  return { ...putEntry(entry, before), isTimer: true };
+}
+
+export function deleteEntry({ kind, key }: Pick<Entry, 'kind' | 'key'>, before: Entry | 'any'): EntryWrite {
+  return { kind, key, before, after: undefined };
+}
+
+/** Whether a write changes what a row was created with, which a store may keep apart from its state. */
+export function changesBody(before: Row | undefined, after: Row): boolean {
+  return before?.payload !== after.payload || before.policy !== after.policy || before.tags !== after.tags;
+}
+
+/** Keys up to this length are stored as they are, for people who look into the store. */
+const READABLE = 160;
+
+/** An entry's key for texts of any length and with any characters. */
+export function keyFor(...texts: readonly (string | null)[]): string {
+  const key = JSON.stringify(texts);
+  return key.length <= READABLE ? key : createHash('sha256').update(key).digest('base64url');
+}

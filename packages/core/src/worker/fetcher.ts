@@ -1,0 +1,75 @@
+import { Loop } from '../base/async/loop.ts';
+import type { Logger } from '../base/logger.ts';
+import type { Consumer, Delivery } from '../ports/transport.ts';
+import type { FreeSlots } from './free-slots.ts';
+
+const MOST_AT_ONCE = 64;
+
+/** What a fetcher needs of its worker. */
+export interface JobReceiver {
+  readonly freeSlots: FreeSlots;
+  mayTake(): boolean;
+  /** Takes over one reserved slot. */
+  fill(delivery: Delivery): void;
+}
+
+/** Takes jobs from one queue, and only for slots that are free. It holds no slot while it waits. */
+export class JobFetcher {
+  /** Whether the queue had no more jobs when last asked. */
+  isDrained = false;
+  /** How many jobs this worker has given back and not taken again. Without this count, every busy slot would split its job for the same idle slots. */
+  expected = 0;
+  readonly #loop: Loop;
+  #batchSize = 1;
+  #taking: Promise<void> = Promise.resolve();
+
+  constructor(
+    queue: string,
+    logger: Logger,
+    private readonly consumer: Consumer,
+    private readonly receiver: JobReceiver,
+  ) {
+    this.#loop = new Loop(`take jobs from queue ${queue}`, logger, (signal) => this.#pass(signal));
+  }
+
+  /** Resolves once no further job can arrive. */
+  stop(): Promise<void> {
+    void this.#loop.stop();
+    return this.#taking;
+  }
+
+  close(): Promise<void> {
+    return this.consumer.close();
+  }
+
+  async #pass(signal: AbortSignal): Promise<number> {
+    const { freeSlots } = this.receiver;
+    const reserved = await freeSlots.reserve(this.#batchSize);
+    if (signal.aborted || !this.receiver.mayTake()) {
+      freeSlots.release(reserved);
+      return 50;
+    }
+    const wasDrained = this.isDrained;
+    const taking = this.#take(reserved, wasDrained);
+    this.#taking = taking.catch(() => {});
+    await taking;
+    if (this.isDrained && !signal.aborted) await this.consumer.wait();
+    // The first job after an idle time is most often alone. Asking for another at once would only delay its start.
+    return wasDrained && !this.isDrained ? 1 : 0;
+  }
+
+  async #take(reserved: number, wasDrained: boolean): Promise<void> {
+    let deliveries: Delivery[] = [];
+    try {
+      deliveries = await this.consumer.take(reserved);
+    } finally {
+      this.receiver.freeSlots.release(reserved - deliveries.length);
+    }
+    this.isDrained = deliveries.length < reserved;
+    // If the queue is empty, another worker has taken the jobs that were given back.
+    this.expected = deliveries.length === 0 ? 0 : Math.max(0, this.expected - deliveries.length);
+    // Each job asked for costs a call, so it asks for more only while it gets all that it asks for.
+    this.#batchSize = this.isDrained || wasDrained ? 1 : Math.min(this.#batchSize * 4, MOST_AT_ONCE);
+    for (const delivery of deliveries) this.receiver.fill(delivery);
+  }
+}

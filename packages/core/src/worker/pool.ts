@@ -1,0 +1,204 @@
+import { Loop } from '../base/async/loop.ts';
+import { sharedAbortController, sleep, within } from '../base/async/waiting.ts';
+import { defined, OperantError } from '../base/errors.ts';
+import type { ExecutionContext, ServiceDependencies } from '../execution/context.ts';
+import { Runner } from '../execution/runner.ts';
+import { HeldJob, type HeldJobContext } from '../jobs/held-job.ts';
+import type { Presence } from '../jobs/processes.ts';
+import { pausedAmong, QUEUES_READ_MS, readQueues } from '../jobs/queue-entries.ts';
+import type { Delivery, Transport } from '../ports/transport.ts';
+import { BusySlots } from './busy-slots.ts';
+import type { WorkerContext } from './context.ts';
+import type { CrashIsolation } from './crash-isolation.ts';
+import { JobFetcher } from './fetcher.ts';
+import { FreeSlots } from './free-slots.ts';
+import { OperatorWatch } from './operator-watch.ts';
+import type { WorkerSettings } from './options.ts';
+import { RunTimes } from './run-times.ts';
+import { Slot } from './slot.ts';
+import { isStopRequested } from './stop-request.ts';
+import { UnknownClassBackoff } from './unknown-classes.ts';
+
+/** How long an aborted run keeps its slot before it is abandoned. */
+const OVERRUN_GRACE_MS = 5000;
+/** The same at shutdown, when the process is about to exit. */
+const LAST_OVERRUN_MS = 300;
+const LEAST_ABANDONED_LIMIT = 10;
+const CLOSE_MS = 300;
+
+export interface WorkerDependencies extends ServiceDependencies {
+  /** Shared by an app's workers, because a crash takes them all. */
+  readonly isolation: CrashIsolation;
+}
+
+/** What `start` has made by the time that the pool itself is. */
+interface PoolParts {
+  readonly runner: Runner;
+  readonly slots: BusySlots;
+  readonly isolation: CrashIsolation;
+  readonly runTimes: RunTimes;
+  /** By queue. The lease lists these, so the map is made before the runner. */
+  readonly fetchers: Map<string, JobFetcher>;
+  readonly transport: Transport;
+  readonly paused: ReadonlySet<string>;
+}
+
+/** A started worker: its slots, and for each queue a fetcher that fills them. */
+export class WorkerPool implements WorkerContext {
+  readonly runner: Runner;
+  readonly slots: BusySlots;
+  readonly isolation: CrashIsolation;
+  readonly runTimes: RunTimes;
+  readonly unknownClasses: UnknownClassBackoff;
+  readonly #fetchers: Map<string, JobFetcher>;
+  readonly #jobContext: HeldJobContext;
+  readonly #stopper = sharedAbortController();
+  readonly #freeSlots: FreeSlots;
+  readonly #operatorWatch: OperatorWatch;
+  readonly #poller: Loop;
+  #paused: ReadonlySet<string>;
+  /** How many more operations the worker may start. At 0 it stops, once those that it has started are done. */
+  #startsLeft: number;
+  #isStopping = false;
+  #abandoned = 0;
+
+  private constructor(
+    { runner, slots, isolation, runTimes, fetchers, transport, paused }: PoolParts,
+    private readonly settings: WorkerSettings,
+    private readonly quit: (error?: OperantError) => void,
+  ) {
+    const { store, registry, logger, leaseMs } = runner.context;
+    this.runner = runner;
+    this.slots = slots;
+    this.isolation = isolation;
+    this.runTimes = runTimes;
+    this.unknownClasses = new UnknownClassBackoff(logger);
+    this.#fetchers = fetchers;
+    this.#jobContext = { store, transport, logger, leaseMs, retries: runner.retries };
+    this.#paused = paused;
+    this.#startsLeft = settings.maxOperations;
+    this.#freeSlots = new FreeSlots(settings.concurrency);
+    this.#operatorWatch = new OperatorWatch(store, logger);
+    this.#serve(settings.queues ?? registry.all.map(({ policy }) => policy.queue));
+    this.#poller = new Loop('look for queues', logger, () => this.#poll());
+  }
+
+  /** The pool calls `quit` when the worker should stop by itself. */
+  static async start(
+    { openContext, openTransport, isolation }: WorkerDependencies,
+    settings: WorkerSettings,
+    quit: (error?: OperantError) => void,
+  ): Promise<WorkerPool> {
+    const context = await openContext(() => true);
+    const queues = await readQueues(context.store);
+    warnOfUnusedQueues(context, settings.queues ?? [], queues);
+    const transport = await openTransport();
+    const { concurrency } = settings;
+    const [slots, runTimes, fetchers] = [new BusySlots(concurrency), new RunTimes(), new Map<string, JobFetcher>()];
+    const presence = (): Presence => ({
+      role: 'worker',
+      queues: [...fetchers.keys()],
+      concurrency,
+      slow: runTimes.slow,
+    });
+    const runner = await Runner.start(context, presence, (now) => slots.onTick(now));
+    const parts = { runner, slots, isolation, runTimes, fetchers, transport, paused: pausedAmong(queues) };
+    return new WorkerPool(parts, settings, quit);
+  }
+
+  get signal(): AbortSignal {
+    return this.#stopper.signal;
+  }
+
+  /** Stops claiming, gives back what has not started, keeps the lease alive, and aborts the runs that outlast the grace. */
+  async stop(grace: number): Promise<void> {
+    this.#isStopping = true;
+    this.#stopper.abort();
+    void this.#poller.stop();
+    const fetchers = [...this.#fetchers.values()];
+    for (const fetcher of fetchers) void this.runner.work.add(fetcher.stop());
+    await this.runner.stop(grace);
+    await within(CLOSE_MS, Promise.allSettled(fetchers.map((fetcher) => fetcher.close())));
+  }
+
+  idleSlots(): number {
+    let { free } = this.#freeSlots;
+    if (free > 0) for (const { isDrained, expected } of this.#fetchers.values()) free = isDrained ? free - expected : 0;
+    return Math.max(free, 0);
+  }
+
+  gaveBack(queue: string, jobs: number): void {
+    defined(this.#fetchers.get(queue)).expected += jobs;
+  }
+
+  mayStart(queue: string): boolean {
+    return !this.#isStopping && this.#startsLeft > 0 && !this.#paused.has(queue);
+  }
+
+  countStarts(operations: number): void {
+    this.#startsLeft -= operations;
+  }
+
+  async waitForAborted(overrun: Promise<unknown>): Promise<void> {
+    await Promise.race([overrun, sleep(OVERRUN_GRACE_MS, this.signal)]);
+    if (await within(this.#isStopping ? LAST_OVERRUN_MS : 0, overrun)) return;
+    void overrun.then(() => this.#abandoned--);
+    if (++this.#abandoned <= Math.max(this.settings.concurrency, LEAST_ABANDONED_LIMIT) || this.#isStopping) return;
+    const message = `${this.#abandoned} runs are still going after they were aborted, so this worker is stopping. Restart its process, and pass this.signal to what run() awaits.`;
+    this.quit(new OperantError('TOO_MANY_ABANDONED', message));
+  }
+
+  /** Learns of new and paused queues, and of a request to stop. */
+  async #poll(): Promise<number> {
+    const { store, logger } = this.runner.context;
+    const [queues, mustStop] = await Promise.all([readQueues(store), isStopRequested(store, this.runner.leaseId)]);
+    this.#paused = pausedAmong(queues);
+    if (!this.settings.queues) this.#serve([...queues.keys()]);
+    if (mustStop && this.#startsLeft > -Infinity) {
+      logger.info({}, 'This worker was asked to stop, and will once its running operations have ended.');
+      this.#startsLeft = -Infinity;
+      this.#quitIfDone();
+    }
+    await this.#operatorWatch.check();
+    return QUEUES_READ_MS;
+  }
+
+  #quitIfDone(): void {
+    if (this.#startsLeft <= 0 && this.slots.size === 0) this.quit();
+  }
+
+  #serve(queues: readonly string[]): void {
+    const { logger, transport } = this.#jobContext;
+    for (const queue of queues) {
+      if (this.#fetchers.has(queue) || this.#isStopping) continue;
+      const fetcher = new JobFetcher(queue, logger, transport.consume(queue), {
+        freeSlots: this.#freeSlots,
+        mayTake: (): boolean => !this.isolation.isExclusive && this.mayStart(queue),
+        fill: (delivery): void => void this.runner.work.add(this.#fillSlot(delivery)),
+      });
+      this.#fetchers.set(queue, fetcher);
+      this.runner.lease.refresh();
+    }
+  }
+
+  async #fillSlot(delivery: Delivery): Promise<void> {
+    try {
+      await new Slot(this, new HeldJob(this.#jobContext, delivery)).work();
+    } catch {
+      this.#jobContext.logger.debug({ job: delivery.job.id }, 'The worker stopped before the store answered.');
+    }
+    this.#freeSlots.release(1);
+    this.#quitIfDone();
+  }
+}
+
+function warnOfUnusedQueues(
+  { registry, logger }: ExecutionContext,
+  wanted: readonly string[],
+  stored: ReadonlyMap<string, unknown>,
+): void {
+  for (const queue of wanted) {
+    if (stored.has(queue) || registry.all.some(({ policy }) => policy.queue === queue)) continue;
+    logger.warn({ queue }, `No class uses the queue ${queue}, and nothing has been sent to it yet. Is it spelt right?`);
+  }
+}
