@@ -1,8 +1,10 @@
 /**
- * One attempt at one operation: claim it, perform it, record how it ended. A worker, `dispatchNow` and `runNow` all call
- * `runOperation`. `app.claim` hands the middle step to its caller, and so calls `claimOperation` and `recordEnding` itself.
+ * Every attempt goes through three steps: claim, perform, record. A worker's slot, `dispatchNow` and `runNow` all call
+ * `runOperations`. `app.claim` leaves the middle step to its caller, and so calls the other two itself.
  */
 
+import type { Eventual } from '../base/async/eventual.ts';
+import { isLocked } from '../commit/locks.ts';
 import type { Definition } from '../definition/definition.ts';
 import type { Ending } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
@@ -12,58 +14,65 @@ import { recordEnding } from './record.ts';
 import type { Run } from './run.ts';
 import type { Runner } from './runner.ts';
 
-/** Whoever has an operation run can act between the steps. */
-export interface PipelineCaller {
+/** Gives the pipeline its operations, and hears what becomes of them. */
+export interface OperationSource {
+  /** The next queued row to run, or undefined if there are no more. */
+  next(): Eventual<Row | undefined>;
   /** Called once the claim is stored. `run()` waits for a promise that this returns. */
-  beforeRun(run: Run, queued: Row): Promise<unknown> | undefined;
-  /** Called when the attempt is over, whether it was claimed or not. */
-  afterAttempt?(run: Run): void;
-}
-
-export interface Performed {
-  readonly run: Run;
-  /** Resolves to the row that the ending made, or to undefined if the claim had been lost. */
-  readonly recorded: Promise<Row | undefined>;
-}
-
-/**
- * Resolves once `run()` has ended, while its ending is still on its way to the store, so that the caller's next claim can
- * share that round trip. Resolves to undefined if the operation was not claimed. Rejects if its row is locked.
- */
-export async function runOperation(
-  runner: Runner,
-  definition: Definition,
-  queued: Row,
-  caller: PipelineCaller,
-): Promise<Performed | undefined> {
-  const run = runner.open(definition, queued);
-
-  // 1. Claim.
-  let claimed: Row | undefined;
-  try {
-    claimed = await claimOperation(runner.context, run);
-  } finally {
-    if (!claimed) closeAttempt(runner, run, caller);
-  }
-  if (!claimed) return undefined;
-  run.row = claimed;
-  const ready = caller.beforeRun(run, queued);
-  if (ready) await ready;
-
-  // 2. Perform. A claim that was answered only after a shutdown's grace is given back unstarted.
-  const performing = runner.isPastGrace ? UNSTARTED : perform(run);
-  const ending = performing instanceof Promise ? await performing : performing;
-
-  // 3. Record.
-  const recorded = run.afterOwnWrites(() => recordEnding(runner.context, run, ending));
-  const close = (): void => closeAttempt(runner, run, caller);
-  recorded.then(close, close);
-  return { run, recorded };
+  onClaimed(run: Run, queued: Row): Promise<unknown> | undefined;
+  /** Called if the operation has left its job or a feature refused its start, or with the error if its row is locked. */
+  onNotClaimed(queued: Row, lockError: unknown): void;
+  /** Called once `run()` has ended. `recorded` resolves to the row that its ending made, or to undefined if the claim was lost. */
+  onPerformed(run: Run, recorded: Promise<Row | undefined>): void;
+  /** Called last for each operation, claimed or not, when its attempt has nothing more to write. */
+  onClosed?(run: Run): void;
 }
 
 const UNSTARTED: Ending = { kind: 'unstarted' };
 
-function closeAttempt(runner: Runner, run: Run, caller: PipelineCaller): void {
-  runner.runs.delete(run);
-  caller.afterAttempt?.(run);
+/** Runs the source's operations, all of one class, one after another. The last ending may still be under way when it resolves. */
+export async function runOperations(runner: Runner, definition: Definition, source: OperationSource): Promise<void> {
+  const { context } = runner;
+  for (;;) {
+    // Only real promises are awaited, here and below. So an ending and the next claim are submitted together, and share a round trip.
+    const next = source.next();
+    const queued = next instanceof Promise ? await next : next;
+    if (!queued) return;
+    const run = runner.open(definition, queued);
+    const close = (): void => {
+      runner.runs.delete(run);
+      source.onClosed?.(run);
+    };
+
+    // 1. Claim.
+    let claimed: Row | undefined;
+    let lockError: unknown;
+    try {
+      claimed = await claimOperation(context, run);
+    } catch (error) {
+      if (!isLocked(error)) throw error;
+      lockError = error;
+    } finally {
+      if (!claimed) close();
+    }
+    if (!claimed) {
+      source.onNotClaimed(queued, lockError);
+      continue;
+    }
+    run.row = claimed;
+    const ready = source.onClaimed(run, queued);
+    if (ready) await ready;
+
+    // 2. Perform. A claim that was answered only after a shutdown's grace is given back unstarted.
+    const performing = runner.isPastGrace ? UNSTARTED : perform(run);
+    const ending = performing instanceof Promise ? await performing : performing;
+
+    // 3. Record.
+    const recorded = run.afterOwnWrites(() => recordEnding(context, run, ending));
+    recorded.then(close, () => {
+      run.logger.warn('Its ending could not be recorded before the worker stopped, so it will be recovered.');
+      close();
+    });
+    source.onPerformed(run, recorded);
+  }
 }

@@ -1,7 +1,6 @@
+import type { Eventual } from '../base/async/eventual.ts';
 import { performance } from '../base/async/node-timers.ts';
-import { isLocked } from '../commit/locks.ts';
-import type { Definition } from '../definition/definition.ts';
-import { type Performed, type PipelineCaller, runOperation } from '../execution/pipeline.ts';
+import { type OperationSource, runOperations } from '../execution/pipeline.ts';
 import type { Run } from '../execution/run.ts';
 import { TICK_MS } from '../execution/runner.ts';
 import type { HeldJob } from '../jobs/held-job.ts';
@@ -12,13 +11,17 @@ import type { WorkerContext } from './context.ts';
 import { LONG_RUN_MS, pieceSize, shouldGiveBack } from './give-back.ts';
 
 /** Runs the operations of one job, one after another, and gives back the rest of the job when holding it would delay them. */
-export class Slot implements PipelineCaller {
+export class Slot implements OperationSource {
   readonly #takenAt = performance.now();
   /** The latest run that was claimed. */
   #run: Run | undefined;
-  /** Resolves when the ending of that run is stored. */
-  #recording: Promise<unknown> | undefined;
-  /** How many ticks have found that run still going. */
+  /** Resolves when the latest ending is stored. */
+  #recorded: Promise<unknown> | undefined;
+  /** Set if the latest run was aborted. It resolves when that run really ends. */
+  #overrun: Promise<unknown> | undefined;
+  /** When the latest run ended, or else when the job was taken. */
+  #idleSince = this.#takenAt;
+  /** How many ticks have found the latest run still going. */
   #ticks = 0;
   #givingBack: Promise<void> | undefined;
 
@@ -36,10 +39,10 @@ export class Slot implements PipelineCaller {
     worker.slots.add(this, held.job);
     try {
       const definition = worker.runner.context.registry.find(held.job.name);
-      await (definition ? this.#runAll(definition) : this.#leaveToOtherWorker());
+      await (definition ? runOperations(worker.runner, definition, this) : this.#leaveToOtherWorker());
       this.#giveBack(0);
       // Taking the next job before the rest of this one is at the front of the queue would break the order.
-      await Promise.all([this.#recording, this.#givingBack]);
+      await Promise.all([this.#lastRecorded(), this.#givingBack]);
     } finally {
       worker.slots.delete(this);
     }
@@ -53,7 +56,20 @@ export class Slot implements PipelineCaller {
     if (this.#mustGiveBack(now, runningFor)) this.#giveBack(runningFor);
   }
 
-  beforeRun(run: Run, queued: Row): Promise<unknown> | undefined {
+  next(): Eventual<Row | undefined> {
+    const { held, worker } = this;
+    const overrun = this.#overrun;
+    this.#overrun = undefined;
+    if (overrun) return worker.waitForAborted(overrun).then(() => this.next());
+    if (held.left === 0 || this.#mustGiveBack(this.#idleSince, 0)) return undefined;
+    const row = held.next();
+    if (!row) return held.left === 0 ? undefined : held.readAhead().then(() => this.next());
+    if (!worker.runner.context.registry.classFor(row.policy)) return this.#leaveToOtherWorker().then(() => undefined);
+    worker.countStarts(1);
+    return worker.isolation.tryEnter(row.crashes) ? row : this.#waitForIsolation(row);
+  }
+
+  onClaimed(run: Run, queued: Row): Promise<unknown> | undefined {
     this.held.advance();
     // Something changed the row's feature state after it was read. That has most likely happened to the rows behind it
     // too, and each of their claims would lose once.
@@ -61,57 +77,41 @@ export class Slot implements PipelineCaller {
     const previous = this.#run;
     this.#run = run;
     this.#ticks = 0;
-    // If this run crashes the process, the previous one must not be repeated for it.
-    return previous && this.worker.runner.runs.has(previous) ? this.#recording : undefined;
+    // The previous ending must be stored first, so that this run cannot have it repeated by crashing the process.
+    return previous && this.worker.runner.runs.has(previous) ? this.#lastRecorded() : undefined;
   }
 
-  afterAttempt(run: Run): void {
+  onNotClaimed(queued: Row, lockError: unknown): void {
+    if (lockError) this.held.retryLater(queued.id);
+    this.held.advance();
+    this.worker.countStarts(-1);
+  }
+
+  onPerformed(run: Run, recorded: Promise<unknown>): void {
+    this.#recorded = recorded;
+    this.#idleSince = performance.now();
+    this.worker.runTimes.note(run.row.policy.name, this.#idleSince - run.beganAt);
+    this.#overrun = run.overrun;
+    if (run.overrun) this.#giveBack(this.#idleSince - run.beganAt);
+  }
+
+  onClosed(run: Run): void {
     this.worker.isolation.leave(run.row.crashes);
   }
 
-  async #runAll(definition: Definition): Promise<void> {
+  /** The pipeline reports an ending that could not be stored. */
+  #lastRecorded(): Promise<unknown> | undefined {
+    return this.#recorded?.catch(() => {});
+  }
+
+  /** Resolves to the row once it may run, or to undefined if the job was given back to be tried later. */
+  async #waitForIsolation(row: Row): Promise<Row | undefined> {
     const { held, worker } = this;
-    const { runner, isolation } = worker;
-    for (let now = this.#takenAt; held.left > 0 && !this.#mustGiveBack(now, 0); ) {
-      const row = held.next();
-      if (!row) {
-        if (held.left > 0) await held.readAhead();
-        continue;
-      }
-      if (!runner.context.registry.classFor(row.policy)) return this.#leaveToOtherWorker();
-
-      worker.countStarts(1);
-      const delay = isolation.tryEnter(row.crashes) ? undefined : await isolation.enter(row.crashes, worker.signal);
-      if (delay !== undefined) {
-        worker.countStarts(-1);
-        this.#givingBack = held.release(held.left, delay);
-        return;
-      }
-
-      let performed: Performed | undefined;
-      try {
-        performed = await runOperation(runner, definition, row, this);
-      } catch (error) {
-        if (!isLocked(error)) throw error;
-        held.retryLater(row.id);
-      }
-      if (!performed) {
-        held.advance();
-        worker.countStarts(-1);
-        continue;
-      }
-
-      const { run, recorded } = performed;
-      this.#recording = recorded.catch(() =>
-        run.logger.warn('Its ending could not be recorded before the worker stopped, so it will be recovered.'),
-      );
-      now = performance.now();
-      worker.runTimes.note(row.policy.name, now - run.beganAt);
-      if (run.overrun) {
-        this.#giveBack(now - run.beganAt);
-        await worker.waitForAborted(run.overrun);
-      }
-    }
+    const delay = await worker.isolation.enter(row.crashes, worker.signal);
+    if (delay === undefined) return row;
+    worker.countStarts(-1);
+    this.#givingBack = held.release(held.left, delay);
+    return undefined;
   }
 
   #mustGiveBack(now: number, runningFor: number): boolean {

@@ -8,8 +8,9 @@ import type { Definition } from '../../definition/definition.ts';
 import type { Registry } from '../../definition/registry.ts';
 import type { ExecutionContext, ServiceDependencies } from '../../execution/context.ts';
 import { callHook, hasHook } from '../../execution/hook.ts';
-import { runOperation } from '../../execution/pipeline.ts';
+import { runOperations } from '../../execution/pipeline.ts';
 import { recordHookRefusal } from '../../execution/record.ts';
+import type { Run } from '../../execution/run.ts';
 import { DEFAULT_GRACE, Runner } from '../../execution/runner.ts';
 import { forgetJob, newJob, type QueuedJob, recordJob } from '../../jobs/job-entries.ts';
 import { isBlocked } from '../../model/feature-state.ts';
@@ -127,9 +128,21 @@ async function runQueued(runner: Runner, definition: Definition, { job, members 
   events.emit('queued', queued);
 
   if (waitlistOf(queued) !== undefined) await features.admit([queued], true);
-  const performed = await runOperation(runner, definition, queued, { beforeRun: dropJob });
-  if (!performed) dropJob();
-  return conclude(await performed?.recorded, performed?.run.cause);
+  const toRun = [queued];
+  let attempt: { run: Run; recorded: Promise<Row | undefined> } | undefined;
+  await runOperations(runner, definition, {
+    next: () => toRun.pop(),
+    onClaimed: dropJob,
+    onNotClaimed: (_, lockError) => {
+      // The job's entry then stays, by which recovery finds the operation.
+      if (lockError) throw lockError;
+      dropJob();
+    },
+    onPerformed: (run, recorded) => {
+      attempt = { run, recorded };
+    },
+  });
+  return conclude(await attempt?.recorded, attempt?.run.cause);
 }
 
 function wrongState({ id, state, features }: Row): OperantError {
