@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { Command } from 'ioredis';
 import { expect, it } from 'vitest';
-import { Arguments } from './arguments.ts';
+import { Arguments, CommandHead } from './arguments.ts';
 
 it('writes the same bytes as ioredis does', () => {
   const long = fc
@@ -16,9 +16,23 @@ it('writes the same bytes as ioredis does', () => {
     long,
   );
   const property = fc.property(fc.array(value), (values) => {
-    const written = Arguments.of(values).seal()('hmget', ['kéy']).toWritable();
+    const written = Arguments.of(values)
+      .seal()(new CommandHead('hmget', ['kéy']))
+      .toWritable();
     const expected = new Command('hmget', ['kéy', ...values]).toWritable();
     expect(written.equals(Buffer.from(expected))).toBe(true);
+  });
+  fc.assert(property);
+});
+
+it('writes a repeated field as it writes any other', () => {
+  const property = fc.property(fc.array(fc.constantFrom('', 'a', 'é€', 'b'.repeat(100))), (texts) => {
+    const [out, previous] = [new Arguments(), { text: '', bytes: undefined }];
+    out.open();
+    for (const text of texts) out.repeatedField(text, previous);
+    out.close();
+    const expected = new Command('echo', [texts.map((text) => `${text}\t`).join('')]).toWritable();
+    expect(`${out.seal()(new CommandHead('echo', [])).toWritable()}`).toBe(expected);
   });
   fc.assert(property);
 });

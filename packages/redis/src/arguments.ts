@@ -17,6 +17,12 @@ const BILLION = 1_000_000_000;
 const HEAD_ROOM = 360;
 const SCRATCH_BYTES = 256 * 1024;
 
+/** The text that `repeatedField` last wrote in one field, and its bytes once it has been repeated. */
+export interface PreviousText {
+  text: string;
+  bytes: Buffer | undefined;
+}
+
 /** Commands are written in one synchronous go, so one buffer serves them all. */
 let spare: Buffer | undefined;
 
@@ -86,6 +92,20 @@ export class Arguments {
     return this;
   }
 
+  /** `field` for a text that most often is the same as in the row before. Copying its bytes is quicker than encoding it. */
+  repeatedField(text: string, previous: PreviousText): this {
+    if (text !== previous.text) {
+      previous.text = text;
+      previous.bytes = undefined;
+      return this.field(text);
+    }
+    previous.bytes ??= Buffer.from(`${text}\t`);
+    this.#reserve(previous.bytes.length);
+    this.#bytes.set(previous.bytes, this.#length);
+    this.#length += previous.bytes.length;
+    return this;
+  }
+
   /** A number or nothing, and the tab. */
   whole(value: number | null): this {
     return (value === null ? this : this.number(value)).field('');
@@ -118,28 +138,25 @@ export class Arguments {
     this.count++;
   }
 
-  /** Ends the writing. The result makes commands that have these arguments after a head, which holds their key. */
-  seal(): (name: string, head: string[], replyEncoding?: 'utf8' | null) => Command {
+  /** Ends the writing. The result makes commands that have these arguments after a head. */
+  seal(): (head: CommandHead, replyEncoding?: 'utf8' | null) => Command {
     const { count } = this;
     const tail = Buffer.allocUnsafe(HEAD_ROOM + this.#length);
     this.#bytes.copy(tail, HEAD_ROOM, 0, this.#length);
     if (this.#bytes.length === SCRATCH_BYTES) spare = this.#bytes;
     let used = false;
-    return (name, head, replyEncoding = 'utf8') => {
-      let text = `*${1 + head.length + count}\r\n$${name.length}\r\n${name}\r\n`;
-      for (const word of head) text += `$${Buffer.byteLength(word)}\r\n${word}\r\n`;
-      const start = HEAD_ROOM - Buffer.byteLength(text);
+    return (head, replyEncoding = 'utf8') => {
+      const size = `*${1 + head.words.length + count}\r\n`;
+      const start = HEAD_ROOM - head.bytes.length - size.length;
+      if (used || start < 0) {
+        const bytes = Buffer.concat([Buffer.from(size), head.bytes, tail.subarray(HEAD_ROOM)]);
+        return new PreparedCommand(head, replyEncoding, bytes);
+      }
       // The first command writes its head into the room before the arguments, which spares copying them again.
-      if (used || start < 0)
-        return new PreparedCommand(
-          name,
-          head,
-          replyEncoding,
-          Buffer.concat([Buffer.from(text), tail.subarray(HEAD_ROOM)]),
-        );
       used = true;
-      tail.write(text, start);
-      return new PreparedCommand(name, head, replyEncoding, tail.subarray(start));
+      for (let i = 0; i < size.length; i++) tail[start + i] = size.charCodeAt(i);
+      tail.set(head.bytes, start + size.length);
+      return new PreparedCommand(head, replyEncoding, tail.subarray(start));
     };
   }
 
@@ -151,15 +168,26 @@ export class Arguments {
   }
 }
 
+/** The name of a command and its first arguments, among them its key. It is encoded once, and used for many calls. */
+export class CommandHead {
+  readonly bytes: Buffer;
+
+  constructor(
+    readonly name: string,
+    readonly words: string[],
+  ) {
+    this.bytes = Buffer.from([name, ...words].map((word) => `$${Buffer.byteLength(word)}\r\n${word}\r\n`).join(''));
+  }
+}
+
 /** ioredis is shown only the head, by which it routes. */
 class PreparedCommand extends Command {
   constructor(
-    name: string,
-    head: string[],
+    head: CommandHead,
     replyEncoding: 'utf8' | null,
     private readonly bytes: Buffer,
   ) {
-    super(name, head, { replyEncoding });
+    super(head.name, head.words, { replyEncoding });
   }
 
   override toWritable(): Buffer {

@@ -9,9 +9,10 @@ import {
   retryWhileTransient,
   withDeadline,
 } from '@operant/core';
+import { memoize } from 'es-toolkit';
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import { describeRedis, type RedisAddress } from './address.ts';
-import { Arguments } from './arguments.ts';
+import { Arguments, CommandHead } from './arguments.ts';
 import { readNodes, rememberNodes } from './nodes-file.ts';
 
 export type Client = Redis | Cluster;
@@ -59,6 +60,10 @@ const SLOT_IS_MOVING = /^TRYAGAIN |^Too many Cluster redirections.*(ASK|MOVED|TR
 /** Replies by which a server turns a command away for now. ioredis itself follows the Cluster's for about a second. */
 const NOT_NOW = new RegExp(`^(LOADING|BUSY|MASTERDOWN|CLUSTERDOWN) |${SLOT_IS_MOVING.source}`);
 
+function isTransient(error: unknown): boolean {
+  return NOT_NOW.test(describeThrown(error).message);
+}
+
 /**
  * The keys that every script declares. It builds the names of the real ones from the first.
  *
@@ -70,9 +75,16 @@ export function declaredKeys(prefix: string): [string, string] {
   return [prefix, `${prefix}absent`];
 }
 
+function scriptHead(name: 'eval' | 'evalsha', script: string, prefix: string): CommandHead {
+  return new CommandHead(name, [script, '2', ...declaredKeys(prefix)]);
+}
+
 /** One ioredis client, whose errors name their cause and never a password. */
 export class Connection {
   #lastError: unknown;
+  /** By script and prefix. A connection uses only a few of each. */
+  readonly #scriptHeads = memoize((sha: string) => memoize((prefix: string) => scriptHead('evalsha', sha, prefix)));
+  readonly #readHeads = memoize((hash: string) => new CommandHead('hmget', [hash]));
 
   private constructor(
     readonly client: Client,
@@ -113,21 +125,21 @@ export class Connection {
   call<T>(send: () => Promise<T>): Promise<T> {
     // A Cluster queues commands while it has no nodes, and no timeout of its own applies to those.
     const attempt = this.client.isCluster ? (): Promise<T> => withDeadline(send()) : send;
-    return retryWhileTransient(attempt, (error) => NOT_NOW.test(describeThrown(error).message)).catch(
-      (error: unknown) => {
-        throw this.translate(error);
-      },
+    const fail = (error: unknown): never => {
+      throw this.translate(error);
+    };
+    return attempt().catch((error: unknown) =>
+      isTransient(error) ? retryWhileTransient(attempt, isTransient).catch(fail) : fail(error),
     );
   }
 
   /** The script finds `prefix` in KEYS[1]. */
   run<T>({ lua, sha }: Script, prefix: string, args: Arguments | readonly (string | number)[] = []): Promise<T> {
     const command = (args instanceof Arguments ? args : Arguments.of(args)).seal();
-    const send = (name: string, text: string): Promise<T> =>
-      this.client.sendCommand(command(name, [text, '2', ...declaredKeys(prefix)])) as Promise<T>;
+    const send = (head: CommandHead): Promise<T> => this.client.sendCommand(command(head)) as Promise<T>;
     const load = (error: Error): Promise<T> =>
-      error.message.startsWith('NOSCRIPT') ? send('eval', lua) : Promise.reject(error);
-    return this.call(() => send('evalsha', sha).catch(load));
+      error.message.startsWith('NOSCRIPT') ? send(scriptHead('eval', lua, prefix)) : Promise.reject(error);
+    return this.call(() => send(this.#scriptHeads(sha)(prefix)).catch(load));
   }
 
   async readFields(hash: string, fields: readonly string[]): Promise<(string | null)[]> {
@@ -136,7 +148,7 @@ export class Connection {
 
   readBytes(hash: string, fields: readonly string[]): Promise<(Buffer | null)[]> {
     const command = Arguments.of(fields).seal();
-    return this.call(() => this.client.sendCommand(command('hmget', [hash], null)) as Promise<(Buffer | null)[]>);
+    return this.call(() => this.client.sendCommand(command(this.#readHeads(hash), null)) as Promise<(Buffer | null)[]>);
   }
 
   close(): void {

@@ -3,7 +3,7 @@ import { andThen, type Eventual } from '../base/async/eventual.ts';
 import { within } from '../base/async/waiting.ts';
 import { OperantError } from '../base/errors.ts';
 import { formatDuration } from '../base/time/duration.ts';
-import { decode } from '../base/values/codec.ts';
+import { decode, isPlainObject } from '../base/values/codec.ts';
 import type { Row } from '../model/row.ts';
 import type { Definition } from './definition.ts';
 import { withoutIgnoredKeys } from './ignored-keys/ignored-keys.ts';
@@ -24,12 +24,18 @@ export function acceptPayload(
 ): Eventual<Payload & { readonly output: unknown }> {
   if (!definition.schema) return { value: input, output: input };
   // A schema may change what it is given, and the input must be stored as it was.
-  return andThen(validate(definition, copyOfInput(input)), ({ value: output }) =>
-    andThen(
-      withoutIgnoredKeys(input, output, (candidate) => tryToValidate(definition, candidate)),
-      ({ value }) => ({ value, output }),
-    ),
-  );
+  return andThen(validate(definition, copyOfInput(input)), ({ value: output }) => {
+    if (isUnchangedIn(input, output)) return { value: input, output };
+    const kept = withoutIgnoredKeys(input, output, (candidate) => tryToValidate(definition, candidate));
+    return andThen(kept, ({ value }) => ({ value, output }));
+  });
+}
+
+/** Whether the output has every key of the input with the same value, as it does for most flat payloads. */
+function isUnchangedIn(input: unknown, output: unknown): boolean {
+  if (!isPlainObject(input) || !isPlainObject(output)) return false;
+  for (const key in input) if (input[key] !== output[key] || input[key] === undefined) return false;
+  return true;
 }
 
 function tryToValidate(definition: Definition, input: unknown): Eventual<Payload | undefined> {

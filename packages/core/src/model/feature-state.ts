@@ -52,26 +52,38 @@ export function isBlocked(features: FeatureState | null): boolean {
   return features?.after !== undefined && (features.met ?? 0) < features.after.length;
 }
 
-const TEXT = Symbol('text');
-
-type WithText = FeatureState & { readonly [TEXT]?: string };
-
-/**
- * Feature state seldom changes while its row is written many times, so it caches its JSON. The cache is not enumerable,
- * so a changed copy does not inherit it.
- */
-function cacheText(features: FeatureState, text: string): string {
-  Object.defineProperty(features, TEXT, { value: text });
-  return text;
+/** Makes `new` give back its argument, so that a subclass adds its private fields to an existing object. */
+class Extension {
+  constructor(target: object) {
+    // biome-ignore lint/correctness/noConstructorReturn: that is the purpose of this class.
+    return target;
+  }
 }
 
-export function encodeFeatureState(features: WithText): string {
-  return features[TEXT] ?? cacheText(features, JSON.stringify(features));
+/**
+ * Feature state seldom changes while its row is written many times, so it caches its JSON. A private field is not copied
+ * when the state is spread into a changed one, and is several times quicker to add than a hidden property.
+ */
+class TextCache extends Extension {
+  readonly #text: string;
+
+  constructor(features: FeatureState, text: string) {
+    super(features);
+    this.#text = text;
+  }
+
+  static textOf(features: FeatureState): string {
+    return (#text in features ? features : new TextCache(features, JSON.stringify(features))).#text;
+  }
+}
+
+export function encodeFeatureState(features: FeatureState): string {
+  return TextCache.textOf(features);
 }
 
 export function decodeFeatureState(text: string): FeatureState | null {
   if (!text) return null;
   const features: FeatureState = JSON.parse(text);
-  cacheText(features, text);
+  new TextCache(features, text);
   return features;
 }

@@ -1,7 +1,7 @@
 import { script } from '../connection.ts';
 
 /** The script reads this many rows between two looks at its budget. A row's text is at most about 1.5 MB. */
-const STRIDE = 8;
+const STRIDE = 16;
 
 /** ARGV: a budget in bytes, and ids. Gives the texts of the first rows, and stops soon after they fill the budget. */
 export const ROWS = script(/* lua */ `
