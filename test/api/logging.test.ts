@@ -64,6 +64,22 @@ describe.each(BACKENDS)('on $name', (backend) => {
     }
   });
 
+  it('credentials are masked under the other names and in the other shapes that programs give them', async () => {
+    const { response } = await axiosError({ headers: { 'X-Vendor': TOKEN }, params: { sig: TOKEN } });
+    const names = ['refresh_token', 'idToken', 'db_password', 'clientSecret', 'secretAccessKey', 'user[password]'];
+    const record = await outcomeOf(backend, (op) => {
+      op.logger.info({ response, tokens: 7, ...Object.fromEntries(names.map((name) => [name, TOKEN])) });
+      op.logger.info({ headers: [['X-Auth-Key', TOKEN]], map: new Map([['authorization', TOKEN]]) });
+      op.logger.info(`GET http://host/?page=2&key=${TOKEN}`);
+      const cause = new Error(`Unexpected token: } from http://u:${TOKEN}@host/`);
+      throw new Error(`POST https://host/pay?access_token=${TOKEN} failed`, { cause });
+    });
+    expect(whole(record)).not.toContain(TOKEN);
+    expect(record.logs[0].fields).toMatchObject({ response: { status: 502 }, tokens: 7 });
+    expect(record.logs[2].message).toContain('?page=2&key=');
+    expect(record.errors[0].stack).toContain('Unexpected token: } from');
+  });
+
   it('a response in the fields is logged without the credentials of its request', async () => {
     const credentials = [
       {},

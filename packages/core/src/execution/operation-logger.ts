@@ -4,7 +4,7 @@ import { isPlainObject } from '../base/values/codec.ts';
 import { loggable } from '../base/values/loggable.ts';
 import { isError } from '../base/values/summary.ts';
 import { clip } from '../base/values/text.ts';
-import { describeThrown } from '../base/values/thrown.ts';
+import { describeThrown, maskedClip } from '../base/values/thrown.ts';
 import type { StoredLog } from '../model/row.ts';
 
 export type LogLine = Omit<StoredLog, 'attempt' | 'at'>;
@@ -22,12 +22,13 @@ export function operationLogger(logger: Logger, bindings: object, keep: (line: L
     (first: unknown, second?: unknown): void => {
       const [text, detail] = typeof first === 'string' ? [first, second] : [second, first];
       const fields = fieldsOf(detail);
-      const message = typeof text === 'string' ? text : isError(detail) ? describeThrown(detail).message : '';
+      const message =
+        typeof text === 'string' ? maskedClip(text) : isError(detail) ? describeThrown(detail).message : '';
       const own = Object.entries(loggable(fields ?? {})).map(([key, value]) => [
         key in bindings || RESERVED.includes(key) ? `_${key}` : key,
         value,
       ]);
-      logger[level]({ ...Object.fromEntries(own), ...bindings }, clip(message));
+      logger[level]({ ...Object.fromEntries(own), ...bindings }, message);
       if (level !== 'debug') keep({ level, message: clip(message, LIMITS.logLength), ...(fields && storable(fields)) });
     };
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };

@@ -12,9 +12,15 @@ const REQUEST_TEXT = /(?:url|uri|href|^data|^body)$/i;
 /** An HTTP client's response is logged as often as its error is, and it too holds the request with its credentials. */
 function conceal(key: string, value: unknown): string | undefined {
   if (isCredential(key)) return MASK;
+  if (key === 'config' && isRequestConfig(value)) return `[${String(value.method).toUpperCase()} request]`;
   // Node's requests, responses and sockets are streams. They hold the headers and the URL many times over.
   if (value instanceof Stream) return `[${value.constructor.name}]`;
   return typeof value === 'string' && REQUEST_TEXT.test(key) ? maskText(clip(value, LIMITS.logFieldLength)) : undefined;
+}
+
+/** What axios keeps of a request. Any header, parameter or part of the path in it may be a credential. */
+function isRequestConfig(value: unknown): value is { method: unknown } {
+  return typeof value === 'object' && value !== null && 'method' in value && 'headers' in value && 'url' in value;
 }
 
 function onError(error: Error, room: number): Thrown {

@@ -11,16 +11,31 @@ const ASSIGNMENT = new RegExp(
   'gi',
 );
 
+const CREDENTIAL =
+  /(?:password|passphrase|secret|authorization|cookie|(?:api|auth|private|access|subscription)[_-]?key|(?:^|[-_[]|access|refresh|id|auth|api)token|(?:^|-)auth)\]?$/i;
+/** In a URL's query these names are credentials too. Elsewhere they are ordinary words. */
+const SIGNED_QUERY = /([?&](?:key|sig|[\w-]{0,20}signature)=)[^\s&#"']+/gi;
+/** Stack traces are full of file URLs, which hold no secret. */
+const URL_IN_TEXT = /(?<!file):\/\/[^\s"'<>]+/g;
+
 export function isSecret(key: unknown): boolean {
   return typeof key === 'string' && SECRET_KEY.test(key);
 }
 
 /** For the fields of a log line. It is narrower than `isSecret`, because a count of `tokens` or a `sessionId` is what a log is for. */
 export function isCredential(key: string): boolean {
-  return /(?:^|-)(?:authorization|auth|password|secret|cookie|api_?key|api-key|(?:access_?)?token)$/i.test(key);
+  return CREDENTIAL.test(key);
 }
 
 /** Masks a URL's password, and what follows `password=` and the like. */
 export function maskText(text: string): string {
-  return text.replace(/(:\/\/[^\s:/@]{0,200}:)[^\s/@]{1,500}@/g, `$1${MASK}@`).replace(ASSIGNMENT, `$1${MASK}`);
+  return text
+    .replace(/(:\/\/[^\s:/@]{0,200}:)[^\s/@]{1,500}@/g, `$1${MASK}@`)
+    .replace(ASSIGNMENT, `$1${MASK}`)
+    .replace(SIGNED_QUERY, `$1${MASK}`);
+}
+
+/** For a message, which often quotes a URL. Its other words stay, since "Unexpected token: }" holds no secret. */
+export function maskUrls(text: string): string {
+  return text.replace(URL_IN_TEXT, maskText);
 }

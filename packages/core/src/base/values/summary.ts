@@ -4,6 +4,7 @@ import { clip } from './text.ts';
 const DEEPEST = 20;
 /** What each value costs beyond its text, so that no number of empty ones is free. */
 const OVERHEAD = 4;
+const NAME_LENGTH = 40;
 const LEFT_OUT = '…';
 
 export interface SummaryRules {
@@ -61,9 +62,12 @@ export function summarize(root: unknown, { room, onError, conceal }: SummaryRule
 
   const copyList = (members: Iterable<unknown>): unknown[] => {
     const list: unknown[] = [];
+    const isPair = Array.isArray(members) && members.length === 2;
     for (const member of members) {
       if (left <= 0) return [...list, LEFT_OUT];
-      list.push(visit('', () => member));
+      // A Map's entries and a list of headers are pairs of a name and a value.
+      const name = list.length === 1 && isPair && typeof list[0] === 'string' ? list[0] : '';
+      list.push(visit(name.length <= NAME_LENGTH ? name : '', () => member));
     }
     return list;
   };

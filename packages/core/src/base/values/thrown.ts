@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { LIMITS } from '../limits.ts';
-import { isSecret, MASK, maskText } from './secrets.ts';
+import { isSecret, MASK, maskText, maskUrls } from './secrets.ts';
 import { isError, summarize } from './summary.ts';
 import { clip, clipTogether } from './text.ts';
 
@@ -20,19 +20,27 @@ const LEAST_LISTED = 4;
 /** `room` bounds the message, and the stack. Never throws, whatever getters or proxies the value has. */
 export function describeThrown(value: unknown, room: number = LIMITS.textLength): Thrown {
   try {
-    if (!isError(value)) return { name: 'Error', message: clip(textOf(value), room) };
+    if (!isError(value)) return { name: 'Error', message: maskedClip(textOf(value), room) };
     // Node reports a refused connection as an AggregateError with no message of its own.
     const [first] = value.message === '' ? membersOf(value) : [];
     const code = codeOf(value);
     return {
       name: clip(String(value.name), LIMITS.nameLength),
-      message: clip(String(isError(first) ? first.message : value.message), room),
+      message: maskedClip(String(isError(first) ? first.message : value.message), room),
       ...(code === undefined ? {} : { code }),
-      stack: clipTogether(withCauses(value, Math.max(room / LEAST_SHARE, LEAST_LISTED)), room),
+      stack: clipTogether(
+        withCauses(value, Math.max(room / LEAST_SHARE, LEAST_LISTED)).map((text) => maskedClip(text)),
+        room,
+      ),
     };
   } catch {
     return { name: 'Error', message: 'A value that cannot be read was thrown.' };
   }
+}
+
+/** Masking can lengthen a text, so it is cut again afterwards. */
+export function maskedClip(text: string, most: number = LIMITS.textLength): string {
+  return clip(maskUrls(clip(text, most)), most);
 }
 
 function codeOf(error: Error): string | undefined {
