@@ -1,3 +1,4 @@
+import { setTimeout as realSleep } from 'node:timers/promises';
 import { createTestApp } from 'operant/testing';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { define } from '../support/apps.ts';
@@ -7,6 +8,17 @@ const hoursIn = (op) => (op.now() - new Date(START)) / 3_600_000;
 
 describe('the test app', () => {
   afterEach(() => vi.useRealTimers() && vi.unstubAllEnvs());
+
+  it('measures a timeout by the real clock under fake timers', async () => {
+    // A fake clock starts at 0, which would make every run look as old as the process.
+    const timeout = Math.ceil(performance.now());
+    vi.useFakeTimers();
+    const Task = define('task', { timeout, tries: 1, run: () => realSleep(50).then(() => 'done') });
+    const app = createTestApp({ operations: [Task] });
+    const { id } = await app.dispatch(Task);
+    await app.drain();
+    expect((await app.get(id)).result).toBe('done');
+  });
 
   it('runs what falls due in time order, chains and retries included, under fake timers and any OPERANT_STORE', async () => {
     vi.stubEnv('OPERANT_STORE', 'not a store');

@@ -26,3 +26,21 @@ it.each(BACKENDS)('leaves no entry of any feature on $name once the operations a
     .poll(async () => (await Promise.all(['key', 'page', 'chore', 'deadline', 'limit'].map(scan))).flat())
     .toEqual([]);
 });
+
+it.each(BACKENDS)(
+  'keeps a follow-up task of a newer version on $name, and gets on with the others',
+  async (backend) => {
+    const place = backend.fresh();
+    const store = await openStore(parseAddress('store', place.store), place.namespace, recordingLogger());
+    onTestFinished(() => store.close());
+    const entry = { kind: 'chore', key: 'new', token: 't'.repeat(12), at: 0, data: { task: 'of a later feature' } };
+    await store.commit([[{ kind: entry.kind, key: entry.key, before: undefined, after: entry }]]);
+
+    const Task = define('task', { run: () => 'done' });
+    const app = await runningApp(place, [Task]);
+    const dependant = await app.dispatch(Task, 1, { after: await app.schedule(Task, '100ms', 0) });
+    expect(await app.result(dependant)).toBe('done');
+    await app.operator().queue();
+    expect(await store.entries('chore', ['new'])).toMatchObject([{ data: entry.data }]);
+  },
+);

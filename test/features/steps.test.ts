@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
 import { aborted, define, gate, reaches, runningApp } from '../support/apps.ts';
@@ -29,6 +30,26 @@ describe.each(BACKENDS)('steps on $name', ({ fresh }) => {
       'ship',
     ]);
     await app.delete(record.id);
+  });
+
+  it.each([
+    ['throws', () => Promise.reject(new Error('503'))],
+    ['postpones', (task) => task.postpone({ for: 0 })],
+  ])('that are under way when one beside them %s are stored, and not done again', async (_how, interrupt) => {
+    const [interrupted, done] = [gate(), []];
+    const charge = async (task) => {
+      await task.step('charge', () => interrupted.opened.then(() => setTimeout(20)).then(() => done.push('charge')));
+      await task.step('receipt', () => done.push(`receipt in attempt ${task.attempt}`));
+    };
+    const mail = (task) =>
+      task.step('mail', () => {
+        interrupted.open();
+        return task.attempt === 1 && interrupt(task);
+      });
+    const Task = define('task', { run: (task) => Promise.all([charge(task), mail(task)]), backoff: 0 });
+    const app = await runningApp(fresh(), [Task]);
+    await app.result(await app.dispatch(Task));
+    expect(done).toEqual(['charge', 'receipt in attempt 2']);
   });
 
   it('cannot be written by an attempt that has timed out', async () => {

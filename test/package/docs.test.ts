@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import ts from 'typescript';
 import { describe, expect, it } from 'vitest';
-import { filesOf, PAGES, readPage } from '../support/docs.ts';
+import { blocksOf, filesOf, PAGES, readPage } from '../support/docs.ts';
 import { ROOT } from '../support/processes.ts';
 import { compile, project } from '../support/projects.ts';
 
@@ -16,6 +17,21 @@ describe('the docs', () => {
     );
     const options = { experimentalDecorators: true, allowJs: true, checkJs: true };
     expect(await compile({ ...Object.fromEntries(files), 'package.json': { type: 'module' } }, options)).toBe('');
+  });
+
+  it('have examples of features that compile within core', () => {
+    const examples = new Map(
+      blocksOf('docs/architecture.md', 'typescript').map((code) => [join(ROOT, /^\/\/ (\S+)/.exec(code)[1]), code]),
+    );
+    const { compilerOptions } = JSON.parse(readPage('tsconfig.base.json'));
+    const { options } = ts.convertCompilerOptionsFromJson(compilerOptions, ROOT);
+    const host = ts.createCompilerHost(options);
+    host.readFile = (path) => examples.get(path) ?? ts.sys.readFile(path);
+    const program = ts.createProgram([...examples.keys()], options, host);
+    const problems = [...examples.keys()].map((path) =>
+      ts.formatDiagnostics(ts.getPreEmitDiagnostics(program, program.getSourceFile(path)), host),
+    );
+    expect(problems).toEqual(['', '']);
   });
 
   it('have links that lead somewhere', () => {

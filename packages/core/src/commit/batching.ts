@@ -27,8 +27,6 @@ export function distinctRecords(): (transaction: Transaction) => boolean {
   const taken = new Set<string>();
   const nameOf = (write: Write): string => (write.kind === undefined ? write.key : `${write.kind}\t${write.key}`);
   return (transaction) => {
-    const only = transaction.length === 1 ? transaction[0] : undefined;
-    if (only) return hasFreshId(only) || taken.size < taken.add(nameOf(only)).size;
     if (transaction.every(hasFreshId)) return true;
     for (const write of transaction) if (taken.has(nameOf(write))) return false;
     for (const write of transaction) taken.add(nameOf(write));

@@ -8,7 +8,7 @@ import type { Commit } from './locks.ts';
 /** Binds writes to one attempt. Its methods reject once that attempt has been canceled, timed out or taken back. */
 export interface Fence {
   readonly operationId: string;
-  /** Commits the transaction together with a proof that the attempt still holds its claim. */
+  /** Commits a transaction, which must have its derived writes already, together with a proof that the attempt still holds its claim. */
   commit(transaction: Transaction): Promise<boolean>;
   /** For writes that cannot be committed together with that proof, such as those in a user's transaction. */
   check(): Promise<void>;

@@ -10,7 +10,10 @@ export interface FollowUpTask {
   readonly task: string;
 }
 
-/** The write that stores a task. Commit it with the write that calls for the task, so that a crash cannot part them. */
+/**
+ * The write that stores a task. Commit it with the write that calls for the task, so that a crash cannot part them.
+ * `at` is the earliest time at which an Operator does the task. The default means at once.
+ */
 export function followUp<Task extends FollowUpTask>(task: Task, at = 0): EntryWrite {
   return setTimer({ kind: FOLLOW_UP, key: newToken(), at, data: task }, 'any');
 }

@@ -1,6 +1,7 @@
 /** On PostgreSQL, a user's open transaction holds the records that it has written. Only the writes that need those should wait. */
 
 import type { Call } from '../base/async/batcher.ts';
+import { performance } from '../base/async/node-timers.ts';
 import { sleep } from '../base/async/waiting.ts';
 import { OperantError } from '../base/errors.ts';
 import { CALL_TIMEOUT_MS, type Transaction } from '../ports/store.ts';

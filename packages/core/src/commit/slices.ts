@@ -11,8 +11,8 @@ export interface SliceOptions {
 export interface Slice {
   readonly offset: number;
   readonly limit: number;
-  /** Counts what has been read. The caller asked for all of it at once, so too much is refused and not cut. */
-  take(bytes: number): void;
+  /** Counts what has been read, and throws above a fifth of the heap. Giving the caller less than it asked for would mislead it. */
+  countBytes(bytes: number): void;
 }
 
 /** `method` names the call, for errors. */
@@ -23,7 +23,7 @@ export function parseSlice(method: string, options: SliceOptions): Slice {
   return {
     offset: checkInteger('offset', options.offset ?? 0, 0, Infinity),
     limit: options.limit === undefined ? Infinity : checkInteger('limit', options.limit, 1, Infinity),
-    take(bytes: number): void {
+    countBytes(bytes: number): void {
       taken += bytes;
       if (taken <= most) return;
       const message = `${method} would read more than ${Math.round(most / 1e6)} MB, a fifth of this process's heap. Read a part at a time, with { offset, limit }.`;

@@ -58,6 +58,10 @@ export class Registry {
     if (typeof target === 'string') {
       const named = this.find(target);
       if (named) return named;
+      if (!this.classes) {
+        const message = `A client knows no class by name, so it cannot find ${show(target)}. Pass the operation's contract.`;
+        throw new OperantError('UNKNOWN_CLASS', message);
+      }
       const known =
         this.all
           .map(({ policy }) => policy.name)

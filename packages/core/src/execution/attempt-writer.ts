@@ -6,7 +6,7 @@ import type { StoreGateway } from '../commit/gateway.ts';
 import type { Retries } from '../commit/retries.ts';
 import type { Decide } from '../commit/row-update.ts';
 import type { Row, StoredLog } from '../model/row.ts';
-import { annotate, isSameRun } from '../model/transitions.ts';
+import { annotate, isSameRun, touch } from '../model/transitions.ts';
 import type { RowWrite, Transaction } from '../ports/store.ts';
 import { updateRow } from '../ports/writes.ts';
 
@@ -133,7 +133,7 @@ export class AttemptWriter implements Fence {
       if (own) {
         if (isSameRun(own.before, row) && (await store.commitAsIs(transaction))) return true;
       } else {
-        const touched = annotate(row, {});
+        const touched = touch(row);
         if (await store.commitAsIs([...transaction, updateRow(row, touched)])) {
           attempt.row = touched;
           return true;

@@ -3,7 +3,7 @@ import type { Retries } from '../commit/retries.ts';
 import type { Decide, RowWithWrites } from '../commit/row-update.ts';
 import type { Ending } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
-import { annotate, claim, end, isQueuedIn, isSameRun } from '../model/transitions.ts';
+import { claim, isQueuedIn, isSameRun, refuse, touch } from '../model/transitions.ts';
 import type { Write } from '../ports/store.ts';
 import type { CommitContext } from './context.ts';
 
@@ -35,12 +35,12 @@ export function claimOperation(
   const job = defined(holder.row.job);
   let refusal: Ending | undefined;
   const decide: Decide = (row, tried) => {
-    // The claim applied, but its reply was lost. Writing the row once more proves that nobody has run it since.
-    if (tried && isSameRun(row, tried)) return holder.ownsClaim?.(row) === false ? undefined : annotate(row, {});
+    // The claim applied, but its reply was lost. The row is written again, so that the token confirms that the claim still stands.
+    if (tried && isSameRun(row, tried)) return holder.ownsClaim?.(row) === false ? undefined : touch(row);
     if (!isQueuedIn(row, job)) return undefined;
     const now = store.clock.now();
     refusal = features.refuseStart(row, now);
-    if (refusal) return end(row, refusal, now);
+    if (refusal) return refuse(row, refusal, now, now);
     const claimed = defined(claim(row, job, holder.leaseId, now));
     return holder.writesWithClaim ? { row: claimed, writes: holder.writesWithClaim(now) } : claimed;
   };

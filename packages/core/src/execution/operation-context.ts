@@ -27,12 +27,16 @@ export interface RunHandle {
   readonly store: StoreGateway;
   /** For reads, which should go on through an outage for as long as the worker does. */
   readonly retries: Retries;
-  /** False once the attempt has been canceled, timed out or taken back, or `run()` has settled. */
+  /** False once the attempt has been canceled, timed out or taken back, or has ended. */
   readonly isRunning: boolean;
   readonly verdict: Ending | undefined;
   readonly signal: AbortSignal;
   /** Changes the operation's row while the attempt holds its claim. Resolves to undefined if nothing was written. */
   update(decide: Decide): Promise<Row | undefined>;
+  /** Whether `run()` has returned or thrown. The attempt may then still be waiting for what `endAfter` was given. */
+  readonly hasSettled: boolean;
+  /** If the attempt ends in a way that lets it run again, it first waits for this work, so that its writes still apply. */
+  endAfter(work: Promise<unknown>): void;
   progress(value: unknown): Promise<void>;
   fail(error: unknown): never;
 }

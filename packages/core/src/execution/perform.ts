@@ -5,6 +5,7 @@
 
 import { andThen, type Eventual } from '../base/async/eventual.ts';
 import { inFreshContext } from '../base/async/fresh-context.ts';
+import { within } from '../base/async/waiting.ts';
 import { OperantError, show } from '../base/errors.ts';
 import { describeThrown, type Thrown } from '../base/values/thrown.ts';
 import { parsePayload } from '../definition/payload.ts';
@@ -13,6 +14,9 @@ import { inFrameOf, markCalling } from './leases/blocker.ts';
 import { throughMiddleware } from './middleware.ts';
 import type { Run } from './run.ts';
 import { isTracing, traceRun } from './tracing.ts';
+
+/** Work that hangs must not keep a failed attempt from its retry for longer than this. */
+const UNFINISHED_WORK_MS = 30_000;
 
 /** Gives the ending when `run()` settles or the attempt is aborted. It never throws or rejects. */
 export function perform(run: Run): Eventual<Ending> {
@@ -62,9 +66,17 @@ function loadAndRun(run: Run, payload: unknown): unknown {
   });
 }
 
-/** Disposing of the services is part of the attempt, and counts towards its timeout. */
+/**
+ * When one branch of a `Promise.all` throws, the others are still at work, and the next attempt must not repeat what they
+ * complete. So they are waited for, and then the services are disposed of. Both count towards the attempt's timeout.
+ */
 function conclude(run: Run, ending: Ending): Eventual<Ending> {
-  return andThen(run.dispose(), () => {
+  run.hasSettled = true;
+  const unfinished = ending.kind === 'finished' ? undefined : run.unfinishedWork;
+  const disposed = unfinished
+    ? within(UNFINISHED_WORK_MS, unfinished.settled()).then(() => run.dispose())
+    : run.dispose();
+  return andThen(disposed, () => {
     run.phase = 'recording';
     return ending;
   });

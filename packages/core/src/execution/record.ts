@@ -2,9 +2,8 @@ import { defined } from '../base/errors.ts';
 import { pauseOrThrow } from '../commit/retries.ts';
 import type { Decide } from '../commit/row-update.ts';
 import type { Ending } from '../model/endings.ts';
-import { revise } from '../model/next-row.ts';
 import type { Row } from '../model/row.ts';
-import { end, hasEndedAs, isQueuedIn, isSameRun } from '../model/transitions.ts';
+import { end, hasEndedAs, isQueuedIn, isSameRun, refuse } from '../model/transitions.ts';
 import type { ClaimHolder } from './claim.ts';
 import type { CommitContext } from './context.ts';
 
@@ -42,10 +41,7 @@ function writeEnding({ store, events }: CommitContext, holder: ClaimHolder, endi
   });
 }
 
-/**
- * Writes the ending that a `queue()` hook gave to a queued operation. If that puts the operation back, it falls due after
- * `passTime`, so that the same pass does not meet it again.
- */
+/** Writes the ending that a `queue()` hook gave to a queued operation. `passTime` is when the Operator found it due. */
 export async function recordHookRefusal(
   { store, features, events }: CommitContext,
   queued: Row,
@@ -53,11 +49,9 @@ export async function recordHookRefusal(
   passTime: number,
 ): Promise<Row | undefined> {
   await features.beforeEnding(queued, ending);
-  const refused = await store.update(queued, (row) => {
-    if (!isQueuedIn(row, defined(queued.job))) return undefined;
-    const next = end(row, ending, store.clock.now());
-    return next.state === 'scheduled' ? revise(next, { shouldRunAt: Math.max(next.shouldRunAt, passTime + 1) }) : next;
-  });
+  const refused = await store.update(queued, (row) =>
+    isQueuedIn(row, defined(queued.job)) ? refuse(row, ending, store.clock.now(), passTime) : undefined,
+  );
   if (refused) events.ended(refused, ending);
   return refused;
 }

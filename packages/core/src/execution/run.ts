@@ -1,4 +1,6 @@
 import { inFreshContext } from '../base/async/fresh-context.ts';
+import { performance } from '../base/async/node-timers.ts';
+import { Pending } from '../base/async/pending.ts';
 import type { OperantError } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import { encode } from '../base/values/codec.ts';
@@ -38,6 +40,9 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
   /** Set if the attempt was aborted. It resolves when `run()` itself settles. */
   overrun: Promise<unknown> | undefined;
   revoked: OperantError | undefined;
+  hasSettled = false;
+  /** What `endAfter` was given. */
+  unfinishedWork: Pending | undefined;
   isRecorded = false;
   frames: (() => unknown)[] | undefined;
   seenBlockingAt = -Infinity;
@@ -74,7 +79,7 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
     return this.phase === 'running';
   }
 
-  /** A job that came twice can bring one operation to two slots, which share a lease. All but the last of those runs give way. */
+  /** A job that came twice can bring one operation to two slots, which share a lease. A run declines if another live one has the same attempt. */
   ownsClaim(row: Row): boolean {
     const isRival = (other: Run): boolean =>
       other !== this && other.row.id === row.id && other.attempt === row.attempts && !other.#isClaimLost;
@@ -143,6 +148,11 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
   override get app(): unknown {
     this.#app ??= this.context.appFor(this.#writer);
     return this.#app;
+  }
+
+  endAfter(work: Promise<unknown>): void {
+    this.unfinishedWork ??= new Pending();
+    void this.unfinishedWork.add(work);
   }
 
   progress(value: unknown): Promise<void> {

@@ -1,4 +1,5 @@
 import { sumBy } from 'es-toolkit';
+import { performance } from '../base/async/node-timers.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
 import type { Demand } from './packing.ts';
 import { liveLeases } from './processes.ts';

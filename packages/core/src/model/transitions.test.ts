@@ -9,8 +9,10 @@ import {
   end,
   enqueue,
   hold,
+  refuse,
   reschedule,
   retry,
+  touch,
   unhold,
   unqueue,
   withFeatureState,
@@ -29,6 +31,7 @@ describe('from each state', () => {
     ['hold', hold, [NO, 'held', 'held', 'held', NO, NO, NO, NO]],
     ['unhold', unhold, [NO, NO, NO, NO, 'scheduled', NO, NO, NO]],
     ['annotate', (row) => annotate(row, { progress: '1' }), STATES],
+    ['touch', touch, STATES],
     ['withFeatureState', (row) => withFeatureState(row, { key: 'k' }), STATES],
   ])('%s leads where it should, with a fresh token and its input unchanged', (_name, transition, expected) => {
     const rows = STATES.map((state) => Object.freeze(sampleRow({ state })));
@@ -83,6 +86,23 @@ describe('an attempt', () => {
     const claimed = claim(sampleRow({ state: 'queued' }), 'j', 'L', 40);
     expect(cancel(claimed, 30)).toMatchObject({ queuedAt: 50, startedAt: 50, finishedAt: 50 });
   });
+});
+
+it.each([
+  [
+    { kind: 'postponed', until: { delay: 0 } },
+    { state: 'scheduled', shouldRunAt: 101 },
+  ],
+  [
+    { kind: 'postponed', until: { delay: 50 }, reason: 'Later.' },
+    { shouldRunAt: 150, reason: 'Later.' },
+  ],
+  [
+    { kind: 'canceled', reason: 'No.' },
+    { state: 'canceled', shouldRunAt: 5 },
+  ],
+])('a start that is refused at 100 with %j gives %j', (ending, expected) => {
+  expect(refuse(sampleRow({ state: 'queued' }), ending, 100, 100)).toMatchObject(expected);
 });
 
 describe('feature state', () => {

@@ -161,6 +161,14 @@ export function end(row: Row, ending: Ending, now: number, random: () => number 
   }
 }
 
+/** For an operation that may not start. If the ending puts it back, it falls due after `passTime`, so that one pass does not meet it twice. */
+export function refuse(row: Row, ending: Ending, now: number, passTime: number): Row {
+  const next = end(row, ending, now);
+  return next.state === 'scheduled' && next.shouldRunAt <= passTime
+    ? revise(next, { shouldRunAt: passTime + 1 })
+    : next;
+}
+
 export function cancel(row: Row, now: number): Row | undefined {
   return hasEnded(row.state) ? undefined : end(row, { kind: 'canceled', reason: null }, now);
 }
@@ -196,9 +204,14 @@ export function unhold(row: Row): Row | undefined {
   return row.state === 'held' ? putBack(row, row.shouldRunAt) : undefined;
 }
 
-/** Changes what is noted on an operation, and leaves it in its state. With no notes, only the token changes. */
+/** Changes what is noted on an operation, and leaves it in its state. */
 export function annotate(row: Row, notes: Partial<Pick<Row, 'progress' | 'reason' | 'logs'>>): Row {
   return revise(row, { token: newToken(), ...notes });
+}
+
+/** Changes only the token. If that write applies, the row was still as it was last seen. */
+export function touch(row: Row): Row {
+  return revise(row, { token: newToken() });
 }
 
 /** Changes these keys of an operation's feature state, and leaves the operation in its state. */

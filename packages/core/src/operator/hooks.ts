@@ -1,4 +1,5 @@
 import { allOf } from '../base/async/eventual.ts';
+import { performance } from '../base/async/node-timers.ts';
 import { defined } from '../base/errors.ts';
 import { formatDuration, MINUTE } from '../base/time/duration.ts';
 import type { Definition } from '../definition/definition.ts';

@@ -1,3 +1,4 @@
+import { performance } from '../base/async/node-timers.ts';
 import { sleep } from '../base/async/waiting.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
 import { CLAIM_PREFIX } from '../execution/external-claims.ts';

@@ -1,5 +1,6 @@
 import { random } from 'es-toolkit';
 import { Loop } from '../base/async/loop.ts';
+import { performance } from '../base/async/node-timers.ts';
 import { within } from '../base/async/waiting.ts';
 import type { Cron } from '../base/time/cron.ts';
 import { MINUTE } from '../base/time/duration.ts';

@@ -1,4 +1,5 @@
 import { partition, sumBy } from 'es-toolkit';
+import { performance } from '../base/async/node-timers.ts';
 import { defined } from '../base/errors.ts';
 import { BATCH_WRITES } from '../commit/batching.ts';
 import { lacksClass } from '../definition/registry.ts';
@@ -8,7 +9,7 @@ import { forgetJob, type QueuedJob } from '../jobs/job-entries.ts';
 import { Outbox } from '../jobs/outbox.ts';
 import { laneOf } from '../model/lanes.ts';
 import { type Row, UNKNOWN_TO_OPERATOR, waitlistOf } from '../model/row.ts';
-import { annotate, end } from '../model/transitions.ts';
+import { annotate, refuse } from '../model/transitions.ts';
 import { sizeOf } from '../ports/read-budget.ts';
 import type { DuePage } from '../ports/store.ts';
 import { updateRow } from '../ports/writes.ts';
@@ -118,7 +119,7 @@ export class Queueing {
     if (!refusals.some(Boolean)) return rows;
     const commitRefusal = async (row: Row, index: number): Promise<void> => {
       const refusal = refusals[index];
-      const refused = refusal && end(row, refusal, now);
+      const refused = refusal && refuse(row, refusal, now, now);
       if (!refused || !(await store.commitUnlessLocked([updateRow(row, refused)]))) return;
       counts.refused++;
       events.ended(refused, refusal);

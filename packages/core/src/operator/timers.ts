@@ -1,12 +1,15 @@
 import { groupBy } from 'es-toolkit';
-import { defined } from '../base/errors.ts';
+import { defined, show } from '../base/errors.ts';
 import { BATCH_WRITES } from '../commit/batching.ts';
 import { FOLLOW_UP, type FollowUpTask } from '../commit/follow-ups.ts';
 import { postponeLocked } from '../commit/timer-entries.ts';
 import type { TimerHandler } from '../ports/feature.ts';
 import type { Entry } from '../ports/store.ts';
-import { deleteEntry } from '../ports/writes.ts';
+import { deleteEntry, setTimer } from '../ports/writes.ts';
 import type { OperatorContext } from './context.ts';
+
+/** In a rolling deploy, an old Operator puts off a task that it does not know by this long. */
+const UNKNOWN_TASK_MS = 10_000;
 
 /**
  * Acts on the timers that are due by `until`, for one page of each kind. Resolves to whether it got anywhere.
@@ -18,7 +21,7 @@ export async function fireTimers(
   kinds: readonly string[] = context.timerKinds,
 ): Promise<boolean> {
   const { store, features } = context;
-  const followUps: TimerHandler = (entries) => postponeLocked(store, entries, (some) => doFollowUps(context, some));
+  const followUps: TimerHandler = (entries) => doFollowUps(context, entries);
   let hasFired = false;
   for (const kind of kinds) {
     const handle = kind === FOLLOW_UP ? followUps : defined(features.timers.get(kind));
@@ -28,14 +31,24 @@ export async function fireTimers(
   return hasFired;
 }
 
-/** The entries are deleted only after their tasks are done, so a crash repeats a task and never loses one. */
-async function doFollowUps({ store, features }: OperatorContext, entries: Entry<FollowUpTask>[]): Promise<void> {
-  const byName = groupBy(
-    entries.map(({ data }) => data),
-    ({ task }) => task,
-  );
-  await Promise.all(
-    Object.entries(byName).map(([name, tasks]) => defined(features.followUps.get(name))(tasks as never[])),
-  );
-  await store.noWait.commit(entries.map((entry) => deleteEntry(entry, 'any')));
+/**
+ * The tasks of each name are done by themselves, so that one which fails holds up no other. They are deleted only once
+ * they are done, so a crash repeats a task and never loses one.
+ */
+async function doFollowUps(context: OperatorContext, entries: Entry<FollowUpTask>[]): Promise<boolean> {
+  const { store, features, logger } = context;
+  const doAll = async ([name, named]: [string, Entry<FollowUpTask>[]]): Promise<boolean> => {
+    const handler = features.followUps.get(name);
+    if (handler) {
+      return postponeLocked(store, named, async (some) => {
+        await handler(some.map(({ data }) => data as never));
+        await store.noWait.commit(some.map((entry) => deleteEntry(entry, 'any')));
+      });
+    }
+    logger.warn({}, `This Operator does not know the follow-up task ${show(name)}, and leaves it to a newer one.`);
+    return store.commit(named.map((entry) => setTimer({ ...entry, at: store.clock.now() + UNKNOWN_TASK_MS }, entry)));
+  };
+  const all = Object.entries(groupBy(entries, ({ data }) => data.task)).map(doAll);
+  await Promise.allSettled(all);
+  return (await Promise.all(all)).includes(true);
 }

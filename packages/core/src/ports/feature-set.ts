@@ -1,5 +1,5 @@
-import { uniq } from 'es-toolkit';
-import { OperantError } from '../base/errors.ts';
+import { invariant, uniq } from 'es-toolkit';
+import { OperantError, show } from '../base/errors.ts';
 import type { Ending } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
 import type { Draft } from '../model/transitions.ts';
@@ -11,6 +11,14 @@ type With<T, Member extends keyof T> = T & Required<Pick<T, Member>>;
 /** The loops below are on the path of every operation, so each has only the features that implement its member. */
 function having<T, Member extends keyof T>(all: readonly T[], member: Member): With<T, Member>[] {
   return all.filter((one): one is With<T, Member> => one[member] !== undefined);
+}
+
+/** All features share one set of names for timers, and one for tasks. A second use of a name would silently disable the first. */
+function byName<Handler>(handlers: [name: string, Handler][]): Map<string, Handler> {
+  const names = handlers.map(([name]) => name);
+  const repeated = names.find((name, index) => names.indexOf(name) < index);
+  invariant(repeated === undefined, `Two features handle ${show(repeated)}. Give one of them another name.`);
+  return new Map(handlers);
 }
 
 /** All features as one. Each method calls the member of that name in `ports/feature.ts`, on one feature after another. */
@@ -33,8 +41,8 @@ export class FeatureSet {
   ) {
     this.classOptions = uniq(rules.flatMap(({ classOptions = [] }) => classOptions));
     this.callOptions = uniq(rules.flatMap(({ callOptions = [] }) => callOptions));
-    this.timers = new Map(services.flatMap(({ timers = {} }) => Object.entries(timers)));
-    this.followUps = new Map(services.flatMap(({ followUps = {} }) => Object.entries(followUps)));
+    this.timers = byName(services.flatMap(({ timers = {} }) => Object.entries(timers)));
+    this.followUps = byName(services.flatMap(({ followUps = {} }) => Object.entries(followUps)));
     this.#preparing = having(rules, 'prepare');
     this.#creating = having(rules, 'onCreate');
     this.#refusing = having(rules, 'refuseStart');

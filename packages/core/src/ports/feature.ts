@@ -38,7 +38,8 @@ export interface FeatureRules {
   onCreate?(row: Row): Row;
   /**
    * Gives an ending to keep an operation from starting now: `canceled`, `failed`, or `postponed` to a later time.
-   * It is asked when the Operator finds the operation due, and again at every claim, so it must be quick.
+   * The Operator asks before it calls the `queue()` hook, and every claim asks again. So it must be quick, and must not throw.
+   * `dispatchNow` and `runNow` ask only at the claim, after the hook.
    */
   refuseStart?(row: Row, now: number): Ending | undefined;
   /**
@@ -50,20 +51,23 @@ export interface FeatureRules {
 
 /** The half of a feature that does I/O. Each app has its own. */
 export interface FeatureService extends Service {
-  /** Surrounds the storing of a call's operations, if any of them has feature state. Resolves to the stored rows. */
+  /**
+   * Surrounds the storing of the operations of `schedule`, `dispatch` or `scheduleMany`, if any of them has feature state.
+   * Resolves to the stored rows. It is not called for the tick of a schedule, and `dispatchNow` calls `beforeActivation`.
+   */
   insert?(insertion: Insertion, next: (insertion: Insertion) => Promise<Row[]>): Promise<Row[]>;
   /**
    * Takes over queued operations that have a waitlist, once their hooks have been called, and sends each when it has a
    * permit. With `runsHere` the caller runs the operation itself, so it stays in its job if it gets a permit at once.
    */
   admit?(rows: readonly Row[], runsHere: boolean): Promise<void>;
-  /** Gives a promise if something must be stored before the ending of an attempt or of a hook is. */
+  /** Gives a promise if something must be stored before an ending from `run()` or `queue()` is. To see every end, use `derivedWrites`. */
   beforeEnding?(row: Row, ending: Ending): Promise<void> | undefined;
-  /** Hears of each transaction of this process that has applied, if it changed a row with feature state. */
+  /** Hears of each transaction of this process that has applied, if it changed a row that already had feature state. */
   afterCommit?(transaction: Transaction): void;
   /** For an operation that is made pending by a retry or `dispatchNow`: the writes to go with that, or why it must not be. */
   beforeActivation?(row: Row): Promise<EntryWrite[] | OperantError>;
-  /** Resolves to those of the ended operations that may be deleted. Pruning must not be offered the others again. */
+  /** Resolves to those of the ended operations that may be deleted. When pruning, it must set `spared` on the others, so that the next scan skips them. */
   beforeDelete?(rows: readonly Row[], by: 'pruning' | 'user'): Promise<readonly Row[]>;
 
   /** By kind of entry, what an Operator does when entries written by `setTimer` are due. */
@@ -80,7 +84,7 @@ export interface FeatureService extends Service {
   diagnose?(): Promise<Finding[]>;
 }
 
-/** Must delete each of the due entries, or set it to a time after `until`. Resolves to false if it got nowhere. */
+/** Must delete each of the due entries, or set it to a time after `until`. Resolves to false if it changed no entry. */
 export type TimerHandler = (entries: Entry<never>[], until: number) => Promise<unknown>;
 
 /** The operations of one call, on their way into the store. */
@@ -98,7 +102,7 @@ export interface Insertion {
   inserterOf(row: Row): RowInserter | undefined;
 }
 
-/** Resolves to the operation that stands for the row, and to whether this call wrote that. */
+/** Resolves to the new row, or to the existing operation that is used in its place, and to whether this call wrote that. */
 export type RowInserter = (
   row: Row,
   writesFor: Insertion['writesFor'],

@@ -1,4 +1,5 @@
 import { sumBy } from 'es-toolkit';
+import { performance } from '../base/async/node-timers.ts';
 import type { Job } from '../ports/transport.ts';
 import { SlotTurnover } from './give-back.ts';
 

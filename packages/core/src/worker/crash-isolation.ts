@@ -1,3 +1,4 @@
+import { performance } from '../base/async/node-timers.ts';
 import { within } from '../base/async/waiting.ts';
 import { CRASHES_BEFORE_ALONE } from '../model/transitions.ts';
 

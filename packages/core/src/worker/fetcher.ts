@@ -4,6 +4,9 @@ import type { Consumer, Delivery } from '../ports/transport.ts';
 import type { FreeSlots } from './free-slots.ts';
 
 const MOST_AT_ONCE = 64;
+/** How soon to look again while the queue is paused, or the worker may start nothing. */
+const MAY_NOT_TAKE_MS = 50;
+const AFTER_IDLE_MS = 1;
 
 /** What a fetcher needs of its worker. */
 export interface JobReceiver {
@@ -18,7 +21,7 @@ export class JobFetcher {
   /** Whether the queue had no more jobs when last asked. */
   isDrained = false;
   /** How many jobs this worker has given back and not taken again. Without this count, every busy slot would split its job for the same idle slots. */
-  expected = 0;
+  givenBackJobs = 0;
   readonly #loop: Loop;
   #batchSize = 1;
   #taking: Promise<void> = Promise.resolve();
@@ -47,7 +50,7 @@ export class JobFetcher {
     const reserved = await freeSlots.reserve(this.#batchSize);
     if (signal.aborted || !this.receiver.mayTake()) {
       freeSlots.release(reserved);
-      return 50;
+      return MAY_NOT_TAKE_MS;
     }
     const wasDrained = this.isDrained;
     const taking = this.#take(reserved, wasDrained);
@@ -55,7 +58,7 @@ export class JobFetcher {
     await taking;
     if (this.isDrained && !signal.aborted) await this.consumer.wait();
     // The first job after an idle time is most often alone. Asking for another at once would only delay its start.
-    return wasDrained && !this.isDrained ? 1 : 0;
+    return wasDrained && !this.isDrained ? AFTER_IDLE_MS : 0;
   }
 
   async #take(reserved: number, wasDrained: boolean): Promise<void> {
@@ -67,7 +70,7 @@ export class JobFetcher {
     }
     this.isDrained = deliveries.length < reserved;
     // If the queue is empty, another worker has taken the jobs that were given back.
-    this.expected = deliveries.length === 0 ? 0 : Math.max(0, this.expected - deliveries.length);
+    this.givenBackJobs = deliveries.length === 0 ? 0 : Math.max(0, this.givenBackJobs - deliveries.length);
     // Each job asked for costs a call, so it asks for more only while it gets all that it asks for.
     this.#batchSize = this.isDrained || wasDrained ? 1 : Math.min(this.#batchSize * 4, MOST_AT_ONCE);
     for (const delivery of deliveries) this.receiver.fill(delivery);

@@ -1,3 +1,4 @@
+import { performance } from '../base/async/node-timers.ts';
 import type { Logger } from '../base/logger.ts';
 import { formatDuration, MINUTE } from '../base/time/duration.ts';
 import type { StoreGateway } from '../commit/gateway.ts';

@@ -59,6 +59,7 @@ export class WorkerPool implements WorkerContext {
   #paused: ReadonlySet<string>;
   /** How many more operations the worker may start. At 0 it stops, once those that it has started are done. */
   #startsLeft: number;
+  #wasAskedToStop = false;
   #isStopping = false;
   #abandoned = 0;
 
@@ -123,16 +124,17 @@ export class WorkerPool implements WorkerContext {
 
   idleSlots(): number {
     let { free } = this.#freeSlots;
-    if (free > 0) for (const { isDrained, expected } of this.#fetchers.values()) free = isDrained ? free - expected : 0;
+    if (free > 0)
+      for (const { isDrained, givenBackJobs } of this.#fetchers.values()) free = isDrained ? free - givenBackJobs : 0;
     return Math.max(free, 0);
   }
 
   gaveBack(queue: string, jobs: number): void {
-    defined(this.#fetchers.get(queue)).expected += jobs;
+    defined(this.#fetchers.get(queue)).givenBackJobs += jobs;
   }
 
   mayStart(queue: string): boolean {
-    return !this.#isStopping && this.#startsLeft > 0 && !this.#paused.has(queue);
+    return !this.#isStopping && !this.#wasAskedToStop && this.#startsLeft > 0 && !this.#paused.has(queue);
   }
 
   countStarts(operations: number): void {
@@ -154,9 +156,9 @@ export class WorkerPool implements WorkerContext {
     const [queues, mustStop] = await Promise.all([readQueues(store), isStopRequested(store, this.runner.leaseId)]);
     this.#paused = pausedAmong(queues);
     if (!this.settings.queues) this.#serve([...queues.keys()]);
-    if (mustStop && this.#startsLeft > -Infinity) {
+    if (mustStop && !this.#wasAskedToStop) {
       logger.info({}, 'This worker was asked to stop, and will once its running operations have ended.');
-      this.#startsLeft = -Infinity;
+      this.#wasAskedToStop = true;
       this.#quitIfDone();
     }
     await this.#operatorWatch.check();
@@ -164,7 +166,7 @@ export class WorkerPool implements WorkerContext {
   }
 
   #quitIfDone(): void {
-    if (this.#startsLeft <= 0 && this.slots.size === 0) this.quit();
+    if ((this.#wasAskedToStop || this.#startsLeft <= 0) && this.slots.size === 0) this.quit();
   }
 
   #serve(queues: readonly string[]): void {

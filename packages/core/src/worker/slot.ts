@@ -51,7 +51,8 @@ export class Slot implements OperationSource {
   /** Gives back the job only during a run. While a claim is unanswered, the job's entry must go on listing that operation. */
   onTick(now: number): void {
     if (!this.#run?.isRunning) return;
-    // In a busy process every run looks long by the clock, and splitting jobs would make it busier. So ticks count too.
+    // In a busy process every run looks long by the clock, and splitting jobs would make it busier. So the time is capped by the
+    // ticks of the runner's timer, which lag as the event loop does.
     const runningFor = Math.min(now - this.#run.beganAt, ++this.#ticks * TICK_MS);
     if (this.#mustGiveBack(now, runningFor)) this.#giveBack(runningFor);
   }
@@ -72,12 +73,12 @@ export class Slot implements OperationSource {
   onClaimed(run: Run, queued: Row): Promise<unknown> | undefined {
     this.held.advance();
     // Something changed the row's feature state after it was read. That has most likely happened to the rows behind it
-    // too, and each of their claims would lose once.
+    // too, and each of their claims would lose once. The claim itself clears `expires`, so that change says nothing.
     if (run.row.features !== queued.features && !queued.features?.expires) this.held.dropReadAhead();
     const previous = this.#run;
     this.#run = run;
     this.#ticks = 0;
-    // The previous ending must be stored first, so that this run cannot have it repeated by crashing the process.
+    // The previous ending is stored first. Otherwise a crash in this run would have that operation run again.
     return previous && this.worker.runner.runs.has(previous) ? this.#lastRecorded() : undefined;
   }
 

@@ -1,3 +1,4 @@
+import { performance } from '../base/async/node-timers.ts';
 import type { Logger } from '../base/logger.ts';
 import { lacksClass } from '../definition/registry.ts';
 import type { Policy } from '../model/policy.ts';

@@ -1,3 +1,4 @@
+import { performance } from '../../base/async/node-timers.ts';
 import { defined, OperantError } from '../../base/errors.ts';
 import { formatDuration, SECOND } from '../../base/time/duration.ts';
 import { describeThrown } from '../../base/values/thrown.ts';

@@ -3,15 +3,17 @@ import { Injector } from '../../definition/injection/injector.ts';
 import type { ExecutionContext } from '../../execution/context.ts';
 import { CrashIsolation } from '../../worker/crash-isolation.ts';
 import type { WorkerDependencies } from '../../worker/pool.ts';
+import { Queues } from '../control/queues.ts';
 import { Claimer } from '../running/claimer.ts';
 import { InlineRunner } from '../running/inline-runner.ts';
 import type { AppParts } from './app-parts.ts';
 
-/** The parts that run users' code. An app has them, and a client does not. */
+/** The parts that an app has and a client does not: mainly those that run users' code. */
 export interface RunningParts {
   readonly dependencies: WorkerDependencies;
   readonly inline: InlineRunner;
   readonly claimer: Claimer;
+  readonly queues: Queues;
 }
 
 /** `appFor` gives `this.app`. */
@@ -36,5 +38,5 @@ export function buildRunningParts(
   const inline = new InlineRunner(dependencies.openContext, registry);
   const claimer = new Claimer({ connections, lifetime, features, events, logger, leaseMs });
   lifetime.services.add(inline).add(claimer);
-  return { dependencies, inline, claimer };
+  return { dependencies, inline, claimer, queues: new Queues({ connections, features, events }) };
 }

@@ -30,7 +30,7 @@ export class App extends Client {
 
   /** Lists, inspects, pauses and clears queues. */
   get queues(): Queues {
-    return new Queues(this.parts);
+    return this.parts.connections.fence ? new Queues(this.parts) : this.running.queues;
   }
 
   /** Stores the operation, calls its hook and runs it in this process, with one try. Resolves to its result. */

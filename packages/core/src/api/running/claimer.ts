@@ -1,5 +1,6 @@
 import { isNotNil } from 'es-toolkit';
 import type { AppLifetime, Service } from '../../base/async/app-lifetime.ts';
+import { performance } from '../../base/async/node-timers.ts';
 import { within } from '../../base/async/waiting.ts';
 import { checkInteger, checkKeys } from '../../base/input/checks.ts';
 import { LIMITS } from '../../base/limits.ts';

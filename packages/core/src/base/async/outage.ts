@@ -1,5 +1,6 @@
 import type { Logger } from '../logger.ts';
 import { describeThrown } from '../values/thrown.ts';
+import { performance } from './node-timers.ts';
 
 const REPORT_EVERY_MS = 30_000;
 

@@ -1,3 +1,5 @@
+import { performance } from '../async/node-timers.ts';
+
 /** A store's clock that goes back by more than this was wrong before, so stored timers are moved back too. */
 export const CLOCK_STEP_MS = 60_000;
 

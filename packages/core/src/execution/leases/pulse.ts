@@ -1,6 +1,7 @@
 /** This is all that the heartbeat thread loads until it is needed, which keeps its cost in memory and start-up small. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
+import { clearTimeout, setTimeout } from '../../base/async/node-timers.ts';
 import type { LeaseData } from '../../jobs/processes.ts';
 
 export interface HeartbeatThreadData {

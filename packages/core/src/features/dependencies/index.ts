@@ -41,8 +41,8 @@ export const dependencies: Feature = {
       async beforeDelete(rows, by): Promise<readonly Row[]> {
         const store = await connections.store();
         if (by === 'pruning') return retainForDependants(store, rows);
-        const needers = await Promise.all(rows.map((row) => dependantThatNeeds(store, row, false)));
-        return rows.filter((_, index) => !needers[index]);
+        const neededBy = await Promise.all(rows.map((row) => dependantThatNeeds(store, row, false)));
+        return rows.filter((_, index) => !neededBy[index]);
       },
 
       followUps: {

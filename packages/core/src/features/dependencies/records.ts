@@ -12,10 +12,10 @@ import { dependencyStateOf } from './state.ts';
 
 /** The records of an operation's dependencies, in the order of its `after`, without those that are gone. */
 export async function dependenciesOf(access: StoreAccess, row: Row, options: SliceOptions): Promise<OperationRecord[]> {
-  const { offset, limit, take } = parseSlice('dependencies()', options);
+  const { offset, limit, countBytes } = parseSlice('dependencies()', options);
   const records: (OperationRecord | undefined)[] = [];
   const recordOf = (dependency: Row | undefined): OperationRecord | undefined => {
-    if (dependency) take(sizeOf(dependency));
+    if (dependency) countBytes(sizeOf(dependency));
     return dependency && toRecord(dependency);
   };
   for await (const references of readList(access, row.features?.after, offset)) {

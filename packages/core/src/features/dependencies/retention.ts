@@ -34,26 +34,26 @@ export async function dependantThatNeeds(
 
 /** Marks the expired rows that a dependant needs, which takes them out of pruning's way. Resolves to the other rows. */
 export async function retainForDependants(store: StoreGateway, expired: readonly Row[]): Promise<Row[]> {
-  const needers = await allOf(
+  const neededBy = await allOf(
     expired.map((row) => (dependencyStateOf(row).dependants ? dependantThatNeeds(store, row, true) : undefined)),
   );
-  const byNeeder = groupBy(
-    expired.flatMap((row, index) => (needers[index] ? [{ row, needer: needers[index] }] : [])),
-    ({ needer }) => needer,
+  const byDependant = groupBy(
+    expired.flatMap((row, index) => (neededBy[index] ? [{ row, dependant: neededBy[index] }] : [])),
+    ({ dependant }) => dependant,
   );
   // The dependant is written in the same transaction, so it cannot end without knowing that it has rows to release.
   const retain = (dependant: Row): Promise<boolean> =>
     store.commit([
       updateRow(dependant, withFeatureState<DependencyState>(dependant, { spares: true })),
-      ...defined(byNeeder[referenceTo(dependant)]).map(({ row }) =>
+      ...defined(byDependant[referenceTo(dependant)]).map(({ row }) =>
         updateRow(row, withFeatureState(row, { spared: true })),
       ),
     ]);
   await store.mapReferenced(
-    Object.keys(byNeeder),
+    Object.keys(byDependant),
     (dependant) => needsDependencies(dependant, true) && retain(dependant),
   );
-  return expired.filter((_, index) => !needers[index]);
+  return expired.filter((_, index) => !neededBy[index]);
 }
 
 /** Pruning then meets these dependencies again, and retains those that another dependant needs. */

@@ -1,5 +1,6 @@
 import { sumBy } from 'es-toolkit';
 import { Batcher } from '../../base/async/batcher.ts';
+import { clearTimeout, performance, setTimeout } from '../../base/async/node-timers.ts';
 import { Pending } from '../../base/async/pending.ts';
 import { LONGEST_TIMER, sleep, timerDelay, within } from '../../base/async/waiting.ts';
 import { defined } from '../../base/errors.ts';

@@ -9,7 +9,7 @@ import { appendToList } from '../../commit/paged-list.ts';
 import { withRetries } from '../../commit/retries.ts';
 import type { Decide } from '../../commit/row-update.ts';
 import type { RunHandle } from '../../execution/operation-context.ts';
-import { annotate, withFeatureState } from '../../model/transitions.ts';
+import { touch, withFeatureState } from '../../model/transitions.ts';
 import { indexSteps, stepsOf } from './stored.ts';
 
 const journals = new WeakMap<RunHandle, StepJournal>();
@@ -18,7 +18,10 @@ const journals = new WeakMap<RunHandle, StepJournal>();
 export function runStep(run: RunHandle, name: string, work: () => unknown): Promise<unknown> {
   const journal = journals.get(run) ?? new StepJournal(run);
   journals.set(run, journal);
-  return journal.step(name, work);
+  const result = journal.step(name, work);
+  run.endAfter(result);
+  // A promise of its own, so that Node still reports a rejection that the caller ignores.
+  return result.then();
 }
 
 /** The steps of one attempt: those that earlier attempts have stored, and those that this one has begun. */
@@ -34,7 +37,7 @@ class StepJournal {
     const { run } = this;
     this.#begin(name, work);
     const stored = (await this.#stored.get()).get(name);
-    if (!run.isRunning || run.verdict)
+    if (!run.isRunning || run.hasSettled || run.verdict)
       throw run.signal.reason ?? new OperantError('INTERRUPTED', 'A step was begun after its attempt had ended.');
     if (stored !== undefined) return typeof stored === 'string' ? decode(stored) : this.#readResult(stored);
     let value: unknown;
@@ -82,7 +85,7 @@ class StepJournal {
 function addStep(name: string, result: string): Decide {
   return (row, tried) => {
     // Only this attempt adds steps, one at a time. So if the list has grown, the write applied and its reply was lost.
-    if (tried && row.features?.steps?.length === tried.features?.steps?.length) return annotate(row, {});
+    if (tried && row.features?.steps?.length === tried.features?.steps?.length) return touch(row);
     const { list, writes } = appendToList(row.features?.steps, [[name, result] as const], 1);
     return { row: withFeatureState(row, { steps: list }), writes };
   };

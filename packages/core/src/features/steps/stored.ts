@@ -12,11 +12,11 @@ export interface Step {
 
 /** In the order in which they were done. */
 export async function stepsOf(access: StoreAccess, row: Row, options: SliceOptions): Promise<Step[]> {
-  const { offset, limit, take } = parseSlice('steps()', options);
+  const { offset, limit, countBytes } = parseSlice('steps()', options);
   const steps: Step[] = [];
   for await (const page of readList(access, row.features?.steps, offset)) {
     for (const [name, result] of page.slice(0, limit - steps.length)) {
-      take(result.length);
+      countBytes(result.length);
       steps.push({ name, result: decode(result) });
     }
     if (steps.length === limit) break;

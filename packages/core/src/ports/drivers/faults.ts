@@ -1,3 +1,4 @@
+import { clearTimeout, performance, setTimeout } from '../../base/async/node-timers.ts';
 import { sleep } from '../../base/async/waiting.ts';
 import { type ErrorCode, OperantError } from '../../base/errors.ts';
 import { describeThrown } from '../../base/values/thrown.ts';
