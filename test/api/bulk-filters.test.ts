@@ -1,3 +1,4 @@
+import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
 import { appOn, define } from '../support/apps.ts';
 import { BACKENDS, SQLITE } from '../support/backends.ts';
@@ -38,4 +39,8 @@ it('refuses on the command line a filter that an empty variable has left blank',
   ])
     expect(await cli('delete', '--yes', ...filter)).toMatchObject({ exitCode: 2 });
   expect(await app.counts()).toMatchObject({ scheduled: 1 });
+});
+
+it('refuses an error filter that is not a text, which would match every error', async () => {
+  await expect(createTestApp({ operations: [] }).deleteMany({ error: [] })).rejects.toThrow('must be a text');
 });

@@ -52,6 +52,23 @@ describe.each(BACKENDS)('steps on $name', ({ fresh }) => {
     expect(done).toEqual(['charge', 'receipt in attempt 2']);
   });
 
+  it('that nobody awaits, or that hang, neither end the process nor change how the attempt ended', async () => {
+    const [begun, late] = [gate(), gate()];
+    const run = async (task) => {
+      void task.step('hangs', () => Promise.resolve(begun.open()).then(() => late.opened));
+      await begun.opened;
+      void late.opened.then(() => void task.step('too late', () => {}));
+      throw new Error('503');
+    };
+    const Task = define('task', { run, tries: 1, timeout: 1000 });
+    const app = await runningApp(fresh(), [Task]);
+    const { id } = await app.dispatch(Task);
+    await expect(app.result(id)).rejects.toThrow('503');
+    // vitest fails on a rejection that is not handled.
+    late.open();
+    expect(await app.steps(id)).toEqual([]);
+  });
+
   it('cannot be written by an attempt that has timed out', async () => {
     const [late, refused] = [gate(), gate()];
     const run = (task) =>

@@ -34,8 +34,9 @@ export const RULES = {
   'guarantees 1, 2, 5 and 7: each operation ends as its script says, whatever was lost or repeated'(operations) {
     for (const operation of operations) {
       const { record, plan, isCanceled, retriedAfter } = operation;
-      if (!plan || isCanceled || hasExpired(operation) || lostDependency(operation) || plan.window === 'closed')
-        continue;
+      if (!plan || isCanceled || hasExpired(operation) || lostDependency(operation)) continue;
+      // The stored window counts: a later call with the same key may have kept it.
+      if (record.payload.window === 'closed') continue;
       // A key's holder can be given another script between two attempts.
       if (plan.key !== undefined) expect(record.finishedAt, record.id).not.toBeNull();
       else

@@ -16,24 +16,24 @@ import {
 } from '@operant/core';
 import type { Arguments } from './arguments.ts';
 import { isLarge, writeEntry, writeRow } from './layout.ts';
-import { type Items, numbers, Steps, type Values } from './steps.ts';
+import { type Items, numbers, ScriptCommands, type Values } from './script-commands.ts';
 
 /** Writes that are alike enough to share their commands. A batch has few of these, however many rows. */
-interface Move<Kind extends Write> {
+interface WriteGroup<Kind extends Write> {
   readonly writes: Kind[];
   keys: Items;
 }
 
-const MOVES_SEARCHED = 8;
+const GROUPS_SEARCHED = 8;
 const NO_ITEMS: Items = { first: 0, count: 0 };
 
-/** Turns transactions into the steps of the commit script, with one command for each move and index. */
+/** Turns transactions into the commands of the commit script, with one command for each group and index. */
 export class CommitPlan {
-  readonly #steps = new Steps();
-  readonly #rows: Move<RowWrite>[] = [];
-  readonly #entries: Move<EntryWrite>[] = [];
-  /** Rows with feature state are spread over many lanes, so their moves are looked up by the lanes that they leave and enter. */
-  readonly #movesByLanes = new Map<string, Move<RowWrite>[]>();
+  readonly #commands = new ScriptCommands();
+  readonly #rows: WriteGroup<RowWrite>[] = [];
+  readonly #entries: WriteGroup<EntryWrite>[] = [];
+  /** Rows with feature state are spread over many lanes, so their groups are looked up by the lanes that they leave and enter. */
+  readonly #groupsByLanes = new Map<string, WriteGroup<RowWrite>[]>();
   readonly #waitlisted = { left: [] as string[], joined: [] as string[] };
 
   /** Leases that had claims before this commit, and so are listed already. */
@@ -56,75 +56,78 @@ export class CommitPlan {
    * creates operations is refused whole, and one that moves them on, starting with a removal, goes through.
    */
   toArguments(): Arguments {
-    const steps = this.#steps;
+    const commands = this.#commands;
     // Deletions go last, so that the rows that stay are one run of items.
-    for (const moves of this.#movesByLanes.values()) this.#rows.push(...moves);
-    const moves = this.#rows.sort((a, b) => Number(!a.writes[0]?.after) - Number(!b.writes[0]?.after));
-    const writes = ([] as RowWrite[]).concat(...moves.map((move) => move.writes));
-    for (const move of [...moves, ...this.#entries]) move.keys = steps.items<Write>(move.writes, (write) => write.key);
+    for (const groups of this.#groupsByLanes.values()) this.#rows.push(...groups);
+    const groups = this.#rows.sort((a, b) => Number(!a.writes[0]?.after) - Number(!b.writes[0]?.after));
+    const writes = ([] as RowWrite[]).concat(...groups.map((group) => group.writes));
+    for (const group of [...groups, ...this.#entries])
+      group.keys = commands.items<Write>(group.writes, (write) => write.key);
 
-    steps.add('CHECK', 'rows', { first: 0, count: writes.length }, tokensOf(writes));
+    commands.add('CHECK', 'rows', { first: 0, count: writes.length }, tokensOf(writes));
     for (const { writes, keys } of this.#entries) {
-      if (writes[0]?.before !== 'any') steps.add('CHECK', `entries:${writes[0]?.kind}`, keys, tokensOf(writes));
+      if (writes[0]?.before !== 'any') commands.add('CHECK', `entries:${writes[0]?.kind}`, keys, tokensOf(writes));
     }
-    for (const move of this.#entries) this.#moveEntries(move);
-    for (const move of moves) this.#leave(move);
-    steps.add('ZREM', 'lines', steps.items(this.#waitlisted.left, String));
-    for (const move of moves) this.#enter(move);
-    steps.add('ZADD', 'lines', steps.items(this.#waitlisted.joined, String), numbers([0]));
+    for (const group of this.#entries) this.#writeEntries(group);
+    for (const group of groups) this.#leave(group);
+    commands.add('ZREM', 'lines', commands.items(this.#waitlisted.left, String));
+    for (const group of groups) this.#enter(group);
+    commands.add('ZADD', 'lines', commands.items(this.#waitlisted.joined, String), numbers([0]));
     const staying: Row[] = [];
     for (const { after } of writes) if (after) staying.push(after);
-    steps.add('HDEL', 'rows', { first: staying.length, count: writes.length - staying.length });
-    steps.add('HSET', 'rows', { first: 0, count: staying.length }, { of: staying, write: writeRow });
-    this.#movePayloads(writes);
+    commands.add('HDEL', 'rows', { first: staying.length, count: writes.length - staying.length });
+    commands.add('HSET', 'rows', { first: 0, count: staying.length }, { of: staying, write: writeRow });
+    this.#writePayloads(writes);
     this.#count();
-    if (this.#hint < Infinity) steps.add('PUBLISH', 'scheduled', steps.item(`${this.#hint}`));
-    return steps.toArguments();
+    if (this.#hint < Infinity) commands.add('PUBLISH', 'scheduled', commands.item(`${this.#hint}`));
+    return commands.toArguments();
   }
 
   /** The write behind a failed check, from the index of its item. */
   writeAt(index: number): Write | undefined {
-    const move = [...this.#rows, ...this.#entries].find(({ keys }) => index < keys.first + keys.count);
-    return move?.writes[index - move.keys.first];
+    const group = [...this.#rows, ...this.#entries].find(({ keys }) => index < keys.first + keys.count);
+    return group?.writes[index - group.keys.first];
   }
 
   #addWithFeatures(write: RowWrite): void {
     const { before, after } = write;
     const lanes = `${before && laneOf(before)} ${after && laneOf(after)}`;
-    const moves = this.#movesByLanes.get(lanes) ?? [];
-    this.#movesByLanes.set(lanes, moves);
-    join(moves, write, rowsAlike);
+    const groups = this.#groupsByLanes.get(lanes) ?? [];
+    this.#groupsByLanes.set(lanes, groups);
+    join(groups, write, rowsAlike);
     if (before && after && keepsRank(before, after)) return;
     const [left, joined] = [before && waitlistRank(before), after && waitlistRank(after)];
     if (left && left !== joined) this.#waitlisted.left.push(left);
     if (joined && left !== joined) this.#waitlisted.joined.push(joined);
   }
 
-  #leave({ writes, keys }: Move<RowWrite>): void {
+  #leave({ writes, keys }: WriteGroup<RowWrite>): void {
     const sample = writes[0]?.before;
     if (!sample || sample.state === 'queued') return;
     if (sample.state === 'running') {
-      this.#steps.add('SREM', `claims:${sample.lease}`, keys);
+      this.#commands.add('SREM', `claims:${sample.lease}`, keys);
       this.#listedLeases.add(sample.lease);
     } else {
       const members =
-        sample.position === sample.id ? keys : this.#steps.items(writes, ({ before }) => referenceTo(defined(before)));
-      this.#steps.add('ZREM', `lane:${sample.state}:${laneOf(sample)}`, members);
+        sample.position === sample.id
+          ? keys
+          : this.#commands.items(writes, ({ before }) => referenceTo(defined(before)));
+      this.#commands.add('ZREM', `lane:${sample.state}:${laneOf(sample)}`, members);
     }
   }
 
-  #enter({ writes, keys }: Move<RowWrite>): void {
-    const steps = this.#steps;
+  #enter({ writes, keys }: WriteGroup<RowWrite>): void {
+    const commands = this.#commands;
     const { before, after: sample } = defined(writes[0]);
     if (!sample) return;
     if (sample.state === 'queued') return;
     if (sample.state === 'running') {
       if (!this.#listedLeases.has(sample.lease)) {
         // At maxmemory, Redis rejects a script whose first write adds data. Starting with SREM lets this commit through.
-        const lease = steps.item(sample.lease as string);
-        for (const name of ['SREM', 'SADD']) steps.add(name, 'claimants', lease);
+        const lease = commands.item(sample.lease as string);
+        for (const name of ['SREM', 'SADD']) commands.add(name, 'claimants', lease);
       }
-      steps.add('SADD', `claims:${sample.lease}`, keys);
+      commands.add('SADD', `claims:${sample.lease}`, keys);
       return;
     }
 
@@ -132,18 +135,18 @@ export class CommitPlan {
     const rows = writes.map((write) => defined(write.after));
     const times = rows.map(listedAt);
     const earliest = times.reduce((least, time) => Math.min(least, time));
-    steps.add(
+    commands.add(
       'ZADD',
       `lane:${sample.state}:${lane}`,
-      sample.position === sample.id ? keys : steps.items(rows, referenceTo),
+      sample.position === sample.id ? keys : commands.items(rows, referenceTo),
       numbers(times),
     );
-    if (lane !== DEFAULT_LANE) steps.add('LOWER', `lanes:${sample.state}`, steps.item(lane), numbers([earliest]));
+    if (lane !== DEFAULT_LANE) commands.add('LOWER', `lanes:${sample.state}`, commands.item(lane), numbers([earliest]));
     if (sample.state === 'scheduled' && (before || earliest < sample.createdAt + HINTED_WITHIN_MS))
       this.#hint = Math.min(this.#hint, earliest);
   }
 
-  #movePayloads(writes: readonly RowWrite[]): void {
+  #writePayloads(writes: readonly RowWrite[]): void {
     const changed = writes.filter(
       ({ before, after }) => (isLarge(before) || isLarge(after)) && before?.payload !== after?.payload,
     );
@@ -152,9 +155,9 @@ export class CommitPlan {
       changed.filter(({ after }) => isLarge(after)),
       changed.filter(({ after }) => !isLarge(after)),
     ];
-    const keysOf = (some: RowWrite[]): Items => this.#steps.items(some, ({ key }) => key);
-    this.#steps.add('HDEL', 'payloads', keysOf(dropped));
-    this.#steps.add('HSET', 'payloads', keysOf(stored), {
+    const keysOf = (some: RowWrite[]): Items => this.#commands.items(some, ({ key }) => key);
+    this.#commands.add('HDEL', 'payloads', keysOf(dropped));
+    this.#commands.add('HSET', 'payloads', keysOf(stored), {
       of: stored,
       write: (out, { after }) => out.text(after?.payload ?? ''),
     });
@@ -164,7 +167,7 @@ export class CommitPlan {
     const tally = new Tally();
     for (const { writes } of this.#rows) tally.add(defined(writes[0]), writes.length);
     const add = (command: string, key: string, field: string, count: number): void =>
-      this.#steps.add(command, key, this.#steps.item(field), numbers([count]));
+      this.#commands.add(command, key, this.#commands.item(field), numbers([count]));
     for (const { state, queue, name, count } of tally.counts)
       add('HINCRBY', 'counts', `${state}\t${queue}\t${name}`, count);
     for (const { period, queue, stored, ended } of tally.flows) {
@@ -173,13 +176,13 @@ export class CommitPlan {
     }
   }
 
-  #moveEntries({ writes, keys }: Move<EntryWrite>): void {
-    const steps = this.#steps;
+  #writeEntries({ writes, keys }: WriteGroup<EntryWrite>): void {
+    const commands = this.#commands;
     const { kind, after } = writes[0] as EntryWrite;
     // A put begins with a removal too, so that a lease can be renewed at maxmemory.
-    steps.add('ZREM', `order:${kind}`, after ? { ...keys, count: 1 } : keys);
-    if (!after) return void steps.add('HDEL', `entries:${kind}`, keys);
-    steps.add('HSET', `entries:${kind}`, keys, {
+    commands.add('ZREM', `order:${kind}`, after ? { ...keys, count: 1 } : keys);
+    if (!after) return void commands.add('HDEL', `entries:${kind}`, keys);
+    commands.add('HSET', `entries:${kind}`, keys, {
       of: writes,
       write: (out, write) => writeEntry(out, write.after as Entry),
     });
@@ -187,22 +190,22 @@ export class CommitPlan {
       (write, index) => index === 0 || (write.before as Entry | undefined)?.at !== write.after?.at,
     );
     const times = moved.map((write) => write.after?.at as number);
-    steps.add(
+    commands.add(
       'ZADD',
       `order:${kind}`,
-      moved.length === writes.length ? keys : steps.items(moved, ({ key }) => key),
+      moved.length === writes.length ? keys : commands.items(moved, ({ key }) => key),
       numbers(times),
     );
     if (writes.some(({ isTimer }) => isTimer)) for (const at of times) this.#hint = Math.min(this.#hint, at);
   }
 }
 
-function join<Kind extends Write>(moves: Move<Kind>[], write: Kind, alike: (a: Kind, b: Kind) => boolean): void {
-  for (let i = moves.length - 1; i >= 0 && i >= moves.length - MOVES_SEARCHED; i--) {
-    const { writes } = moves[i] as Move<Kind>;
+function join<Kind extends Write>(groups: WriteGroup<Kind>[], write: Kind, alike: (a: Kind, b: Kind) => boolean): void {
+  for (let i = groups.length - 1; i >= 0 && i >= groups.length - GROUPS_SEARCHED; i--) {
+    const { writes } = groups[i] as WriteGroup<Kind>;
     if (alike(writes[0] as Kind, write)) return void writes.push(write);
   }
-  moves.push({ writes: [write], keys: NO_ITEMS });
+  groups.push({ writes: [write], keys: NO_ITEMS });
 }
 
 function keepsRank(a: Row, b: Row): boolean {

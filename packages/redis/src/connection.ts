@@ -33,7 +33,7 @@ const reconnectDelay = (times: number): number => Math.min(times * 100, RECONNEC
 const DEFAULTS: RedisOptions = {
   connectTimeout: CALL_TIMEOUT_MS,
   commandTimeout: CALL_TIMEOUT_MS,
-  // Without this, a connection that died without a word is kept.
+  // Without this, a half-open connection is never detected.
   socketTimeout: CALL_TIMEOUT_MS,
   maxRetriesPerRequest: 12,
   // The check needs INFO, which a server may hide, so `call` waits out LOADING itself. Sentinel does need it, to tell a master from a replica.

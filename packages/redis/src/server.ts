@@ -47,7 +47,7 @@ export async function checkServer(connection: Connection, prefix: string): Promi
   }
 }
 
-/** A transport may lose its data, so it is asked less than a store. */
+/** A transport may lose its data, so its server has fewer requirements than a store's. */
 export async function diagnoseRedis(
   connection: Connection,
   prefix: string,

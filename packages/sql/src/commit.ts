@@ -45,7 +45,7 @@ export async function commit(
   for (let open = transactions; open.length > 0; ) {
     const statements = plan(open);
     let intact = true;
-    const judge = (applied: boolean[][]): boolean => {
+    const checkOutcome = (applied: boolean[][]): boolean => {
       const failed = new Set(
         statements.flatMap(({ writes }, s) => writes.filter((write, w) => !applied[s]?.[w] && write.before !== 'any')),
       );
@@ -55,13 +55,13 @@ export async function commit(
       intact = losers.every((transaction) => transaction.every((write) => failed.has(write)));
       return intact;
     };
-    const isJudgedWithin = open.some(canApplyInPart);
-    const applied = await database.write(statements, isJudgedWithin ? judge : undefined);
+    const mayNeedRollback = open.some(canApplyInPart);
+    const applied = await database.write(statements, mayNeedRollback ? checkOutcome : undefined);
     if (applied === 'locked') return commitInHalves(database, transactions, readTokens);
-    if (!isJudgedWithin) judge(applied);
+    if (!mayNeedRollback) checkOutcome(applied);
     open = intact ? [] : open.filter((transaction) => !lost.has(transaction));
   }
-  if (lost.size > 0) await forgiveRepeats(lost, readTokens);
+  if (lost.size > 0) await acceptAlreadyApplied(lost, readTokens);
   await announce(database, transactions);
   return transactions.map((transaction) => !lost.has(transaction));
 }
@@ -79,7 +79,7 @@ async function commitInHalves(
 }
 
 /** A transaction that lost to its own tokens was applied by an earlier call, whose reply did not arrive. */
-async function forgiveRepeats(lost: Set<Transaction>, readTokens: ReadTokens): Promise<void> {
+async function acceptAlreadyApplied(lost: Set<Transaction>, readTokens: ReadTokens): Promise<void> {
   const writes = [...lost].flat().filter((write) => write.after);
   const tokens = await readTokens(writes);
   const own = new Set(writes.filter((write, index) => tokens[index] === write.after?.token));

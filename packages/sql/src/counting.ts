@@ -5,14 +5,14 @@
 
 type Table = (name: string) => string;
 
-/** The writer keeps them, in each of its transactions. SQLite's triggers fire for each row, which took a quarter of its time. */
+/** On SQLite the writer updates both tables, in each of its transactions. SQLite's triggers fire for each row, which took a quarter of its time. */
 export function sqliteCounting(table: Table): string {
   return `
     CREATE UNIQUE INDEX ${table('tallied')} ON ${table('tallies')} (state, queue, name);
     CREATE UNIQUE INDEX ${table('flowed')} ON ${table('flows')} (period, queue);`;
 }
 
-/** Triggers keep them. These only append, once for each statement, so that no two transactions wait on one counter. The Operator folds the rows together. */
+/** On PostgreSQL triggers update them. Those only append, once for each statement, so that no two transactions wait on one counter. The Operator folds the rows together. */
 export function postgresCounting(table: Table): string {
   const signed = (rows: string, sign: number): string => `SELECT state, queue, name, ${sign} AS sign FROM ${rows}`;
   const tally = (source: string): string =>

@@ -3,7 +3,7 @@ import type { Finding, Write } from '@operant/core';
 export type Value = string | number | null;
 export type Table = 'operations' | 'entries' | 'tallies' | 'flows';
 
-/** PostgreSQL cannot see this limit, so it reads along the index even when stale statistics suggest sorting everything. */
+/** This LIMIT is hidden from PostgreSQL's planner, which then reads along the index even when stale statistics suggest sorting everything. */
 export const LIMIT = 'LIMIT (SELECT CAST(? AS bigint))';
 
 export interface Column {

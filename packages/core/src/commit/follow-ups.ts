@@ -12,7 +12,8 @@ export interface FollowUpTask {
 
 /**
  * The write that stores a task. Commit it with the write that calls for the task, so that a crash cannot part them.
- * `at` is the earliest time at which an Operator does the task. The default means at once.
+ * `at` is the earliest time at which an Operator does the task. The default means at once. If the store's clock is
+ * set back, all tasks fall due at once.
  */
 export function followUp<Task extends FollowUpTask>(task: Task, at = 0): EntryWrite {
   return setTimer({ kind: FOLLOW_UP, key: newToken(), at, data: task }, 'any');

@@ -24,7 +24,7 @@ export interface ClaimHolder {
 }
 
 /**
- * Step 1 of the pipeline. Resolves to the running row, or to undefined if the operation has left its job or a feature
+ * The pipeline's first step. Resolves to the running row, or to undefined if the operation has left its job or a feature
  * refuses the start. The features are asked here as well as by the Operator, because an operation can be queued for long.
  * Rejects at once if the row is locked.
  */

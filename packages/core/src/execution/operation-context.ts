@@ -33,8 +33,6 @@ export interface RunHandle {
   readonly signal: AbortSignal;
   /** Changes the operation's row while the attempt holds its claim. Resolves to undefined if nothing was written. */
   update(decide: Decide): Promise<Row | undefined>;
-  /** Whether `run()` has returned or thrown. The attempt may then still be waiting for what `endAfter` was given. */
-  readonly hasSettled: boolean;
   /** If the attempt ends in a way that lets it run again, it first waits for this work, so that its writes still apply. */
   endAfter(work: Promise<unknown>): void;
   progress(value: unknown): Promise<void>;
@@ -72,7 +70,7 @@ class Verdict extends Error {
 export class OperationContext {
   readonly scope: Scope;
   payload: unknown;
-  /** Set by `postpone()`, `cancel()` or `fail()`. The first one stands. */
+  /** Set by `postpone()`, `cancel()` or `fail()`, or when `run()` throws with work still under way. The first one stands. */
   verdict: Ending | undefined;
   /** What was thrown or passed to `fail()`, for a caller in this process. */
   cause: unknown;

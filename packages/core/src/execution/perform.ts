@@ -1,5 +1,5 @@
 /**
- * Step 2 of the pipeline, which calls the user's code: parse the payload, go through the middleware, build the class,
+ * The pipeline's second step, which calls the user's code: parse the payload, go through the middleware, build the class,
  * load, run, and dispose of its services. A class that is synchronous throughout makes no promise.
  */
 
@@ -68,11 +68,12 @@ function loadAndRun(run: Run, payload: unknown): unknown {
 
 /**
  * When one branch of a `Promise.all` throws, the others are still at work, and the next attempt must not repeat what they
- * complete. So they are waited for, and then the services are disposed of. Both count towards the attempt's timeout.
+ * complete. So they are waited for, and then the services are disposed of. Neither outlasts the attempt's timeout.
  */
 function conclude(run: Run, ending: Ending): Eventual<Ending> {
-  run.hasSettled = true;
   const unfinished = ending.kind === 'finished' ? undefined : run.unfinishedWork;
+  // The ending is fixed now, so a timeout or shutdown during the wait cuts the wait short and changes nothing else.
+  if (unfinished) run.verdict ??= ending;
   const disposed = unfinished
     ? within(UNFINISHED_WORK_MS, unfinished.settled()).then(() => run.dispose())
     : run.dispose();

@@ -8,7 +8,7 @@ import type { ClaimHolder } from './claim.ts';
 import type { CommitContext } from './context.ts';
 
 /**
- * Step 3 of the pipeline. Writes the ending only while the store shows the holder's claim, so a stale attempt never wins.
+ * The pipeline's last step. Writes the ending only while the store shows the holder's claim, so a stale attempt never wins.
  * Resolves to the row that the ending made, or to undefined if the claim was lost.
  */
 export function recordEnding(context: CommitContext, holder: ClaimHolder, ending: Ending): Promise<Row | undefined> {

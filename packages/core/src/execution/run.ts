@@ -40,7 +40,6 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
   /** Set if the attempt was aborted. It resolves when `run()` itself settles. */
   overrun: Promise<unknown> | undefined;
   revoked: OperantError | undefined;
-  hasSettled = false;
   /** What `endAfter` was given. */
   unfinishedWork: Pending | undefined;
   isRecorded = false;

@@ -61,7 +61,7 @@ export class HeldJob {
     this.#ahead = (await withRetries(retries, () => store.readPacked(ids))).reverse();
   }
 
-  /** Has the rows that were read ahead read again. */
+  /** Discards the rows that were read ahead, so that they are read again. */
   dropReadAhead(): void {
     this.#ahead = [];
   }

@@ -16,7 +16,7 @@ export interface Demand {
   readonly slow: ReadonlySet<string>;
 }
 
-/** Sorts rows into jobs, in the order in which to send them. Packs no more than leaves a job for every slot. */
+/** Sorts rows into jobs, in the order in which to send them. It keeps them small enough that every slot gets one. */
 export function pack(rows: readonly Row[], { backlog, slots, slow }: Demand): Row[][] {
   const size = Math.min(MOST_IN_A_JOB, Math.floor(backlog / Math.max(slots || SLOTS_WITHOUT_WORKERS, LEAST_SLOTS)));
   const jobs: Row[][] = [];

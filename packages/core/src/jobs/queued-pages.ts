@@ -22,7 +22,7 @@ interface OriginalJob {
   readonly ids: string[];
 }
 
-/** By the time of their job, and within that by their own. A mark's key is the job's origin and the row's sort key. */
+/** One page of queued rows, ordered by their job's due time and then by their own. A mark's key is the job's origin and the row's sort key. */
 export async function queuedPage(store: Store, query: PageQuery): Promise<Page> {
   const { after, limit } = query;
   const [resumed, sortKey = ''] = after?.key.split('/') ?? [];

@@ -8,7 +8,7 @@ import { callHook, hasHook } from '../execution/hook.ts';
 import type { Ending } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
 
-/** A hook is slow if it takes this long once, or a tenth of it on average. */
+/** A hook is slow if it takes this long once, or averages a tenth of this over `LEAST_SAMPLE` calls. */
 const SLOW_MS = 50;
 const LEAST_SAMPLE = 20;
 const REPEAT_MS = 10 * MINUTE;

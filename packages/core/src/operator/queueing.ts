@@ -25,9 +25,9 @@ const PAGE_MS = 50;
 const PAGE_CHARACTERS = 2_000_000;
 
 export interface QueueingCounts {
-  /** Sent to workers. */
+  /** Queued, whether they were sent to workers or put on a waitlist. */
   queued: number;
-  /** Postponed, canceled or failed by their hook. */
+  /** Postponed, canceled or failed by their hook, or by a feature. */
   refused: number;
 }
 

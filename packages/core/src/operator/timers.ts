@@ -12,7 +12,7 @@ import type { OperatorContext } from './context.ts';
 const UNKNOWN_TASK_MS = 10_000;
 
 /**
- * Acts on the timers that are due by `until`, for one page of each kind. Resolves to whether it got anywhere.
+ * Acts on the timers that are due by `until`, for one page of each kind. Resolves to whether any was handled or moved.
  * The scan for due work says when to call this, so an app that has no timers makes no call for them.
  */
 export async function fireTimers(

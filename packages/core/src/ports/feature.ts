@@ -27,7 +27,7 @@ export interface ClassSettings {
 export interface FeatureRules {
   /** The options that the feature adds to `@operation`. Any other is refused as misspelt. */
   readonly classOptions?: readonly string[];
-  /** The options that it adds to a call that schedules. */
+  /** The options that it adds to `schedule`, `dispatch` and the items of `scheduleMany`. `dispatchNow` takes none of them. */
   readonly callOptions?: readonly string[];
 
   /** Checks the options of a class, when the class is defined. */

@@ -26,11 +26,12 @@ export function deleteRow(before: Row): RowWrite {
   return new Change(before.id, before, undefined);
 }
 
+/** `before` is the entry as it was read, undefined if it must not exist yet, or `'any'` for a write with no condition. */
 export function putEntry({ kind, key, at, data }: Omit<Entry, 'token'>, before: EntryWrite['before']): EntryWrite {
   return { kind, key, before, after: { kind, key, token: newToken(), at, data } };
 }
 
-/** Writes an entry whose time is when an Operator must act on it. */
+/** `putEntry` for an entry whose time is when an Operator must act on it. */
 export function setTimer(entry: Omit<Entry, 'token'>, before: EntryWrite['before']): EntryWrite {
   return { ...putEntry(entry, before), isTimer: true };
 }

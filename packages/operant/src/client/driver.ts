@@ -13,6 +13,8 @@ export function driver<Kind extends Address['kind']>(
   option: AddressOption | undefined,
   open: (address: Extract<Address, { kind: Kind }>, namespace: string, logger: Logger) => Promise<Store>,
 ): Driver {
+  if (kind === 'sqlite' && typeof option === 'string' && /^[^:]+$/.test(option.trim()))
+    throw new OperantError('INVALID_CONFIG', "sqlite() takes an address. Put sqlite: before the file's path.");
   const address = parseAddress(`The address of ${kind}()`, option);
   if (address?.kind !== kind)
     throw new OperantError(

@@ -6,7 +6,7 @@ import { script } from '../connection.ts';
  * Lua's time for each argument is what limits Redis. For the same reason a list of ids is sent once,
  * however many commands use it.
  *
- * ARGV is a count and that many items, and then steps. A step is a name, a key, the index of its first item,
+ * ARGV is a count and that many items, and then commands. A command is a name, a key, the index of its first item,
  * the number of its items, and the number of its values, which follow: one for each item, one for all, or none.
  *   CHECK     the items are fields of a hash, and the values their expected tokens; '' expects no field
  *   ZADD      the values are scores; with LOWER, a score is only ever lowered

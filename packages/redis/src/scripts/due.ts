@@ -56,7 +56,7 @@ for _, lane in ipairs(lanes) do
   for i = 1, #members do
     local id = idOf(members[i])
     ids[#ids + 1] = id
-    -- A scheduled row is large only by its errors and logs, which come in runs. So a sample tells whether to measure all.
+    -- A scheduled row is large only by its errors and logs, and large rows tend to be adjacent. So a sample tells whether to measure all.
     if i % 16 == 1 then
       bytes = bytes + call('HSTRLEN', hash, id) * math.min(16, #members - i + 1)
     end

@@ -58,7 +58,7 @@ export class PostgresServer {
     return new pg.Pool({ ...this.config, max }).on('error', () => {});
   }
 
-  /** `pg` waits for a goodbye that a frozen server never sends, so what is left open is cut. */
+  /** `pg` waits for the server to close each socket, which a frozen one never does, so what is left open is cut. */
   async close(closing: Promise<unknown>): Promise<void> {
     await within(CLOSE_MS, closing);
     for (const socket of this.#sockets) socket.destroy();

@@ -10,7 +10,7 @@ export async function runStatements(
 ): Promise<boolean[][]> {
   const parameters: (Value | readonly Value[])[] = [];
   const parts = statements.map((statement, index) => `applied${index} AS (${sqlOf(schema, statement, parameters)})`);
-  // A part runs when it is first read, so they take their locks in this order. Names come back only if some are missing.
+  // A part runs when it is first read, so they take their locks in this order. The keys of the applied rows are returned only if some writes did not apply.
   const outcomes = statements.map(
     ({ writes }, index) =>
       `(SELECT CASE WHEN count(*) < ${writes.length} THEN coalesce(string_agg(name, E'\\n'), '') END FROM applied${index}) AS s${index}`,

@@ -39,7 +39,7 @@ export function rescheduleTo(when: When): Action {
   return changing((row, now) => reschedule(row, timeOf(moment, now)));
 }
 
-/** For many operations, which all go to one time. One that has that time is skipped, since a scan meets again what it has moved ahead. */
+/** For many operations, which all go to one time. One that has that time is skipped, because the scan revisits the rows that it has moved later. */
 export function rescheduleAllTo(when: When): Action {
   const moment = parseWhen('when', when);
   let at: number | undefined;

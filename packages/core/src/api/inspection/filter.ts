@@ -52,6 +52,8 @@ export function parseFilter(
 ): Selection {
   if (where !== undefined && !isPlainObject(where))
     throw invalid('where', where, 'must be an object, such as { userId: 7 }.');
+  if (error !== undefined && typeof error !== 'string' && typeof error !== 'number')
+    throw invalid('error', error, "must be a text, such as 'timed out'.");
   const wanted = state === undefined ? STATES : [state].flat().map(parseState);
   return {
     states: STATES.filter((candidate) => wanted.includes(candidate)),

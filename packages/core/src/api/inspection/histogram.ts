@@ -17,6 +17,7 @@ export interface HistogramOptions {
 export async function histogram(connections: Connections, options: HistogramOptions): Promise<number[]> {
   checkKeys('histogram()', options, ['state', 'from', 'step', 'buckets']);
   const [state, step] = [checkChoice('state', options.state, STATES), parseDuration('step', options.step)];
+  checkInteger('step, in milliseconds,', step, 1, Infinity);
   const length = checkInteger('buckets', options.buckets, 1, 200) + 1;
   const { clock, driver } = await connections.store();
   const from = timeOf(parseWhen('from', options.from), clock.now());

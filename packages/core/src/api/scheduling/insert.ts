@@ -25,19 +25,19 @@ export interface Target {
  */
 export async function insertRows(insertion: Insertion, target: Target, onWritten: (row: Row) => void): Promise<Row[]> {
   const { rows, access } = insertion;
-  /** By id, what stands for the rows that were not stored as they are. */
-  const others = new Map<string, Row>();
+  /** By id, the existing or rewritten row that is returned in the place of a new one. */
+  const replacements = new Map<string, Row>();
   /** The tokens of rows that this call wrote in the place of those that it was given. */
   const rewritten = new Set<string>();
 
   // One row alone needs no look for its id first, because its insert finds a repeat.
   const isSimple = rows.length === 1 && !insertion.inserterOf(defined(rows[0]));
-  const distinct = isSimple ? rows : await withoutRepeats(access, rows, others);
+  const distinct = isSimple ? rows : await withoutRepeats(access, rows, replacements);
   const [alone, together] = partition(distinct, (row) => insertion.inserterOf(row) !== undefined);
   if (together.length > 1) await target.checkRoom?.(together);
 
   const insertChunk = async (some: Row[]): Promise<void> => {
-    for (let missing = some; missing.length > 0; missing = await findMissing(access, missing, others)) {
+    for (let missing = some; missing.length > 0; missing = await findMissing(access, missing, replacements)) {
       if (await target.commit(insertion.writesFor(missing))) return;
     }
   };
@@ -54,14 +54,14 @@ export async function insertRows(insertion: Insertion, target: Target, onWritten
       return sameId !== undefined;
     };
     const outcome = await defined(insertion.inserterOf(row))(row, insertion.writesFor, commit);
-    if (sameId) others.set(row.id, sameId.position === row.position ? sameId : checkSame(sameId, row));
-    else if (outcome.row !== row) others.set(row.id, outcome.row);
+    if (sameId) replacements.set(row.id, sameId.position === row.position ? sameId : checkSame(sameId, row));
+    else if (outcome.row !== row) replacements.set(row.id, outcome.row);
     if (!sameId && outcome.written && outcome.row.token !== row.token) rewritten.add(outcome.row.token);
   };
   for (const part of chunk(alone, BATCH_WRITES)) await Promise.all(part.map(insertAlone));
 
   return rows.map((row) => {
-    const stored = (others.size > 0 && others.get(row.id)) || row;
+    const stored = (replacements.size > 0 && replacements.get(row.id)) || row;
     if (stored.token === row.token || rewritten.delete(stored.token)) onWritten(stored);
     return stored;
   });

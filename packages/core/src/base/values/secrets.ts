@@ -12,11 +12,13 @@ const ASSIGNMENT = new RegExp(
 );
 
 const CREDENTIAL =
-  /(?:password|passphrase|secret|authorization|cookie|(?:api|auth|private|access|subscription)[_-]?key|(?:^|[-_[]|access|refresh|id|auth|api)token|(?:^|-)auth)\]?$/i;
+  /(?:password|passphrase|secret|credentials?|authorization|cookies?|(?:api|auth|private|access|secret|subscription)[_-]?key|(?<!(?:page|next|continuation|sync)[_-]?)token|(?:^|-)(?:auth|pass|pwd|jwt))\]?$/i;
 /** In a URL's query these names are credentials too. Elsewhere they are ordinary words. */
-const SIGNED_QUERY = /([?&](?:key|sig|[\w-]{0,20}signature)=)[^\s&#"']+/gi;
-/** Stack traces are full of file URLs, which hold no secret. */
-const URL_IN_TEXT = /(?<!file):\/\/[^\s"'<>]+/g;
+const SIGNED_QUERY = /([?&](?:key|auth|jwt|sig|[\w-]{0,20}signature)=)[^\s&#"']+/gi;
+/** A URL, or the query of a path. The file URLs of which stack traces are full hold no secret. */
+const URL_IN_TEXT = /(?:(?:https?)?(?<!file):\/\/|\?(?=[\w%.[\]-]{1,100}=))[^\s"'<>]*[^\s"'<>),.;]/g;
+/** A password after a user's name, or a token that stands alone before the host. A port before a query is neither. */
+const USER_INFO = /(:\/\/[^\s:/@]{0,200}:)(?!\d+[?#])[^\s/@]{1,500}@|(https?:\/\/)[^\s:/@?#]{1,500}@/g;
 
 export function isSecret(key: unknown): boolean {
   return typeof key === 'string' && SECRET_KEY.test(key);
@@ -29,10 +31,7 @@ export function isCredential(key: string): boolean {
 
 /** Masks a URL's password, and what follows `password=` and the like. */
 export function maskText(text: string): string {
-  return text
-    .replace(/(:\/\/[^\s:/@]{0,200}:)[^\s/@]{1,500}@/g, `$1${MASK}@`)
-    .replace(ASSIGNMENT, `$1${MASK}`)
-    .replace(SIGNED_QUERY, `$1${MASK}`);
+  return text.replace(USER_INFO, `$1$2${MASK}@`).replace(ASSIGNMENT, `$1${MASK}`).replace(SIGNED_QUERY, `$1${MASK}`);
 }
 
 /** For a message, which often quotes a URL. Its other words stay, since "Unexpected token: }" holds no secret. */

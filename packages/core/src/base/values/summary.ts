@@ -62,7 +62,8 @@ export function summarize(root: unknown, { room, onError, conceal }: SummaryRule
 
   const copyList = (members: Iterable<unknown>): unknown[] => {
     const list: unknown[] = [];
-    const isPair = Array.isArray(members) && members.length === 2;
+    const outer = ancestors.at(-2);
+    const isPair = Array.isArray(members) && members.length === 2 && (Array.isArray(outer) || types.isMap(outer));
     for (const member of members) {
       if (left <= 0) return [...list, LEFT_OUT];
       // A Map's entries and a list of headers are pairs of a name and a value.

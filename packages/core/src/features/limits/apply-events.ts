@@ -76,7 +76,8 @@ function identityOf(
 }
 
 /**
- * Resolves to the decisions that saw their waitlist as it is. The waitlists are read after the entries, so an arrival
+ * Grants permits, and leaves out the decisions whose read of their waitlist was stale.
+ * The waitlists are read after the entries, so an arrival
  * that is missed here has changed the entry, and makes the commit lose.
  */
 async function grantPermits(store: StoreGateway, decisions: GroupDecision[]): Promise<GroupDecision[]> {

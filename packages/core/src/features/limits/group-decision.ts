@@ -12,8 +12,8 @@ import {
   type GroupIdentity,
   type GroupState,
   LIMIT,
-  lastChange,
-  nextChange,
+  lastStartExpiresAt,
+  nextPermitAt,
   noteStart,
 } from './group-state.ts';
 
@@ -40,7 +40,7 @@ export interface GroupEvents {
   pauseUntil: number;
   /** Whether to compare the permits with the rows now. */
   verify: boolean;
-  /** Set by an earlier try that found the front of the waitlist excluded. */
+  /** Set by an earlier try that found that the first row's schedule already holds a permit. */
   needsLookahead?: boolean;
   /** Set by an earlier try that found the front of the waitlist locked. */
   isFrontLocked?: boolean;
@@ -124,11 +124,11 @@ export class GroupDecision {
 
   /**
    * Gives permits to the front of the waitlist. Returns false if the front is out of date and must be read again.
-   * `isCut` says that the read's budget ended before the front did.
+   * `isTruncated` says that the read's limit in bytes stopped it early.
    */
-  grant(front: readonly (Row | undefined)[], isCut: boolean): boolean {
-    if (isCut && front.length === 0) return false;
-    if (isCut) this.#resumeAt = this.now;
+  grant(front: readonly (Row | undefined)[], isTruncated: boolean): boolean {
+    if (isTruncated && front.length === 0) return false;
+    if (isTruncated) this.#resumeAt = this.now;
     this.#hasWaiting = front.length > 0;
     let free = freePermits(this.state, this.now, this.slots);
     const permits = [...this.state.places];
@@ -155,7 +155,7 @@ export class GroupDecision {
 
   /** When the waitlist may move even if no operation ends. */
   get wakeAt(): number {
-    return freePermits(this.state, this.now, this.slots) > 0 ? this.#resumeAt : nextChange(this.state, this.now);
+    return freePermits(this.state, this.now, this.slots) > 0 ? this.#resumeAt : nextPermitAt(this.state, this.now);
   }
 
   /** All writes but those of the granted rows. The group's entry is among them, so two decisions on a group cannot both apply. */
@@ -175,6 +175,6 @@ export class GroupDecision {
     const { state, wakeAt } = this;
     // A permit that is out can be lost in a crash, so the group must be verified in time.
     if (state.places.length > 0 || (this.#hasWaiting && wakeAt === Infinity)) return Math.min(state.checkAt, wakeAt);
-    return this.#hasWaiting ? wakeAt : lastChange(state);
+    return this.#hasWaiting ? wakeAt : lastStartExpiresAt(state);
   }
 }

@@ -82,11 +82,11 @@ export function forgetOldStarts(state: GroupState, now: number): void {
 }
 
 /** When the passing of time alone next frees a permit. */
-export function nextChange({ limit, starts, pausedUntil }: GroupState, now: number): number {
+export function nextPermitAt({ limit, starts, pausedUntil }: GroupState, now: number): number {
   return now < pausedUntil ? pausedUntil : (starts[0]?.[1] ?? Infinity) + (limit.rate?.per ?? 0);
 }
 
 /** When the last start stops counting, after which an idle group's entry can be deleted. */
-export function lastChange({ limit, starts }: GroupState): number {
+export function lastStartExpiresAt({ limit, starts }: GroupState): number {
   return (starts.at(-1)?.[1] ?? Infinity) + (limit.rate?.per ?? 0);
 }

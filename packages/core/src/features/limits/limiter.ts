@@ -24,9 +24,9 @@ import { waitlistsWithChangedLimit } from './groups.ts';
 import { letsOthersStart, type ReviewTask } from './released-permits.ts';
 
 const CLOSE_MS = 400;
-/** With this many permits out for each slot, the workers have enough to do. The limiter then rests as long as it worked. */
-const PLENTY = 4;
-const LONGEST_REST_MS = 200;
+/** With this many permits out for each slot, the workers have enough to do. The limiter then sleeps as long as its batch took, so that the next is larger. */
+const PERMITS_PER_SLOT_BEFORE_SLEEP = 4;
+const LONGEST_SLEEP_MS = 200;
 
 /** One thing that has happened in a group. */
 interface Report {
@@ -98,7 +98,7 @@ export class Limiter implements FeatureService {
     }
   }
 
-  /** A group that waits for its rate would not notice that a deploy has changed its numbers until its old time has come. */
+  /** A group that waits for its rate would not see a limit that a deploy has changed until its existing timer fires. */
   async onOperatorStart(hasTimers: boolean): Promise<void> {
     if (!hasTimers) return;
     const changed = await waitlistsWithChangedLimit(this.context.registry, await this.context.connections.store());
@@ -176,8 +176,8 @@ export class Limiter implements FeatureService {
     await applyGroupEvents({ store, registry, leaseMs, capacity, runHere: this.#runHere, onApplied }, [
       ...byWaitlist.values(),
     ]);
-    if (capacity.slots > 0 && permits > PLENTY * capacity.slots)
-      await sleep(Math.min(performance.now() - began, LONGEST_REST_MS), this.#stopper.signal);
+    if (capacity.slots > 0 && permits > PERMITS_PER_SLOT_BEFORE_SLEEP * capacity.slots)
+      await sleep(Math.min(performance.now() - began, LONGEST_SLEEP_MS), this.#stopper.signal);
   }
 
   #afterApplied(decisions: readonly GroupDecision[], jobs: Job[], now: number): void {
@@ -189,7 +189,7 @@ export class Limiter implements FeatureService {
     }
   }
 
-  /** The group's stored timer says the same, but an Operator on a cron would act on it late. The test kit's clock has no timers. */
+  /** Sets a timer in this process, because an Operator on a cron would fire the stored one late. The test kit's clock has no timers. */
   #wakeIn(waitlist: string, ms: number): void {
     clearTimeout(this.#wakeUps.get(waitlist));
     this.#wakeUps.delete(waitlist);

@@ -10,7 +10,7 @@ export interface ReviewTask {
   readonly line: string;
 }
 
-/** Whether a write gives up a permit, or takes away a queued operation behind which the rest of its waitlist was held. */
+/** Whether a write gives up a permit, or removes an operation that was blocking the front of its waitlist. */
 export function letsOthersStart({ before, after }: RowWrite): boolean {
   const permit = before?.permit;
   return !!permit && permit !== after?.permit && (permit !== WAITLISTED || before?.state !== 'waiting');

@@ -20,8 +20,10 @@ export function runStep(run: RunHandle, name: string, work: () => unknown): Prom
   journals.set(run, journal);
   const result = journal.step(name, work);
   run.endAfter(result);
-  // A promise of its own, so that Node still reports a rejection that the caller ignores.
-  return result.then();
+  // A step that the attempt's end has cut off may have nobody awaiting it, and its rejection must not end the process.
+  const given = result.then();
+  result.catch(() => (!run.isRunning || run.verdict) && given.catch(() => {}));
+  return given;
 }
 
 /** The steps of one attempt: those that earlier attempts have stored, and those that this one has begun. */
@@ -37,8 +39,11 @@ class StepJournal {
     const { run } = this;
     this.#begin(name, work);
     const stored = (await this.#stored.get()).get(name);
-    if (!run.isRunning || run.hasSettled || run.verdict)
-      throw run.signal.reason ?? new OperantError('INTERRUPTED', 'A step was begun after its attempt had ended.');
+    if (!run.isRunning || run.verdict)
+      throw (
+        run.signal.reason ??
+        new OperantError('INTERRUPTED', `The step ${show(name)} was not begun, because its attempt is over.`)
+      );
     if (stored !== undefined) return typeof stored === 'string' ? decode(stored) : this.#readResult(stored);
     let value: unknown;
     try {

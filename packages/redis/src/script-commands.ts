@@ -1,6 +1,6 @@
 import { Arguments } from './arguments.ts';
 
-/** A run of items that steps can refer to. */
+/** A run of items that commands can refer to. */
 export interface Items {
   readonly first: number;
   readonly count: number;
@@ -12,7 +12,7 @@ export interface Values<Source> {
   readonly write: (out: Arguments, source: Source) => unknown;
 }
 
-interface Step {
+interface ScriptCommand {
   readonly name: string;
   readonly key: string;
   readonly items: Items;
@@ -25,9 +25,9 @@ export function numbers(values: readonly number[]): Values<number> {
 }
 
 /** Gathers the arguments of the commit script, which describes their form. */
-export class Steps {
+export class ScriptCommands {
   readonly #items: string[] = [];
-  readonly #steps: Step[] = [];
+  readonly #commands: ScriptCommand[] = [];
 
   items<Source>(sources: readonly Source[], textOf: (source: Source) => string): Items {
     const first = this.#items.length;
@@ -40,14 +40,14 @@ export class Steps {
   }
 
   add<Source>(name: string, key: string, items: Items, values?: Values<Source>): void {
-    if (items.count > 0) this.#steps.push({ name, key, items, values: values as Values<never> | undefined });
+    if (items.count > 0) this.#commands.push({ name, key, items, values: values as Values<never> | undefined });
   }
 
   toArguments(): Arguments {
     const out = new Arguments();
     out.add(this.#items.length);
     for (const item of this.#items) out.add(item);
-    for (const { name, key, items, values } of this.#steps) {
+    for (const { name, key, items, values } of this.#commands) {
       out.add(name);
       out.add(key);
       out.add(items.first);
