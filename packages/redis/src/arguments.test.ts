@@ -24,15 +24,3 @@ it('writes the same bytes as ioredis does', () => {
   });
   fc.assert(property);
 });
-
-it('writes a repeated field as it writes any other', () => {
-  const property = fc.property(fc.array(fc.constantFrom('', 'a', 'é€', 'b'.repeat(100))), (texts) => {
-    const [out, previous] = [new Arguments(), { text: '', bytes: undefined }];
-    out.open();
-    for (const text of texts) out.repeatedField(text, previous);
-    out.close();
-    const expected = new Command('echo', [texts.map((text) => `${text}\t`).join('')]).toWritable();
-    expect(`${out.seal()(new CommandHead('echo', [])).toWritable()}`).toBe(expected);
-  });
-  fc.assert(property);
-});

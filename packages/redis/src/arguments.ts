@@ -17,12 +17,6 @@ const BILLION = 1_000_000_000;
 const HEAD_ROOM = 360;
 const SCRATCH_BYTES = 256 * 1024;
 
-/** The text that `repeatedField` last wrote in one field, and its bytes once it has been repeated. */
-export interface PreviousText {
-  text: string;
-  bytes: Buffer | undefined;
-}
-
 /** Commands are written in one synchronous go, so one buffer serves them all. */
 let spare: Buffer | undefined;
 
@@ -89,20 +83,6 @@ export class Arguments {
     if (text.length > 0) this.text(text);
     this.#reserve(1);
     this.#bytes[this.#length++] = TAB;
-    return this;
-  }
-
-  /** `field` for a text that most often is the same as in the row before. Copying its bytes is quicker than encoding it. */
-  repeatedField(text: string, previous: PreviousText): this {
-    if (text !== previous.text) {
-      previous.text = text;
-      previous.bytes = undefined;
-      return this.field(text);
-    }
-    previous.bytes ??= Buffer.from(`${text}\t`);
-    this.#reserve(previous.bytes.length);
-    this.#bytes.set(previous.bytes, this.#length);
-    this.#length += previous.bytes.length;
     return this;
   }
 

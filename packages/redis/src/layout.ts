@@ -29,7 +29,7 @@ import {
   rowOf,
   type State,
 } from '@operant/core';
-import type { Arguments, PreviousText } from './arguments.ts';
+import type { Arguments } from './arguments.ts';
 
 export const FORMAT = 1;
 /** Up to this length, writing a payload again with each state costs less than a second field does. */
@@ -65,24 +65,18 @@ const STATE_BY_LETTER: Record<string, State> = {
 };
 const LETTERS = Object.fromEntries(Object.entries(STATE_BY_LETTER).map(([letter, state]) => [state, letter]));
 
-const previousPolicy: PreviousText = { text: '', bytes: undefined };
-const previousHolder: PreviousText = { text: '', bytes: undefined };
-
 /** The token comes first, where the commit script compares it. Times count from creation, which keeps them short. */
 export function writeRow(out: Arguments, row: Row): void {
   const { createdAt, queuedAt, startedAt, finishedAt } = row;
   out
     .field(row.token)
     .field(LETTERS[row.state] as string)
-    .repeatedField(encodePolicy(row.policy), previousPolicy);
+    .field(encodePolicy(row.policy));
   out.whole(createdAt).whole(row.shouldRunAt - createdAt);
   out.whole(queuedAt === null ? null : queuedAt - createdAt);
   out.whole(startedAt === null ? null : startedAt - createdAt);
   out.whole(finishedAt === null ? null : finishedAt - createdAt);
-  out.whole(row.attempts);
-  const holder = row.job ?? row.lease;
-  if (holder === null) out.field('');
-  else out.repeatedField(holder, previousHolder);
+  out.whole(row.attempts).field(row.job ?? row.lease ?? '');
   out
     .field(row.position === row.id ? '' : row.position)
     .field(row.features ? encodeFeatureState(row.features) : '')
