@@ -1,6 +1,10 @@
-import type { Row, State } from '../model/row.ts';
-import type { Mark, Page, PageQuery, Store } from '../ports/store.ts';
+import { STATES, type State } from '../model/row.ts';
+import type { Cursor } from '../ports/cursor.ts';
+import type { Page, PageQuery, Store } from '../ports/store.ts';
 import { queuedPage } from './queued-pages.ts';
+
+/** How many rows a scan asks the store for at a time. */
+export const SCAN_PAGE = 500;
 
 /** A page of any state. */
 export function pageOf(store: Store, query: PageQuery): Promise<Page> {
@@ -8,14 +12,21 @@ export function pageOf(store: Store, query: PageQuery): Promise<Page> {
   return query.state === 'running' ? runningPage(store, query) : store.reader.page(query);
 }
 
-/** Every row of these states, a page at a time. */
-export async function* rowsIn(store: Store, states: readonly State[]): AsyncGenerator<Row[]> {
+/** Every page of these states, in order: from the beginning, or from the cursor `start`. */
+export async function* pagesOf(
+  store: Store,
+  { states, queue, from, to }: { readonly states: readonly State[] } & Pick<PageQuery, 'queue' | 'from' | 'to'>,
+  start?: Cursor<State>,
+  firstLimit: number = SCAN_PAGE,
+): AsyncGenerator<Page & { state: State }> {
   for (const state of states) {
-    let after: Mark | undefined;
+    if (start && STATES.indexOf(state) < STATES.indexOf(start.section)) continue;
+    let after = state === start?.section ? start.mark : undefined;
+    let limit = firstLimit;
     do {
-      const page = await pageOf(store, { state, after, limit: 500 });
-      yield page.items.map(({ row }) => row);
-      after = page.next;
+      const page = await pageOf(store, { state, after, limit, queue, from, to });
+      yield { ...page, state };
+      [after, limit] = [page.next, SCAN_PAGE];
     } while (after);
   }
 }
@@ -24,7 +35,7 @@ export async function* rowsIn(store: Store, states: readonly State[]): AsyncGene
 export async function earliestScheduled(store: Store, queue: string): Promise<number> {
   let page: Page | undefined;
   do {
-    page = await store.reader.page({ state: 'scheduled', queue, after: page?.next, limit: page ? 500 : 1 });
+    page = await store.reader.page({ state: 'scheduled', queue, after: page?.next, limit: page ? SCAN_PAGE : 1 });
     const first = page.items.find(({ row }) => row.policy.queue === queue);
     if (first) return first.row.shouldRunAt;
   } while (page.next);

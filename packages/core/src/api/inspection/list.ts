@@ -2,15 +2,14 @@ import { defined } from '../../base/errors.ts';
 import { checkInteger, checkKeys } from '../../base/input/checks.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Connections } from '../../commit/connections.ts';
-import { pageOf } from '../../jobs/row-pages.ts';
+import { pagesOf, SCAN_PAGE } from '../../jobs/row-pages.ts';
 import { type OperationRecord, toRecord } from '../../model/record.ts';
 import { PENDING, type Row, STATES, type State } from '../../model/row.ts';
-import { type Cursor, formatCursor, parseCursor } from '../../ports/cursor.ts';
+import { formatCursor, parseCursor } from '../../ports/cursor.ts';
 import { READ_BYTES, sizeOf } from '../../ports/read-budget.ts';
-import type { Count, Page, Store } from '../../ports/store.ts';
+import type { Count, Store } from '../../ports/store.ts';
 import { FILTER_KEYS, type Filter, isCounted, matches, parseFilter, type Selection } from './filter.ts';
 
-const SCAN_PAGE = 500;
 /** A call looks at no more rows than this, and then returns what it has with a cursor. */
 const SCAN_BUDGET = 10_000;
 
@@ -37,7 +36,7 @@ export async function list(connections: Connections, options: ListOptions): Prom
   const selection = parseFilter(options, clock.now());
   const items: OperationRecord[] = [];
   let [scanned, bytes] = [0, 0];
-  for await (const page of walk(store, selection, cursor, Math.min(limit + 1, SCAN_PAGE))) {
+  for await (const page of pagesOf(store, selection, cursor, Math.min(limit + 1, SCAN_PAGE))) {
     for (const { row, mark } of page.items) {
       if (matches(row, selection)) {
         if (items.length === limit || bytes >= READ_BYTES) return { items, cursor: formatCursor(defined(cursor)) };
@@ -92,25 +91,7 @@ export function lengthOf(counts: Counts | undefined): number {
 
 /** Every matching row, a page at a time. */
 export async function* select(store: Store, selection: Selection): AsyncGenerator<Row[]> {
-  for await (const { items } of walk(store, selection, undefined, SCAN_PAGE)) {
+  for await (const { items } of pagesOf(store, selection)) {
     yield items.map((item) => item.row).filter((row) => matches(row, selection));
-  }
-}
-
-async function* walk(
-  store: Store,
-  { states, queue, from, to }: Selection,
-  start: Cursor<State> | undefined,
-  firstLimit: number,
-): AsyncGenerator<Page & { state: State }> {
-  for (const state of states) {
-    if (start && STATES.indexOf(state) < STATES.indexOf(start.section)) continue;
-    let after = state === start?.section ? start.mark : undefined;
-    let limit = firstLimit;
-    do {
-      const page = await pageOf(store, { state, after, limit, queue, from, to });
-      yield { ...page, state };
-      [after, limit] = [page.next, SCAN_PAGE];
-    } while (after);
   }
 }

@@ -3,7 +3,7 @@ import { describeThrown } from '../../base/values/thrown.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import { parsePayload } from '../../definition/payload.ts';
 import type { Registry } from '../../definition/registry.ts';
-import { rowsIn } from '../../jobs/row-pages.ts';
+import { pagesOf } from '../../jobs/row-pages.ts';
 import { decodePolicy, type Policy } from '../../model/policy.ts';
 import { PENDING } from '../../model/row.ts';
 import { finding } from '../../ports/finding.ts';
@@ -49,8 +49,8 @@ export async function auditPayloads(registry: Registry, store: StoreGateway): Pr
 }
 
 async function* everythingStored(store: StoreGateway): AsyncGenerator<Stored[]> {
-  for await (const rows of rowsIn(store.driver, PENDING)) {
-    yield rows.map(({ id, policy, payload, shouldRunAt }) => ({
+  for await (const { items } of pagesOf(store.driver, { states: PENDING })) {
+    yield items.map(({ row: { id, policy, payload, shouldRunAt } }) => ({
       noun: 'operation',
       title: id,
       policy,
