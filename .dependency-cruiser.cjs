@@ -6,6 +6,7 @@ const LAYERS = [
   'base/',
   'model/',
   'ports/',
+  'store/',
   'commit/',
   'definition/',
   'jobs/',
@@ -29,7 +30,7 @@ const WORKSPACES = {
   'packages/monitor': ['core'],
   'apps/dashboard': ['core'],
   'packages/testing': ['core', 'sql'],
-  'packages/bullmq': ['core', 'redis', 'sql'],
+  'packages/bullmq': ['core', 'redis'],
   'packages/operant': ['core', 'redis', 'sql', 'bullmq', 'shell'],
 };
 

@@ -53,13 +53,50 @@ describe.each(BACKENDS)('reading on $name', (backend) => {
 
   it('scans a bounded slice for a filter that has no index', async () => {
     const app = appOn(backend.fresh(), [A]);
-    await app.scheduleMany(A, [...payloads(11_000), { payload: 'last', tags: ['rare'] }]);
-    const first = await app.list({ tag: 'rare' });
+    await app.scheduleMany(A, [...payloads(11_000), { payload: { last: true } }]);
+    const first = await app.list({ where: { last: true } });
     expect(first).toEqual({ items: [], cursor: expect.any(String) });
-    expect(await app.list({ tag: 'rare', cursor: first.cursor })).toMatchObject({
-      items: [{ payload: 'last' }],
+    expect(await app.list({ where: { last: true }, cursor: first.cursor })).toMatchObject({
+      items: [{ payload: { last: true } }],
       cursor: null,
     });
+  });
+
+  it('finds a rare tag or key at once, in every state and in the order of a plain list', async () => {
+    const Task = define('task', { tries: 1, run: (op) => op.payload === 'bad' && op.fail() });
+    const app = appOn(backend.fresh(), [Task]);
+    const some = (payload, options = {}) => [1, 2, 3].map(() => ({ payload, tags: ['other', 'rare'], ...options }));
+    const later = payloads(11_000).map((item) => ({ ...item, at: '1h', tags: ['rarer'] }));
+    await app.scheduleMany(Task, [...later, ...some('good'), ...some('bad'), ...some('queued', { queue: 'unserved' })]);
+    const [held, canceled] = await app.scheduleMany(Task, some('late', { at: '2h' }));
+    const keyed = await app.schedule(Task, '3h', 'keyed', { key: 'k'.repeat(500), after: held, tags: ['rare'] });
+    await Promise.all([app.hold(held.id), app.cancel(canceled.id), app.operator().queue()]);
+    const worker = app.worker({ queues: ['default'], maxOperations: 6 });
+    await worker.start().then(() => worker.done);
+
+    const { items, cursor } = await app.list({ tag: 'rare' });
+    const states = ['queued', 'queued', 'queued', 'scheduled', 'waiting', 'held', 'failed', 'failed', 'failed'];
+    expect([items.map(({ state }) => state), cursor]).toEqual([
+      [...states, 'finished', 'finished', 'finished', 'canceled'],
+      null,
+    ]);
+    const failed = await app.list({ state: 'failed' });
+    expect(items.filter(({ state }) => state === 'failed')).toEqual(failed.items);
+    const paged = [];
+    for (let page = { cursor: undefined }; page.cursor !== null; paged.push(...page.items))
+      page = await app.list({ tag: 'rare', limit: 2, cursor: page.cursor });
+    expect(paged).toEqual(items);
+    expect((await app.list({ key: keyed.key })).items).toEqual([await app.get(keyed.id)]);
+    expect(await app.counts({ tag: 'rare', from: 'in 90m' })).toMatchObject({
+      scheduled: 1,
+      held: 1,
+      waiting: 1,
+      queued: 0,
+    });
+    expect([
+      await app.deleteMany({ tag: 'rare', state: 'failed' }),
+      (await app.list({ tag: 'rare' })).items.length,
+    ]).toEqual([3, 10]);
   });
 
   it('shows the live processes and what they run', async () => {

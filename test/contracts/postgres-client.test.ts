@@ -1,10 +1,10 @@
-import { PostgresServer } from '@operant/sql/postgres';
 import pg from 'pg';
 import { expect, it } from 'vitest';
+import { PostgresServer } from '../../packages/sql/src/postgres/connection.ts';
 import { POSTGRES } from '../support/backends.ts';
 import { pgPool } from '../support/clients.ts';
 
-it('survives the loss of a connection that is checked out of a pool that BullMQ would make', async () => {
+it('survives the loss of a connection that is checked out of a pool', async () => {
   const { store } = POSTGRES.fresh();
   const pool = new pg.Pool(new PostgresServer(store, 'operant').config);
   const client = await pool.connect();

@@ -2,12 +2,12 @@ import { expect, inject, it, onTestFinished } from 'vitest';
 import { DEFAULT_POLICY } from '../../packages/core/src/model/policy.ts';
 import { cancel, create } from '../../packages/core/src/model/transitions.ts';
 import { insertRow } from '../../packages/core/src/ports/writes.ts';
-import { RedisStore } from '../../packages/redis/src/index.ts';
+import { openRedisStore } from '../../packages/redis/src/index.ts';
 import { freshNamespace } from '../support/backends.ts';
 
 it('on Redis, keeps at most the newest of those that have the default retention', async () => {
   const address = { port: Number(new URL(inject('redis')).port), host: '127.0.0.1' };
-  const store = await RedisStore.open({ address, namespace: freshNamespace(), mostKept: 3 });
+  const store = await openRedisStore({ address, namespace: freshNamespace(), mostKept: 3 });
   onTestFinished(() => store.close());
   const now = await store.now();
   const ended = (age, keep = {}) =>

@@ -1,11 +1,21 @@
-import { chunk } from 'es-toolkit';
+import { chunk, range } from 'es-toolkit';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { forgetJob, newJob, partOf, queueInJob, recordJob } from '../../packages/core/src/jobs/job-entries.ts';
+import { byUrgency } from '../../packages/core/src/jobs/packing.ts';
 import { pageOf } from '../../packages/core/src/jobs/row-pages.ts';
 import { DEFAULT_POLICY } from '../../packages/core/src/model/policy.ts';
-import { waitlistRank } from '../../packages/core/src/model/row.ts';
-import { annotate, cancel, claim, create, end, enqueue } from '../../packages/core/src/model/transitions.ts';
+import { referenceTo } from '../../packages/core/src/model/row.ts';
+import { idInTerm, waitlistFront } from '../../packages/core/src/model/terms.ts';
+import {
+  annotate,
+  appendLogs,
+  cancel,
+  claim,
+  create,
+  end,
+  enqueue,
+} from '../../packages/core/src/model/transitions.ts';
 import { deleteEntry, deleteRow, insertRow, putEntry, updateRow } from '../../packages/core/src/ports/writes.ts';
 import { parseAddress } from '../../packages/operant/src/address.ts';
 import { openStore } from '../../packages/operant/src/drivers.ts';
@@ -18,6 +28,7 @@ const EVERYTHING_DUE = {
   until: undefined,
   limit: 100,
   skipLanes: [],
+  leaseMs: 30_000,
   timerKinds: ['deadline', 'chore', 'schedule', 'limit'],
 };
 
@@ -42,7 +53,13 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
     const store = await openStore(parseAddress('store', place.store), place.namespace, recordingLogger());
     onTestFinished(() => store.close());
     const put = async (...rows) => expect(await store.commit([rows.map(insertRow)])).toEqual([true]);
-    return { store, put, place };
+    /** Gives the page with the rows of its jobs, by time and then position. */
+    const take = async (query = {}) => {
+      const page = await store.takeDue({ ...EVERYTHING_DUE, ...query });
+      const rows = page.jobs.flatMap((job) => job.ids.map((id, index) => store.unpack(id, job.texts[index])));
+      return { ...page, rows: rows.sort(byUrgency), ids: ids(rows) };
+    };
+    return { store, put, take, place };
   }
 
   it('gives back every field of a row in every state', async () => {
@@ -133,37 +150,117 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
     expect(await store.reader.counts()).toEqual([]);
   });
 
-  it('gives due rows by time and then in the order made, and the time of the next', async () => {
-    const { store, put } = await open();
+  it('takes due rows by time and then in the order made, and gives the time of the next', async () => {
+    const { store, put, take } = await open();
     const later = (await store.now()) + 60_000;
     const rows = [row({ id: 'z', at: 5 }), row({ at: 5 }), row({ id: 'a', at: 5 }), row({ at: 6 }), row({ at: later })];
     await put(...rows.toReversed());
-    expect(await store.due(EVERYTHING_DUE)).toMatchObject({ rows: rows.slice(0, 4), next: later });
-    expect(await store.due({ ...EVERYTHING_DUE, limit: 2 })).toMatchObject({ rows: rows.slice(0, 2), next: 5 });
-    expect(await store.due({ ...EVERYTHING_DUE, until: 5 })).toMatchObject({ rows: rows.slice(0, 3), next: 6 });
-    expect((await store.due({ ...EVERYTHING_DUE, until: later })).rows).toHaveLength(4);
-    await store.commit([rows.map(deleteRow)]);
-    expect(await store.due(EVERYTHING_DUE)).toMatchObject({ rows: [], next: null });
+    expect(await take({ limit: 0 })).toMatchObject({ ids: [], next: 5 });
+    expect(await take({ limit: 2 })).toMatchObject({
+      ids: ids(rows.slice(0, 2)),
+      next: expect.toSatisfy((at) => at < later),
+    });
+    expect(await take({ until: 5 })).toMatchObject({ ids: ['a'], next: 6 });
+    expect(await take({ until: later })).toMatchObject({ ids: [rows[3].id], next: later });
+    await store.commit([[deleteRow(rows[4])]]);
+    expect(await take()).toMatchObject({ ids: [], next: null });
   });
 
-  it('ends a scan early where payloads are large, leaves out no lane, and says that more is due', async () => {
+  it('queues what it takes as the state machine would, and records jobs of one class', async () => {
+    const { store, put, take } = await open();
+    const retried = end(annotate(running(row()), { progress: '1' }), { kind: 'interrupted' }, 8000);
+    const others = [retried, row({ name: 'b', tags: ['t'], features: { key: 'k' } }), row({ queue: 'ü"\\' })];
+    const rows = [...Array.from({ length: 260 }, (_, n) => row({ at: 2000 + n })), ...others];
+    await put(...rows);
+    const { jobs, now, rows: taken } = await take({ limit: 1000 });
+    const jobOf = ({ id }) => jobs.find((job) => job.ids.includes(id)).id;
+    const expected = rows.sort(byUrgency).map((one) => ({ ...enqueue(one, jobOf(one), now), token: taken[0].token }));
+    expect(taken).toEqual(expected);
+    expect(await store.read(ids(rows))).toEqual(expected);
+    expect(jobs.map((job) => job.ids.length).sort()).toEqual([1, 1, 11, 250]);
+
+    const entryOf = ({ id, ids: members, dueAt }) => {
+      const own = taken.filter((one) => one.job === id);
+      expect(dueAt).toBe(own[0].shouldRunAt);
+      return {
+        key: `${id}/${id}`,
+        at: dueAt,
+        data: { id, origin: id, queue: own[0].policy.queue, ids: members, deadline: now + 30_000 },
+      };
+    };
+    expect(
+      await store.entries(
+        'job',
+        jobs.map(({ id }) => `${id}/${id}`),
+      ),
+    ).toMatchObject(jobs.map(entryOf));
+    expect((await store.reader.counts()).map(({ state, count }) => `${state} ${count}`).sort()).toEqual([
+      'queued 1',
+      'queued 1',
+      'queued 261',
+    ]);
+  });
+
+  it('gives each due row to one of several connections that take at once', async () => {
+    const { put, place } = await open();
+    const rows = Array.from({ length: 300 }, () => row());
+    await put(...rows);
+    const rivals = await Promise.all(Array.from({ length: 4 }, () => open(place)));
+    const pages = await Promise.all(rivals.map(({ take }) => take()));
+    expect(pages.flatMap((page) => page.ids).sort()).toEqual(ids(rows));
+  });
+
+  it('only lists the due rows that have a waitlist', async () => {
+    const { store, put, take } = await open();
+    const rows = [row({ id: 'x', features: { line: 'a' } }), row({ features: { line: 'b' } })];
+    await put(...rows);
+    expect(await take()).toMatchObject({ jobs: [], listed: rows.map(referenceTo), next: null });
+    expect(await store.read(ids(rows))).toEqual(rows);
+  });
+
+  it('keeps long payloads and results apart, and ends a read of them early', async () => {
     const { store, put } = await open();
-    const payload = JSON.stringify('x'.repeat(1_000_000));
-    const rows = [row(), ...Array.from({ length: 10 }, () => row({ payload })), row()];
-    const other = row({ payload, priority: 5, at: 2000 });
-    await put(...rows, other);
-    const page = await store.due(EVERYTHING_DUE);
-    expect(page.rows).toEqual([...rows.slice(0, 8), other]);
-    expect(page.next).toBeLessThanOrEqual(1000);
+    const long = JSON.stringify('x'.repeat(1_000_000));
+    const rows = [
+      end(running(row({ payload: long })), { ...FINISHED, result: long }, 8000),
+      ...Array.from({ length: 10 }, () => row({ payload: long })),
+    ];
+    await put(...rows);
+    expect(await store.read(ids(rows))).toEqual(rows.slice(0, 7));
+    const shortened = { ...rows[0], token: 'shortened-12', payload: '1', result: '2' };
+    await store.commit([[updateRow(rows[0], shortened)]]);
+    expect(await store.read([shortened.id])).toEqual([shortened]);
+  });
+
+  it('appends errors and log lines to a row that was read without them, and keeps the newest', async () => {
+    const { store, put } = await open();
+    const { id } = row({ id: 'x' });
+    await put(row({ id, tries: 100 }));
+    for (let attempt = 1; attempt <= 30; attempt++) {
+      const bare = store.unpack(id, (await store.readPacked([id], false))[0]);
+      expect([bare.errors, bare.logs]).toEqual([[], []]);
+      const logged = appendLogs(
+        running(bare),
+        [1, 2].map((line) => ({ attempt, line, message: 'a\tb' })),
+      );
+      await store.commit([
+        [updateRow(bare, end(logged, { kind: 'threw', error: { name: 'E', message: `${attempt}` } }, 8000))],
+      ]);
+    }
+    const [whole] = await store.read([id]);
+    expect(whole.errors.map(({ message }) => Number(message))).toEqual(range(6, 31));
+    expect(whole.logs.map(({ attempt }) => attempt)).toEqual(range(6, 31).flatMap((attempt) => [attempt, attempt]));
+    await store.commit([[deleteRow(whole)]]);
+    for (const kind of ['error', 'log']) expect((await store.scan(kind, { limit: 1 })).entries).toEqual([]);
   });
 
   it('tells of the earliest timer along with due work', async () => {
     const { store } = await open();
     const entry = (kind, at) => [putEntry({ kind, key: 'k', at, data: null }, undefined)];
     await store.commit([entry('lease', 1)]);
-    expect(await store.due(EVERYTHING_DUE)).toMatchObject({ nextTimer: null });
+    expect(await store.takeDue(EVERYTHING_DUE)).toMatchObject({ nextTimer: null });
     await store.commit([entry('schedule', 1_900_000_000_001), entry('limit', 1_900_000_000_002)]);
-    expect(await store.due(EVERYTHING_DUE)).toMatchObject({ nextTimer: 1_900_000_000_001 });
+    expect(await store.takeDue(EVERYTHING_DUE)).toMatchObject({ nextTimer: 1_900_000_000_001 });
   });
 
   it('gives the front of each waitlist, by priority and then time', async () => {
@@ -176,23 +273,23 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
       waitlisted('a b'),
     ];
     await put(...rows.toReversed(), row({ features: { line: 'a' } }));
-    const fronts = (limit) => store.waitlists(['a', 'none', 'a b'].map((waitlist) => ({ waitlist, limit })));
-    expect(await fronts(2)).toEqual([rows.slice(0, 2), [], [rows[3]]].map((front) => front.map(waitlistRank)));
+    const fronts = async (limit) =>
+      (await store.terms(['a', 'none', 'a b'].map((name) => waitlistFront(name, limit)))).map((terms) =>
+        terms.map(idInTerm),
+      );
+    expect(await fronts(2)).toEqual([rows.slice(0, 2), [], [rows[3]]].map(ids));
     await store.commit([[updateRow(rows[0], cancel(rows[0], 7000)), deleteRow(rows[3])]]);
-    expect(await fronts(9)).toEqual([rows.slice(1, 3).map(waitlistRank), [], []]);
+    expect(await fronts(9)).toEqual([ids(rows.slice(1, 3)), [], []]);
   });
 
-  it('shares a scan among lanes, and skips those that it is told to', async () => {
-    const { store, put } = await open();
-    const [urgent, other] = [row({ priority: 5, at: 2000 }), row({ queue: 'other', at: 3000 })];
-    await put(...Array.from({ length: 50 }, () => row()), urgent, other);
-    expect(ids((await store.due({ ...EVERYTHING_DUE, limit: 3 })).rows)).toEqual(
-      expect.arrayContaining([urgent.id, other.id]),
-    );
-    expect(await store.due({ ...EVERYTHING_DUE, skipLanes: ['0:default', '0:other'] })).toMatchObject({
-      rows: [urgent],
-      next: null,
-    });
+  it('shares a take among lanes, and skips those that it is told to', async () => {
+    const { put, take } = await open();
+    const others = () => [row({ priority: 5, at: 2000 }), row({ queue: 'other', at: 3000 })];
+    const [first, second] = [others(), others()];
+    await put(...Array.from({ length: 50 }, () => row()), ...first);
+    expect((await take({ limit: 3 })).ids).toEqual(expect.arrayContaining(ids(first)));
+    await put(...second);
+    expect(await take({ skipLanes: ['=0:default', '=0:other'] })).toMatchObject({ ids: [second[0].id], next: null });
   });
 
   it('tracks claims by lease', async () => {

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Relay, startRedis } from '@operant/servers';
-import Sqlite from 'better-sqlite3';
 import { Operation, operation } from 'operant';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
+import { parseAddress } from '../../packages/operant/src/address.ts';
+import { openStore } from '../../packages/operant/src/drivers.ts';
 import { aborted, appOn, countsReach, define, gate, payloads, reaches, runningApp } from '../support/apps.ts';
 import { owned, POSTGRES_REDIS, REDIS, SQLITE } from '../support/backends.ts';
 import { pgPool } from '../support/clients.ts';
@@ -50,9 +51,9 @@ describe('nothing is held up by', () => {
     const app = await runningApp(place, [Task, Parent]);
     const [parent, suspect] = [await app.dispatch(Parent), await app.schedule(Task, '1h')];
     await reaches(app, parent.id, 'running');
-    new Sqlite(place.store.slice(7))
-      .exec(`UPDATE operant_${place.namespace}_operations SET crashes = 2 WHERE id = '${suspect.id}'`)
-      .close();
+    const store = await openStore(parseAddress('store', place.store), place.namespace, app.logger);
+    const [row] = await store.read([suspect.id]);
+    await store.commit([[{ key: row.id, before: row, after: { ...row, crashes: 2 } }]]).finally(() => store.close());
     await app.reschedule(suspect.id, 'now');
     await reaches(app, suspect.id, 'queued');
     suspectQueued.open();

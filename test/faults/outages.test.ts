@@ -124,7 +124,8 @@ describe.each(['redis', 'postgres'])('replies lost on the way from %s', (server)
     const producer = appOn(place, [Task]);
     await runningApp({ ...place, store: relay.url }, [Task]);
     let [writes, lost] = [0, 0];
-    relay.loseReplyTo = (request) => /CHECK|COMMIT|UPDATE/.test(request) && ++writes % 11 === 0 && ++lost <= 12;
+    relay.loseReplyTo = (request) =>
+      /HINCRBY|takeId|\.(apply|take)\(/.test(request) && ++writes % 11 === 0 && ++lost <= 12;
     await producer.scheduleMany(Task, payloads(1500));
     await countsReach(producer, { finished: 1500, queued: 0, running: 0 });
     expect(lost).toBeGreaterThan(5);

@@ -39,7 +39,7 @@ describe('replication', () => {
     const Task = define('task');
     const app = appOn({ store: master.url }, [Task]);
     const { id } = await app.dispatch(Task, 1, { replication: { replicas: 1, timeout: '20s' } });
-    expect(await redisClient(replica.url).hexists('operant:{default}:rows', id)).toBe(1);
+    expect(await redisClient(replica.url).hexists('operant:{default}:bodies', id)).toBe(1);
 
     replica.signal('SIGSTOP');
     const replication = { replicas: 1, timeout: '100ms' };

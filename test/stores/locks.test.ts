@@ -20,7 +20,7 @@ describe('a table that is locked', () => {
     const [app, observer] = [appOn({ store }, [Task]), pgPool(server.url)];
     await app.dispatch(Task);
     const tx = await begin(server.url);
-    await tx.query('LOCK TABLE operant.operations');
+    await tx.query('LOCK TABLE operant.operation_rows');
 
     let [most, error] = [0, undefined];
     const calls = [];
@@ -37,7 +37,7 @@ describe('a table that is locked', () => {
     expect(most).toBeLessThanOrEqual(8);
     expect(error).toMatchObject({
       code: 'UNAVAILABLE',
-      message: expect.stringMatching(/lock on operant\.operations.*process \d+/),
+      message: expect.stringMatching(/lock on operant\.operation_rows.*process \d+/),
     });
     expect((await app.dispatch(Task)).state).toBe('scheduled');
   });
@@ -49,7 +49,7 @@ describe('a table that is locked', () => {
     const { id } = await app.dispatch(Once);
     await reaches(app, id, 'running');
     const tx = await begin(place.store);
-    await tx.query(`LOCK TABLE operant_${place.namespace}.entries IN EXCLUSIVE MODE`);
+    await tx.query(`LOCK TABLE operant_${place.namespace}.entry_rows IN EXCLUSIVE MODE`);
     await sleep(4000);
     await tx.query('COMMIT');
     release.open('done');

@@ -87,8 +87,8 @@ describe('the PostgreSQL store', () => {
     const place = POSTGRES.fresh();
     const pool = pgPool(place.store);
     await appOn(place, [Task]).dispatch(Task, { userId: 7 });
-    const { rows } = await pool.query(`SELECT name, queue, state, payload FROM operant_${place.namespace}.operations`);
-    expect(rows).toEqual([{ name: 'task', queue: 'default', state: 'scheduled', payload: '{"userId":7}' }]);
+    const { rows } = await pool.query(`SELECT name, queue, state, payload FROM operant_${place.namespace}.records`);
+    expect(rows).toEqual([{ name: 'task', queue: 'default', state: 'scheduled', payload: { userId: 7 } }]);
     await pool.query(`UPDATE operant_${place.namespace}.format SET version = 99`);
     await expect(appOn(place, [Task]).counts()).rejects.toMatchObject({ code: 'NEWER_FORMAT' });
   });
@@ -103,16 +103,14 @@ describe('the PostgreSQL store', () => {
     };
     await expect(appOn(restricted, [Task]).counts()).rejects.toMatchObject({ code: 'ACCESS_DENIED' });
     await appOn(place, [Task]).migrate();
-    await pool.query(
-      `GRANT pg_read_all_data, pg_write_all_data TO ${role}; GRANT CREATE ON SCHEMA operant_${role}_bullmq TO ${role}`,
-    );
+    await pool.query(`GRANT pg_read_all_data, pg_write_all_data TO ${role}`);
     const app = await runningApp(restricted, [Task]);
     expect(await app.result(await app.dispatch(Task, 1))).toBe(1);
   });
 
-  it('works behind a transaction pooler', async () => {
+  it.each([POSTGRES, POSTGRES_REDIS])('works behind a transaction pooler, on $name', async (backend) => {
     const bouncer = await owned(startPgBouncer({ port: Number(new URL(inject('postgres')).port) }));
-    const app = await runningApp({ ...POSTGRES_REDIS.fresh(), store: bouncer.url }, [Task]);
+    const app = await runningApp({ ...backend.fresh(), store: bouncer.url }, [Task]);
     await app.scheduleMany(Task, [...payloads(500), { at: '300ms' }]);
     await countsReach(app, { finished: 501 });
   });
@@ -125,27 +123,23 @@ describe('the PostgreSQL store', () => {
     expect(await redisClient(place.transport).keys(`*${place.namespace}*`)).toEqual([]);
   });
 
-  it('scans for due work on an index, among a million finished rows', async () => {
-    const place = POSTGRES_REDIS.fresh();
-    const [pool, table] = [pgPool(place.store), `operant_${place.namespace}.operations`];
-    const [filler, app] = [appOn(place, [Task]), appOn(place, [Task])];
-    await filler.counts();
-    await pool.query(`
-      INSERT INTO ${table} (id, token, name, queue, priority, state, attempts, failures, crashes, created_at, should_run_at, finished_at, listed_at, position, policy, payload, lane)
-      SELECT n, 't', 'task', 'default', 0, 'finished', 1, 0, 0, n, n, n, n, n, '{}', '', 'finished:forever' FROM generate_series(1000001, 2000000) AS n;
-      ANALYZE ${table}`);
+  it('finds rows by index when the table has grown since its plans were made', async () => {
+    const place = POSTGRES.fresh();
+    const [pool, table] = [pgPool(place.store), `operant_${place.namespace}.operation_rows`];
+    const app = await runningApp(place, [Task]);
+    await pool.query(`ALTER TABLE ${table} SET (autovacuum_enabled = off)`);
+    await pool.query(`VACUUM ANALYZE ${table}`);
+    await app.result(await app.dispatch(Task, 1));
+    await pool.query(`INSERT INTO ${table} SELECT n, NULL, '' FROM generate_series(100001, 300000) AS n`);
     await app.scheduleMany(Task, payloads(1500));
-    expect(await app.operator().queue()).toMatchObject({ queued: 1500 });
+    await countsReach(app, { finished: 1501 });
     // A connection reports its statistics when it ends.
     await app.close();
-    const statistics = async () =>
-      (
-        await pool.query(
-          'SELECT seq_tup_read::integer, n_tup_upd::integer FROM pg_stat_user_tables WHERE relid = $1::regclass',
-          [table],
-        )
-      ).rows;
-    await expect.poll(statistics).toEqual([{ seq_tup_read: 0, n_tup_upd: 1500 }]);
-    await pool.query(`DROP TABLE ${table}`);
+    const sql = `SELECT n_tup_upd::integer AS updated, seq_tup_read + idx_tup_fetch < 100000 AS by_index
+      FROM pg_stat_user_tables WHERE relid = $1::regclass`;
+    await expect
+      .poll(async () => (await pool.query(sql, [table])).rows)
+      .toEqual([{ updated: 3 * 1501, by_index: true }]);
+    await pool.query(`DROP TABLE ${table} CASCADE`);
   });
 });

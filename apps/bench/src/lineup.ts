@@ -15,7 +15,11 @@ export interface Target {
   readonly others: readonly Entry[];
   readonly goal: number;
   readonly lowerIsBetter?: boolean;
+  /** Which figure is compared, of a measure that has several. */
+  readonly figure?: string;
 }
+
+type MedianOf = (entry: Entry, figure?: string) => number;
 
 /** Runs the entries in turn, `runs` times over, and prints the figures and the targets. Resolves to the medians. */
 export async function compare(targets: readonly Target[], runs: number): Promise<Map<Entry, number>> {
@@ -24,29 +28,32 @@ export async function compare(targets: readonly Target[], runs: number): Promise
   );
   for (let run = 0; run < runs; run++) for (const [entry, all] of outcomes) all.push(await runTrial(entry));
 
-  const values = new Map([...outcomes].map(([entry, all]) => [entry, all.map(({ value }) => value)]));
-  const medians = new Map([...values].map(([entry, all]) => [entry, median(all)]));
+  const valuesOf = (entry: Entry, name = 'value'): number[] =>
+    outcomes.get(entry)?.map(({ figures }) => figures[name] ?? 0) ?? [];
+  const medianOf: MedianOf = (entry, name) => median(valuesOf(entry, name));
   printTable(
     `Medians of ${runs}.`,
     ['Trial', 'Items', 'Figure', 'Range', 'Peak MB'],
-    [...values].map(([entry, all]) => [
-      entry.label,
-      whole(entry.count),
-      figure(median(all)),
-      `${figure(Math.min(...all))}–${figure(Math.max(...all))}`,
-      whole(median(outcomes.get(entry)?.map(({ megabytes }) => megabytes) ?? [])),
-    ]),
+    [...outcomes].flatMap(([entry, all]) =>
+      Object.keys(all[0]?.figures ?? {}).map((name) => [
+        name === 'value' ? entry.label : `${entry.label}: ${name}`,
+        whole(entry.count),
+        figure(medianOf(entry, name)),
+        `${figure(Math.min(...valuesOf(entry, name)))}–${figure(Math.max(...valuesOf(entry, name)))}`,
+        whole(median(all.map(({ megabytes }) => megabytes))),
+      ]),
+    ),
   );
   printTable(
     'Targets.',
     ['Work', 'Against', 'Reached', 'Target', ''],
-    targets.map((target) => judge(target, medians)),
+    targets.map((target) => judge(target, medianOf)),
   );
-  return medians;
+  return new Map([...outcomes.keys()].map((entry) => [entry, medianOf(entry)]));
 }
 
-function judge({ work, ours, others, goal, lowerIsBetter }: Target, medians: ReadonlyMap<Entry, number>): string[] {
-  const of = (entry: Entry | undefined): number => (entry && medians.get(entry)) ?? 1;
+function judge({ work, ours, others, goal, lowerIsBetter, figure: name }: Target, medianOf: MedianOf): string[] {
+  const of = (entry: Entry | undefined): number => (entry ? medianOf(entry, name) : 1);
   const best = others.toSorted((a, b) => (of(a) - of(b)) * (lowerIsBetter ? 1 : -1))[0];
   const [reached, unit] = [of(ours) / of(best), best ? 'x' : ''];
   const isMet = lowerIsBetter ? reached <= goal : reached >= goal;

@@ -7,13 +7,15 @@ import { compare } from './lineup.ts';
 import { backlogMemory, unevenWork } from './processes.ts';
 import { reads } from './reads.ts';
 import { scale } from './scale.ts';
-import { callTargets, throughputTargets } from './targets.ts';
+import { steadyLoad } from './steady.ts';
+import { callTargets, everydayTargets, throughputTargets } from './targets.ts';
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     count: { type: 'string', default: '200000' },
     chart: { type: 'string' },
+    minutes: { type: 'string', default: '10' },
     runs: { type: 'string', default: '3' },
   },
 });
@@ -25,11 +27,13 @@ const SCENARIOS: Record<string, () => Promise<void>> = {
     const rates = await compare(throughputTargets(count), runs);
     if (values.chart) writeChart(resolve(process.env.INIT_CWD ?? '', values.chart), rates, count);
   },
+  everyday: async () => void (await compare(everydayTargets(count), runs)),
   calls: async () => void (await compare(callTargets(count), runs)),
   uneven: () => unevenWork(runs),
   memory: backlogMemory,
   reads,
   scale,
+  steady: () => steadyLoad(Number(values.minutes)),
 };
 
 const redis = /v=(\S+)/.exec(String(execFileSync('redis-server', ['--version'])))?.[1];

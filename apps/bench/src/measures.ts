@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
+import { type Costs, costsSoFar } from './costs.ts';
 import { median, quantile } from './rig.ts';
 import type { Contender, Payload, Trial } from './trial.ts';
 
@@ -19,7 +20,9 @@ export interface Bench {
 
 export const wallTime = (): number => performance.timeOrigin + performance.now();
 
-/** Each resolves to its figure. */
+const EVERYDAY_RATE = 200;
+
+/** Each resolves to its figure, or to several by name. */
 export const MEASURES = {
   /** Items a second, from the first schedule to the last stored completion. */
   throughput: (bench: Bench): Promise<number> =>
@@ -43,17 +46,25 @@ export const MEASURES = {
         for (const payload of payloads) await bench.contender.addOne?.(payload, DAY);
     }),
 
-  /** The median milliseconds from the call to the start of the run, when all is idle. */
-  async latency({ trial, contender, ran, startedAt }: Bench): Promise<number> {
-    const samples: number[] = [];
+  /** Single calls at a steady rate. Gives the costs of each item, and the median milliseconds to its start. The first quarter warms the process up. */
+  async everyday({ trial, contender, ran, startedAt }: Bench): Promise<Costs & { start: number }> {
+    const warm = trial.count / 4;
+    const calledAt: number[] = [];
+    let before: Promise<Costs> | undefined;
+    const began = performance.now();
     for (const payload of [...batches(trial)].flat()) {
-      await sleep(5);
-      const calledAt = wallTime();
-      await Promise.all([contender.addOne?.(payload, 0), ran(payload.n + 1)]);
-      samples.push((startedAt[payload.n] as number) - calledAt);
+      if (payload.n === warm) before = costsSoFar(trial.store);
+      const early = began + (payload.n * 1000) / EVERYDAY_RATE - performance.now();
+      if (early > 0) await sleep(early);
+      calledAt.push(wallTime());
+      void contender.addOne?.(payload, 0);
     }
+    await ran(trial.count);
     await contender.settled();
-    return median(samples);
+    const [first, last] = [await before, await costsSoFar(trial.store)];
+    const each = (cost: keyof Costs): number => (last[cost] - (first?.[cost] ?? 0)) / (trial.count - warm);
+    const waits = calledAt.map((time, n) => (startedAt[n] as number) - time).slice(warm);
+    return { node: each('node'), server: each('server'), wal: each('wal'), start: median(waits) };
   },
 
   /** The 99th percentile of milliseconds past the due time, with one due each millisecond and a million due later. The first tenth warms the process up. */

@@ -26,8 +26,9 @@ class Stored extends Operation<{ n: number }> {
 async function fill(app: App, count: number): Promise<string> {
   let id = '';
   for (let start = 0; start < count; start += AT_ONCE) {
-    const item = (n: number): { payload: { n: number }; at: Date } => ({
+    const item = (n: number): { payload: { n: number }; at: Date; tags: string[] } => ({
       payload: { n },
+      tags: n % Math.ceil(count / 100) === 1 ? ['rare'] : [],
       at: new Date(Date.now() + (n < count / 10 ? 0 : (0.1 + (n / count) * 100) * DAY)),
     });
     const items = Array.from({ length: Math.min(AT_ONCE, count - start) }, (_, index) => item(start + index));
@@ -50,6 +51,9 @@ async function timeReads(app: App, store: string, id: string): Promise<Record<st
   const reads: Record<string, () => Promise<unknown>> = {
     '`counts`': () => app.counts(),
     '`list`': () => app.list({ state: 'finished' }),
+    '`list` by a rare tag': async () => {
+      if ((await app.list({ tag: 'rare' })).items.length < 50) throw new Error('The page is not full.');
+    },
     '`get` by key': () => app.get(Stored, { key: 'none' }),
     '`status`': () => app.status(),
     '`queues.list`': () => app.queues.list(),
@@ -83,7 +87,8 @@ async function timeReads(app: App, store: string, id: string): Promise<Record<st
 async function timeActions(app: App): Promise<Record<string, number>> {
   const tenth = { name: Stored, state: 'scheduled', from: 'in 90 days' } as const;
   return {
-    '`doctor`, which parses nine in ten': await timed(() => app.doctor()),
+    '`doctor`': await timed(() => app.doctor()),
+    '`doctor` of all payloads': await timed(() => app.doctor({ allPayloads: true })),
     '`rescheduleMany`, a tenth': await timed(() => app.rescheduleMany(tenth, 'in 200 days')),
     '`cancelMany`, a tenth': await timed(() => app.cancelMany(tenth)),
     'A pass that prunes a tenth': await timed(() => app.operator().queue()),

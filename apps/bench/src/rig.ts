@@ -4,7 +4,8 @@ import { scratchFolder, startPostgres, startRedis } from '@operant/servers';
 import { Redis } from 'ioredis';
 
 export const BACKENDS = ['redis', 'postgres', 'sqlite'] as const;
-export type BackendName = (typeof BACKENDS)[number];
+/** With 'postgres' jobs travel on a Redis, and with 'postgres-alone' in the store's own tables. */
+export type BackendName = (typeof BACKENDS)[number] | 'postgres-alone';
 
 export interface Addresses {
   readonly store: string;
@@ -16,6 +17,10 @@ export async function withBackend<T>(name: BackendName, work: (addresses: Addres
   if (name === 'sqlite') {
     const folder = scratchFolder();
     return work({ store: `sqlite:${join(folder, 'bench.db')}` }).finally(() => rmSync(folder, { recursive: true }));
+  }
+  if (name === 'postgres-alone') {
+    const postgres = await startPostgres();
+    return work({ store: postgres.url, transport: postgres.url }).finally(() => postgres.remove());
   }
   const redis = await startRedis(['slowlog-log-slower-than 2000', 'slowlog-max-len 100000']);
   const postgres = name === 'postgres' ? await startPostgres() : undefined;

@@ -5,8 +5,6 @@ import { type Addresses, BACKENDS, type Column, longestCall, median, printColumn
 import { until } from './trial.ts';
 
 const MANY = 100_000;
-/** One tenant in 64 is in the lane of `busy`, and this is one. */
-const SAME_LANE = 'tenant 87';
 
 @operation({ name: 'part' })
 class Part extends Operation {
@@ -25,6 +23,15 @@ class Summary extends Operation {
 class Webhook extends Operation<string> {
   async run(): Promise<void> {
     if (this.payload === 'busy') await sleep(100);
+  }
+}
+
+const FAILING = 3000;
+
+@operation({ name: 'failing', tries: 25, backoff: 0 })
+class Failing extends Operation {
+  run(): void {
+    throw Object.assign(new Error('It failed.'), { stack: 'at somewhere\n'.repeat(540) });
   }
 }
 
@@ -54,13 +61,24 @@ const fairness: Scenario = async (app) => {
     Webhook,
     Array.from({ length: MANY }, () => ({ payload: 'busy' })),
   );
-  const [atOnce, inItsLane] = await Promise.all([other('first'), other(SAME_LANE)]);
+  const atOnce = await other('first');
   await until(async () => (await app.counts()).scheduled === 0);
   return {
     "One tenant's operation, just after another's 100,000": atOnce,
-    'The same for a tenant in its lane': inItsLane,
-    'The same, once those are waiting': await other(SAME_LANE),
+    'The same, once those are waiting': await other('second'),
   };
+};
+
+/** Each of 3,000 operations fails 25 times, with a stack of 7 KB. */
+const retries: Scenario = async (app) => {
+  await app.scheduleMany(Failing, items(FAILING));
+  const times: number[] = [];
+  app.on('retrying', () => times.push(performance.now()), { history: false });
+  await start(app);
+  await until(async () => times.length === 24 * FAILING);
+  const fourTries = (from: number): number =>
+    (times[(from + 4) * FAILING - 1] as number) - (times[from * FAILING] as number);
+  return { 'Tries 2 to 5 of 3,000 that fail': fourTries(1), 'Their tries 21 to 24': fourTries(20) };
 };
 
 const schedules: Scenario = async (app) => {
@@ -110,16 +128,16 @@ async function redisTime(store: string): Promise<Record<string, number>> {
 /** What must stay quick when there is much of it. Each scenario has servers of its own. */
 export async function scale(): Promise<void> {
   const idle = Array.from(
-    { length: 497 },
+    { length: 496 },
     (_, n) => operation({ name: `idle.${n}` })(class extends Part {}) as OperationClass,
   );
   const columns: Column[] = [];
   for (const backend of BACKENDS) {
     const figures: Record<string, number> = {};
     const longest: Record<string, number> = {};
-    for (const scenario of [idleOperator, ceilings, fanOut, fairness, schedules]) {
+    for (const scenario of [idleOperator, ceilings, fanOut, fairness, retries, schedules]) {
       await withBackend(backend, async (addresses) => {
-        const app = createOperant({ ...addresses, operations: [Part, Summary, Webhook, ...idle] });
+        const app = createOperant({ ...addresses, operations: [Part, Summary, Webhook, Failing, ...idle] });
         Object.assign(figures, await scenario(app, addresses).finally(() => app.close()));
         for (const [name, value] of Object.entries(await longestCall(addresses.store)))
           longest[name] = Math.max(longest[name] ?? 0, value);

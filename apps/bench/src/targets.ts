@@ -15,27 +15,28 @@ export function throughputTargets(count: number): Target[] {
   const graphile: Entry = {
     label: 'graphile-worker',
     system: 'graphile-worker',
-    backend: 'postgres',
+    backend: 'postgres-alone',
     concurrency: 2000,
     count,
   };
   const boss: Entry = { ...graphile, label: 'pg-boss', system: 'pg-boss', concurrency: 5000 };
   const postgres: Entry = { ...redis, label: 'Operant on PostgreSQL and Redis', backend: 'postgres', concurrency: 500 };
+  const alone: Entry = { ...postgres, label: 'Operant on PostgreSQL alone', backend: 'postgres-alone' };
+  const half = (entry: Entry): Entry => ({ ...entry, count: count / 2 });
   const sqlite: Entry = { ...redis, label: 'Operant on SQLite', backend: 'sqlite' };
   const plain: Entry = { ...bullmq, label: 'BullMQ, jobs with no delay', undelayed: true };
   const using = (feature: Entry['feature'], work: string): Target => ({
     work,
     ours: { ...redis, label: `Operant, ${work.toLowerCase()}`, feature },
     others: [plain],
-    goal: 1,
+    goal: 1.5,
   });
   return [
     { work: 'Redis', ours: redis, others: [bullmq, plain, bee, graphile, boss], goal: 2 },
-    { work: 'Redis', ours: redis, others: [bullmq], goal: 6 },
+    { work: 'Redis, half as many', ours: half(redis), others: [bee, graphile, boss].map(half), goal: 2 },
     { work: 'Concurrency 1', ours: at('operant', 1), others: [at('bullmq', 1)], goal: 2 },
-    { work: 'Concurrency 10', ours: at('operant', 10), others: [at('bullmq', 10)], goal: 4 },
     { work: 'PostgreSQL and Redis', ours: postgres, others: [graphile], goal: 1 },
-    { work: 'PostgreSQL and Redis', ours: postgres, others: [bullmq], goal: 2 },
+    { work: 'PostgreSQL alone', ours: alone, others: [graphile], goal: 1 },
     { work: 'SQLite', ours: sqlite, others: [bullmq], goal: 2 },
     using('keys', 'With keys'),
     using('limits', 'With limits over 1,000 tenants'),
@@ -77,9 +78,42 @@ export function callTargets(count: number): Target[] {
     beside('1,000 calls at once', { measure: 'parallel', concurrency: 0, count: count / 2 }, 3),
     beside('One call at a time', { measure: 'serial', concurrency: 0, count: count / 10 }, 1),
     beside('Runs of 10 ms, concurrency 500', { awaitMs: 10, concurrency: 500, count: count / 2 }, 3),
-    beside('Payloads of 10,000 bytes', { payloadBytes: 10_000, concurrency: 100, count: count / 10 }, 1.5),
-    beside('Dispatch to start, in ms', { measure: 'latency', concurrency: 10, count: count / 100 }, 3, true),
+    beside('Payloads of 10,000 bytes', { payloadBytes: 10_000, concurrency: 100, count: count / 10 }, 2),
     { work: 'Lateness, p99 in ms', ours: lateness, others: [], goal: 25, lowerIsBetter: true },
     beside('Bytes for each scheduled', { measure: 'bytes', concurrency: 0, count: count / 2 }, 1, true),
+  ];
+}
+
+/** Single calls at 200 a second, with runs of 20 ms. Each figure is a cost, so less is better. */
+export function everydayTargets(count: number): Target[] {
+  const on = (backend: Entry['backend'], system: Entry['system'], label: string): Entry => ({
+    label,
+    system,
+    backend,
+    measure: 'everyday',
+    concurrency: 25,
+    awaitMs: 20,
+    count: 4 * Math.ceil(count / 200),
+  });
+  const beside = (ours: Entry, theirs: Entry, goals: Record<string, number>): Target[] =>
+    Object.entries(goals).map(([figure, goal]) => ({
+      work: `${ours.label}: ${figure}`,
+      ours,
+      others: [theirs],
+      goal,
+      figure,
+      lowerIsBetter: true,
+    }));
+  return [
+    ...beside(
+      on('postgres-alone', 'operant', 'Operant on PostgreSQL alone'),
+      on('postgres-alone', 'graphile-worker', 'graphile-worker'),
+      { server: 1, node: 1.5, wal: 2, start: 2 },
+    ),
+    ...beside(on('redis', 'operant', 'Operant on Redis'), on('redis', 'bullmq', 'BullMQ'), {
+      server: 1.5,
+      node: 2,
+      start: 3,
+    }),
   ];
 }

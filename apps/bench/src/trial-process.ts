@@ -15,15 +15,22 @@ const ran = (count: number): Promise<void> =>
     if (done >= count) resolve();
   });
 const note = (n: number): undefined => {
-  if (trial.measure) startedAt[n] = wallTime();
   runs[n] = (runs[n] as number) + 1;
   if (++done === wanted) reached();
 };
 
-const contender = await open(trial, ({ n }) => (trial.awaitMs ? sleep(trial.awaitMs).then(() => note(n)) : note(n)));
-const value = await MEASURES[trial.measure ?? 'throughput']({ trial, contender, ran, startedAt });
+const contender = await open(trial, ({ n }) => {
+  if (trial.measure) startedAt[n] = wallTime();
+  return trial.awaitMs ? sleep(trial.awaitMs).then(() => note(n)) : note(n);
+});
+const measured = await MEASURES[trial.measure ?? 'throughput']({ trial, contender, ran, startedAt });
 await contender.close();
 if (trial.concurrency > 0 && runs.some((times) => times !== 1))
   throw new Error(`${trial.system} did not run every item exactly once.`);
-console.log(JSON.stringify({ value, megabytes: process.resourceUsage().maxRSS / 1024 } satisfies Outcome));
+console.log(
+  JSON.stringify({
+    figures: typeof measured === 'number' ? { value: measured } : measured,
+    megabytes: process.resourceUsage().maxRSS / 1024,
+  } satisfies Outcome),
+);
 process.exit();

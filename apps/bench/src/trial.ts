@@ -42,7 +42,8 @@ export async function until(test: () => Promise<boolean>): Promise<void> {
 }
 
 export interface Outcome {
-  readonly value: number;
+  /** A measure with one figure calls it `value`. */
+  readonly figures: Readonly<Record<string, number>>;
   /** The peak resident memory of the process. */
   readonly megabytes: number;
 }

@@ -42,7 +42,7 @@ async function flushRedis({ url }: Server): Promise<void> {
 async function flushPostgres({ url }: Server): Promise<void> {
   const client = new pg.Client(url);
   await client.connect();
-  await client.query('DELETE FROM operant_bullmq.job').finally(() => client.end());
+  await client.query('DELETE FROM operant.jobs').finally(() => client.end());
 }
 
 /** SQLite's own wait would block this process, which may have to thaw the one that holds the lock. */
@@ -63,7 +63,7 @@ function tableLock({ url }: Server, chance: () => number): Fault {
   const inflict = async (): Promise<void> => {
     const client = new pg.Client(url);
     await client.connect();
-    const table = chance() < 0.5 ? 'operations' : 'entries';
+    const table = chance() < 0.5 ? 'operation_rows' : 'entry_rows';
     await client.query(`BEGIN; LOCK TABLE operant.${table} IN ${chance() < 0.5 ? 'ACCESS ' : ''}EXCLUSIVE MODE`);
     await sleep(chance() ** 2 * LONGEST_LOCK_MS);
     await client.end();

@@ -1,37 +1,35 @@
 import { randomUUID } from 'node:crypto';
-import { type Consumer, type Delivery, jittered } from '@operant/core';
-import type { Job as BullJob } from 'bullmq';
-import type { Backend, BullWorker, JobData } from './backend.ts';
-import { Handle } from './handle.ts';
+import type { Consumer, Delivery, Job, JobSignal } from '@operant/core';
+import type { Job as BullJob, Worker } from 'bullmq';
+import type { Handle } from './handle.ts';
+import type { MarkerWatch } from './markers.ts';
 
-const WAIT_MS = 1000;
-/** A slot gives up its job within about a second, so the lock needs no renewing if it outlasts that. */
-const LEAST_LOCK_MS = 1500;
+/** A job's name, queue and id are BullMQ's own fields. */
+export type BullData = Pick<Job, 'origin' | 'priority' | 'dueAt' | 'depth' | 'ids'>;
+
+/** What the consumers of one transport share. */
+export interface ConsumerContext {
+  /** A wait costs Redis time for each queue in it. So the queues that have had a job lately are waited for apart from the rest. */
+  readonly busyMarkers: MarkerWatch;
+  readonly idleMarkers: MarkerWatch;
+  hasJobs(queue: string): Promise<boolean>;
+}
 
 export class BullConsumer implements Consumer {
-  readonly #worker: Handle<BullWorker>;
   readonly #token = randomUUID();
 
   constructor(
-    backend: Backend,
+    private readonly context: ConsumerContext,
     private readonly queue: string,
-    lease: number,
-  ) {
-    const timing = {
-      lockDuration: Math.max(lease, LEAST_LOCK_MS),
-      stalledInterval: Math.ceil(lease / 4),
-      // Crashes are counted in the store, against the operation that caused them. PostgreSQL takes an integer.
-      maxStalledCount: 2 ** 31 - 1,
-    };
-    this.#worker = new Handle(
-      backend,
-      () => backend.worker(queue, timing),
-      (worker) => worker.startStalledCheckTimer(),
-    );
-  }
+    private readonly worker: Handle<Worker<BullData>>,
+    private readonly signal: JobSignal,
+  ) {}
 
-  take(max: number): Promise<Delivery[]> {
-    return this.#worker.use(async (worker) => {
+  async take(max: number): Promise<Delivery[]> {
+    this.signal.reset();
+    // A BullMQ worker has timers and keys of its own, so a queue gets one only once it has a job.
+    if (!this.worker.isOpen && !(await this.context.hasJobs(this.queue))) return [];
+    return this.worker.use(async (worker) => {
       const jobs = await Promise.all(
         Array.from({ length: max }, () => worker.getNextJob(this.#token, { block: false })),
       );
@@ -40,16 +38,19 @@ export class BullConsumer implements Consumer {
   }
 
   async wait(): Promise<void> {
-    // Without the jitter, a worker that has put a job off can be the first to meet it again, time after time.
-    await this.#worker.use((worker) => worker.awaitJob(jittered(WAIT_MS) / 1000));
+    const markers = this.worker.isOpen ? this.context.busyMarkers : this.context.idleMarkers;
+    markers.add(this.queue);
+    await this.signal.wait();
+    markers.delete(this.queue);
   }
 
   close(): Promise<void> {
-    return this.#worker.close();
+    this.signal.close();
+    return this.worker.close();
   }
 
   /** A job that someone added by hand names no operation, and is just acknowledged. */
-  #deliver(job: BullJob<JobData>): Delivery {
+  #deliver(job: BullJob<BullData>): Delivery {
     const { origin = '', priority = 0, dueAt = 0, depth = 0, ids } = job.data ?? {};
     return {
       job: {

@@ -40,16 +40,21 @@ export function logActivity(app: App, { successes }: { successes: boolean }): ()
   };
   for (const [event, [level, describe]] of Object.entries(LINES)) {
     if (level === 'info' && !successes) continue;
-    app.on(event as EventName, (record) => {
-      timer ??= setTimeout(flush, 1000).unref();
-      if (level === 'info' && ++lines > LINES_A_SECOND) return void unlisted.set(event, (unlisted.get(event) ?? 0) + 1);
-      const trouble =
-        event === 'retrying' || event === 'failed' ? { attempt: record.attempts, error: record.errors.at(-1) } : {};
-      app.logger[level](
-        { event, operation: record.name, id: record.id, ...trouble },
-        `${titleOf(record)} ${describe(record)}`,
-      );
-    });
+    app.on(
+      event as EventName,
+      (record) => {
+        timer ??= setTimeout(flush, 1000).unref();
+        if (level === 'info' && ++lines > LINES_A_SECOND)
+          return void unlisted.set(event, (unlisted.get(event) ?? 0) + 1);
+        const trouble =
+          event === 'retrying' || event === 'failed' ? { attempt: record.attempts, error: record.errors.at(-1) } : {};
+        app.logger[level](
+          { event, operation: record.name, id: record.id, ...trouble },
+          `${titleOf(record)} ${describe(record)}`,
+        );
+      },
+      { history: false },
+    );
   }
   return flush;
 }

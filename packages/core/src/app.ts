@@ -33,7 +33,8 @@ export function buildParts(settings: Settings): AppParts {
   const lifetime = new AppLifetime();
   const registry = new Registry(settings.operations, settings.discover);
   const events = new Events(logger);
-  const openStore = async (): Promise<StoreGateway> => new StoreGateway(await settings.openStore(), features, clock);
+  const openStore = async (): Promise<StoreGateway> =>
+    new StoreGateway(await settings.openStore(), features, clock, () => events.needHistory);
   const connections = new Connections(lifetime, openStore, settings.openTransport);
 
   const context: FeatureContext = {

@@ -44,37 +44,50 @@ export type { LimitGroup } from './features/limits/index.ts';
 export type { RepeatOptions, Schedule, SchedulePage } from './features/recurring/index.ts';
 export type { Step } from './features/steps/index.ts';
 export { decodeFeatureState, encodeFeatureState } from './model/feature-state.ts';
-export { ID_LENGTH, TOKEN_LENGTH } from './model/ids.ts';
-export { DEFAULT_LANE, keepOf, laneOf } from './model/lanes.ts';
+export { ID_LENGTH, newToken, TOKEN_LENGTH } from './model/ids.ts';
+export { DEFAULT_LANE, DIRECT_LANE, laneOf } from './model/lanes.ts';
 export { rowOf } from './model/next-row.ts';
 export { decodePolicy, END_STATES, type EndState, encodePolicy } from './model/policy.ts';
 export type { AttemptError, OperationRecord } from './model/record.ts';
 export {
+  hasEnded,
   idIn,
   listedAt,
   NONE,
   PENDING,
   type Row,
   referenceTo,
+  STATE_LETTERS,
   STATES,
   type State,
   UNKNOWN_TO_OPERATOR,
   UNKNOWN_TO_WORKER,
-  waitlistRank,
 } from './model/row.ts';
+export type { TermRange } from './model/terms.ts';
 export type { Operator, OperatorOptions } from './operator/operator.ts';
 export type { PassResult } from './operator/pass.ts';
 export { fault, isCertificateError, retryWhileTransient, withDeadline } from './ports/drivers/faults.ts';
-export { Fields } from './ports/drivers/fields.ts';
-export { checkFormat } from './ports/drivers/format.ts';
-export { type LaneQuery, mergeLanes } from './ports/drivers/merge.ts';
+export { checkFormat, FORMAT } from './ports/drivers/format.ts';
+export type { JobSignal } from './ports/drivers/job-signals.ts';
+export { JobSignals } from './ports/drivers/job-signals.ts';
 export { RoutingTransport } from './ports/drivers/routing.ts';
-export { Tally } from './ports/drivers/tally.ts';
 export { finding } from './ports/finding.ts';
-export { fitting, fittingRoundRobin, READ_BYTES } from './ports/read-budget.ts';
+export type { JobData } from './ports/job-entry.ts';
+export { JOB, jobKey, MOST_IN_A_JOB } from './ports/job-entry.ts';
+export { fitting, READ_BYTES } from './ports/read-budget.ts';
+export type * from './ports/storage.ts';
+export { FIRST_JOB_NUMBER, HEAD_END, LANES_IN_A_TAKE, SEPARATOR, splitList, splitRows } from './ports/storage.ts';
 export type * from './ports/store.ts';
 export { CALL_TIMEOUT_MS, FLOW_PERIOD_MS, FLOW_WINDOW_MS, HINTED_WITHIN_MS } from './ports/store.ts';
+export type { OpenTransport } from './ports/transport.ts';
 export { type Consumer, type Delivery, type Job, rankOf, type Transport } from './ports/transport.ts';
-export { changesBody } from './ports/writes.ts';
+export { putEntry } from './ports/writes.ts';
+export { ChangeSet } from './store/changes.ts';
+export { Fields } from './store/fields.ts';
+export { mergeLanes } from './store/merge-lanes.ts';
+export { RowStore } from './store/row-store.ts';
+export { APART, lacksItsHead, leaseIn } from './store/row-text.ts';
+export type { FormerRows } from './store/upgrade.ts';
+export { upgradeRows } from './store/upgrade.ts';
 export type { WorkerOptions } from './worker/options.ts';
 export type { Worker } from './worker/worker.ts';

@@ -4,6 +4,8 @@ import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 const SECONDS = [0.005, 0.025, 0.1, 0.5, 1, 5, 30, 60, 300, 1800, 3600];
 const OUTCOMES = ['finished', 'retrying', 'failed', 'postponed', 'canceled', 'interrupted'] as const;
 
+const WITHOUT_HISTORY = { history: false };
+
 const labelsOf = ({ name, queue }: OperationRecord): { name: string; queue: string } => ({ name, queue });
 
 /** What this process does, from its events. They cost nothing until this is called. */
@@ -34,19 +36,27 @@ export function measureProcess(app: App): Registry {
     help: 'Endings, by outcome.',
   });
   const timers = new Map<string, () => unknown>();
-  app.on('started', (record) => {
-    lateness.observe(labelsOf(record), (Number(record.startedAt) - Number(record.shouldRunAt)) / 1000);
-    timers.set(record.id, runTime.startTimer(labelsOf(record)));
-    // A run whose claim was lost has no ending here. The oldest timers make room.
-    if (timers.size > 50_000) timers.delete(timers.keys().next().value as string);
-  });
+  app.on(
+    'started',
+    (record) => {
+      lateness.observe(labelsOf(record), (Number(record.startedAt) - Number(record.shouldRunAt)) / 1000);
+      timers.set(record.id, runTime.startTimer(labelsOf(record)));
+      // A run whose claim was lost has no ending here. The oldest timers make room.
+      if (timers.size > 50_000) timers.delete(timers.keys().next().value as string);
+    },
+    WITHOUT_HISTORY,
+  );
   for (const outcome of OUTCOMES) {
-    app.on(outcome, (record) => {
-      outcomes.inc({ ...labelsOf(record), outcome });
-      if (outcome === 'retrying' || outcome === 'failed') failures.inc(labelsOf(record));
-      timers.get(record.id)?.();
-      timers.delete(record.id);
-    });
+    app.on(
+      outcome,
+      (record) => {
+        outcomes.inc({ ...labelsOf(record), outcome });
+        if (outcome === 'retrying' || outcome === 'failed') failures.inc(labelsOf(record));
+        timers.get(record.id)?.();
+        timers.delete(record.id);
+      },
+      WITHOUT_HISTORY,
+    );
   }
   return registry;
 }

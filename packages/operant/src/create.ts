@@ -1,3 +1,4 @@
+import type { OpenTransport, Store } from '@operant/core';
 import {
   App,
   buildParts,
@@ -110,7 +111,10 @@ export function createOperant(options: OperantOptions): App {
       lease,
       replication: options.replication && parseReplication(options.replication),
       openStore: () => openStore(store, namespace, logger),
-      openTransport: transportOf(options, store, (address) => openTransport(address, namespace, lease, logger)),
+      openTransport: transportOf(options, store, async (address, connectedStore) => {
+        const isShared = address.kind === 'postgres' && store.kind === 'postgres' && address.url === store.url;
+        return openTransport(address, namespace, lease, logger, isShared ? await connectedStore() : undefined);
+      }),
       thread: threadOf(store, namespace),
     }),
   );
@@ -128,13 +132,13 @@ function storeOf(options: OperantOptions): Address {
 function transportOf(
   options: OperantOptions,
   store: Address,
-  open: (address: Address) => Promise<Transport>,
-): () => Promise<Transport> {
+  open: (address: Address, connectedStore: () => Promise<Store>) => Promise<Transport>,
+): OpenTransport {
   const main =
     parseAddress('transport', options.transport) ??
     parseAddress('OPERANT_TRANSPORT', process.env.OPERANT_TRANSPORT) ??
     store;
-  const openers = new Map<string | undefined, () => Promise<Transport>>([[undefined, () => open(main)]]);
+  const addresses = new Map<string | undefined, Address>([[undefined, main]]);
   const routes = new Map<string, string>();
   for (const [queue, settings] of Object.entries(options.queues ?? {})) {
     checkKeys(`The queue ${checkQueue('A name in queues', queue)}`, settings, ['connection', 'maxPending']);
@@ -149,10 +153,14 @@ function transportOf(
         `The queue ${queue} travels on ${show(name)}, but connections has no address by that name.`,
       );
     }
-    openers.set(name, () => open(address));
+    addresses.set(name, address);
     routes.set(queue, name);
   }
-  return routes.size === 0 ? () => open(main) : async () => new RoutingTransport(openers, routes);
+  return async (connectedStore) => {
+    if (routes.size === 0) return open(main, connectedStore);
+    const openers = new Map([...addresses].map(([name, address]) => [name, () => open(address, connectedStore)]));
+    return new RoutingTransport(openers, routes);
+  };
 }
 
 function checkLogger(logger: Logger): Logger {

@@ -5,26 +5,28 @@ import type { Address } from './address.ts';
 export async function openStore(address: Address, namespace: string, logger: Logger): Promise<Store> {
   switch (address.kind) {
     case 'redis':
-      return (await import('@operant/redis')).RedisStore.open({ address: address.redis, namespace, logger });
+      return (await import('@operant/redis')).openRedisStore({ address: address.redis, namespace, logger });
     case 'postgres':
-      return (await import('@operant/sql/postgres')).openPostgresStore(address.url, namespace);
+      return (await import('@operant/sql/postgres')).openPostgresStore(address.url, namespace, logger);
     case 'sqlite':
-      return (await import('@operant/sql/sqlite')).openSqliteStore(address.path, namespace);
+      return (await import('@operant/sql/sqlite')).openSqliteStore(address.path, namespace, logger);
   }
 }
 
+/** `store` is given if it is at the same address. */
 export async function openTransport(
   address: Address,
   namespace: string,
   lease: number,
   logger: Logger,
+  store?: Store,
 ): Promise<Transport> {
   switch (address.kind) {
     case 'redis':
-      return (await import('@operant/bullmq/redis')).openBullOnRedis(address.redis, namespace, lease, logger);
+      return (await import('@operant/bullmq')).openBullTransport(address.redis, namespace, lease, logger);
     case 'postgres':
-      return (await import('@operant/bullmq/postgres')).openBullOnPostgres(address.url, namespace, lease);
+      return (await import('@operant/sql/postgres')).openPostgresTransport(address.url, namespace, lease, store);
     case 'sqlite':
-      return (await import('@operant/sql/sqlite')).SqliteTransport.open(address.path, namespace, lease);
+      return (await import('@operant/sql/sqlite')).openSqliteTransport(address.path, namespace, lease);
   }
 }

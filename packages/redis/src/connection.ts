@@ -9,10 +9,10 @@ import {
   retryWhileTransient,
   withDeadline,
 } from '@operant/core';
-import { memoize } from 'es-toolkit';
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import { describeRedis, type RedisAddress } from './address.ts';
-import { Arguments, CommandHead } from './arguments.ts';
+import type { EncodedArguments } from './encoded-command.ts';
+import { EncodedCommand, encodeArguments } from './encoded-command.ts';
 import { readNodes, rememberNodes } from './nodes-file.ts';
 
 export type Client = Redis | Cluster;
@@ -75,16 +75,9 @@ export function declaredKeys(prefix: string): [string, string] {
   return [prefix, `${prefix}absent`];
 }
 
-function scriptHead(name: 'eval' | 'evalsha', script: string, prefix: string): CommandHead {
-  return new CommandHead(name, [script, '2', ...declaredKeys(prefix)]);
-}
-
 /** One ioredis client, whose errors name their cause and never a password. */
 export class Connection {
   #lastError: unknown;
-  /** By script and prefix. A connection uses only a few of each. */
-  readonly #scriptHeads = memoize((sha: string) => memoize((prefix: string) => scriptHead('evalsha', sha, prefix)));
-  readonly #readHeads = memoize((hash: string) => new CommandHead('hmget', [hash]));
 
   private constructor(
     readonly client: Client,
@@ -134,21 +127,23 @@ export class Connection {
   }
 
   /** The script finds `prefix` in KEYS[1]. */
-  run<T>({ lua, sha }: Script, prefix: string, args: Arguments | readonly (string | number)[] = []): Promise<T> {
-    const command = (args instanceof Arguments ? args : Arguments.of(args)).seal();
-    const send = (head: CommandHead): Promise<T> => this.client.sendCommand(command(head)) as Promise<T>;
+  run<T>({ lua, sha }: Script, prefix: string, args: readonly (string | number)[] = []): Promise<T> {
+    const rest = encodeArguments(args);
+    const send = (name: string, source: string): Promise<T> =>
+      this.#send(name, [source, '2', ...declaredKeys(prefix)], rest);
     const load = (error: Error): Promise<T> =>
-      error.message.startsWith('NOSCRIPT') ? send(scriptHead('eval', lua, prefix)) : Promise.reject(error);
-    return this.call(() => send(this.#scriptHeads(sha)(prefix)).catch(load));
+      error.message.startsWith('NOSCRIPT') ? send('eval', lua) : Promise.reject(error);
+    return this.call(() => send('evalsha', sha).catch(load));
   }
 
-  async readFields(hash: string, fields: readonly string[]): Promise<(string | null)[]> {
-    return (await this.readBytes(hash, fields)).map((bytes) => bytes?.toString() ?? null);
+  /** Reads the same fields of each hash, in that order. */
+  readFields(hashes: readonly string[], fields: readonly string[]): Promise<(string | null)[][]> {
+    const rest = encodeArguments(fields);
+    return this.call(() => Promise.all(hashes.map((hash) => this.#send<(string | null)[]>('hmget', [hash], rest))));
   }
 
-  readBytes(hash: string, fields: readonly string[]): Promise<(Buffer | null)[]> {
-    const command = Arguments.of(fields).seal();
-    return this.call(() => this.client.sendCommand(command(this.#readHeads(hash), null)) as Promise<(Buffer | null)[]>);
+  #send<T>(name: string, first: string[], rest: EncodedArguments): Promise<T> {
+    return this.client.sendCommand(new EncodedCommand(name, first, rest)) as Promise<T>;
   }
 
   close(): void {

@@ -9,7 +9,7 @@ import { Connection, declaredKeys } from './connection.ts';
  */
 const MARK = /* lua */ `
 for _, id in ipairs(ARGV) do
-  if redis.call('HEXISTS', KEYS[1] .. 'rows', id) == 0 then
+  if redis.call('HEXISTS', KEYS[1] .. 'bodies', id) == 0 then
     return 0
   end
 end

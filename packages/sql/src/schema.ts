@@ -1,84 +1,88 @@
-import { createHash } from 'node:crypto';
-import { postgresCounting, sqliteCounting } from './counting.ts';
+/**
+ * The tables of format 2, on PostgreSQL and on SQLite.
+ *
+ *   operation_rows   a head and a body for each operation. No column but the id is indexed, so an update stays in its page.
+ *   long_values      the long parts of rows
+ *   pending_index    the lanes of the scheduled, waiting and held operations. `class` is a queue, a tab and a name.
+ *   ended_index      the lanes of the others. It is a table apart, so that vacuuming the busy one does not read all history.
+ *   terms            see `model/terms.ts` in core
+ *   claims           sets of ids that were claimed together; see `claim-sets.ts`
+ *   entry_rows       all other records
+ *   counters         what was added to the counts of a class in a queue, in a period. Readers sum them.
+ *   jobs             the transport's
+ */
 
-/** The names and types that a migration needs from its database. */
-export interface Naming {
+import type { State } from '@operant/core';
+import { FORMAT, hasEnded, STATE_LETTERS, STATES } from '@operant/core';
+
+/** What differs between the two databases. */
+export interface Dialect {
   /** A table in this namespace. */
   table(name: string): string;
   index(name: string): string;
   /** A text type that sorts by bytes, whatever the database's locale. */
   readonly key: string;
-  readonly dialect: 'postgres' | 'sqlite';
+  /** Follows the definition of a table that is looked up by its primary key. */
+  readonly clustered: string;
 }
 
-/** Migration n takes a store from format n to n + 1. Once released, a migration never changes. */
-export const MIGRATIONS: readonly ((naming: Naming) => string)[] = [
-  ({ table, index, key, dialect }) => `
-    CREATE TABLE ${table('operations')} (
-      id ${key} NOT NULL PRIMARY KEY,
-      token text NOT NULL,
-      name text NOT NULL,
-      queue text NOT NULL,
-      priority integer NOT NULL,
-      state text NOT NULL,
-      attempts integer NOT NULL,
-      failures integer NOT NULL,
-      crashes integer NOT NULL,
-      created_at bigint NOT NULL,
-      should_run_at bigint NOT NULL,
-      queued_at bigint,
-      started_at bigint,
-      finished_at bigint,
-      listed_at bigint NOT NULL,
-      position ${key} NOT NULL,
-      lane ${key},
-      rank ${key},
-      job text,
-      lease text,
-      reason text,
-      policy text NOT NULL,
-      tags text,
-      errors text,
-      logs text,
-      trace text,
-      ties text,
-      turn text,
-      progress text,
-      result text,
-      payload text NOT NULL
+/** The columns of `counters` that are summed. */
+export const COUNTED = [...STATES, 'stored', 'ended'] as const;
+
+export function indexTableOf(state: State): 'pending_index' | 'ended_index' {
+  return hasEnded(state) ? 'ended_index' : 'pending_index';
+}
+
+/** The `lane` column: the state's letter, and the lane that core names. */
+export function laneName(state: State, lane: string): string {
+  return STATE_LETTERS[state] + lane;
+}
+
+/** Sorts just after every scheduled lane. */
+export const PAST_SCHEDULED = String.fromCharCode(STATE_LETTERS.scheduled.charCodeAt(0) + 1);
+
+export function createTables({ table, key, clustered }: Dialect): string {
+  const member = `at bigint NOT NULL, lane ${key} NOT NULL, reference ${key} NOT NULL`;
+  return `
+    CREATE TABLE ${table('operation_rows')} (id ${key} NOT NULL PRIMARY KEY, head text, body text NOT NULL) ${clustered};
+    CREATE TABLE ${table('long_values')} (key ${key} NOT NULL PRIMARY KEY, value text NOT NULL);
+    CREATE TABLE ${table('pending_index')} (${member}, class ${key} NOT NULL, PRIMARY KEY (lane, at, reference)) ${clustered};
+    CREATE TABLE ${table('ended_index')} (${member}, PRIMARY KEY (lane, at, reference)) ${clustered};
+    CREATE TABLE ${table('terms')} (term ${key} NOT NULL PRIMARY KEY) ${clustered};
+    CREATE TABLE ${table('claims')} (key ${key} NOT NULL PRIMARY KEY, ids text NOT NULL);
+    CREATE TABLE ${table('counters')} (
+      period bigint NOT NULL, ${COUNTED.map((name) => `${name} integer NOT NULL`).join(', ')}, queue text NOT NULL, name text NOT NULL
+    );`;
+}
+
+/** What a new store needs beside `createTables`. A store of format 1 has both tables already. */
+export function createEntriesAndFormat({ table, index, key }: Dialect): string {
+  return `
+    CREATE TABLE ${table('entry_rows')} (
+      kind ${key} NOT NULL, key ${key} NOT NULL, token text NOT NULL, at bigint NOT NULL, data text NOT NULL, PRIMARY KEY (kind, key)
     );
-    CREATE INDEX ${index('listed')} ON ${table('operations')} (lane, listed_at, position) WHERE lane IS NOT NULL;
-    CREATE INDEX ${index('in_line')} ON ${table('operations')} (rank) WHERE rank IS NOT NULL;
-    CREATE TABLE ${table('entries')} (
-      kind ${key} NOT NULL,
-      key ${key} NOT NULL,
-      token text NOT NULL,
-      at bigint NOT NULL,
-      data text NOT NULL,
-      PRIMARY KEY (kind, key)
-    );
-    CREATE INDEX ${index('ordered')} ON ${table('entries')} (kind, at, key);
-    CREATE TABLE ${table('tallies')} (state text NOT NULL, queue text NOT NULL, name text NOT NULL, count bigint NOT NULL);
-    CREATE TABLE ${table('flows')} (period bigint NOT NULL, queue text NOT NULL, stored bigint NOT NULL, ended bigint NOT NULL);
-    ${dialect === 'sqlite' ? sqliteCounting(table) : postgresCounting(table)}
+    CREATE INDEX ${index('ordered')} ON ${table('entry_rows')} (kind, at, key);
     CREATE TABLE ${table('format')} (version integer NOT NULL);
-    INSERT INTO ${table('format')} VALUES (0);
-  `,
-];
-
-/** The SQL that brings a store of this format up to date. */
-export function upgradeFrom(format: number, naming: Naming): string {
-  const steps = MIGRATIONS.slice(format).map((migration) => migration(naming));
-  return `${steps.join('')} UPDATE ${naming.table('format')} SET version = ${MIGRATIONS.length};`;
+    INSERT INTO ${table('format')} VALUES (${FORMAT});`;
 }
 
-/** A namespace as a plain identifier: the PostgreSQL schema, or the prefix of the SQLite tables. */
-export function identifierOf(namespace: string): string {
-  if (namespace === 'default') return 'operant';
-  if (/^[a-z0-9_]{1,40}$/.test(namespace)) return `operant_${namespace}`;
-  const readable = namespace
-    .toLowerCase()
-    .replace(/[^a-z0-9]/g, '_')
-    .slice(0, 30);
-  return `operant_${readable}_${createHash('sha256').update(namespace).digest('hex').slice(0, 12)}`;
+/** Steps through the index from one scheduled lane to the next. Gives `lane`. */
+export function selectScheduledLanes(pendingIndex: string): string {
+  const after = (lane: string): string =>
+    `SELECT min(lane) FROM ${pendingIndex} WHERE lane > ${lane} AND lane < '${PAST_SCHEDULED}'`;
+  return `
+    WITH RECURSIVE lanes(lane) AS (
+      ${after(`'${STATE_LETTERS.scheduled}'`)} UNION ALL SELECT (${after('lanes.lane')}) FROM lanes WHERE lane IS NOT NULL
+    )
+    SELECT lane FROM lanes WHERE lane IS NOT NULL`;
+}
+
+/** Sums rows of `counters` together, and leaves out those that say nothing. The parameter is the first period to keep. */
+export function selectFoldedCounters(source: string): string {
+  const sums = STATES.map((state) => `sum(${state})`);
+  const flows = ['stored', 'ended'].map((column) => `sum(CASE WHEN period > 0 THEN ${column} ELSE 0 END)`);
+  return `
+    SELECT period, ${[...sums, ...flows].join(', ')}, queue, name
+    FROM (SELECT CASE WHEN period >= ? THEN period ELSE 0 END AS period, ${COUNTED.join(', ')}, queue, name FROM ${source}) AS counters
+    GROUP BY period, queue, name HAVING ${[...sums, ...flows].map((sum) => `${sum} != 0`).join(' OR ')}`;
 }

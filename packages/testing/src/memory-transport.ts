@@ -28,6 +28,9 @@ export class MemoryTransport implements Transport {
     };
   }
 
+  /** A job whose operations are gone runs nothing. */
+  async forget(): Promise<void> {}
+
   async diagnose(): Promise<Finding[]> {
     return [];
   }

@@ -2,12 +2,15 @@ import { Logger, makeWorkerUtils, run } from 'graphile-worker';
 import { type Open, type Payload, until } from '../trial.ts';
 import { withStatistics } from './statistics.ts';
 
-/** With a local queue of `concurrency` jobs, and the batched completion that its own performance notes advise. It keeps no history. */
-export const open: Open = async ({ store, concurrency }, work) => {
+/**
+ * Under a backlog it has a local queue of `concurrency` jobs, and the batched completion that its own performance notes
+ * advise. For single calls it has its defaults, and a connection for each slot. It keeps no history.
+ */
+export const open: Open = async ({ store, concurrency, measure }, work) => {
   const common = { connectionString: store, logger: new Logger(() => () => {}) };
   const utils = await makeWorkerUtils(common);
   await utils.migrate();
-  const worker = {
+  const underBacklog = {
     localQueue: { size: concurrency },
     completeJobBatchDelay: 0,
     failJobBatchDelay: 0,
@@ -17,7 +20,9 @@ export const open: Open = async ({ store, concurrency }, work) => {
   const runner = await run({
     ...common,
     noHandleSignals: true,
-    preset: { worker },
+    preset: {
+      worker: measure === 'everyday' ? { concurrentJobs: concurrency, maxPoolSize: concurrency + 1 } : underBacklog,
+    },
     taskList: { bench: async (payload) => work(payload as Payload) },
   });
   const isEmpty = async (): Promise<boolean> =>
@@ -29,6 +34,7 @@ export const open: Open = async ({ store, concurrency }, work) => {
       (sql) => utils.withPgClient((client) => client.query(sql)),
       'graphile_worker._private_jobs',
     ),
+    addOne: (payload) => runner.addJob('bench', payload),
     settled: () => until(isEmpty),
     close: async () => {
       await runner.stop();

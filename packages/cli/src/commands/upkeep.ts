@@ -22,18 +22,20 @@ export function addUpkeepCommands(program: Command): void {
   const doctor = program
     .command('doctor')
     .description('check the set-up, and say how to fix what is wrong')
+    .option('--all-payloads', 'parse every payload that is yet to run, and not only those that fall due first')
     .option('--json', 'print the findings as JSON');
-  withExamples(doctor, 'doctor', 'doctor --json').action(({ json }: { json?: boolean }) =>
-    withApp(
-      doctor,
-      async (app) => {
-        const findings = await app.doctor();
-        if (json) printJson(findings);
-        else printTable(findings.flatMap(rowsOf));
-        if (findings.some(({ level }) => level === 'problem')) process.exitCode = 1;
-      },
-      { needsConfig: true },
-    ),
+  withExamples(doctor, 'doctor', 'doctor --json').action(
+    ({ json, allPayloads }: { json?: boolean; allPayloads?: boolean }) =>
+      withApp(
+        doctor,
+        async (app) => {
+          const findings = await app.doctor({ allPayloads });
+          if (json) printJson(findings);
+          else printTable(findings.flatMap(rowsOf));
+          if (findings.some(({ level }) => level === 'problem')) process.exitCode = 1;
+        },
+        { needsConfig: true },
+      ),
   );
 }
 

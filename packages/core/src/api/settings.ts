@@ -5,7 +5,7 @@ import type { OperationClass } from '../definition/operation-class.ts';
 import type { ThreadSettings } from '../execution/leases/heartbeat-thread.ts';
 import type { Middleware } from '../execution/middleware.ts';
 import type { Replication, Store } from '../ports/store.ts';
-import type { Transport } from '../ports/transport.ts';
+import type { OpenTransport } from '../ports/transport.ts';
 
 /** An app's options, checked, with its back ends as functions, because core knows no driver. */
 export interface Settings {
@@ -28,6 +28,6 @@ export interface Settings {
   readonly replication?: Replication | undefined;
   readonly openStore: () => Promise<Store>;
   /** Undefined for a client, which sends no jobs. */
-  readonly openTransport?: () => Promise<Transport>;
+  readonly openTransport?: OpenTransport;
   readonly thread?: ThreadSettings | undefined;
 }

@@ -1,5 +1,6 @@
 import { chunk } from 'es-toolkit';
 import { Batcher, type BatchRules } from '../base/async/batcher.ts';
+import { OperantError } from '../base/errors.ts';
 import { idIn, type Row, referenceTo } from '../model/row.ts';
 import type { FeatureSet } from '../ports/feature-set.ts';
 import { mapRows, type ReadSome, type RowMapper } from '../ports/read-budget.ts';
@@ -27,6 +28,7 @@ export class BatchedAccess implements StoreAccess {
       send: (transactions) => writer.commit(transactions),
       deliver: (call, outcome) => {
         if (outcome === 'locked') return waitForLock(call, (again) => this.#lockRetries.enqueue(again));
+        if (outcome instanceof OperantError) return call.reject(outcome);
         if (outcome && call.input.some(changesRowWithFeatures)) hooks.afterCommit(call.input);
         call.resolve(outcome);
       },

@@ -1,7 +1,7 @@
 import type { AppLifetime } from '../base/async/app-lifetime.ts';
 import { Lazy } from '../base/async/lazy.ts';
 import { defined } from '../base/errors.ts';
-import type { Transport } from '../ports/transport.ts';
+import type { OpenTransport, Transport } from '../ports/transport.ts';
 import { type Fence, FencedGateway } from './fence.ts';
 import type { StoreGateway } from './gateway.ts';
 
@@ -14,12 +14,12 @@ export class Connections {
   constructor(
     private readonly lifetime: AppLifetime,
     openStore: () => Promise<StoreGateway>,
-    private readonly openTransport: (() => Promise<Transport>) | undefined,
+    private readonly openTransport: OpenTransport | undefined,
     /** Set on the connections behind `this.app`. */
     readonly fence?: Fence,
   ) {
     this.#store = new Lazy(openStore);
-    this.#transport = new Lazy(() => defined(openTransport)());
+    this.#transport = new Lazy(() => defined(openTransport)(async () => (await this.#store.get()).driver));
   }
 
   get hasTransport(): boolean {
@@ -52,9 +52,9 @@ export class Connections {
   }
 
   async close(): Promise<void> {
-    await Promise.all([
-      this.#transport.reset((transport) => transport.close()),
-      this.#store.reset((store) => store.driver.close()),
-    ]);
+    // The transport may share the store's connections.
+    await this.#transport
+      .reset((transport) => transport.close())
+      .finally(() => this.#store.reset((store) => store.driver.close()));
   }
 }

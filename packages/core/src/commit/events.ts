@@ -1,6 +1,6 @@
 import { inFreshContext } from '../base/async/fresh-context.ts';
 import { invalid } from '../base/errors.ts';
-import { checkChoice } from '../base/input/checks.ts';
+import { checkChoice, checkKeys } from '../base/input/checks.ts';
 import type { Logger } from '../base/logger.ts';
 import { describeThrown } from '../base/values/thrown.ts';
 import type { Ending } from '../model/endings.ts';
@@ -25,17 +25,29 @@ const EVENTS = [
 export type EventName = (typeof EVENTS)[number];
 export type Listener = (record: OperationRecord) => unknown;
 
+export interface ListenerOptions {
+  /** With false, the record may lack the errors and log lines of earlier attempts, which then need not be read. Default true. */
+  history?: boolean;
+}
+
 /** Lifecycle events of this process. Each is emitted after the store has the change. */
 export class Events {
-  readonly #listeners = new Map<EventName, Set<Listener>>();
+  /** For each listener, whether it needs a record's whole history. */
+  readonly #listeners = new Map<EventName, Map<Listener, boolean>>();
   #rowListeners: readonly ((row: Row) => void)[] = [];
 
   constructor(private readonly logger: Logger) {}
 
-  on(event: EventName, listener: Listener): void {
+  get needHistory(): boolean {
+    for (const listeners of this.#listeners.values()) for (const needs of listeners.values()) if (needs) return true;
+    return false;
+  }
+
+  on(event: EventName, listener: Listener, options: ListenerOptions = {}): void {
     const name = checkChoice('The event', event, EVENTS);
     if (typeof listener !== 'function') throw invalid('The listener', listener, 'must be a function.');
-    this.#listeners.set(name, new Set(this.#listeners.get(name)).add(listener));
+    checkKeys('on()', options, ['history']);
+    this.#listeners.set(name, new Map(this.#listeners.get(name)).set(listener, options.history !== false));
   }
 
   off(event: EventName, listener: Listener): void {
@@ -58,7 +70,7 @@ export class Events {
     const record = toRecord(row);
     const report = (error: unknown): void =>
       this.logger.error({ id: row.id, error: describeThrown(error) }, `A listener for '${event}' threw.`);
-    for (const listener of listeners) {
+    for (const listener of listeners.keys()) {
       try {
         const returned = inFreshContext(() => listener(record));
         if (returned instanceof Promise) returned.catch(report);

@@ -23,7 +23,7 @@ export class FencedGateway extends StoreGateway {
     inner: StoreGateway,
     private readonly fence: Fence,
   ) {
-    super(inner.driver, inner.hooks, inner.clock);
+    super(inner.driver, inner.hooks, inner.clock, inner.needsHistory);
     this.#calls = new Batcher({
       inFlight: 1,
       isEager: inner.driver.isInMemory,

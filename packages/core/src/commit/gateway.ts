@@ -1,6 +1,6 @@
 import { type Clock, StoreClock } from '../base/time/clock.ts';
 import type { Row } from '../model/row.ts';
-import type { DuePage, Entry, Mark, Packed, Store, Transaction } from '../ports/store.ts';
+import type { DueTimes, Entry, Mark, Packed, Store, Transaction } from '../ports/store.ts';
 import { BatchedAccess, type CommitHooks } from './access.ts';
 import { BATCH_WRITES, sharedReads } from './batching.ts';
 import { type Commit, ifLocked } from './locks.ts';
@@ -10,18 +10,22 @@ import { type Conclude, type Decide, RowUpdate } from './row-update.ts';
 /** The store as the rest of core uses it: with its clock at hand, and with calls that share round trips. */
 export class StoreGateway extends BatchedAccess {
   readonly clock: Clock;
-  /** Like `readSome`, but gives rows for `driver.unpack`. */
+  /** Like `readSome`, for rows that are about to run. It gives them for `driver.unpack`. */
   readonly readPacked: (ids: readonly string[]) => Promise<(Packed | null)[]>;
   #noWait: StoreGateway | undefined;
 
-  /** `driver` is the Redis or SQL store itself, for the calls that are not batched. */
+  /**
+   * `driver` is the store itself, for the calls that are not batched. A row that is about to run is read without its
+   * errors and log lines, so that a try costs the same however many came before, unless `needsHistory` says otherwise.
+   */
   constructor(
     readonly driver: Store,
     hooks: CommitHooks,
     clock?: Clock,
+    readonly needsHistory: () => boolean = () => false,
   ) {
     super(driver, hooks);
-    this.readPacked = sharedReads((ids) => driver.readPacked(ids), driver.isInMemory);
+    this.readPacked = sharedReads((ids) => driver.readPacked(ids, needsHistory()), driver.isInMemory);
     this.clock = clock ?? new StoreClock(() => driver.now());
   }
 
@@ -29,6 +33,12 @@ export class StoreGateway extends BatchedAccess {
   get noWait(): StoreGateway {
     this.#noWait ??= new NoWaitGateway(this);
     return this.#noWait;
+  }
+
+  /** `readSome` for rows that are about to be queued or run. */
+  async readToRun(ids: readonly string[]): Promise<(Row | undefined)[]> {
+    const all = await this.readPacked(ids);
+    return all.map((packed, index) => (packed === null ? undefined : this.driver.unpack(ids[index] as string, packed)));
   }
 
   /** Treats a locked record as a lost race. */
@@ -62,8 +72,8 @@ export class StoreGateway extends BatchedAccess {
   }
 
   /** The store's time, and when the next operation and the next timer of these kinds fall due. */
-  nextDue(timerKinds: readonly string[] = []): Promise<Omit<DuePage, 'rows'>> {
-    return this.driver.due({ until: -1, limit: 1, skipLanes: [], timerKinds });
+  nextDue(timerKinds: readonly string[] = []): Promise<DueTimes> {
+    return this.driver.takeDue({ until: -1, limit: 0, skipLanes: [], timerKinds, leaseMs: 0 });
   }
 
   /** Reads the store's clock again, if the last reading is too old to trust. */
@@ -74,7 +84,7 @@ export class StoreGateway extends BatchedAccess {
 
 class NoWaitGateway extends StoreGateway {
   constructor(private readonly inner: StoreGateway) {
-    super(inner.driver, inner.hooks, inner.clock);
+    super(inner.driver, inner.hooks, inner.clock, inner.needsHistory);
   }
 
   override submit(call: Commit): void {

@@ -6,7 +6,7 @@ import type { StoreGateway } from '../commit/gateway.ts';
 import type { Retries } from '../commit/retries.ts';
 import type { Decide } from '../commit/row-update.ts';
 import type { Row, StoredLog } from '../model/row.ts';
-import { annotate, isSameRun, touch } from '../model/transitions.ts';
+import { annotate, appendLogs, isSameRun, touch } from '../model/transitions.ts';
 import type { RowWrite, Transaction } from '../ports/store.ts';
 import { updateRow } from '../ports/writes.ts';
 
@@ -79,8 +79,8 @@ export class AttemptWriter implements Fence {
     return this.#saving;
   }
 
-  log(line: StoredLog): void {
-    this.#lines = [...this.#lines, line].slice(-LIMITS.logsKept);
+  log(log: StoredLog): void {
+    this.#lines = [...this.#lines, { ...log, line: (this.#lines.at(-1)?.line ?? 0) + 1 }].slice(-LIMITS.logsKept);
     this.#unsavedSince = Math.min(this.#unsavedSince, performance.now());
   }
 
@@ -88,12 +88,12 @@ export class AttemptWriter implements Fence {
     if (now - this.#unsavedSince >= SAVE_LOGS_MS) this.#saving ??= this.#save();
   }
 
-  /** The row with all of this attempt's log lines, which replace those that the attempt stored earlier. */
+  /** The row with those of this attempt's log lines that it does not have yet. */
   withLogs(row: Row): Row {
     const attempt = this.#lines[0]?.attempt;
-    if (attempt === undefined) return row;
-    const logs = [...row.logs.filter((line) => line.attempt !== attempt), ...this.#lines];
-    return annotate(row, { logs: logs.sort((a, b) => a.attempt - b.attempt).slice(-LIMITS.logsKept) });
+    const stored = row.logs.findLast((log) => log.attempt === attempt)?.line ?? 0;
+    const unstored = this.#lines.filter(({ line = 0 }) => line > stored);
+    return unstored.length > 0 ? appendLogs(row, unstored) : row;
   }
 
   /** Writes the ending after the last progress. If the claim is lost, the log lines are stored without it. */
@@ -102,7 +102,7 @@ export class AttemptWriter implements Fence {
     const ended = await this.serially(writeEnding);
     const { row } = this.attempt;
     const addLogs = (found: Row): Row | undefined =>
-      found.position === row.position ? this.withLogs(found) : undefined;
+      found.position === row.position ? touch(this.withLogs(found)) : undefined;
     if (!ended && this.#lines.length > 0) await this.store.update(row, addLogs, this.retries);
     return ended;
   }

@@ -3,7 +3,7 @@ import { performance } from '../base/async/node-timers.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
 import type { Demand } from './packing.ts';
 import { liveLeases } from './processes.ts';
-import { noteQueue, readQueues } from './queue-entries.ts';
+import { noteQueues, readQueues } from './queue-entries.ts';
 
 const FRESH_MS = 1000;
 /** Operations queued this long ago count for about a third toward the backlog. */
@@ -54,7 +54,7 @@ export class WorkerCapacity {
   /** Makes sure that workers can find the queues, before anything is sent to them. */
   async announce(queues: readonly string[]): Promise<void> {
     const unknown = new Set(queues.filter((queue) => !this.#queues.has(queue)));
-    await Promise.all([...unknown].map((queue) => noteQueue(this.store, queue)));
+    if (unknown.size > 0) await noteQueues(this.store, [...unknown]);
     for (const queue of unknown) this.#queues.add(queue);
   }
 }

@@ -27,11 +27,15 @@ export class HeldJob {
   #ahead: (Packed | null)[] = [];
   readonly #locked: string[] = [];
   #isReleased = false;
+  /** The rows that came with the job, until they are used. */
+  #texts: Delivery['texts'];
 
   constructor(
     private readonly context: HeldJobContext,
     private readonly delivery: Delivery,
-  ) {}
+  ) {
+    this.#texts = delivery.texts;
+  }
 
   get job(): Job {
     return this.delivery.job;
@@ -58,7 +62,11 @@ export class HeldJob {
   async readAhead(): Promise<void> {
     const { store, retries } = this.context;
     const ids = this.job.ids.slice(this.#at, this.#at + READ_AT_ONCE);
-    this.#ahead = (await withRetries(retries, () => store.readPacked(ids))).reverse();
+    const texts = this.#texts;
+    this.#texts = undefined;
+    const read = (): Promise<(Packed | null)[]> =>
+      texts ? store.driver.completeRows(ids, texts, store.needsHistory()) : store.readPacked(ids);
+    this.#ahead = (await withRetries(retries, read)).toReversed();
   }
 
   /** Discards the rows that were read ahead, so that they are read again. */

@@ -1,24 +1,14 @@
 import { isNotNil } from 'es-toolkit';
 import type { Eventual } from '../base/async/eventual.ts';
 import { defined } from '../base/errors.ts';
-import { newId } from '../model/ids.ts';
 import type { Row } from '../model/row.ts';
 import { enqueue, isQueuedIn } from '../model/transitions.ts';
+import type { JobData } from '../ports/job-entry.ts';
+import { JOB, jobKey, newJobId } from '../ports/job-entry.ts';
 import type { EntryWrite, Write } from '../ports/store.ts';
 import type { StoreAccess } from '../ports/store-access.ts';
 import type { Job, Transport } from '../ports/transport.ts';
 import { deleteEntry, putEntry, updateRow } from '../ports/writes.ts';
-
-/**
- * Each job has an entry in the store for as long as an operation is queued in it. That is how lost jobs are found, and
- * how queued operations are listed. Entries sort by `dueAt` and then by origin, so splitting a job reorders no listing.
- */
-export const JOB = 'job';
-
-export interface JobData extends Pick<Job, 'id' | 'origin' | 'queue' | 'ids'> {
-  /** By when the job must have been sent. */
-  readonly deadline: number;
-}
 
 /** A job, and its operations as they are once queued in it. */
 export interface QueuedJob {
@@ -60,12 +50,12 @@ export function partOf(job: Job, ids: readonly string[], now: number): Job {
 export function recordJob(job: Job, deadline: number): EntryWrite {
   const { id, origin, queue, ids } = job;
   const data: JobData = { id, origin, queue, ids, deadline };
-  return putEntry({ kind: JOB, key: keyOf(job), at: job.dueAt, data }, 'any');
+  return putEntry({ kind: JOB, key: jobKey(job), at: job.dueAt, data }, 'any');
 }
 
 /** Only for a job in which no operation is queued any more. */
-export function forgetJob(job: Job): EntryWrite {
-  return deleteEntry({ kind: JOB, key: keyOf(job) }, 'any');
+export function forgetJob(job: Pick<Job, 'id' | 'origin'>): EntryWrite {
+  return deleteEntry({ kind: JOB, key: jobKey(job) }, 'any');
 }
 
 /** For jobs whose entries are stored. It never rejects, because recovery finds a job that was not sent by its entry. */
@@ -78,13 +68,4 @@ export async function sendRecordedJobs(transport: Eventual<Transport>, jobs: rea
 /** The rows of these ids that are still queued in a job. A job is packed by size, so they fit in memory together. */
 export async function queuedIn(access: StoreAccess, origin: string, ids: readonly string[]): Promise<Row[]> {
   return (await access.mapRows(ids, (row) => (isQueuedIn(row, origin) ? row : undefined))).filter(isNotNil);
-}
-
-function keyOf({ origin, id }: Job): string {
-  return `${origin}/${id}`;
-}
-
-/** BullMQ refuses ids that are all digits. */
-function newJobId(now: number): string {
-  return `j${newId(now)}`;
 }

@@ -1,7 +1,7 @@
 import { type Row, waitlistOf } from '../model/row.ts';
+import { MOST_IN_A_JOB } from '../ports/job-entry.ts';
 import { sizeOf } from '../ports/read-budget.ts';
 
-const MOST_IN_A_JOB = 250;
 /** A worker reads all of a job's rows when it takes the job. */
 const MOST_CHARACTERS = 256 * 1024;
 /** So that a handful of due operations is never taken for a backlog. */
@@ -24,7 +24,7 @@ export function pack(rows: readonly Row[], { backlog, slots, slow }: Demand): Ro
   const countByWaitlist = new Map<string, number>();
   let policy: Row['policy'] | undefined;
   let kind = '';
-  for (const row of [...rows].sort((a, b) => b.policy.priority - a.policy.priority)) {
+  for (const row of rows.toSorted(byUrgency)) {
     if (row.policy !== policy) {
       policy = row.policy;
       kind = `${policy.priority}:${policy.queue}:${policy.version}:${policy.name}`;
@@ -48,4 +48,9 @@ export function pack(rows: readonly Row[], { backlog, slots, slow }: Demand): Ro
     job.characters += sizeOf(row);
   }
   return jobs;
+}
+
+/** By priority, then by time, then in the order in which they were made. */
+export function byUrgency(a: Row, b: Row): number {
+  return b.policy.priority - a.policy.priority || a.shouldRunAt - b.shouldRunAt || (a.position < b.position ? -1 : 1);
 }

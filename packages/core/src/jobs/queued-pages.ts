@@ -4,9 +4,11 @@ import { defined } from '../base/errors.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
 import type { Row } from '../model/row.ts';
 import { isQueuedIn } from '../model/transitions.ts';
+import type { JobData } from '../ports/job-entry.ts';
+import { JOB } from '../ports/job-entry.ts';
 import { mapRows, type ReadSome } from '../ports/read-budget.ts';
 import type { Entry, Page, PageQuery, Store } from '../ports/store.ts';
-import { JOB, type JobData, queuedIn } from './job-entries.ts';
+import { queuedIn } from './job-entries.ts';
 
 /** A page is read from ever more entries, until it has enough. The last size has room for all the pieces of two jobs. */
 const SCAN_SIZES = [8, 64, 512];

@@ -1,4 +1,5 @@
 import { STATES, type State } from '../model/row.ts';
+import { isLookup } from '../model/terms.ts';
 import type { Cursor } from '../ports/cursor.ts';
 import type { Page, PageQuery, Store } from '../ports/store.ts';
 import { queuedPage } from './queued-pages.ts';
@@ -8,14 +9,21 @@ export const SCAN_PAGE = 500;
 
 /** A page of any state. */
 export function pageOf(store: Store, query: PageQuery): Promise<Page> {
-  if (query.state === 'queued') return queuedPage(store, query);
+  if (query.state === 'queued' && !isLookup(query)) return queuedPage(store, query);
   return query.state === 'running' ? runningPage(store, query) : store.reader.page(query);
 }
 
 /** Every page of these states, in order: from the beginning, or from the cursor `start`. */
 export async function* pagesOf(
   store: Store,
-  { states, queue, from, to }: { readonly states: readonly State[] } & Pick<PageQuery, 'queue' | 'from' | 'to'>,
+  {
+    states,
+    queue,
+    from,
+    to,
+    key,
+    tag,
+  }: { readonly states: readonly State[] } & Omit<PageQuery, 'state' | 'after' | 'limit'>,
   start?: Cursor<State>,
   firstLimit: number = SCAN_PAGE,
 ): AsyncGenerator<Page & { state: State }> {
@@ -24,7 +32,7 @@ export async function* pagesOf(
     let after = state === start?.section ? start.mark : undefined;
     let limit = firstLimit;
     do {
-      const page = await pageOf(store, { state, after, limit, queue, from, to });
+      const page = await pageOf(store, { state, after, limit, queue, from, to, key, tag });
       yield { ...page, state };
       [after, limit] = [page.next, SCAN_PAGE];
     } while (after);

@@ -33,9 +33,12 @@ export interface FeatureState {
   readonly met?: number;
   /** Set while an ended operation must be kept past its time, which takes it out of the lanes that are pruned. */
   readonly spared?: true;
+  /** Operations are indexed by these two, as they are by their tags. */
+  readonly key?: string;
+  /** The id of the operation that this one was made for. */
+  readonly parent?: string;
 
   // Only the public record reads these.
-  readonly key?: string;
   readonly group?: string;
   readonly tick?: number;
   readonly steps?: PagedList<readonly [name: string, result: string]>;

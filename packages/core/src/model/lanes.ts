@@ -1,30 +1,50 @@
-import { DEFAULT_KEEP, type EndState } from './policy.ts';
-import { hasEnded, type Row, type State, UNKNOWN_TO_OPERATOR } from './row.ts';
-
-export const DEFAULT_LANE = 'default';
-const UNKNOWN = 'unknown:';
-const FOREVER = 'forever';
-/** Operations with a waitlist are spread over this many lanes by its name, so that one tenant's backlog is seldom in another's way. */
-const SHARDS = 64;
-
 /**
- * A lane is a partition of a state's index. A store indexes each operation once: by state, lane and time.
- * The names of lanes are part of the stored formats.
+ * A lane is a partition of a state's index. A store indexes each operation by state, lane and time. The names of lanes
+ * are part of the stored format.
  *
  *   scheduled   by priority and queue. A scan shares itself among the lanes with due work, so a backlog holds up
  *               no other, and neither does a class that an Operator lacks.
- *   running     by lease
- *   ended       by how long they are kept, so that each lane expires from its front
- *   queued      not indexed, which saves two index writes for each operation. The entries of their jobs list them.
+ *   ended       those with the default retention, which expire from the front of their lane, and all others
+ *   queued      not indexed. The entries of their jobs list them.
+ *   running     not indexed. The store lists them by lease.
  */
-export function laneOf({ state, policy, reason, features, lease }: Row): string {
-  if (hasEnded(state)) {
-    const keep = features?.spared ? null : policy.keep[state];
-    return keep === undefined ? DEFAULT_LANE : String(keep ?? FOREVER);
-  }
-  if (state !== 'scheduled') return lease ?? DEFAULT_LANE;
+
+import type { Row, State } from './row.ts';
+import { hasEnded, UNKNOWN_TO_OPERATOR } from './row.ts';
+
+export const DEFAULT_LANE = 'default';
+const OWN_RETENTION = 'own';
+const UNKNOWN = 'unknown:';
+const WAITLIST = 'waitlist:';
+
+/** The store itself queues the due rows of the lanes that begin with this. It only lists those of the others. */
+export const DIRECT_LANE = '=';
+
+export function isInLane(state: State): boolean {
+  return state !== 'queued' && state !== 'running';
+}
+
+export function laneOf(row: Row): string {
+  if (row.state === 'scheduled') return scheduledLaneOf(row);
+  return hasEnded(row.state) && ownRetentionOf(row) !== undefined ? OWN_RETENTION : DEFAULT_LANE;
+}
+
+/** The lane that the row has, or had, while scheduled. */
+export function scheduledLaneOf({ policy, reason, features }: Row): string {
   if (reason === UNKNOWN_TO_OPERATOR) return `${UNKNOWN}${policy.version}:${policy.name}`;
-  return `${policy.priority}${features?.line === undefined ? '' : `/${shardOf(features.line)}`}:${policy.queue}`;
+  return `${features?.line === undefined ? DIRECT_LANE : WAITLIST}${policy.priority}:${policy.queue}`;
+}
+
+/** True only if two rows are in the same lane of the same state. It is quicker than comparing the names of their lanes. */
+export function shareLane(a: Row, b: Row): boolean {
+  if (a.state !== b.state || a.policy !== b.policy || a.reason !== b.reason) return false;
+  const [first, second] = [a.features, b.features];
+  return (first?.line === undefined) === (second?.line === undefined) && first?.spared === second?.spared;
+}
+
+/** The lanes of a state other than scheduled. */
+export function fixedLanesOf(state: State): string[] {
+  return hasEnded(state) ? [DEFAULT_LANE, OWN_RETENTION] : [DEFAULT_LANE];
 }
 
 /** False only if the lane can have no operation of the queue. */
@@ -32,15 +52,8 @@ export function mayHold(state: State, lane: string, queue: string | undefined): 
   return state !== 'scheduled' || queue === undefined || lane.endsWith(`:${queue}`) || lane.startsWith(UNKNOWN);
 }
 
-/** The rule for retention, which all stores share: how long the operations of a lane are kept after their end. */
-export function keepOf(state: EndState, lane: string): number {
-  if (lane === DEFAULT_LANE) return DEFAULT_KEEP[state] ?? Infinity;
-  return lane === FOREVER ? Infinity : Number(lane);
-}
-
-/** FNV-1a. */
-function shardOf(waitlist: string): number {
-  let hash = 0x811c9dc5;
-  for (let i = 0; i < waitlist.length; i++) hash = Math.imul(hash ^ waitlist.charCodeAt(i), 0x01000193);
-  return ((hash ^ (hash >>> 16)) >>> 0) % SHARDS;
+/** How long an ended operation is kept: null for ever, and undefined for as long as the default says. */
+export function ownRetentionOf({ state, policy, features }: Row): number | null | undefined {
+  if (!hasEnded(state)) return undefined;
+  return features?.spared ? null : policy.keep[state];
 }

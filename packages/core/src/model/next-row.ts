@@ -1,6 +1,7 @@
 import type { FeatureState } from './feature-state.ts';
 import type { Policy } from './policy.ts';
 import type { Row, State, StoredError, StoredLog } from './row.ts';
+import { NONE } from './row.ts';
 
 /** A row that is being made. */
 export type NextRow = { -readonly [Field in keyof Row]: Row[Field] };
@@ -32,7 +33,9 @@ class RowObject implements NextRow {
   result: string | null;
   progress: string | null;
   errors: readonly StoredError[];
+  errorCount: number;
   logs: readonly StoredLog[];
+  logCount: number;
   reason: string | null;
   features: FeatureState | null;
   permit: string | null;
@@ -59,7 +62,9 @@ class RowObject implements NextRow {
     this.result = row.result;
     this.progress = row.progress;
     this.errors = row.errors;
+    this.errorCount = row.errorCount;
     this.logs = row.logs;
+    this.logCount = row.logCount;
     this.reason = row.reason;
     this.features = row.features;
     this.permit = row.permit;
@@ -69,6 +74,45 @@ class RowObject implements NextRow {
 /** A new row with these fields. Pass a row to copy it, or a literal, which the compiler then checks for every field. */
 export function rowOf(fields: Row): NextRow {
   return new RowObject(fields);
+}
+
+/** What an operation is created with. */
+type Birth = Pick<
+  Row,
+  'id' | 'token' | 'policy' | 'position' | 'payload' | 'tags' | 'trace' | 'createdAt' | 'shouldRunAt'
+>;
+
+/** A scheduled row to which nothing has happened yet. */
+export function newRow({ id, token, policy, position, payload, tags, trace, createdAt, shouldRunAt }: Birth): NextRow {
+  return rowOf({
+    id,
+    token,
+    policy,
+    position,
+    payload,
+    tags,
+    trace,
+    createdAt,
+    state: 'scheduled',
+    shouldRunAt,
+    queuedAt: null,
+    startedAt: null,
+    finishedAt: null,
+    attempts: 0,
+    failures: 0,
+    crashes: 0,
+    job: null,
+    lease: null,
+    result: null,
+    progress: null,
+    errors: NONE,
+    errorCount: 0,
+    logs: NONE,
+    logCount: 0,
+    reason: null,
+    features: null,
+    permit: null,
+  });
 }
 
 /** A copy with the same token. It is for a row that has not been written yet. */

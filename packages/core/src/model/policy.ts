@@ -80,12 +80,7 @@ export function encodePolicy(policy: Policy): string {
   return text;
 }
 
-/** Consecutive rows mostly have the same policy, and comparing a text costs less than hashing it. */
-let last: Policy = OMITTED;
-let lastText = '{}';
-
 export function decodePolicy(text: string): Policy {
-  if (text === lastText) return last;
   let policy = policies.get(text);
   if (policy === undefined) {
     if (policies.size === POLICIES_CACHED) policies.clear();
@@ -93,7 +88,6 @@ export function decodePolicy(text: string): Policy {
     // The key is a fresh text: `text` may be a slice that would keep a whole reply in memory.
     policies.set(Buffer.from(text).toString(), policy);
   }
-  [last, lastText] = [policy, encodePolicy(policy)];
   return policy;
 }
 

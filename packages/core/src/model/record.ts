@@ -21,7 +21,7 @@ export interface OperationRecord<Payload = unknown, Result = unknown> {
   /** Oldest first. */
   readonly errors: readonly AttemptError[];
   /** The newest lines that `run()` logged, above debug. Oldest first. */
-  readonly logs: readonly (Omit<StoredLog, 'at'> & { readonly at: Date })[];
+  readonly logs: readonly (Omit<StoredLog, 'at' | 'line'> & { readonly at: Date })[];
   /** How many times `run()` was started. */
   readonly attempts: number;
   readonly priority: number;
@@ -59,7 +59,7 @@ export function toRecord(row: Row, payload: unknown = decode(row.payload)): Oper
     payload,
     result: decode(row.result),
     errors: row.errors.length === 0 ? [] : row.errors.map((error) => ({ ...error, at: new Date(error.at) })),
-    logs: row.logs.length === 0 ? [] : row.logs.map((line) => ({ ...line, at: new Date(line.at) })),
+    logs: row.logs.length === 0 ? [] : logsOf(row),
     attempts: row.attempts,
     priority: row.policy.priority,
     progress: decode(row.progress),
@@ -78,6 +78,13 @@ export function toRecord(row: Row, payload: unknown = decode(row.payload)): Oper
     startedAt: dateOf(row.startedAt),
     finishedAt: dateOf(row.finishedAt),
   };
+}
+
+/** An attempt that has lost its claim can store its lines after those of the next. */
+function logsOf({ logs }: Row): OperationRecord['logs'] {
+  return logs
+    .toSorted((a, b) => a.attempt - b.attempt)
+    .map(({ line: _, ...log }) => ({ ...log, at: new Date(log.at) }));
 }
 
 function whyWaiting({ features }: Row): string {

@@ -1,6 +1,6 @@
 import { LIMITS } from '../base/limits.ts';
 import type { Thrown } from '../base/values/thrown.ts';
-import { type FeatureState, WAITLISTED } from './feature-state.ts';
+import type { FeatureState } from './feature-state.ts';
 import { ID_LENGTH } from './ids.ts';
 import type { EndState, Policy } from './policy.ts';
 
@@ -8,6 +8,18 @@ import type { EndState, Policy } from './policy.ts';
 export const STATES = ['running', 'queued', 'scheduled', 'waiting', 'held', 'failed', 'finished', 'canceled'] as const;
 
 export type State = (typeof STATES)[number];
+
+/** How the stored format abbreviates each state. */
+export const STATE_LETTERS: Readonly<Record<State, string>> = {
+  running: 'r',
+  queued: 'q',
+  scheduled: 's',
+  waiting: 'w',
+  held: 'h',
+  failed: 'x',
+  finished: 'f',
+  canceled: 'c',
+};
 
 export interface StoredError extends Thrown {
   readonly attempt: number;
@@ -21,6 +33,8 @@ export interface StoredLog {
   readonly message: string;
   /** Plain JSON. */
   readonly fields?: unknown;
+  /** Its number among the lines of its attempt, by which a writer tells which lines are stored already. */
+  readonly line?: number;
 }
 
 /** An operation as stored. Times are the store's, in milliseconds; values are encoded text. */
@@ -50,8 +64,13 @@ export interface Row {
   readonly lease: string | null;
   readonly result: string | null;
   readonly progress: string | null;
+  /** The newest of its errors. A row that was read only to be run has just those that were added since. */
   readonly errors: readonly StoredError[];
+  /** How many errors it has ever had. */
+  readonly errorCount: number;
+  /** The same for its log lines, in the order in which they were stored. */
   readonly logs: readonly StoredLog[];
+  readonly logCount: number;
   readonly reason: string | null;
   /** Null for an operation that uses no feature. */
   readonly features: FeatureState | null;
@@ -81,16 +100,9 @@ export function idIn(reference: string): string {
   return reference.slice(ID_LENGTH) || reference;
 }
 
-/** For an operation on a waitlist, a text that sorts by waitlist, priority and time. The text ends with its reference. */
-export function waitlistRank(row: Row): string | null {
-  if (row.permit !== WAITLISTED) return null;
-  const priority = `${LIMITS.priority - row.policy.priority}`.padStart(4, '0');
-  return `${row.features?.line}\t${priority}${`${row.shouldRunAt}`.padStart(15, '0')}\t${referenceTo(row)}`;
-}
-
-/** The id of the operation that a text from `waitlistRank` stands for. */
-export function idInRank(rank: string): string {
-  return idIn(rank.slice(rank.lastIndexOf('\t') + 1));
+/** Whether the row has all the errors and log lines that the store keeps of it. */
+export function hasWholeHistory({ errors, errorCount, logs, logCount }: Row): boolean {
+  return errors.length >= Math.min(errorCount, LIMITS.errorsKept) && logs.length >= Math.min(logCount, LIMITS.logsKept);
 }
 
 /** The waitlist on which an operation must get a permit before it starts. Most operations have none. */

@@ -10,9 +10,10 @@ import { backoffAfter } from './backoff.ts';
 import type { Ending } from './endings.ts';
 import { type FeatureState, isBlocked, WAITLISTED } from './feature-state.ts';
 import { newId, newToken } from './ids.ts';
-import { type NextRow, revise, rowOf } from './next-row.ts';
+import { type NextRow, newRow, revise, rowOf } from './next-row.ts';
 import type { Policy } from './policy.ts';
-import { hasEnded, NONE, PENDING, type Row, type State, type StoredError, waitlistOf } from './row.ts';
+import type { StoredLog } from './row.ts';
+import { hasEnded, PENDING, type Row, type State, waitlistOf } from './row.ts';
 
 /** From this many crashes on, an operation runs with nothing beside it. One more crash fails it. */
 export const CRASHES_BEFORE_ALONE = 2;
@@ -39,7 +40,7 @@ type Move =
   | Entering<'queued', 'job' | 'queuedAt' | 'permit'>
   | Entering<'running', 'lease' | 'startedAt' | 'attempts' | 'progress' | 'permit' | 'features'>
   | Entering<'finished', 'finishedAt' | 'result' | 'reason'>
-  | Entering<'failed', 'finishedAt' | 'errors'>
+  | Entering<'failed', 'finishedAt' | 'errors' | 'errorCount'>
   | Entering<'canceled', 'finishedAt' | 'reason'>;
 
 /** What belongs to the state that a row leaves is cleared, unless the move sets it again. */
@@ -53,33 +54,10 @@ function moveTo(row: Row, move: Move): NextRow {
 export function create(draft: Draft, now: number, trace: string | null = null): Row {
   const position = newId(now);
   const shouldRunAt = timeOf(draft.when, now);
-  return rowOf({
-    id: draft.id ?? position,
-    token: newToken(),
-    policy: draft.policy,
-    position,
-    payload: draft.payload,
-    tags: draft.tags,
-    trace,
-    createdAt: now,
-    state: 'scheduled',
-    shouldRunAt,
-    queuedAt: null,
-    startedAt: null,
-    finishedAt: null,
-    attempts: 0,
-    failures: 0,
-    crashes: 0,
-    job: null,
-    lease: null,
-    result: null,
-    progress: null,
-    errors: NONE,
-    logs: NONE,
-    reason: null,
-    features: withDeadline(draft.features, shouldRunAt),
-    permit: null,
-  });
+  const { id = position, policy, payload, tags } = draft;
+  const row = newRow({ id, token: newToken(), policy, position, payload, tags, trace, createdAt: now, shouldRunAt });
+  row.features = withDeadline(draft.features, shouldRunAt);
+  return row;
 }
 
 /** An operation with a waitlist joins it, unless it is given a permit. */
@@ -95,6 +73,11 @@ export function joinWaitlist(row: Row): Row {
 /** For an operation whose job the transport lost. It keeps its time, and so its position in the order. */
 export function unqueue(row: Row): Row {
   return moveTo(row, { state: 'scheduled', shouldRunAt: row.shouldRunAt, permit: waitlisted(row), reason: null });
+}
+
+/** The store queues due rows before the Operator sees them. One that the Operator then turns away must not look as if it had been queued. */
+export function asNeverQueued(row: Row): Row {
+  return row.startedAt === null ? revise(row, { queuedAt: null }) : row;
 }
 
 export function isQueuedIn(row: Row | undefined, job: string): row is Row {
@@ -136,12 +119,12 @@ export function end(row: Row, ending: Ending, now: number, random: () => number 
       return moveTo(row, { state: 'finished', finishedAt, result: ending.result, reason: ending.reason });
     case 'threw':
     case 'failed': {
-      const [failures, errors] = [row.failures + 1, withError(row, ending.error, now)];
+      const [failures, history] = [row.failures + 1, withError(row, ending.error, now)];
       const next =
         ending.kind === 'threw' && failures < row.policy.tries
           ? putBack(row, now + backoffAfter(row.policy, failures, random()))
-          : moveTo(row, { state: 'failed', finishedAt, errors });
-      return set<'failures' | 'errors'>(next, { failures, errors });
+          : moveTo(row, { state: 'failed', finishedAt, ...history });
+      return set<'failures' | 'errors' | 'errorCount'>(next, { failures, ...history });
     }
     case 'canceled':
       return moveTo(row, { state: 'canceled', finishedAt, reason: ending.reason });
@@ -205,8 +188,14 @@ export function unhold(row: Row): Row | undefined {
 }
 
 /** Changes what is noted on an operation, and leaves it in its state. */
-export function annotate(row: Row, notes: Partial<Pick<Row, 'progress' | 'reason' | 'logs'>>): Row {
+export function annotate(row: Row, notes: Partial<Pick<Row, 'progress' | 'reason'>>): Row {
   return revise(row, { token: newToken(), ...notes });
+}
+
+/** Adds log lines, and leaves the operation in its state. */
+export function appendLogs(row: Row, lines: readonly StoredLog[]): Row {
+  const logs = [...row.logs, ...lines].slice(-LIMITS.logsKept);
+  return revise(row, { token: newToken(), logs, logCount: row.logCount + lines.length });
 }
 
 /** Changes only the token. If that write applies, the row was still as it was last seen. */
@@ -246,10 +235,11 @@ function interrupt(row: Row, reason: string, now: number): NextRow {
 }
 
 function failInterrupted(row: Row, message: string, now: number): NextRow {
-  const errors = withError(row, { name: 'OperantError', code: 'INTERRUPTED', message }, now);
-  return moveTo(row, { state: 'failed', finishedAt: Math.max(now, row.startedAt ?? 0), errors });
+  const history = withError(row, { name: 'OperantError', code: 'INTERRUPTED', message }, now);
+  return moveTo(row, { state: 'failed', finishedAt: Math.max(now, row.startedAt ?? 0), ...history });
 }
 
-function withError({ errors, attempts }: Row, error: Thrown, now: number): StoredError[] {
-  return [...errors, { ...error, attempt: attempts, at: now }].slice(-LIMITS.errorsKept);
+function withError(row: Row, error: Thrown, now: number): Pick<Row, 'errors' | 'errorCount'> {
+  const errors = [...row.errors, { ...error, attempt: row.attempts, at: now }].slice(-LIMITS.errorsKept);
+  return { errors, errorCount: row.errorCount + 1 };
 }

@@ -2,9 +2,10 @@ import { CLOCK_STEP_MS } from '../base/time/clock.ts';
 import { formatDuration } from '../base/time/duration.ts';
 import { FOLLOW_UP } from '../commit/follow-ups.ts';
 import { rewindEntries } from '../commit/timer-entries.ts';
-import { JOB, type JobData } from '../jobs/job-entries.ts';
 import { lastPass } from '../jobs/last-pass.ts';
 import { LEASE } from '../jobs/processes.ts';
+import type { JobData } from '../ports/job-entry.ts';
+import { JOB } from '../ports/job-entry.ts';
 import type { OperatorContext } from './context.ts';
 
 /**

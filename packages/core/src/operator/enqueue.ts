@@ -1,14 +1,16 @@
 import { groupBy, partition } from 'es-toolkit';
+import { chunkByWeight } from '../base/async/chunk-by-weight.ts';
 import { defined } from '../base/errors.ts';
 import { BATCH_WRITES } from '../commit/batching.ts';
 import type { WorkerCapacity } from '../jobs/capacity.ts';
 import { type QueuedJob, queueInJob } from '../jobs/job-entries.ts';
 import { pack } from '../jobs/packing.ts';
-import { laneOf } from '../model/lanes.ts';
 import { encodePolicy } from '../model/policy.ts';
 import { type Row, waitlistOf } from '../model/row.ts';
 import type { Write } from '../ports/store.ts';
 import type { OperatorContext } from './context.ts';
+
+const ROWS_TOGETHER = BATCH_WRITES / 2;
 
 /**
  * Commits due rows as queued, each job with its members in one transaction. If that loses a race, the rows that are
@@ -18,11 +20,9 @@ export async function commitAsQueued(
   { store, leaseMs }: OperatorContext,
   capacity: WorkerCapacity,
   rows: readonly Row[],
-  moreAreDue: boolean,
 ): Promise<QueuedJob[]> {
-  await capacity.refresh();
   const [waitlisted, free] = partition(rows, (row) => waitlistOf(row) !== undefined);
-  const packs = pack(free, capacity.demand(free.length, moreAreDue));
+  const packs = pack(free, capacity.demand(free.length, false));
   await capacity.announce(packs.map(([first]) => defined(first).policy.queue));
 
   const now = store.clock.now();
@@ -33,13 +33,14 @@ export async function commitAsQueued(
   // The rows of one waitlist are committed together, so that none joins it ahead of a row that is due earlier.
   const commitWaitlists = (some: Row[]): Promise<QueuedJob[]> =>
     commit(Object.values(groupBy(some, ({ policy }) => encodePolicy(policy))));
-  // A lane has many waitlists. They are tried in one transaction, and each by itself only after a lost race.
-  const commitLane = async (lane: Row[]): Promise<QueuedJob[]> => {
-    const all = await commitWaitlists(lane);
-    if (all.length > 0) return all;
-    const byWaitlist = Object.values(groupBy(lane, (row) => defined(waitlistOf(row))));
-    return (await Promise.all(byWaitlist.map(commitWaitlists))).flat();
+  // Many waitlists are tried in one transaction, and each by itself only after a lost race.
+  const commitTogether = async (waitlists: Row[][]): Promise<QueuedJob[]> => {
+    const all = await commitWaitlists(waitlists.flat());
+    return all.length > 0 ? all : (await Promise.all(waitlists.map(commitWaitlists))).flat();
   };
-  const lanes = Object.values(groupBy(waitlisted, laneOf)).map((lane) => lane.slice(0, BATCH_WRITES / 2));
-  return (await Promise.all([...packs.map((due) => commit([due])), ...lanes.map(commitLane)])).flat();
+  const waitlists = Object.values(groupBy(waitlisted, (row) => defined(waitlistOf(row)))).map((own) =>
+    own.slice(0, ROWS_TOGETHER),
+  );
+  const batches = [...chunkByWeight(waitlists, (own) => own.length / ROWS_TOGETHER)];
+  return (await Promise.all([...packs.map((due) => commit([due])), ...batches.map(commitTogether)])).flat();
 }

@@ -1,8 +1,10 @@
 import { chunk, sumBy } from 'es-toolkit';
 import type { StoreGateway } from '../commit/gateway.ts';
-import { JOB, type JobData, queuedIn } from '../jobs/job-entries.ts';
-import { noteQueue, QUEUE } from '../jobs/queue-entries.ts';
+import { queuedIn } from '../jobs/job-entries.ts';
+import { noteQueues } from '../jobs/queue-entries.ts';
 import { unqueue } from '../model/transitions.ts';
+import type { JobData } from '../ports/job-entry.ts';
+import { JOB } from '../ports/job-entry.ts';
 import type { Entry } from '../ports/store.ts';
 import { deleteEntry, updateRow } from '../ports/writes.ts';
 import type { OperatorContext } from './context.ts';
@@ -25,7 +27,7 @@ export async function recoverLostJobs(
     for (const queue of new Set(page.map((entry) => entry.data.queue))) {
       if (failures.has(queue)) continue;
       // A queue that was deleted just as this job was sent to it would be unknown to workers.
-      if (!(await store.driver.entries(QUEUE, [queue]))[0]) await noteQueue(store, queue);
+      await noteQueues(store, [queue]);
       const entries = page.filter((entry) => entry.data.queue === queue);
       const held = await transport
         .holds(

@@ -2,24 +2,26 @@ import { partition, sumBy } from 'es-toolkit';
 import { performance } from '../base/async/node-timers.ts';
 import { defined } from '../base/errors.ts';
 import { BATCH_WRITES } from '../commit/batching.ts';
-import { lacksClass } from '../definition/registry.ts';
+import { briefRetries, withRetries } from '../commit/retries.ts';
 import { recordHookRefusal } from '../execution/record.ts';
 import { WorkerCapacity } from '../jobs/capacity.ts';
-import { forgetJob, type QueuedJob } from '../jobs/job-entries.ts';
+import { forgetJob, newJob, type QueuedJob } from '../jobs/job-entries.ts';
 import { Outbox } from '../jobs/outbox.ts';
-import { laneOf } from '../model/lanes.ts';
-import { type Row, UNKNOWN_TO_OPERATOR, waitlistOf } from '../model/row.ts';
-import { annotate, refuse } from '../model/transitions.ts';
+import { scheduledLaneOf } from '../model/lanes.ts';
+import { idIn, type Row, waitlistOf } from '../model/row.ts';
 import { sizeOf } from '../ports/read-budget.ts';
-import type { DuePage } from '../ports/store.ts';
-import { updateRow } from '../ports/writes.ts';
+import type { DuePage, TakenJob } from '../ports/store.ts';
+import type { Job } from '../ports/transport.ts';
 import type { OperatorContext } from './context.ts';
 import { commitAsQueued } from './enqueue.ts';
 import { Hooks } from './hooks.ts';
+import { Screening } from './screening.ts';
+import { packTaken, replaceTaken, rowsOfTaken } from './taken-jobs.ts';
+import { WaitlistRotation } from './waitlist-rotation.ts';
 
 const FIRST_PAGE = 32;
-/** A page takes several round trips in turn. In a busy process each of those is slow, and small pages would starve the workers. */
-const LARGEST_PAGE = 4 * BATCH_WRITES;
+/** Small pages would starve the workers in a busy process, and a larger one would hold up a Redis for too long. */
+const LARGEST_PAGE = 2 * BATCH_WRITES;
 /** The hooks of a page should take no longer than this, so that its jobs are sent well before their deadline. */
 const PAGE_MS = 50;
 const PAGE_CHARACTERS = 2_000_000;
@@ -38,16 +40,28 @@ export interface PageResult extends QueueingCounts, Pick<DuePage, 'next' | 'next
   readonly blocked: boolean;
 }
 
+/** What is gathered while one page is worked through. */
+interface PageWork extends QueueingCounts {
+  /** The store's time when it found the page. */
+  readonly now: number;
+  rows: number;
+  characters: number;
+  hooksMs: number;
+}
+
 /**
- * Moves due operations to the transport, a page at a time: commit them as queued, call their hooks, commit the hooks'
- * refusals, and send. After a fault at any step, recovery finds the operations by the entries of their jobs.
+ * Moves due operations to the transport, a page at a time: have them queued in the store, call their hooks, commit the
+ * hooks' refusals, and send. After a fault at any step, recovery finds the operations by the entries of their jobs.
+ *
+ * The store queues most due rows as it finds them. It only lists those that must first join a waitlist, and those that
+ * an Operator has set aside, and these are queued by a commit.
  */
 export class Queueing {
   readonly outbox: Outbox;
   readonly #hooks: Hooks;
   readonly #capacity: WorkerCapacity;
-  /** The lanes of operations whose class this Operator lacks. */
-  readonly #unknownLanes = new Set<string>();
+  readonly #screening: Screening;
+  readonly #rotation: WaitlistRotation;
   /** The lanes of queues whose jobs cannot be sent, each with its queue. */
   readonly #blockedLanes = new Map<string, string>();
   #pageSize = FIRST_PAGE;
@@ -56,109 +70,126 @@ export class Queueing {
     this.outbox = new Outbox(context.transport, context.logger);
     this.#hooks = new Hooks(context);
     this.#capacity = new WorkerCapacity(context.store);
+    this.#screening = new Screening(context);
+    this.#rotation = new WaitlistRotation(context.store);
   }
 
   async page(until?: number): Promise<PageResult> {
     const limit = this.#pageSize;
     this.#pageSize = FIRST_PAGE;
-    const { rows, now, next, nextTimer } = await this.#readDue(until, limit);
-    const counts = { queued: 0, refused: 0 };
-    if (rows.length === 0) return { ...counts, found: false, blocked: this.#blockedLanes.size > 0, next, nextTimer };
-
-    const known = await this.#setAsideUnknown(this.#skipBlocked(rows));
-    const due = await this.#askFeatures(known, now, counts);
-    const jobs = await commitAsQueued(this.context, this.#capacity, due, rows.length >= limit);
-    const hooksBegan = performance.now();
-    const accepted = await Promise.all(jobs.map((job) => this.#callHooks(job, now, counts)));
-    this.#pageSize = nextPageSize(limit, rows, performance.now() - hooksBegan);
-    await this.#send(accepted.filter(({ members }) => members.length > 0));
-
-    const leftSome = sumBy(jobs, ({ members }) => members.length) < due.length;
-    return { ...counts, found: true, blocked: this.#blockedLanes.size > 0, next: leftSome ? now : next, nextTimer };
+    const { jobs, listed, now, next, nextTimer } = await this.#takeDue(until, limit);
+    const work: PageWork = { now, queued: 0, refused: 0, rows: 0, characters: 0, hooksMs: 0 };
+    const upTo = Math.min(now, until ?? now);
+    const moreAreDue = next !== null && next <= upTo;
+    const found = jobs.length + listed.length > 0;
+    if (found) await this.#capacity.refresh();
+    if (jobs.length > 0) await this.#sendTaken(jobs, moreAreDue, work);
+    const leftSome = listed.length > 0 && !(await this.#queueListed(listed, moreAreDue, upTo, work));
+    if (found) this.#pageSize = nextPageSize(limit, work);
+    const { queued, refused } = work;
+    return {
+      queued,
+      refused,
+      found: found || moreAreDue,
+      blocked: this.#blockedLanes.size > 0,
+      next: leftSome ? now : next,
+      nextTimer,
+    };
   }
 
-  async #readDue(until: number | undefined, limit: number): Promise<DuePage> {
-    const { store, timerKinds } = this.context;
+  async #takeDue(until: number | undefined, limit: number): Promise<DuePage> {
+    const { store, timerKinds, leaseMs } = this.context;
     for (const [lane, queue] of this.#blockedLanes) if (!this.outbox.isBlocked(queue)) this.#blockedLanes.delete(lane);
-    const skipLanes = [...this.#unknownLanes, ...this.#blockedLanes.keys()];
+    const skipLanes = [...this.#screening.unknownLanes, ...this.#blockedLanes.keys()];
     const askedAt = performance.now();
-    const page = await store.driver.due({ until, limit, skipLanes, timerKinds });
+    const page = await store.driver.takeDue({ until, limit, skipLanes, timerKinds, leaseMs });
     store.clock.observe(page.now, askedAt);
     return page;
   }
 
-  #skipBlocked(rows: Row[]): Row[] {
-    if (this.outbox.isEmpty) return rows;
-    const [blocked, others] = partition(rows, (row) => this.outbox.isBlocked(row.policy.queue));
-    for (const row of blocked) this.#blockedLanes.set(laneOf(row), row.policy.queue);
-    return others;
-  }
-
-  /** An old Operator in a rolling deploy cannot call the hooks of new classes. It moves their rows to lanes that it skips. */
-  async #setAsideUnknown(rows: Row[]): Promise<Row[]> {
-    const { store, registry, logger } = this.context;
-    const isKnown = (row: Row): boolean => registry.classFor(row.policy) !== undefined;
-    const setAside = async (row: Row): Promise<void> => {
-      const aside = annotate(row, { reason: UNKNOWN_TO_OPERATOR });
-      if (!this.#unknownLanes.has(laneOf(aside))) {
-        this.#unknownLanes.add(laneOf(aside));
-        logger.warn({ operation: row.policy.name }, lacksClass('Operator', row.policy));
+  /** The store's jobs are as large as a job can be. Where smaller ones suit the workers better, those take their place. */
+  async #sendTaken(taken: TakenJob[], moreAreDue: boolean, work: PageWork): Promise<void> {
+    const { store, leaseMs } = this.context;
+    const demand = this.#capacity.demand(
+      sumBy(taken, ({ ids }) => ids.length),
+      moreAreDue,
+    );
+    const dueAt = new Map(taken.map(({ id, dueAt }) => [id, dueAt]));
+    const packed: Job[] = [];
+    for await (const rows of rowsOfTaken(store, taken)) {
+      this.#noteRead(rows, work);
+      for (const members of packTaken(await this.#screening.pass(rows, work), demand)) {
+        const origin = defined(members[0]?.job);
+        const job = { ...newJob(members, work.now), origin, dueAt: defined(dueAt.get(origin)) };
+        const accepted = await this.#callHooks({ job, members }, work);
+        if (accepted.members.length > 0) packed.push(accepted.job);
       }
-      if (row.reason !== aside.reason) await store.commitUnlessLocked([updateRow(row, aside)]);
-    };
-    if (rows.every(isKnown)) return rows;
-    const [known, unknown] = partition(rows, isKnown);
-    await Promise.all(unknown.map(setAside));
-    return known;
+    }
+    const { jobs, writes } = replaceTaken(taken, packed, work.now + leaseMs);
+    if (writes.length > 0) await withRetries(briefRetries(), () => store.commit(writes));
+    await this.#capacity.announce(jobs.map(({ queue }) => queue));
+    await this.outbox.send(jobs);
   }
 
-  /** Commits the endings of the rows whose start a feature refuses. Resolves to the other rows. */
-  async #askFeatures(rows: Row[], now: number, counts: QueueingCounts): Promise<Row[]> {
-    const { store, features, events } = this.context;
-    const refusals = rows.map((row) => features.refuseStart(row, now));
-    if (!refusals.some(Boolean)) return rows;
-    const commitRefusal = async (row: Row, index: number): Promise<void> => {
-      const refusal = refusals[index];
-      const refused = refusal && refuse(row, refusal, now, now);
-      if (!refused || !(await store.commitUnlessLocked([updateRow(row, refused)]))) return;
-      counts.refused++;
-      events.ended(refused, refusal);
-    };
-    await Promise.all(rows.map(commitRefusal));
-    return rows.filter((_, index) => !refusals[index]);
+  /** Resolves to whether no row was left for the next page. */
+  async #queueListed(references: string[], moreAreDue: boolean, upTo: number, work: PageWork): Promise<boolean> {
+    const { store } = this.context;
+    const isDue = (row: Row | undefined): row is Row => row?.state === 'scheduled' && row.shouldRunAt <= upTo;
+    const ids = references.map(idIn);
+    const read = await store.readToRun(ids);
+    const rows = read.filter(isDue);
+    if (moreAreDue || read.length < ids.length)
+      rows.push(...(await this.#rotation.dueOfOthers(rows, upTo)).filter(isDue));
+    this.#noteRead(rows, work);
+    const unblocked = rows.filter(({ policy }) => !this.outbox.isBlocked(policy.queue));
+    const due = await this.#screening.pass(unblocked, work);
+    const jobs = await commitAsQueued(this.context, this.#capacity, due);
+    const accepted = await Promise.all(jobs.map((job) => this.#callHooks(job, work)));
+    await this.#sendListed(accepted);
+    return read.length === ids.length && sumBy(jobs, ({ members }) => members.length) === due.length;
+  }
+
+  /** Also has the next page skip the lanes whose jobs cannot be sent. */
+  #noteRead(rows: readonly Row[], work: PageWork): void {
+    work.rows += rows.length;
+    work.characters += sumBy(rows, sizeOf);
+    if (this.outbox.isEmpty) return;
+    for (const row of rows)
+      if (this.outbox.isBlocked(row.policy.queue)) this.#blockedLanes.set(scheduledLaneOf(row), row.policy.queue);
   }
 
   /** Resolves to the job without the members that their hook refused. */
-  async #callHooks({ job, members }: QueuedJob, passTime: number, counts: QueueingCounts): Promise<QueuedJob> {
-    const { store, registry, events } = this.context;
+  async #callHooks({ job, members }: QueuedJob, work: PageWork): Promise<QueuedJob> {
+    const { registry, events } = this.context;
+    const began = performance.now();
     const refusals = await this.#hooks.call(registry.require(job.name), members);
+    work.hooksMs += performance.now() - began;
     const accepted = refusals.size === 0 ? members : members.filter((row) => !refusals.has(row));
     for (const row of accepted) events.emit('queued', row);
-    counts.queued += accepted.length;
-    counts.refused += refusals.size;
+    work.queued += accepted.length;
+    work.refused += refusals.size;
     if (refusals.size === 0) return { job, members };
-    await Promise.all([...refusals].map(([row, ending]) => recordHookRefusal(this.context, row, ending, passTime)));
-    if (accepted.length === 0) await store.commit([forgetJob(job)]);
+    await Promise.all([...refusals].map(([row, ending]) => recordHookRefusal(this.context, row, ending, work.now)));
     return { job: { ...job, ids: accepted.map((row) => row.id) }, members: accepted };
   }
 
   /** Operations with a waitlist are not sent from here. A feature takes them over, and their present jobs are dropped. */
-  async #send(jobs: QueuedJob[]): Promise<void> {
+  async #sendListed(jobs: QueuedJob[]): Promise<void> {
     const { store, features } = this.context;
-    const [waitlisted, free] = partition(jobs, ({ members }) => waitlistOf(defined(members[0])) !== undefined);
+    const [free, dropped] = partition(jobs, ({ members: [first] }) => !!first && waitlistOf(first) === undefined);
     const handOver = async (): Promise<void> => {
       await features.admit(
-        waitlisted.flatMap(({ members }) => members),
+        dropped.flatMap(({ members }) => members),
         false,
       );
-      await store.commit(waitlisted.map(({ job }) => forgetJob(job)));
+      await store.commit(dropped.map(({ job }) => forgetJob(job)));
     };
-    await Promise.all([this.outbox.send(free.map(({ job }) => job)), waitlisted.length > 0 && handOver()]);
+    await Promise.all([this.outbox.send(free.map(({ job }) => job)), dropped.length > 0 && handOver()]);
   }
 }
 
 /** Pages grow under a backlog, and shrink where hooks are slow or payloads are large. */
-function nextPageSize(limit: number, rows: readonly Row[], hooksMs: number): number {
-  const load = Math.max(hooksMs / PAGE_MS, sumBy(rows, sizeOf) / PAGE_CHARACTERS);
-  return Math.max(1, Math.floor(Math.min(limit * 8, rows.length / load, LARGEST_PAGE)));
+function nextPageSize(limit: number, { rows, characters, hooksMs }: PageWork): number {
+  const load = Math.max(hooksMs / PAGE_MS, characters / PAGE_CHARACTERS);
+  return Math.max(1, Math.floor(Math.min(limit * 8, load > 0 ? rows / load : Infinity, LARGEST_PAGE)));
 }

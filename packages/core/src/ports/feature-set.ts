@@ -3,7 +3,7 @@ import { OperantError, show } from '../base/errors.ts';
 import type { Ending } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
 import type { Draft } from '../model/transitions.ts';
-import type { ClassSettings, FeatureRules, FeatureService, Insertion, TimerHandler } from './feature.ts';
+import type { ClassSettings, DoctorOptions, FeatureRules, FeatureService, Insertion, TimerHandler } from './feature.ts';
 import type { EntryWrite, Finding, Transaction } from './store.ts';
 
 type With<T, Member extends keyof T> = T & Required<Pick<T, Member>>;
@@ -141,9 +141,9 @@ export class FeatureSet {
     await Promise.all(this.services.map((feature) => feature.idle?.()));
   }
 
-  async diagnose(): Promise<Finding[]> {
+  async diagnose(options: DoctorOptions): Promise<Finding[]> {
     const findings: Finding[] = [];
-    for (const feature of having(this.services, 'diagnose')) findings.push(...(await feature.diagnose()));
+    for (const feature of having(this.services, 'diagnose')) findings.push(...(await feature.diagnose(options)));
     return findings;
   }
 }

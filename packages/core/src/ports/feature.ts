@@ -81,7 +81,12 @@ export interface FeatureService extends Service {
   /** Resolves once the work that the feature does in the background has ended. */
   idle?(): Promise<void>;
   /** Lines for `operant doctor`. */
-  diagnose?(): Promise<Finding[]>;
+  diagnose?(options: DoctorOptions): Promise<Finding[]>;
+}
+
+export interface DoctorOptions {
+  /** Parse every payload that is yet to run, however long that takes. Default: those that fall due first. */
+  allPayloads?: boolean;
 }
 
 /** Must delete each of the due entries, or set it to a time after `until`. Resolves to false if it changed no entry. */

@@ -16,22 +16,6 @@ export function fitting<T>(items: readonly T[], bytesOf: (item: T, index: number
   return count === items.length ? (items as T[]) : items.slice(0, count);
 }
 
-/** `fitting` for several lists, which give an item each in rotation, so that no list's large items crowd out another's. */
-export function fittingRoundRobin<T>(lists: readonly (readonly T[])[], bytesOf: (item: T) => number): T[][] {
-  if (lists.length === 1) return [fitting(lists[0] as readonly T[], bytesOf)];
-  let [bytes, round] = [0, 0];
-  const counts = lists.map(() => 0);
-  for (const longest = Math.max(...lists.map(({ length }) => length)); round < longest; round++) {
-    for (let index = 0; index < lists.length && bytes < READ_BYTES; index++) {
-      const item = lists[index]?.[round];
-      if (item === undefined) continue;
-      bytes += bytesOf(item);
-      counts[index] = round + 1;
-    }
-  }
-  return lists.map((list, index) => list.slice(0, counts[index]));
-}
-
 /** Estimates the bytes in those parts of a row whose size depends on the user's data. */
 export function sizeOf({ payload, result, progress, errors, logs }: Row): number {
   const values = payload.length + (result?.length ?? 0) + (progress?.length ?? 0);

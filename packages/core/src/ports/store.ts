@@ -1,4 +1,6 @@
+import type { OperantError } from '../base/errors.ts';
 import type { Row, State } from '../model/row.ts';
+import type { Lookup, TermRange } from '../model/terms.ts';
 
 /** A record that is not an operation: a job, a lease, a queue. A store attaches no meaning to its kind. */
 export interface Entry<Data = unknown> {
@@ -18,6 +20,8 @@ export interface RowWrite {
   readonly before: Row | undefined;
   /** Undefined deletes. */
   readonly after: Row | undefined;
+  /** Set where the row is copied from elsewhere. It then does not count towards the rate of its queue. */
+  readonly isCopy?: boolean;
 }
 
 export interface EntryWrite {
@@ -35,8 +39,11 @@ export type Write = RowWrite | EntryWrite;
 /** Writes that all apply, or none of which does. */
 export type Transaction = readonly Write[];
 
-/** Whether a transaction applied. With 'locked' it did not, because a user's open SQL transaction holds one of its records. */
-export type Outcome = boolean | 'locked';
+/**
+ * Whether a transaction applied. With 'locked' it did not, because a user's open SQL transaction holds one of its
+ * records. An error says why the server will never take it.
+ */
+export type Outcome = boolean | 'locked' | OperantError;
 
 /** A position in an ordered scan. The next page begins after it. */
 export interface Mark {
@@ -44,29 +51,40 @@ export interface Mark {
   readonly key: string;
 }
 
-export interface WaitlistQuery {
-  readonly waitlist: string;
-  readonly limit: number;
-}
-
 export interface DueQuery {
   /** The store's present time if undefined, and never later than that. */
   readonly until: number | undefined;
-  /** Shared equally among the lanes with due work. */
+  /** Shared equally among the lanes with due work. With 0, only the times are read. */
   readonly limit: number;
   readonly skipLanes: readonly string[];
   /** The kinds of entry of which `nextTimer` is the earliest. */
   readonly timerKinds: readonly string[];
+  /** How long the caller has to send the jobs, before they count as lost. */
+  readonly leaseMs: number;
 }
 
-export interface DuePage {
-  /** Within a lane, by time and then position. */
-  readonly rows: Row[];
+/** Rows of one class and lane that a store has just queued, and for which it has stored a job's entry. */
+export interface TakenJob {
+  readonly id: string;
+  /** The time of its entry. */
+  readonly dueAt: number;
+  readonly ids: string[];
+  /** For `completeRows`. */
+  readonly texts: (string | null)[];
+}
+
+export interface DueTimes {
   readonly now: number;
-  /** No later than the time of the earliest scheduled row that was not returned. Null if there is none. */
+  /** No later than the time of the earliest scheduled row that was neither taken nor listed. Null if there is none. */
   readonly next: number | null;
   /** The earliest time of an entry of one of the `timerKinds`. Null if there is none. */
   readonly nextTimer: number | null;
+}
+
+export interface DuePage extends DueTimes {
+  readonly jobs: TakenJob[];
+  /** The references of the due rows that need a decision before they are queued, and so were left as they are. */
+  readonly listed: string[];
 }
 
 export interface EntryQuery {
@@ -92,8 +110,8 @@ export interface Replication {
   readonly timeout: number;
 }
 
-/** A row in whatever form its store read it. */
-export type Packed = string | object;
+/** A row as the store's text, where that text is all of it. */
+export type Packed = string | Row;
 
 /** What a producer needs of a store. */
 export interface Writer {
@@ -101,7 +119,7 @@ export interface Writer {
   readonly commitsAtOnce?: number;
   /** Set by the test kit's store, which has no round trips to share and must work under fake timers. */
   readonly isInMemory?: boolean;
-  /** The rows, in the order of their ids. Like every read of many records, it ends early at `READ_BYTES`. */
+  /** The rows with their errors and log lines, in the order of their ids. Like every read of many records, it ends early at `READ_BYTES`. */
   read(ids: readonly string[]): Promise<(Row | undefined)[]>;
   entries(kind: string, keys: readonly string[]): Promise<(Entry | undefined)[]>;
   /**
@@ -116,27 +134,28 @@ export interface Store extends Writer {
   readonly reader: Reader;
   now(): Promise<number>;
   /** With `unpack`, this is `read` in two steps. It is for rows that wait in memory, where a packed row is several times smaller. */
-  readPacked(ids: readonly string[]): Promise<(Packed | null)[]>;
+  readPacked(ids: readonly string[], withHistory: boolean): Promise<(Packed | null)[]>;
+  /** What `readPacked` gives, for the texts of a `TakenJob`. */
+  completeRows(ids: readonly string[], texts: (string | null)[], withHistory: boolean): Promise<(Packed | null)[]>;
   unpack(id: string, packed: Packed): Row;
-  /** Scheduled rows whose time has come. */
-  due(query: DueQuery): Promise<DuePage>;
-  /** Ended rows that are no longer to be kept. */
+  /** Finds the scheduled rows whose time has come, queues them and records their jobs, in one step. */
+  takeDue(query: DueQuery): Promise<DuePage>;
+  /** Ended rows that are no longer to be kept, without their errors and log lines. */
   expired(limit: number): Promise<Row[]>;
   /** The ids of running rows by lease: for one lease, or for all. */
   claims(lease?: string): Promise<Map<string, string[]>>;
-  /** For each waitlist, the first ranks in it, as `waitlistRank` gives them. */
-  waitlists(queries: readonly WaitlistQuery[]): Promise<string[][]>;
+  terms(ranges: readonly TermRange[]): Promise<string[][]>;
   scan(kind: string, query: EntryQuery): Promise<EntryPage>;
   /** Hints that work or a timer due at about that time was committed. Hints may be lost. Returns a way to stop. */
   onScheduled(listener: (at: number) => void): () => void;
-  /** Where the store can join a user's transaction. The writer takes only transactions of one write. */
+  /** Where the store can join a user's transaction. */
   within?(userTransaction: unknown): Writer;
   /** Where the store has replicas: resolves to how many of them are known to have these rows. */
   replicate?(ids: readonly string[], replication: Replication): Promise<number>;
   close(): Promise<void>;
 }
 
-export interface PageQuery {
+export interface PageQuery extends Lookup {
   readonly state: State;
   readonly after: Mark | undefined;
   readonly limit: number;
@@ -183,7 +202,7 @@ export interface Finding {
 
 /** Reads for people. Nothing that the nine guarantees rest on uses them. */
 export interface Reader {
-  /** Ended rows come newest first, and others soonest first. Not for queued or running ones. */
+  /** Ended rows come newest first, and others soonest first. Not for running ones, and for queued ones only with a key, parent or tag. */
   page(query: PageQuery): Promise<Page>;
   counts(): Promise<Count[]>;
   flows(fromPeriod: number, toPeriod: number): Promise<Flow[]>;

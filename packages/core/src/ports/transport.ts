@@ -1,5 +1,5 @@
 import { LIMITS } from '../base/limits.ts';
-import type { Finding } from './store.ts';
+import type { Finding, Store } from './store.ts';
 
 /** Carries the ids of operations of one class, queue and priority. */
 export interface Job {
@@ -18,14 +18,18 @@ export interface Job {
 
 export interface Delivery {
   readonly job: Job;
+  /** The texts of its rows, from a transport that is in the store's own tables and has read them in the same call. */
+  readonly texts?: (string | null)[];
   /** Removes the job. One that is not acknowledged within about a lease is delivered again. */
   ack(): Promise<void>;
 }
 
 export interface Consumer {
+  /** Set if asking for many jobs is one call, and so costs no more than asking for one. */
+  readonly takesManyAtOnce?: boolean;
   /** Up to `max` jobs, by rank and then in the order sent. Does not wait for any. */
   take(max: number): Promise<Delivery[]>;
-  /** Resolves when there may be a job to take, and after about a second in any case. */
+  /** Resolves when there may be a job to take, or the consumer is closed. */
   wait(): Promise<void>;
   close(): Promise<void>;
 }
@@ -37,6 +41,8 @@ export interface Transport {
   /** Whether each job is waiting, or taken and not yet acknowledged. */
   holds(queue: string, ids: readonly string[]): Promise<boolean[]>;
   consume(queue: string): Consumer;
+  /** Removes all that it keeps of a queue, jobs included. */
+  forget(queue: string): Promise<void>;
   diagnose(): Promise<Finding[]>;
   close(): Promise<void>;
 }
@@ -53,3 +59,6 @@ export const FRONT = DEPTHS - 1;
 export function rankOf({ priority, depth }: Job): number {
   return (LIMITS.priority - priority + 1) * DEPTHS - Math.min(depth, FRONT);
 }
+
+/** `connectedStore` is for a transport that shares the store's connections. */
+export type OpenTransport = (connectedStore: () => Promise<Store>) => Promise<Transport>;

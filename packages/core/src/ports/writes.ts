@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { newToken } from '../model/ids.ts';
 import type { Row } from '../model/row.ts';
 import type { Entry, EntryWrite, RowWrite } from './store.ts';
@@ -38,18 +37,4 @@ export function setTimer(entry: Omit<Entry, 'token'>, before: EntryWrite['before
 
 export function deleteEntry({ kind, key }: Pick<Entry, 'kind' | 'key'>, before: Entry | 'any'): EntryWrite {
   return { kind, key, before, after: undefined };
-}
-
-/** Whether a write changes what a row was created with, which a store may keep apart from its state. */
-export function changesBody(before: Row | undefined, after: Row): boolean {
-  return before?.payload !== after.payload || before.policy !== after.policy || before.tags !== after.tags;
-}
-
-/** Keys up to this length are stored as they are, for people who look into the store. */
-const READABLE = 160;
-
-/** An entry's key for texts of any length and with any characters. */
-export function keyFor(...texts: readonly (string | null)[]): string {
-  const key = JSON.stringify(texts);
-  return key.length <= READABLE ? key : createHash('sha256').update(key).digest('base64url');
 }

@@ -4,6 +4,8 @@ import type { Consumer, Delivery } from '../ports/transport.ts';
 import type { FreeSlots } from './free-slots.ts';
 
 const MOST_AT_ONCE = 64;
+/** Where asking for more costs nothing, a lone job then shows in one call that there is no other. */
+const LEAST_AT_ONCE = 2;
 /** How soon to look again while the queue is paused, or the worker may start nothing. */
 const MAY_NOT_TAKE_MS = 50;
 const AFTER_IDLE_MS = 1;
@@ -47,7 +49,9 @@ export class JobFetcher {
 
   async #pass(signal: AbortSignal): Promise<number> {
     const { freeSlots } = this.receiver;
-    const reserved = await freeSlots.reserve(this.#batchSize);
+    const reserved = await freeSlots.reserve(
+      Math.max(this.#batchSize, this.consumer.takesManyAtOnce ? LEAST_AT_ONCE : 1),
+    );
     if (signal.aborted || !this.receiver.mayTake()) {
       freeSlots.release(reserved);
       return MAY_NOT_TAKE_MS;

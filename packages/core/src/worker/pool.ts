@@ -1,6 +1,6 @@
 import { Loop } from '../base/async/loop.ts';
 import { sharedAbortController, sleep, within } from '../base/async/waiting.ts';
-import { defined, OperantError } from '../base/errors.ts';
+import { OperantError } from '../base/errors.ts';
 import type { ExecutionContext, ServiceDependencies } from '../execution/context.ts';
 import { Runner } from '../execution/runner.ts';
 import { HeldJob, type HeldJobContext } from '../jobs/held-job.ts';
@@ -130,7 +130,8 @@ export class WorkerPool implements WorkerContext {
   }
 
   gaveBack(queue: string, jobs: number): void {
-    defined(this.#fetchers.get(queue)).givenBackJobs += jobs;
+    const fetcher = this.#fetchers.get(queue);
+    if (fetcher) fetcher.givenBackJobs += jobs;
   }
 
   mayStart(queue: string): boolean {
@@ -155,7 +156,7 @@ export class WorkerPool implements WorkerContext {
     const { store, logger } = this.runner.context;
     const [queues, mustStop] = await Promise.all([readQueues(store), isStopRequested(store, this.runner.leaseId)]);
     this.#paused = pausedAmong(queues);
-    if (!this.settings.queues) this.#serve([...queues.keys()]);
+    if (!this.settings.queues) this.#followQueues(queues);
     if (mustStop && !this.#wasAskedToStop) {
       logger.info({}, 'This worker was asked to stop, and will once its running operations have ended.');
       this.#wasAskedToStop = true;
@@ -163,6 +164,18 @@ export class WorkerPool implements WorkerContext {
     }
     await this.#operatorWatch.check();
     return QUEUES_READ_MS;
+  }
+
+  /** Serves the queues that have appeared, and lets go of those that were deleted and that no class names. */
+  #followQueues(queues: ReadonlyMap<string, unknown>): void {
+    this.#serve([...queues.keys()]);
+    const named = new Set(this.runner.context.registry.all.map(({ policy }) => policy.queue));
+    for (const [queue, fetcher] of this.#fetchers) {
+      if (queues.has(queue) || named.has(queue)) continue;
+      this.#fetchers.delete(queue);
+      void this.runner.work.add(fetcher.stop().then(() => fetcher.close()));
+      this.runner.lease.refresh();
+    }
   }
 
   #quitIfDone(): void {

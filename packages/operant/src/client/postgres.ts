@@ -4,5 +4,5 @@ import { type Driver, driver } from './driver.ts';
 
 /** Takes what the `store` option of `createOperant` takes. */
 export function postgres(address: AddressOption | undefined): Driver {
-  return driver('postgres', address, ({ url }, namespace) => openPostgresStore(url, namespace));
+  return driver('postgres', address, ({ url }, namespace, logger) => openPostgresStore(url, namespace, logger));
 }

@@ -4,5 +4,5 @@ import { type Driver, driver } from './driver.ts';
 
 /** Takes what the `store` option of `createOperant` takes. */
 export function sqlite(address: AddressOption | undefined): Driver {
-  return driver('sqlite', address, ({ path }, namespace) => openSqliteStore(path, namespace));
+  return driver('sqlite', address, ({ path }, namespace, logger) => openSqliteStore(path, namespace, logger));
 }

@@ -1,19 +1,18 @@
-import { ID_LENGTH } from '@operant/core';
+import { FORMAT, SEPARATOR } from '@operant/core';
 
-/**
- * Functions that the reading scripts share. Those scripts give ids, never rows: Lua hashes every byte of
- * every text that it holds, so rows are read with plain commands.
- */
+/** What the scripts share. Lists travel as JSON, which costs Node and Redis less than an argument for each item. */
 export const LIBRARY = /* lua */ `
-local prefix = KEYS[1]
+local prefix, call, sub = KEYS[1], redis.call, string.sub
+local SEPARATOR = '\\${SEPARATOR.charCodeAt(0)}'
 
 local function now()
-  local time = redis.call('TIME')
+  local time = call('TIME')
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
--- A member of a lane is the id, or the position followed by an id that the user chose.
-local function idOf(member)
-  return #member > ${ID_LENGTH} and string.sub(member, ${ID_LENGTH + 1}) or member
+-- The number of a format that this code must not write to, or nil.
+local function newerFormat()
+  local format = tonumber(call('GET', prefix .. 'format'))
+  return format and format > ${FORMAT} and format or nil
 end
 `;

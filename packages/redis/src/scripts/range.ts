@@ -56,7 +56,7 @@ return found
 /** The rest of ARGV is a kind and a mark. Gives keys and their entries, up to the budget of a read, and how many it
  * found. That is one call, since an entry that was replaced between two would be missed. */
 export const ENTRIES = script(/* lua */ `${READ}
-local found, hash, keys, bytes = read(prefix .. 'order:' .. ARGV[4], ARGV[5], ARGV[6]), prefix .. 'entries:' .. ARGV[4], {}, 0
+local found, hash, keys, bytes = read(prefix .. 'entry-times:' .. ARGV[4], ARGV[5], ARGV[6]), prefix .. 'entry:' .. ARGV[4], {}, 0
 for i = 1, #found, 2 do
   if bytes >= ${READ_BYTES} then
     break

@@ -14,7 +14,7 @@ export interface ClientConfig extends pg.ClientConfig {
 type Callback = (error: unknown, result?: unknown) => void;
 
 /**
- * The client of every pool, BullMQ's too. The server does not notice that a connection which waits for a lock has been
+ * The client of every pool. The server does not notice that a connection which waits for a lock has been
  * dropped, so a query that takes too long is canceled. `statement_timeout` would need a session setting, which a
  * transaction pooler refuses or passes on to other clients.
  */
@@ -27,7 +27,7 @@ export class CancelingClient extends pg.Client {
     super(config);
     this.#onCanceled = config?.onCanceled;
     // A connection that breaks emits an error, which must not end the process: its next query reports it. A pool listens
-    // only to idle clients, and BullMQ does not listen to the one on which it checks its schema.
+    // only to idle clients.
     this.on('error', () => {});
   }
 

@@ -1,20 +1,28 @@
+import type { Applied, Changes, DuePage, TakeQuery } from '@operant/core';
 import {
+  defined,
   describeThrown,
   type Finding,
   fault,
-  HINTED_WITHIN_MS,
   OperantError,
   retryWhileTransient,
+  SEPARATOR,
+  splitList,
+  splitRows,
 } from '@operant/core';
 import type pg from 'pg';
-import type { Database, Session, Statement, Table, Value } from '../database.ts';
-import { identifierOf } from '../schema.ts';
-import { isRestarting, PostgresServer, withClient } from './connection.ts';
+import type { ClaimSetChanges } from '../claim-sets.ts';
+import type { Database, Session, Value } from '../database.ts';
+import { identifierOf } from '../identifier.ts';
+import { selectFoldedCounters } from '../schema.ts';
+import { applyParameters } from './apply-parameters.ts';
+import { isRestarting, PostgresServer } from './connection.ts';
 import { diagnosePostgres } from './diagnose.ts';
-import { listen } from './listener.ts';
+import { NOW } from './functions/common.ts';
+import { SENT_TO } from './functions/jobs.ts';
+import { Notices } from './listener.ts';
 import { migrate } from './migrate.ts';
 import { asQueryable, listParameter, type Queryable, query, type UserClient } from './query.ts';
-import { runStatements } from './statements.ts';
 
 const CONNECTIONS = 8;
 /** Deadlock, and serialization failure where that is the database's default. Both leave nothing applied. */
@@ -28,20 +36,20 @@ const LOCK_WAIT_MS = 100;
 const CONTENDED_LOCK_WAIT_MS = 5;
 const CONTENDED_MS = 10_000;
 const LOCK_NOT_AVAILABLE = '55P03';
-/** A client that froze in a transaction must not keep its locks. */
-const BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'";
+/** Data exceptions, broken constraints and exceeded limits. The server would say the same however often it was asked. */
+const NEVER_TAKEN = /^(22|23|54)/;
 
-/** Queries and writes through one pool or connection. */
+/** Queries and writes through a pool or one connection. */
 abstract class PostgresSession {
-  readonly now = 'floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint';
+  readonly now = NOW;
   readonly inList = `= ANY(${listParameter('text')})`;
 
   constructor(
     protected readonly target: Queryable,
-    protected readonly schema: string,
+    readonly schema: string,
   ) {}
 
-  table(name: Table): string {
+  table(name: string): string {
     return `${this.schema}.${name}`;
   }
 
@@ -49,19 +57,49 @@ abstract class PostgresSession {
     return this.guard(() => query<Result>(this.target, sql, parameters));
   }
 
+  /** Calls one of the store's functions. A function that gives one value gives it as the column `result`. */
+  call<Result>(name: string, parameters: readonly (Value | readonly string[])[]): Promise<Result[]> {
+    // A null is written out, because the server takes longer over a parameter than over a constant.
+    const list = parameters.map((value) => (value === null ? 'NULL' : '?')).join(',');
+    return this.query(
+      `SELECT * FROM ${this.table(name)}(${list}) AS result`,
+      parameters.filter((value) => value !== null),
+    );
+  }
+
+  async rows(ids: readonly string[]): Promise<(string | null)[]> {
+    const [row] = await this.call<{ result: string }>('read_rows', [ids.join(SEPARATOR)]);
+    // To the server, a list of one empty id is an empty list.
+    return splitRows(row?.result ?? '');
+  }
+
   protected abstract guard<T>(call: () => Promise<T>): Promise<T>;
 
-  protected async notify(at: number): Promise<void> {
-    const sql = `SELECT pg_notify(?, ?) WHERE ?::bigint < ${this.now} + ${HINTED_WITHIN_MS}`;
-    await this.query(sql, [this.schema, String(at), at]);
+  protected async callApply(changes: Changes, claims: ClaimSetChanges, lockWaitMs: number | null): Promise<Applied> {
+    const hint = changes.hint < Infinity ? changes.hint : null;
+    const [row] = await this.call<{ result: Applied }>('apply', [
+      lockWaitMs,
+      hint,
+      ...applyParameters(changes, claims),
+    ]);
+    return defined(row).result;
   }
 }
 
+interface TakeRow {
+  readonly job: string | null;
+  readonly due_at: number;
+  readonly ids: string | null;
+  readonly texts: string | null;
+  readonly now: number;
+  readonly next: number | null;
+  readonly next_timer: number | null;
+}
+
 export class PostgresDatabase extends PostgresSession implements Database {
+  readonly notices: Notices;
   /** When a write last waited in vain for a row that another transaction holds. */
   #contendedAt = -Infinity;
-  #toAnnounce = Infinity;
-  #announcing: Promise<void> | undefined;
 
   private constructor(
     private readonly server: PostgresServer,
@@ -69,13 +107,15 @@ export class PostgresDatabase extends PostgresSession implements Database {
     schema: string,
   ) {
     super(pool, schema);
+    this.notices = new Notices(server.config, schema);
   }
 
+  /** Also creates the tables, or sets those of an older format aside. */
   static async open(url: string, namespace: string): Promise<PostgresDatabase> {
     const server = new PostgresServer(url, identifierOf(namespace));
     const database = new PostgresDatabase(server, server.createPool(CONNECTIONS), identifierOf(namespace));
     try {
-      await migrate(database.pool, database.schema);
+      await migrate(database.pool, database.schema, server.label);
     } catch (error) {
       await database.close();
       throw server.translate(error);
@@ -83,35 +123,34 @@ export class PostgresDatabase extends PostgresSession implements Database {
     return database;
   }
 
-  get skipLocked(): string {
-    return this.#isContended ? 'FOR SHARE SKIP LOCKED' : '';
+  async apply(changes: Changes, claims: ClaimSetChanges): Promise<Applied> {
+    const wasContended = this.#isContended;
+    try {
+      const applied = await this.callApply(changes, claims, wasContended ? CONTENDED_LOCK_WAIT_MS : LOCK_WAIT_MS);
+      if (applied === 'locked' && !wasContended) this.#contendedAt = performance.now();
+      return applied;
+    } catch (error) {
+      if (!NEVER_TAKEN.test(serverCodeOf(error))) throw error;
+      return fault('INVALID_ARGUMENT', `${this.server.label} will not store this`, (error as Error).cause);
+    }
   }
 
-  write(statements: readonly Statement[], keep?: (applied: boolean[][]) => boolean): Promise<boolean[][] | 'locked'> {
-    const run = async (target: Queryable): Promise<boolean[][] | 'locked'> => {
-      const wasContended = this.#isContended;
-      try {
-        return await runStatements(
-          target,
-          this.schema,
-          statements,
-          wasContended ? CONTENDED_LOCK_WAIT_MS : LOCK_WAIT_MS,
-        );
-      } catch (error) {
-        if (describeThrown(error).code !== LOCK_NOT_AVAILABLE) throw error;
-        if (!wasContended) this.#contendedAt = performance.now();
-        return 'locked';
-      }
-    };
-    return this.guard(() =>
-      withClient(this.pool, async (client) => {
-        if (!keep) return run(client);
-        await client.query(BEGIN);
-        const applied = await run(client);
-        await client.query(applied !== 'locked' && keep(applied) ? 'COMMIT' : 'ROLLBACK');
-        return applied;
-      }),
+  async take(query: TakeQuery): Promise<DuePage> {
+    const { until = null, limit, skipLanes, timerKinds, leaseMs, takeId, front } = query;
+    const lockWaitMs = this.#isContended ? null : LOCK_WAIT_MS;
+    let rows: TakeRow[];
+    try {
+      rows = await this.call('take', [lockWaitMs, until, limit, skipLanes, timerKinds, leaseMs, takeId, front]);
+    } catch (error) {
+      if (lockWaitMs === null || serverCodeOf(error) !== LOCK_NOT_AVAILABLE) throw error;
+      this.#contendedAt = performance.now();
+      return this.take(query);
+    }
+    const { now, next, next_timer: nextTimer } = defined(rows.pop());
+    const jobs = rows.flatMap(({ job, due_at, ids, texts }) =>
+      job === null ? [] : { id: job, dueAt: due_at, ids: splitList(ids), texts: splitList(texts) },
     );
+    return { now, next, nextTimer, jobs, listed: rows.flatMap(({ job, ids }) => (job === null ? splitList(ids) : [])) };
   }
 
   async queryEach<Result>(sql: string, lists: readonly (readonly Value[])[]): Promise<Result[][]> {
@@ -131,14 +170,8 @@ export class PostgresDatabase extends PostgresSession implements Database {
     return results;
   }
 
-  /** Sent apart from the write and one at a time: a transaction that notifies takes a lock that all such commits share. */
-  announce(at: number): undefined {
-    this.#toAnnounce = Math.min(this.#toAnnounce, at);
-    this.#announcing ??= this.#announceAll();
-  }
-
   listen(listener: (at: number) => void): () => void {
-    return listen(this.server.config, this.schema, listener);
+    return this.notices.listen((notice = '0') => notice.startsWith(SENT_TO) || listener(Number(notice)));
   }
 
   within(transaction: unknown): Session {
@@ -151,19 +184,22 @@ export class PostgresDatabase extends PostgresSession implements Database {
     return new UserTransaction(asQueryable(client as UserClient), this.schema);
   }
 
-  async foldTallies(): Promise<void> {
-    const tallies = this.table('tallies');
-    await this.query(`
-      WITH folded AS (DELETE FROM ${tallies} WHERE (SELECT count(*) FROM ${tallies}) > 500 RETURNING *)
-      INSERT INTO ${tallies} SELECT state, queue, name, sum(count) FROM folded GROUP BY 1, 2, 3 HAVING sum(count) != 0`);
+  async foldCounters(firstPeriodKept: number): Promise<void> {
+    const table = this.table('counters');
+    await this.query(
+      `WITH removed AS (DELETE FROM ${table} WHERE (SELECT count(*) > 2 * count(DISTINCT (queue, name)) + 500 FROM ${table}) RETURNING *)
+       INSERT INTO ${table} ${selectFoldedCounters('removed')}`,
+      [firstPeriodKept],
+    );
   }
 
-  diagnose(): Promise<Finding[]> {
-    return this.guard(() => diagnosePostgres(this.pool, this.server.label, 'store'));
+  diagnose(role: 'store' | 'transport' = 'store'): Promise<Finding[]> {
+    return this.guard(() => diagnosePostgres(this.pool, this.server.label, role));
   }
 
   close(): Promise<void> {
-    return this.server.close(Promise.resolve(this.#announcing).then(() => this.pool.end()));
+    this.notices.close();
+    return this.server.close(this.pool.end());
   }
 
   protected async guard<T>(call: () => Promise<T>): Promise<T> {
@@ -180,25 +216,17 @@ export class PostgresDatabase extends PostgresSession implements Database {
   get #isContended(): boolean {
     return performance.now() - this.#contendedAt < CONTENDED_MS;
   }
-
-  async #announceAll(): Promise<void> {
-    while (this.#toAnnounce < Infinity) {
-      const at = this.#toAnnounce;
-      this.#toAnnounce = Infinity;
-      await this.notify(at).catch(() => {});
-    }
-    this.#announcing = undefined;
-  }
 }
 
-/** Never begins, commits or rolls back: the transaction is the user's. Its notification is delivered when they commit. */
-class UserTransaction extends PostgresSession implements Session {
-  write(statements: readonly Statement[]): Promise<boolean[][]> {
-    return this.guard(() => runStatements(this.target, this.schema, statements));
-  }
+/** The SQLSTATE behind one of our errors, or ''. */
+function serverCodeOf(error: unknown): string {
+  return error instanceof OperantError && error.cause ? (describeThrown(error.cause).code ?? '') : '';
+}
 
-  announce(at: number): Promise<void> {
-    return this.notify(at);
+/** Never begins, commits or rolls back: the transaction is the user's. Its notice is delivered when they commit. */
+class UserTransaction extends PostgresSession implements Session {
+  apply(changes: Changes, claims: ClaimSetChanges): Promise<Applied> {
+    return this.callApply(changes, claims, null);
   }
 
   /** The driver's error goes on as it is, so that the user's own handling of rollbacks and retries sees it. */
@@ -206,7 +234,8 @@ class UserTransaction extends PostgresSession implements Session {
     try {
       return await call();
     } catch (error) {
-      if (describeThrown(error).code !== '42P01') throw error;
+      // The schema, the table or the function is missing.
+      if (!['3F000', '42P01', '42883'].includes(describeThrown(error).code ?? '')) throw error;
       throw fault('INVALID_ARGUMENT', 'tx is not connected to the database of the store', error);
     }
   }

@@ -3,32 +3,59 @@ import pg from 'pg';
 
 const RECONNECT_MS = 1000;
 
-/** Passes on the times sent on a channel, and 0 whenever some may have been missed. Returns a way to stop. */
-export function listen(config: pg.ClientConfig, channel: string, listener: (at: number) => void): () => void {
-  const stopper = new AbortController();
-  let client: pg.Client | undefined;
+/** Is given each notice, and undefined whenever some may have been missed. */
+type Listener = (notice: string | undefined) => void;
 
-  const listenUntilBroken = async (connection: pg.Client): Promise<void> => {
-    const broken = new Promise((resolve) => connection.on('error', resolve).on('end', () => resolve(undefined)));
-    connection.on('notification', ({ payload }) => listener(Number(payload) || 0));
-    await connection.connect();
-    await connection.query(`LISTEN ${channel}`);
-    listener(0);
-    await broken;
-  };
-  const keepListening = async (): Promise<void> => {
-    while (!stopper.signal.aborted) {
-      client = new pg.Client(config);
-      // These are only hints, and the Operator's own calls report an outage.
-      await listenUntilBroken(client).catch(() => {});
-      void client.end().catch(() => {});
-      await sleep(RECONNECT_MS, stopper.signal);
+/** The notices on one channel. All listeners share a connection, which is open while there are any. */
+export class Notices {
+  readonly #listeners = new Set<Listener>();
+  #stopper: AbortController | undefined;
+
+  constructor(
+    private readonly config: pg.ClientConfig,
+    private readonly channel: string,
+  ) {}
+
+  /** Returns a way to stop. */
+  listen(listener: Listener): () => void {
+    this.#listeners.add(listener);
+    if (!this.#stopper) {
+      this.#stopper = new AbortController();
+      void this.#keepListening(this.#stopper.signal);
     }
-  };
+    return () => {
+      if (!this.#listeners.delete(listener) || this.#listeners.size > 0) return;
+      this.close();
+    };
+  }
 
-  void keepListening();
-  return () => {
-    stopper.abort();
-    void client?.end().catch(() => {});
-  };
+  close(): void {
+    this.#stopper?.abort();
+    this.#stopper = undefined;
+  }
+
+  async #keepListening(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      const client = new pg.Client(this.config);
+      const end = (): void => void client.end().catch(() => {});
+      signal.addEventListener('abort', end);
+      // These are only hints, and the listeners' own calls report an outage.
+      await this.#listenUntilBroken(client).catch(() => {});
+      signal.removeEventListener('abort', end);
+      end();
+      await sleep(RECONNECT_MS, signal);
+    }
+  }
+
+  async #listenUntilBroken(client: pg.Client): Promise<void> {
+    const tell: Listener = (notice) => {
+      for (const listener of this.#listeners) listener(notice);
+    };
+    const broken = new Promise((resolve) => client.on('error', resolve).on('end', () => resolve(undefined)));
+    client.on('notification', ({ payload }) => tell(payload));
+    await client.connect();
+    await client.query(`LISTEN ${this.channel}`);
+    tell(undefined);
+    await broken;
+  }
 }

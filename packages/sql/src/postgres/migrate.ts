@@ -1,36 +1,96 @@
-import { checkFormat, OperantError } from '@operant/core';
+import { checkFormat, FORMAT, OperantError } from '@operant/core';
 import type pg from 'pg';
-import { MIGRATIONS, upgradeFrom } from '../schema.ts';
+import type { ViewDialect } from '../records-view.ts';
+import { createRecordsView } from '../records-view.ts';
+import type { Dialect } from '../schema.ts';
+import { createEntriesAndFormat, createTables } from '../schema.ts';
 import { withClient } from './connection.ts';
-import { type Queryable, query } from './query.ts';
+import { carryOverFromFormat1, setFormat1Aside } from './format-1.ts';
+import { createApply } from './functions/apply.ts';
+import { createReadRows } from './functions/common.ts';
+import { createJobs } from './functions/jobs.ts';
+import { createTake } from './functions/take.ts';
+import type { Queryable } from './query.ts';
+import { query } from './query.ts';
 
 const OLDEST_VERSION = 14;
+/** SQL_ASCII stores the bytes that it is given. Any other encoding lacks characters that a payload or an error may hold. */
+const ENCODINGS = ['UTF8', 'SQL_ASCII'];
 
-/** A store that is up to date is only read, so an app's user needs no right to create anything. */
-export async function migrate(pool: pg.Pool, schema: string): Promise<void> {
-  if ((await inspect(pool, schema)).format === MIGRATIONS.length) return;
+/** Creates the tables, or sets those of format 1 aside. A store that is up to date is only read, so an app's user needs no right to create anything. */
+export async function migrate(pool: pg.Pool, schema: string, label: string): Promise<void> {
+  if ((await inspect(pool, schema, label)).format === FORMAT) return;
   await withClient(pool, async (client) => {
     await client.query('BEGIN ISOLATION LEVEL READ COMMITTED');
     await query(client, 'SELECT pg_advisory_xact_lock(hashtext(?))', [schema]);
-    const { format, hasSchema } = await inspect(client, schema);
+    const { format, hasSchema } = await inspect(client, schema, label);
     // IF NOT EXISTS would still ask for the right to create a schema.
     if (!hasSchema) await client.query(`CREATE SCHEMA ${schema}`);
-    const naming = {
-      table: (name: string) => `${schema}.${name}`,
-      index: (name: string) => name,
+    const dialect: Dialect = {
+      table: (name) => `${schema}.${name}`,
+      index: (name) => name,
       key: 'text COLLATE "C"',
-      dialect: 'postgres' as const,
+      clustered: '',
     };
-    if (format < MIGRATIONS.length) await client.query(upgradeFrom(format, naming));
+    if (format === 0) await client.query(createEntriesAndFormat(dialect) + createFormat2(schema, dialect));
+    if (format === 1)
+      await client.query(setFormat1Aside(schema) + createFormat2(schema, dialect) + carryOverFromFormat1(schema));
     await client.query('COMMIT');
   });
 }
 
+function createFormat2(schema: string, dialect: Dialect): string {
+  // These tables are small, and each operation leaves dead rows in them. So they are vacuumed by the number of those alone.
+  const busy = ['pending_index', 'claims', 'counters', 'jobs'].map(
+    (table) =>
+      `ALTER TABLE ${schema}.${table} SET (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 2000);`,
+  );
+  return `
+    ${createTables(dialect)}
+    ${createJobs(schema)}
+    ${busy.join('')}
+    -- A row's later heads need room in its page. Without that, each update would also write to the index.
+    ALTER TABLE ${schema}.operation_rows SET (fillfactor = 40);
+    -- A publication FOR ALL TABLES allows no delete or update on a table that has no key and no replica identity.
+    ALTER TABLE ${schema}.counters REPLICA IDENTITY FULL;
+    ALTER TABLE ${schema}.format REPLICA IDENTITY FULL;
+    UPDATE ${schema}.format SET version = ${FORMAT};
+    ${createReadRows(schema)}
+    ${createApply(schema)}
+    ${createTake(schema)}
+    ${createRecordsView(viewDialect(dialect))}`;
+}
+
+function viewDialect({ table }: Dialect): ViewDialect {
+  return {
+    table,
+    field: (text, number) => `split_part(${text}, chr(9), ${number})`,
+    character: (code) => `chr(${code})`,
+    position: (text, wanted) => `strpos(${text}, ${wanted})`,
+    time: (milliseconds) => `to_timestamp((${milliseconds}) / 1000.0)`,
+    // The type is json, since jsonb cannot hold every text. Neither can give \u0000 as text, so that is shown as U+FFFD.
+    json: (text) => `${withoutNul(text)}::json`,
+    member: (json, name) => `(${withoutNul(json)}::json ->> '${name}')`,
+    list: (rows) => `(SELECT coalesce(json_agg(${withoutNul('data')}::json ORDER BY at), '[]') ${rows})`,
+  };
+}
+
+/** Escaped backslashes are respelt first, so that none is taken for the start of another escape. */
+function withoutNul(json: string): string {
+  const backslash = 'chr(92)';
+  const respelt = `replace(${json}, ${backslash} || ${backslash}, ${backslash} || 'u005c')`;
+  return `(CASE WHEN strpos(${json}, 'u0000') > 0 THEN replace(${respelt}, ${backslash} || 'u0000', ${backslash} || 'ufffd') ELSE ${json} END)`;
+}
+
 /** Reads the catalog's tables and not its caches, which lag within a transaction that waited for the lock. */
-async function inspect(target: Queryable, schema: string): Promise<{ format: number; hasSchema: boolean }> {
-  const [found] = await query<{ version: number; schemas: number; tables: number }>(
+async function inspect(
+  target: Queryable,
+  schema: string,
+  label: string,
+): Promise<{ format: number; hasSchema: boolean }> {
+  const [found] = await query<{ version: number; encoding: string; schemas: number; tables: number }>(
     target,
-    `SELECT current_setting('server_version_num')::integer / 10000 AS version,
+    `SELECT current_setting('server_version_num')::integer / 10000 AS version, current_setting('server_encoding') AS encoding,
        (SELECT count(*) FROM pg_namespace WHERE nspname = ?) AS schemas,
        (SELECT count(*) FROM pg_tables WHERE schemaname = ? AND tablename = 'format') AS tables`,
     [schema, schema],
@@ -41,8 +101,12 @@ async function inspect(target: Queryable, schema: string): Promise<{ format: num
       `The server is PostgreSQL ${found?.version}, but Operant needs ${OLDEST_VERSION} or newer.`,
     );
   }
+  if (!ENCODINGS.includes(found.encoding)) {
+    const message = `${label} has the encoding ${found.encoding}, which cannot hold every character that a payload or an error may have. Use a database that was created with ENCODING 'UTF8'. pg_dump can move what this one holds.`;
+    throw new OperantError('UNSUPPORTED', message);
+  }
   const [stored] =
     found.tables > 0 ? await query<{ version: number }>(target, `SELECT version FROM ${schema}.format`) : [];
-  checkFormat(stored?.version ?? 0, MIGRATIONS.length);
+  checkFormat(stored?.version ?? 0);
   return { format: stored?.version ?? 0, hasSchema: found.schemas > 0 };
 }

@@ -1,7 +1,11 @@
-import { checkFormat, type Finding, finding, Tally } from '@operant/core';
-import type { Database, Statement, Value } from '../database.ts';
-import { identifierOf, MIGRATIONS, upgradeFrom } from '../schema.ts';
-import { SQLITE_NOW, SqliteFile } from './file.ts';
+import type { Applied, Changes, DuePage, TakeQuery } from '@operant/core';
+import { type Finding, finding } from '@operant/core';
+import type { ClaimSetChanges } from '../claim-sets.ts';
+import type { Database, Value } from '../database.ts';
+import { selectFoldedCounters } from '../schema.ts';
+import { applyChanges } from './apply.ts';
+import { SQLITE_NOW, type SqliteFile } from './file.ts';
+import { readRows, takeDue } from './take.ts';
 
 export class SqliteDatabase implements Database {
   readonly inList = 'IN (SELECT value FROM json_each(?))';
@@ -9,33 +13,17 @@ export class SqliteDatabase implements Database {
   readonly commitsAtOnce = 1;
   readonly #listeners = new Set<(at: number) => void>();
 
-  private constructor(
-    private readonly file: SqliteFile,
+  constructor(
+    readonly file: SqliteFile,
     private readonly prefix: string,
     readonly now: string = SQLITE_NOW,
   ) {}
-
-  static async open(path: string, namespace: string): Promise<SqliteDatabase> {
-    const database = new SqliteDatabase(await SqliteFile.open(path, 'FULL'), identifierOf(namespace));
-    await database.file.setUp(() => database.#migrate());
-    return database;
-  }
-
-  /** For the test kit, whose clock is the test's. */
-  static inMemory(now: () => number): SqliteDatabase {
-    const database = new SqliteDatabase(SqliteFile.inMemory(), 'operant', 'test_now()');
-    database.file.connection.function('test_now', now);
-    database.#migrate();
-    return database;
-  }
 
   get isInMemory(): boolean {
     return this.file.connection.memory;
   }
 
-  table(name: string): string {
-    return `${this.prefix}_${name}`;
-  }
+  readonly table = (name: string): string => `${this.prefix}_${name}`;
 
   query<Result>(sql: string, parameters: readonly (Value | readonly string[])[] = []): Promise<Result[]> {
     const values = parameters.map((value) => (Array.isArray(value) ? JSON.stringify(value) : value));
@@ -51,25 +39,41 @@ export class SqliteDatabase implements Database {
     return this.file.call(() => lists.map((list) => this.file.prepare(sql).all(list) as Result[]));
   }
 
-  write(statements: readonly Statement[], keep?: (applied: boolean[][]) => boolean): Promise<boolean[][]> {
-    const { file } = this;
-    const run = (): boolean[][] => {
-      const applied = statements.map((statement) => {
-        const prepared = file.prepare(this.#sqlOf(statement));
-        const { verb, keys, columns, writes } = statement;
-        // An update names its keys last.
-        const lists = (verb === 'update' ? [...columns, ...keys] : [...keys, ...columns]).map(({ values }) => values);
-        return writes.map((_, row) => prepared.run(...lists.map((list) => list[row])).changes > 0);
-      });
-      if (keep && !keep(applied)) file.prepare('ROLLBACK').run();
-      else this.#count(statements, applied);
-      return applied;
-    };
-    return file.call(() => file.transaction(run));
+  rows(ids: readonly string[]): Promise<(string | null)[]> {
+    return this.file.call(() => readRows(this.file, this.table('operation_rows'), ids));
   }
 
-  announce(at: number): undefined {
-    for (const listener of this.#listeners) listener(at);
+  async apply(changes: Changes, claims: ClaimSetChanges): Promise<Applied> {
+    const { file } = this;
+    const applyOrRollBack = (): boolean => {
+      const holds = applyChanges(file, this.table, changes, claims);
+      if (!holds) file.prepare('ROLLBACK').run();
+      return holds;
+    };
+    if (!(await file.call(() => file.transaction(applyOrRollBack)))) return 'conflict';
+    if (changes.hint < Infinity) for (const listener of this.#listeners) listener(changes.hint);
+    return 'applied';
+  }
+
+  take(query: TakeQuery): Promise<DuePage> {
+    const { file } = this;
+    return file.call(() =>
+      takeDue(file, this.table, file.prepare(`SELECT ${this.now}`).pluck().get() as number, query),
+    );
+  }
+
+  foldCounters(firstPeriodKept: number): Promise<void> {
+    const { file } = this;
+    const table = this.table('counters');
+    const fold = (): void => {
+      const folded = file.prepare(selectFoldedCounters(table)).raw().all(firstPeriodKept) as Value[][];
+      file.prepare(`DELETE FROM ${table}`).run();
+      for (const row of folded) file.prepare(`INSERT INTO ${table} VALUES (${row.map(() => '?').join(', ')})`).run(row);
+    };
+    // An idle Operator should not write.
+    const hasOld = (): unknown =>
+      file.prepare(`SELECT 1 FROM ${table} WHERE period BETWEEN 1 AND ? - 1`).get(firstPeriodKept);
+    return file.call(() => void (hasOld() && file.transaction(fold)));
   }
 
   listen(listener: (at: number) => void): () => void {
@@ -98,52 +102,5 @@ export class SqliteDatabase implements Database {
 
   async close(): Promise<void> {
     this.file.close();
-  }
-
-  #count(statements: readonly Statement[], applied: boolean[][]): void {
-    const tally = new Tally();
-    for (const [s, { writes }] of statements.entries()) {
-      writes.forEach((write, w) => {
-        if (write.kind === undefined && applied[s]?.[w]) tally.add(write, 1);
-      });
-    }
-    const counts = `INSERT INTO ${this.table('tallies')} VALUES (:state, :queue, :name, :count) ON CONFLICT DO UPDATE SET count = count + :count`;
-    const flows = `INSERT INTO ${this.table('flows')} VALUES (:period, :queue, :stored, :ended) ON CONFLICT DO UPDATE SET stored = stored + :stored, ended = ended + :ended`;
-    for (const count of tally.counts) this.file.prepare(counts).run(count);
-    for (const flow of tally.flows) this.file.prepare(flows).run(flow);
-  }
-
-  #migrate(): void {
-    const { file } = this;
-    const isCurrent = (format: number): boolean => {
-      checkFormat(format, MIGRATIONS.length);
-      return format === MIGRATIONS.length;
-    };
-    if (isCurrent(this.#format())) return;
-    file.transaction(() => {
-      const format = this.#format();
-      const name = (suffix: string): string => this.table(suffix);
-      if (!isCurrent(format))
-        file.connection.exec(upgradeFrom(format, { table: name, index: name, key: 'text', dialect: 'sqlite' }));
-    });
-  }
-
-  #format(): number {
-    if (!this.file.prepare('SELECT 1 FROM sqlite_schema WHERE name = ?').get(this.table('format'))) return 0;
-    return this.file
-      .prepare(`SELECT version FROM ${this.table('format')}`)
-      .pluck()
-      .get() as number;
-  }
-
-  #sqlOf({ verb, table, keys, columns: values }: Statement): string {
-    const names = [...keys, ...values].map(({ name }) => name);
-    const assign = (columns: Statement['keys'], glue: string): string =>
-      columns.map(({ name }) => `${name} = ?`).join(glue);
-    if (verb === 'update')
-      return `UPDATE ${this.table(table)} SET ${assign(values, ', ')} WHERE ${assign(keys, ' AND ')}`;
-    if (verb === 'delete') return `DELETE FROM ${this.table(table)} WHERE ${assign(keys, ' AND ')}`;
-    const into = `INTO ${this.table(table)} (${names.join(', ')}) VALUES (${names.map(() => '?').join(', ')})`;
-    return verb === 'insert' ? `INSERT ${into} ON CONFLICT DO NOTHING` : `REPLACE ${into}`;
   }
 }

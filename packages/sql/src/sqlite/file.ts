@@ -5,7 +5,8 @@ import { CALL_TIMEOUT_MS, describeThrown, fault, OperantError, sleep } from '@op
 import Sqlite from 'better-sqlite3';
 
 const POLL_MS = 60;
-const CHECKPOINT_PAGES = 8000;
+/** The log is cut back to this size after a checkpoint. SQLite makes one when the log has about as much. */
+const LOG_BYTES = 4_200_000;
 
 export const SQLITE_NOW = "CAST(unixepoch('subsec') * 1000 AS integer)";
 
@@ -34,8 +35,7 @@ export class SqliteFile {
     await file.setUp(() => {
       file.connection.pragma('journal_mode = WAL');
       file.connection.pragma(`synchronous = ${synchronous}`);
-      // A row is written four times in short order, and a longer log lets a checkpoint copy its page once.
-      file.connection.pragma(`wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
+      file.connection.pragma(`journal_size_limit = ${LOG_BYTES}`);
       file.connection.pragma('temp_store = MEMORY');
     });
     return file;
@@ -64,7 +64,8 @@ export class SqliteFile {
       } catch (error) {
         if (error instanceof OperantError) throw error;
         const code = describeThrown(error).code ?? '';
-        if (!code.startsWith('SQLITE_BUSY') || waited > CALL_TIMEOUT_MS) {
+        const hasMadeRoom = code === 'SQLITE_FULL' && waited === 0 && this.#emptyLog();
+        if (!hasMadeRoom && (!code.startsWith('SQLITE_BUSY') || waited > CALL_TIMEOUT_MS)) {
           const lasting = /NOTADB|CORRUPT|READONLY|CANTOPEN/.test(code);
           throw fault(lasting ? 'INVALID_CONFIG' : 'UNAVAILABLE', `Cannot use the SQLite file ${this.path}`, error);
         }
@@ -117,6 +118,15 @@ export class SqliteFile {
   close(): void {
     clearInterval(this.#poller);
     this.connection.close();
+  }
+
+  /** On a full disk the log may hold the room that a write needs. Returns whether it was given back. */
+  #emptyLog(): boolean {
+    try {
+      return this.connection.pragma('wal_checkpoint(TRUNCATE)', { simple: true }) === 0;
+    } catch {
+      return false;
+    }
   }
 
   /** A file that cannot be read counts as changed. The watcher's own call then reports why. */

@@ -1,14 +1,31 @@
-import type { Store } from '@operant/core';
-import { SqlStore } from '../store.ts';
+import type { Logger, Store } from '@operant/core';
+import { RowStore, upgradeRows } from '@operant/core';
+import { identifierOf } from '../identifier.ts';
+import { SqlStorage } from '../storage.ts';
 import { SqliteDatabase } from './database.ts';
+import { SqliteFile } from './file.ts';
+import { migrate } from './migrate.ts';
 
-export { SqliteTransport } from './transport.ts';
-
-export async function openSqliteStore(path: string, namespace: string): Promise<Store> {
-  return new SqlStore(await SqliteDatabase.open(path, namespace));
-}
+export { openSqliteTransport } from './jobs.ts';
 export { tryLock } from './lock.ts';
 
+export async function openSqliteStore(path: string, namespace: string, logger: Logger): Promise<Store> {
+  const database = new SqliteDatabase(await SqliteFile.open(path, 'FULL'), identifierOf(namespace));
+  const store = new RowStore(new SqlStorage(database));
+  try {
+    const former = await database.file.call(() => migrate(database));
+    if (former) await upgradeRows(store, former, logger);
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+  return store;
+}
+
+/** For the test kit, whose clock is the test's. */
 export function openMemoryStore(now: () => number): Store {
-  return new SqlStore(SqliteDatabase.inMemory(now));
+  const database = new SqliteDatabase(SqliteFile.inMemory(), 'operant', 'test_now()');
+  database.file.connection.function('test_now', now);
+  migrate(database);
+  return new RowStore(new SqlStorage(database));
 }

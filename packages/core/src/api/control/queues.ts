@@ -2,7 +2,7 @@ import { sleep } from '../../base/async/waiting.ts';
 import { checkInteger, checkKeys, checkName, checkQueue } from '../../base/input/checks.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { liveLeases } from '../../jobs/processes.ts';
-import { pausedAmong, QUEUE, QUEUES_READ_MS, readQueues, setPaused } from '../../jobs/queue-entries.ts';
+import { forgetQueue, pausedAmong, QUEUES_READ_MS, readQueues, setPaused } from '../../jobs/queue-entries.ts';
 import { earliestQueued } from '../../jobs/queued-pages.ts';
 import { earliestScheduled } from '../../jobs/row-pages.ts';
 import { isBlocked } from '../../model/feature-state.ts';
@@ -10,7 +10,6 @@ import { type OperationRecord, toRecord } from '../../model/record.ts';
 import { PENDING, type Row } from '../../model/row.ts';
 import { fitting, sizeOf } from '../../ports/read-budget.ts';
 import { FLOW_PERIOD_MS, FLOW_WINDOW_MS } from '../../ports/store.ts';
-import { deleteEntry } from '../../ports/writes.ts';
 import { parseFilter } from '../inspection/filter.ts';
 import { type Counts, countsByQueue, lengthOf, noCounts, select } from '../inspection/list.ts';
 import { type ControlContext, DELETE } from './actions.ts';
@@ -146,7 +145,10 @@ export class Queues {
   /** Deletes all its operations but the running ones, and forgets the queue. Resolves to how many. */
   async delete(name: string): Promise<number> {
     const deleted = await actOnMany(this.#context, 'delete', { queue: checkQueue('queue', name) }, DELETE);
-    await (await this.#context.connections.store()).commit([deleteEntry({ kind: QUEUE, key: name }, 'any')]);
+    const { connections } = this.#context;
+    await forgetQueue(await connections.store(), name);
+    // A job that was sent meanwhile is lost with the rest, and recovery finds its operations.
+    await (await connections.transport()).forget(name);
     return deleted;
   }
 }

@@ -1,9 +1,11 @@
 import { performance } from '../../base/async/node-timers.ts';
 import { defined, OperantError } from '../../base/errors.ts';
+import { checkKeys } from '../../base/input/checks.ts';
 import { formatDuration, SECOND } from '../../base/time/duration.ts';
 import { describeThrown } from '../../base/values/thrown.ts';
 import type { Connections } from '../../commit/connections.ts';
 import { lastPass, RECENT_PASS_MS } from '../../jobs/last-pass.ts';
+import type { DoctorOptions } from '../../ports/feature.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import { finding } from '../../ports/finding.ts';
 import type { Finding, Store } from '../../ports/store.ts';
@@ -23,14 +25,16 @@ export async function diagnose(
   connections: Connections,
   features: FeatureSet,
   kind: Status['store'],
+  options: DoctorOptions,
 ): Promise<Finding[]> {
+  checkKeys('doctor()', options, ['allPayloads']);
   const checkStore = async (): Promise<Finding[]> => {
     const store = await connections.store();
     return [
       ...(await store.driver.reader.diagnose()),
       ...(await checkTiming(store.driver)),
       ...checkProcesses(await status(store, kind), (await lastPass(store))?.data.once ?? false),
-      ...(await features.diagnose()),
+      ...(await features.diagnose(options)),
     ];
   };
   const checkTransport = async (): Promise<Finding[]> => (await connections.transport()).diagnose();

@@ -5,6 +5,7 @@ import type { Logger } from '../../base/logger.ts';
 import type { Connections } from '../../commit/connections.ts';
 import type { Events } from '../../commit/events.ts';
 import type { Row } from '../../model/row.ts';
+import { hasWholeHistory } from '../../model/row.ts';
 
 const LEAST_PAUSE_MS = 10;
 const LONGEST_PAUSE_MS = 500;
@@ -72,7 +73,11 @@ export class Watchers {
   #hear(row: Row): void {
     for (const [watcher, watch] of this.#watches.get(row.id) ?? []) {
       watch.localChanges++;
-      this.#show(watcher, watch, row);
+      if (hasWholeHistory(row)) this.#show(watcher, watch, row);
+      else {
+        watch.readAt = 0;
+        this.#loop?.wake();
+      }
     }
   }
 
@@ -84,7 +89,8 @@ export class Watchers {
     const read = async ([watcher, watch]: [Watcher, Watch]): Promise<void> => {
       const { localChanges } = watch;
       const row = await store.readOne(watcher.id);
-      if (watch.localChanges === localChanges) this.#show(watcher, watch, row);
+      if (watch.localChanges !== localChanges) return;
+      this.#show(watcher, watch, row);
       watch.readAt = now + Math.min((now - watch.changedAt) / 10, LONGEST_PAUSE_MS);
     };
     await Promise.all(due.map(read));

@@ -3,6 +3,7 @@ import { NOW } from '../../base/time/when.ts';
 import { prepareDraft } from '../../definition/draft.ts';
 import type { OperationClass, PayloadOf, ResultOf } from '../../definition/operation-class.ts';
 import { type Operator, type OperatorOptions, OperatorService } from '../../operator/operator.ts';
+import type { DoctorOptions } from '../../ports/feature.ts';
 import type { Finding } from '../../ports/store.ts';
 import type { WorkerOptions } from '../../worker/options.ts';
 import { requestStop } from '../../worker/stop-request.ts';
@@ -84,8 +85,8 @@ export class App extends Client {
   }
 
   /** Checks the back ends and the processes. Each finding comes with its fix. */
-  doctor(): Promise<Finding[]> {
+  doctor(options: DoctorOptions = {}): Promise<Finding[]> {
     const { connections, features, settings } = this.parts;
-    return this.call(() => diagnose(connections, features, settings.kind));
+    return this.call(() => diagnose(connections, features, settings.kind, options));
   }
 }

@@ -1,7 +1,7 @@
 import { checkKeys } from '../../base/input/checks.ts';
 import type { Logger } from '../../base/logger.ts';
 import type { When } from '../../base/time/when.ts';
-import type { EventName, Listener } from '../../commit/events.ts';
+import type { EventName, Listener, ListenerOptions } from '../../commit/events.ts';
 import type { SliceOptions } from '../../commit/slices.ts';
 import type { OperationClass } from '../../definition/operation-class.ts';
 import { dependenciesOf } from '../../features/dependencies/index.ts';
@@ -161,8 +161,8 @@ export class Client extends Producer {
   }
 
   /** Hears of what happens in this process. Returns a function that stops listening. */
-  on(event: EventName, listener: Listener): () => void {
-    this.parts.events.on(event, listener);
+  on(event: EventName, listener: Listener, options?: ListenerOptions): () => void {
+    this.parts.events.on(event, listener, options);
     return () => this.off(event, listener);
   }
 

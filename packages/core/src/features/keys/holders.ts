@@ -1,10 +1,11 @@
 import { isNotNil, uniq } from 'es-toolkit';
+import { keyFor } from '../../base/values/key-for.ts';
 import { followUp } from '../../commit/follow-ups.ts';
 import { type FeatureState, NO_FEATURE_STATE } from '../../model/feature-state.ts';
 import { hasEnded, type Row, referenceTo } from '../../model/row.ts';
 import type { EntryWrite, RowWrite } from '../../ports/store.ts';
 import type { StoreAccess } from '../../ports/store-access.ts';
-import { deleteEntry, keyFor, putEntry } from '../../ports/writes.ts';
+import { deleteEntry, putEntry } from '../../ports/writes.ts';
 import type { FeatureContext } from '../feature.ts';
 
 /**

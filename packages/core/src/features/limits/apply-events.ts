@@ -6,7 +6,8 @@ import type { Registry } from '../../definition/registry.ts';
 import type { WorkerCapacity } from '../../jobs/capacity.ts';
 import { queueInJob } from '../../jobs/job-entries.ts';
 import { pack } from '../../jobs/packing.ts';
-import { idInRank, type Row } from '../../model/row.ts';
+import type { Row } from '../../model/row.ts';
+import { idInTerm, waitlistFront } from '../../model/terms.ts';
 import { enqueue, isQueuedIn } from '../../model/transitions.ts';
 import type { Entry, Write } from '../../ports/store.ts';
 import type { Job } from '../../ports/transport.ts';
@@ -85,11 +86,13 @@ async function grantPermits(store: StoreGateway, decisions: GroupDecision[]): Pr
     .map((decision) => ({ decision, waitlist: decision.events.waitlist, limit: decision.frontLength }))
     .filter(({ limit }) => limit > 0);
   if (queries.length === 0) return decisions;
-  const fronts = (await store.driver.waitlists(queries)).map((ranks) => ranks.map(idInRank));
+  const fronts = (await store.driver.terms(queries.map(({ waitlist, limit }) => waitlistFront(waitlist, limit)))).map(
+    (terms) => terms.map(idInTerm),
+  );
   const unknown = queries.flatMap(
     ({ decision }, index) => fronts[index]?.filter((id) => !decision.events.arrivals.has(id)) ?? [],
   );
-  const found = unknown.length > 0 ? await store.readSome(unknown) : [];
+  const found = unknown.length > 0 ? await store.readToRun(unknown) : [];
   const rows = new Map(found.map((row, index) => [unknown[index], row]));
   const outdated = new Set<GroupDecision>();
   for (const [index, { decision }] of queries.entries()) {

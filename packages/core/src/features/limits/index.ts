@@ -1,7 +1,7 @@
 import { checkText } from '../../base/input/checks.ts';
+import { keyFor } from '../../base/values/key-for.ts';
 import type { Draft } from '../../model/transitions.ts';
 import type { ClassSettings } from '../../ports/feature.ts';
-import { keyFor } from '../../ports/writes.ts';
 import type { Feature } from '../feature.ts';
 import { Limiter } from './limiter.ts';
 import { type LimitClassOptions, parseLimit } from './options.ts';

@@ -21,6 +21,7 @@ export const versions: Feature = {
   },
 
   createService: ({ registry, connections }) => ({
-    diagnose: async () => auditPayloads(await registry.discover(), await connections.store()),
+    diagnose: async ({ allPayloads }) =>
+      auditPayloads(await registry.discover(), await connections.store(), allPayloads ?? false),
   }),
 };

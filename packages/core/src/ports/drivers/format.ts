@@ -1,8 +1,14 @@
 import { OperantError } from '../../base/errors.ts';
 
+/** The version of the layout, on every storage. */
+export const FORMAT = 2;
+
 /** Older code must not write to a store that newer code has reshaped. */
-export function checkFormat(found: number, known: number): void {
-  if (found <= known) return;
-  const message = `The store has format ${found}, but this version of Operant knows formats up to ${known}. Upgrade the operant package.`;
-  throw new OperantError('NEWER_FORMAT', message);
+export function checkFormat(found: number): void {
+  if (found > FORMAT) throw newerFormat(found);
+}
+
+export function newerFormat(found: number): OperantError {
+  const message = `The store has format ${found}, but this version of Operant knows formats up to ${FORMAT}. Upgrade the operant package.`;
+  return new OperantError('NEWER_FORMAT', message);
 }

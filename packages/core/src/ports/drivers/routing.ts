@@ -30,10 +30,17 @@ export class RoutingTransport implements Transport {
   consume(queue: string): Consumer {
     const consumer = new Lazy(async () => (await this.#of(queue)).consume(queue));
     return {
+      get takesManyAtOnce(): boolean | undefined {
+        return consumer.value?.takesManyAtOnce;
+      },
       take: async (max) => (await consumer.get()).take(max),
       wait: async () => consumer.value?.wait(),
       close: () => consumer.reset((opened) => opened.close()),
     };
+  }
+
+  async forget(queue: string): Promise<void> {
+    await (await this.#of(queue)).forget(queue);
   }
 
   async diagnose(): Promise<Finding[]> {

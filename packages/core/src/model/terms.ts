@@ -1,0 +1,146 @@
+/**
+ * Beside its lanes, a store keeps one sorted set of texts, the terms. Each term ends with the reference of an operation,
+ * so a range of terms is a list of operations in some order. Their fields are parted by tabs, and are part of the stored format.
+ *
+ *   w  waitlist  priority and time        it is on that waitlist
+ *   s  waitlist  time                     it is scheduled, and will join that waitlist
+ *   x  time                               it has ended, and its own retention ends then
+ *   t  tag       section and time         it has that tag; `k` is the same for a key, and `p` for a parent
+ *
+ * The store queues rows by itself, so no term may change when a row with no waitlist goes from scheduled to queued.
+ */
+
+import { LIMITS } from '../base/limits.ts';
+import { keyFor } from '../base/values/key-for.ts';
+import { WAITLISTED } from './feature-state.ts';
+import { ownRetentionOf } from './lanes.ts';
+import type { Row, State } from './row.ts';
+import { hasEnded, idIn, listedAt, referenceTo, STATE_LETTERS } from './row.ts';
+
+/** The terms that lie strictly between two texts. */
+export interface TermRange {
+  readonly after: string;
+  readonly before: string;
+  readonly limit: number;
+  readonly descending?: boolean;
+}
+
+/** What operations can be looked up by. */
+export interface Lookup {
+  readonly key?: string;
+  readonly parent?: string;
+  readonly tag?: string;
+}
+
+const TIME_DIGITS = 15;
+const LATEST = 10 ** TIME_DIGITS - 1;
+/** Sorts just after the tab that ends a field. */
+const PAST = '\n';
+
+export function termsOf(row: Row): string[] {
+  const { features, tags } = row;
+  const reference = referenceTo(row);
+  const prefixes = tags.map((tag) => `t\t${tag}`);
+  if (features?.key !== undefined) prefixes.push(`k\t${keyFor(features.key)}`);
+  if (features?.parent !== undefined) prefixes.push(`p\t${features.parent}`);
+  const terms = prefixes.map((prefix) => `${prefix}\t${sectionOf(row.state)}${sortable(listedAt(row))}\t${reference}`);
+
+  const list = waitlistTermKind(row);
+  if (list) {
+    const priority = list === 'w' ? `${LIMITS.priority - row.policy.priority}`.padStart(4, '0') : '';
+    terms.push(`${list}\t${features?.line}\t${priority}${sortable(row.shouldRunAt)}\t${reference}`);
+  }
+  const retention = ownRetentionOf(row);
+  if (typeof retention === 'number') terms.push(`x\t${sortable(listedAt(row) + retention)}\t${reference}`);
+  return terms;
+}
+
+/** False for most rows. */
+export function mayHaveTerms(row: Row): boolean {
+  return row.features !== null || row.tags.length > 0 || ownRetentionOf(row) !== undefined;
+}
+
+/** True only if a write leaves the terms of its row as they are. It is quicker than working them out. */
+export function keepsTerms(before: Row, after: Row): boolean {
+  const [old, next] = [before.features, after.features];
+  return (
+    sectionOf(before.state) === sectionOf(after.state) &&
+    listedAt(before) === listedAt(after) &&
+    waitlistTermKind(before) === waitlistTermKind(after) &&
+    before.tags === after.tags &&
+    before.policy === after.policy &&
+    old?.key === next?.key &&
+    old?.parent === next?.parent &&
+    old?.line === next?.line &&
+    old?.spared === next?.spared
+  );
+}
+
+export function idInTerm(term: string): string {
+  return idIn(term.slice(term.lastIndexOf('\t') + 1));
+}
+
+/** The time and the reference with which a term ends. */
+export function markOfTerm(term: string): { at: number; key: string } {
+  const end = term.lastIndexOf('\t');
+  return { at: Number(term.slice(end - TIME_DIGITS, end)), key: term.slice(end + 1) };
+}
+
+/** The first operations on a waitlist, by priority and then by time. */
+export function waitlistFront(waitlist: string, limit: number): TermRange {
+  return { after: `w\t${waitlist}\t`, before: `w\t${waitlist}${PAST}`, limit };
+}
+
+/** The scheduled operations of the waitlists whose names sort after this one, by waitlist and then by time. */
+export function scheduledForWaitlistsAfter(waitlist: string, limit: number): TermRange {
+  return { after: `s\t${waitlist}${PAST}`, before: `s${PAST}`, limit };
+}
+
+export function waitlistInTerm(term: string): string {
+  return term.slice(2, term.indexOf('\t', 2));
+}
+
+/** The operations whose own retention has ended by that time. */
+export function expiredBy(time: number, limit: number): TermRange {
+  return { after: 'x\t', before: `x\t${sortable(time)}${PAST}`, limit };
+}
+
+export function isLookup({ key, parent, tag }: Lookup): boolean {
+  return (key ?? parent ?? tag) !== undefined;
+}
+
+/**
+ * The operations with a key, parent or tag that may be in a state, in the order in which that state is listed.
+ * `mark` is where the page before ended.
+ */
+export function lookupRange(
+  { key, parent, tag }: Lookup,
+  state: State,
+  {
+    from = 0,
+    to = LATEST,
+    mark,
+    limit,
+  }: { from?: number; to?: number; mark?: { at: number; key: string }; limit: number },
+): TermRange {
+  const subject = key === undefined ? (parent === undefined ? `t\t${tag}` : `p\t${parent}`) : `k\t${keyFor(key)}`;
+  const at = (time: number): string => `${subject}\t${sectionOf(state)}${sortable(time)}`;
+  const [first, last, resumed] = [at(from), at(to) + PAST, mark && `${at(mark.at)}\t${mark.key}`];
+  return hasEnded(state)
+    ? { after: first, before: resumed ?? last, limit, descending: true }
+    : { after: resumed ?? first, before: last, limit };
+}
+
+/** Scheduled, queued and running share a section, so the two most frequent writes change no term. */
+function sectionOf(state: State): string {
+  return state === 'queued' || state === 'running' ? STATE_LETTERS.scheduled : STATE_LETTERS[state];
+}
+
+function waitlistTermKind({ permit, state, features }: Row): 'w' | 's' | undefined {
+  if (permit === WAITLISTED) return 'w';
+  return state === 'scheduled' && features?.line !== undefined ? 's' : undefined;
+}
+
+function sortable(time: number): string {
+  return `${Math.min(Math.max(time, 0), LATEST)}`.padStart(TIME_DIGITS, '0');
+}

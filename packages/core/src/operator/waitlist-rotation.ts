@@ -1,0 +1,38 @@
+import { defined } from '../base/errors.ts';
+import type { StoreGateway } from '../commit/gateway.ts';
+import type { Row } from '../model/row.ts';
+import { waitlistOf } from '../model/row.ts';
+import { idInTerm, markOfTerm, scheduledForWaitlistsAfter, waitlistInTerm } from '../model/terms.ts';
+
+/** A page is crowded if it has no more waitlists than this, or they have more rows than this each. */
+const CROWDED = 16;
+const TERMS_IN_A_READ = 64;
+const MOST_READS = 16;
+
+/**
+ * Due operations are found oldest first, so one tenant's burst would hold up every tenant that comes after it. While a
+ * few waitlists crowd the pages, this goes round the others by name, and finds the first due operations of each.
+ */
+export class WaitlistRotation {
+  /** The waitlist that was looked at last. */
+  #last = '';
+
+  constructor(private readonly store: StoreGateway) {}
+
+  /** Resolves to rows of waitlists that the page has none of. They may have changed since they were found. */
+  async dueOfOthers(page: readonly Row[], upTo: number): Promise<(Row | undefined)[]> {
+    const inPage = new Set(page.map(waitlistOf));
+    // A page can also be short because its payloads are large.
+    if (inPage.size > CROWDED && page.length <= inPage.size * CROWDED) return [];
+    const ids: string[] = [];
+    for (let reads = 0; reads < MOST_READS; reads++) {
+      const [terms = []] = await this.store.driver.terms([scheduledForWaitlistsAfter(this.#last, TERMS_IN_A_READ)]);
+      ids.push(
+        ...terms.filter((term) => markOfTerm(term).at <= upTo && !inPage.has(waitlistInTerm(term))).map(idInTerm),
+      );
+      this.#last = terms.length < TERMS_IN_A_READ ? '' : waitlistInTerm(defined(terms.at(-1)));
+      if (this.#last === '') break;
+    }
+    return ids.length > 0 ? this.store.readToRun(ids) : [];
+  }
+}

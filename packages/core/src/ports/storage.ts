@@ -1,0 +1,133 @@
+/**
+ * What Redis, PostgreSQL and SQLite each implement. A storage keeps texts and sorted sets, and applies the changes that
+ * it is given. `store/` encodes the rows and works out those changes, once for all three.
+ */
+
+import type { OperantError } from '../base/errors.ts';
+import type { State } from '../model/row.ts';
+import type { DuePage, DueQuery, EntryWrite, Mark, Reader, Store, Writer } from './store.ts';
+
+/** Ends the front of a head, which is the part that `take` replaces. */
+export const FRONT_END = '\n';
+/** Stands between the head and the body in the text of a row. */
+export const HEAD_END = '\x1f';
+/** No id, text of a row, term or entry holds this, so it can join a list of them. */
+export const SEPARATOR = '\x1e';
+
+export function splitList(joined: string | null): string[] {
+  return joined ? joined.split(SEPARATOR) : [];
+}
+
+/** For the joined texts of one or more rows, in which a row that does not exist is empty. */
+export function splitRows(joined: string): (string | null)[] {
+  return joined.split(SEPARATOR).map((text) => text || null);
+}
+
+/** The members of one class that leave or enter one lane. */
+export interface LaneChange {
+  readonly state: State;
+  readonly lane: string;
+  readonly queue: string;
+  readonly name: string;
+  readonly references: string[];
+  readonly times: number[];
+}
+
+/** The operations that begin or stop running under a lease, and that were claimed in the same millisecond. */
+export interface ClaimChange {
+  readonly lease: string;
+  readonly startedAt: number;
+  readonly ids: string[];
+}
+
+/** What a batch adds to the counts of one class in one queue. */
+export interface CountChange {
+  readonly queue: string;
+  readonly name: string;
+  /** In the order of `STATES`. */
+  readonly byState: number[];
+  stored: number;
+  ended: number;
+}
+
+/** One batch of writes. Lists that stand together have an item for each row. Removals are applied before additions. */
+export interface Changes {
+  /** None of the ids may exist. A head is empty for a row that is as it was created. */
+  readonly inserted: { readonly ids: string[]; readonly heads: string[]; readonly bodies: string[] };
+  /** Each row's head, or its body if it has no head, must begin with the token. */
+  readonly updated: { readonly ids: string[]; readonly tokens: string[]; readonly heads: string[] };
+  readonly deleted: { readonly ids: string[]; readonly tokens: string[] };
+  /** New bodies for some of the updated rows. */
+  readonly replaced: { readonly ids: string[]; readonly bodies: string[] };
+  readonly lanesLeft: readonly LaneChange[];
+  readonly lanesEntered: readonly LaneChange[];
+  readonly claimsMade: readonly ClaimChange[];
+  readonly claimsEnded: readonly ClaimChange[];
+  readonly termsRemoved: string[];
+  readonly termsAdded: string[];
+  /** The large parts of rows, which are kept apart under keys of their own. */
+  readonly valuesRemoved: string[];
+  readonly valuesAdded: { readonly keys: string[]; readonly texts: string[] };
+  readonly entries: readonly EntryWrite[];
+  readonly counts: readonly CountChange[];
+  /** The period to which `stored` and `ended` of the counts belong. */
+  readonly period: number;
+  /** The earliest time of the work and timers that Operators should hear of, or Infinity. */
+  readonly hint: number;
+}
+
+/** Unless it is 'applied', nothing was changed. An error says why the server will never take one of the writes. */
+export type Applied = 'applied' | 'conflict' | 'locked' | OperantError;
+
+/** What a storage offers within a user's transaction. */
+export interface StorageWriter extends Pick<Writer, 'commitsAtOnce' | 'isInMemory' | 'entries'> {
+  /** For each id its head, `HEAD_END` and its body. No such text is longer than a few thousand characters. */
+  rows(ids: readonly string[]): Promise<(string | null)[]>;
+  values(keys: readonly string[]): Promise<(string | null)[]>;
+  apply(changes: Changes): Promise<Applied>;
+}
+
+/** A take looks at no more lanes than this, those that have been due longest. */
+export const LANES_IN_A_TAKE = 256;
+/** The jobs of a take are numbered from here, so that their ids have one length. */
+export const FIRST_JOB_NUMBER = 1000;
+
+/**
+ * For each lane that begins with `DIRECT_LANE`, a take removes the due members, and sorts them by class into jobs of at
+ * most `MOST_IN_A_JOB`. It gives each row a new front, stores each job's entry, and moves the counts to queued.
+ */
+export interface TakeQuery extends DueQuery {
+  /** A job's id is this and its number. */
+  readonly takeId: string;
+  /** The front of a queued row's head. The first `%s` stands for the time, and the second for the job. */
+  readonly front: string;
+}
+
+/** A read of several lanes of a state, each from after its own mark. */
+export interface LaneQuery {
+  readonly lanes: readonly { readonly lane: string; readonly mark: Mark }[];
+  readonly descending: boolean;
+  /** The last time to include. */
+  readonly bound: number;
+  /** For each lane. */
+  readonly limit: number;
+}
+
+export interface Storage
+  extends StorageWriter,
+    Pick<Store, 'now' | 'claims' | 'terms' | 'scan' | 'onScheduled' | 'replicate' | 'close'>,
+    Pick<Reader, 'counts' | 'flows' | 'diagnose'> {
+  /** How many operations the default retention keeps at most. Default: any number. */
+  readonly mostKept?: number;
+  /** Resolves to 'repeated' if the client sent the call twice. The first then took the rows, and its reply is lost. */
+  take(query: TakeQuery): Promise<DuePage | 'repeated'>;
+  /** The lanes that may have scheduled operations. */
+  scheduledLanes(): Promise<string[]>;
+  /** For each lane, the times and references that follow its mark. */
+  range(state: State, query: LaneQuery): Promise<Mark[][]>;
+  /** How many members these lanes have together, from each edge up to the next. */
+  histogram(state: State, lanes: readonly string[], edges: readonly number[]): Promise<number[]>;
+  /** Housekeeping, which whoever prunes calls every few seconds. */
+  tidy?(): Promise<void>;
+  within?(userTransaction: unknown): StorageWriter;
+}

@@ -1,0 +1,74 @@
+import { chunk } from 'es-toolkit';
+import { defined } from '../base/errors.ts';
+import { fixedLanesOf } from '../model/lanes.ts';
+import type { State } from '../model/row.ts';
+import { idIn } from '../model/row.ts';
+import { isLookup, lookupRange, markOfTerm } from '../model/terms.ts';
+import type { LaneQuery, Storage } from '../ports/storage.ts';
+import type { Count, Finding, Flow, Mark, Page, PageQuery, Reader } from '../ports/store.ts';
+import { mergeLanes } from './merge-lanes.ts';
+import type { RowWriter } from './row-writer.ts';
+
+/** A read goes to no more lanes than this in one call, however many queues and priorities there are. */
+const LANES_AT_ONCE = 200;
+
+/** The reads for people: pages of operations, and counts. */
+export class RowReader implements Reader {
+  constructor(
+    private readonly storage: Storage,
+    private readonly writer: RowWriter,
+  ) {}
+
+  async page(query: PageQuery): Promise<Page> {
+    const marks = await (isLookup(query) ? this.#lookUp(query) : this.#merge(query));
+    const rows = await this.writer.read(marks.map(({ key }) => idIn(key)));
+    return {
+      items: rows.flatMap((row, index) => (row?.state === query.state ? [{ row, mark: defined(marks[index]) }] : [])),
+      next: rows.length < marks.length || marks.length === query.limit ? marks[rows.length - 1] : undefined,
+    };
+  }
+
+  counts(): Promise<Count[]> {
+    return this.storage.counts();
+  }
+
+  flows(fromPeriod: number, toPeriod: number): Promise<Flow[]> {
+    return this.storage.flows(fromPeriod, toPeriod);
+  }
+
+  async histogram(state: State, edges: readonly number[]): Promise<number[]> {
+    const totals = edges.slice(1).map(() => 0);
+    const lanesAtOnce = Math.ceil((10 * LANES_AT_ONCE) / edges.length);
+    for (const lanes of chunk(await this.#lanesOf(state), lanesAtOnce)) {
+      const counts = await this.storage.histogram(state, lanes, edges);
+      for (const [index, count] of counts.entries()) (totals[index] as number) += count;
+    }
+    return totals;
+  }
+
+  diagnose(): Promise<Finding[]> {
+    return this.storage.diagnose();
+  }
+
+  async #lookUp(query: PageQuery): Promise<Mark[]> {
+    const { state, from, after: mark, limit } = query;
+    // Queued operations share their terms with scheduled ones, but have all fallen due.
+    const to = state === 'queued' ? Math.min(query.to ?? Infinity, await this.storage.now()) : query.to;
+    const [terms = []] = await this.storage.terms([lookupRange(query, state, { from, to, mark, limit })]);
+    return terms.map(markOfTerm);
+  }
+
+  async #merge(query: PageQuery): Promise<Mark[]> {
+    const read = async (some: LaneQuery): Promise<Mark[][]> => {
+      const pages: Mark[][] = [];
+      for (const lanes of chunk(some.lanes, LANES_AT_ONCE))
+        pages.push(...(await this.storage.range(query.state, { ...some, lanes })));
+      return pages;
+    };
+    return mergeLanes(await this.#lanesOf(query.state), query, read);
+  }
+
+  async #lanesOf(state: State): Promise<string[]> {
+    return state === 'scheduled' ? this.storage.scheduledLanes() : fixedLanesOf(state);
+  }
+}

@@ -1,0 +1,176 @@
+/**
+ * How format 2 stores a row: a body that is written once, and a small head that changes. Tabs part the fields.
+ *
+ *   body       token, queue, class, other options as JSON, created, due, position, contents
+ *   contents   tags as JSON, trace, payload
+ *   head       front, `FRONT_END`, due, started, finished, attempts, details
+ *   front      token, state, queued, job or lease, permit, the reason of a scheduled row as JSON
+ *   details    feature state as JSON, notes as JSON, result; or nothing at all
+ *
+ * `created` and `queued` are times, and the other times count from `created`. A row that is as it was created has no
+ * head, and one that has only been queued since has nothing after its front.
+ *
+ * Long contents and details are stored apart as values. `APART` and their length then stand in their place, which keeps
+ * every row short enough to be read by the thousand.
+ */
+
+import { decodeFeatureState, encodeFeatureState } from '../model/feature-state.ts';
+import { TOKEN_LENGTH } from '../model/ids.ts';
+import type { NextRow } from '../model/next-row.ts';
+import { newRow } from '../model/next-row.ts';
+import type { Row, State } from '../model/row.ts';
+import { NONE, STATE_LETTERS, STATES } from '../model/row.ts';
+import { FRONT_END, HEAD_END } from '../ports/storage.ts';
+import { Fields } from './fields.ts';
+import { policyFields, readPolicy } from './policy-fields.ts';
+
+export const APART = '\x1a';
+/** Stands for the token in a body that is written together with a head. */
+export const IN_HEAD = '-'.repeat(TOKEN_LENGTH);
+const LONGEST_CONTENTS = 500;
+const LONGEST_DETAILS = 2000;
+
+/** What few rows have. */
+type Notes = Partial<Pick<Row, 'failures' | 'crashes' | 'errorCount' | 'logCount' | 'progress' | 'reason'>>;
+
+/** The parts of a row that are stored apart. */
+export interface LongParts {
+  contents?: string;
+  details?: string;
+}
+
+const STATE_BY_LETTER = new Map(STATES.map((state) => [STATE_LETTERS[state].charCodeAt(0), state]));
+
+export function contentsOf({ tags, trace, payload }: Row): string {
+  return tags.length === 0 && trace === null
+    ? `\t\t${payload}`
+    : `${tags.length > 0 ? JSON.stringify(tags) : ''}\t${trace ?? ''}\t${payload}`;
+}
+
+export function detailsOf(row: Row): string {
+  const { features, result, failures, crashes, errorCount, logCount, progress } = row;
+  const reason = row.state === 'scheduled' ? null : row.reason;
+  const hasNotes = failures + crashes + errorCount + logCount > 0 || progress !== null || reason !== null;
+  if (!hasNotes && features === null && result === null) return '';
+  const notes: Notes | false = hasNotes && {
+    failures: failures || undefined,
+    crashes: crashes || undefined,
+    errorCount: errorCount || undefined,
+    logCount: logCount || undefined,
+    progress: progress ?? undefined,
+    reason: reason ?? undefined,
+  };
+  return `${features ? encodeFeatureState(features) : ''}\t${notes ? JSON.stringify(notes) : ''}\t${result ?? ''}`;
+}
+
+export function isLongContents(contents: string): boolean {
+  return contents.length > LONGEST_CONTENTS;
+}
+
+export function isLongDetails(details: string): boolean {
+  return details.length > LONGEST_DETAILS;
+}
+
+/** Gives the key of the value that holds a long part. */
+export function valueKey(id: string, part: keyof LongParts): string {
+  return `${id}\t${part}`;
+}
+
+/** `token` is the row's if it has no head, and otherwise `IN_HEAD`. */
+export function encodeBody(row: Row, contents: string, token: string): string {
+  const { policy, createdAt, shouldRunAt, id, position } = row;
+  const inline = isLongContents(contents) ? APART + contents.length : contents;
+  return `${token}\t${policyFields(policy)}${createdAt}\t${shouldRunAt - createdAt}\t${position === id ? '' : position}\t${inline}`;
+}
+
+export function encodeHead(row: Row, details: string): string {
+  const { token, state, createdAt, startedAt, finishedAt } = row;
+  const reason = state === 'scheduled' && row.reason !== null ? JSON.stringify(row.reason) : '';
+  const front = `${token}\t${STATE_LETTERS[state]}\t${row.queuedAt ?? ''}\t${row.job ?? row.lease ?? ''}\t${row.permit ?? ''}\t${reason}`;
+  const times = `${row.shouldRunAt - createdAt}\t${startedAt === null ? '' : startedAt - createdAt}\t${finishedAt === null ? '' : finishedAt - createdAt}`;
+  return `${front}${FRONT_END}${times}\t${row.attempts}\t${isLongDetails(details) ? APART + details.length : details}`;
+}
+
+/** Whether a new row's body says all there is, so that it needs no head. */
+export function needsNoHead(row: Row, details: string): boolean {
+  const isUntouched = row.queuedAt === null && row.startedAt === null && row.attempts === 0;
+  return row.state === 'scheduled' && isUntouched && row.reason === null && row.permit === null && details === '';
+}
+
+/** `TakeQuery.front`. It does to a row with no waitlist what `enqueue` does. */
+export function queuedFront(token: string): string {
+  return `${token}\t${STATE_LETTERS.queued}\t%s\t%s\t\t${FRONT_END}`;
+}
+
+export function tokenIn(text: string): string {
+  const start = text.startsWith(HEAD_END) ? 1 : 0;
+  return text.slice(start, start + TOKEN_LENGTH);
+}
+
+/** Whether a body was read without the head that it was written with. */
+export function lacksItsHead(text: string | null): boolean {
+  return text !== null && text.charCodeAt(0) === HEAD_END.charCodeAt(0) && text.startsWith(IN_HEAD, 1);
+}
+
+/** The lease, if this is the head of a running row. */
+export function leaseIn(head: string): string | undefined {
+  const [, letter, , holder] = head.split('\t', 4);
+  return letter === STATE_LETTERS.running ? holder : undefined;
+}
+
+/** The lengths of the parts that are stored apart. 0 stands for a part that is not. */
+export function lengthsApart(text: string): Record<keyof LongParts, number> {
+  const lengthIn = (half: string): number => Number(half.split(APART)[1] ?? 0);
+  const [head = '', body = ''] = text.split(HEAD_END);
+  return { details: lengthIn(head), contents: lengthIn(body) };
+}
+
+/** False only if the row has no errors or log lines. It looks for the names of their counts in the notes. */
+export function mayHaveHistory(text: string): boolean {
+  return text.includes('Count":');
+}
+
+/** Gives the row without its errors and log lines. */
+export function decodeRow(id: string, text: string, long?: LongParts): NextRow {
+  const headEnd = text.indexOf(HEAD_END);
+  const row = decodeBody(id, new Fields(text, headEnd + 1), long?.contents);
+  if (headEnd === 0) return row;
+
+  const head = new Fields(text);
+  row.token = head.text();
+  row.state = STATE_BY_LETTER.get(text.charCodeAt(head.at)) as State;
+  head.at += 2;
+  row.queuedAt = head.timeSince(0);
+  const holder = head.text() || null;
+  if (row.state === 'queued') row.job = holder;
+  else row.lease = holder;
+  row.permit = head.text() || null;
+  const reason = head.text(FRONT_END);
+  if (reason) row.reason = JSON.parse(reason);
+  if (head.at === headEnd) return row;
+
+  row.shouldRunAt = row.createdAt + head.number();
+  row.startedAt = head.timeSince(row.createdAt);
+  row.finishedAt = head.timeSince(row.createdAt);
+  row.attempts = head.number();
+  if (head.at < headEnd) decodeDetails(row, new Fields(long?.details ?? text.slice(head.at, headEnd)));
+  return row;
+}
+
+function decodeBody(id: string, body: Fields, longContents: string | undefined): NextRow {
+  const token = body.text();
+  const policy = readPolicy(body);
+  const createdAt = body.number();
+  const shouldRunAt = createdAt + body.number();
+  const position = body.text() || id;
+  const contents = longContents === undefined ? body : new Fields(longContents);
+  const tags = contents.json<readonly string[]>(NONE);
+  const trace = contents.text() || null;
+  return newRow({ id, token, policy, position, payload: contents.rest(), tags, trace, createdAt, shouldRunAt });
+}
+
+function decodeDetails(row: NextRow, details: Fields): void {
+  row.features = decodeFeatureState(details.text());
+  Object.assign(row, details.json<Notes | undefined>(undefined));
+  row.result = details.rest() || null;
+}

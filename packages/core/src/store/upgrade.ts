@@ -1,0 +1,102 @@
+/**
+ * The upgrade from format 1. A storage first sets the old rows aside, under names that older code cannot write to, and
+ * keeps its entries, which have not changed. This then copies the rows, a bounded part at a time.
+ */
+
+import { performance } from '../base/async/node-timers.ts';
+import { sleep } from '../base/async/waiting.ts';
+import { defined, OperantError } from '../base/errors.ts';
+import type { Logger } from '../base/logger.ts';
+import type { Row } from '../model/row.ts';
+import { mapRows } from '../ports/read-budget.ts';
+import type { Entry, Store } from '../ports/store.ts';
+import { putEntry } from '../ports/writes.ts';
+
+/** The rows of format 1 that a storage has set aside. */
+export interface FormerRows {
+  /** About how many there were at the start. */
+  readonly total: number;
+  /** Some of the rows, within the budget of a read, or none at the end. `last` is the id of the last row that was copied. */
+  read(last: string): Promise<Row[]>;
+  /** Called once these rows are copied. */
+  discard?(ids: string[]): Promise<void>;
+  /** Removes what is left of format 1. Several processes may call it. */
+  drop(): Promise<void>;
+}
+
+/**
+ * Each part is committed together with this entry, on the token that was read before the part. So of several processes
+ * only one copies a part, and one that was paused cannot bring back rows that have been deleted since. It is kept for good.
+ */
+const PROGRESS = { kind: 'upgrade', key: 'format 2', at: 0 };
+
+interface Progress {
+  readonly copied: number;
+  readonly last: string;
+  readonly isDone?: true;
+}
+
+const REPORT_MS = 2000;
+/** While the entry keeps changing at least this often, another process is at work, and this one only waits. */
+const WAIT_MS = 500;
+
+export async function upgradeRows(store: Store, former: FormerRows, logger: Logger): Promise<void> {
+  const readProgress = async (): Promise<Entry<Progress> | undefined> =>
+    (await store.entries(PROGRESS.kind, [PROGRESS.key]))[0] as Entry<Progress> | undefined;
+  let reportedAt = -Infinity;
+  let isWaiting = false;
+  for (let entry = await readProgress(); !entry?.data.isDone; ) {
+    const { copied = 0, last = '' } = entry?.data ?? {};
+    if (performance.now() - reportedAt >= REPORT_MS) {
+      reportedAt = performance.now();
+      const total = Math.max(former.total, copied);
+      logger.info({}, `Upgrading the store to format 2: ${copied} of about ${total} operations are done.`);
+    }
+    const seen = entry?.token;
+    if (isWaiting) await sleep(WAIT_MS);
+    else {
+      try {
+        isWaiting = !(await copyPart(store, former, entry, { copied, last }));
+      } catch (error) {
+        // Another process may have finished, and dropped the old rows.
+        if (!(await readProgress())?.data.isDone) throw error;
+      }
+    }
+    entry = await readProgress();
+    if (entry?.token === seen) isWaiting = false;
+  }
+  await former.drop();
+  logger.info({}, 'The store has been upgraded to format 2.');
+}
+
+/** Resolves to whether this process wrote the part. */
+async function copyPart(
+  store: Store,
+  former: FormerRows,
+  entry: Entry | undefined,
+  { copied, last }: Progress,
+): Promise<boolean> {
+  const rows = await former.read(last);
+  const commit = async (some: Row[]): Promise<boolean> => {
+    const data: Progress =
+      rows.length > 0
+        ? { copied: copied + some.length, last: defined(rows.at(-1)).id }
+        : { copied, last, isDone: true };
+    const copies = some.map((after) => ({ key: after.id, before: undefined, after, isCopy: true }));
+    const [outcome] = await store.commit([[putEntry({ ...PROGRESS, data }, entry), ...copies]]);
+    if (outcome instanceof OperantError) throw outcome;
+    return outcome === true;
+  };
+  // A process that was killed before it could discard a part has left rows that are copied already.
+  const missing = async (): Promise<Row[]> => {
+    const exists = await mapRows(
+      (ids) => store.read(ids),
+      rows.map(({ id }) => id),
+      Boolean,
+    );
+    return rows.filter((_, index) => !exists[index]);
+  };
+  if (!(await commit(rows)) && !(await commit(await missing()))) return false;
+  await former.discard?.(rows.map(({ id }) => id));
+  return true;
+}

@@ -1,0 +1,24 @@
+import type { Store } from '@operant/core';
+import { RowStore, upgradeRows } from '@operant/core';
+import { prefixOf } from './address.ts';
+import { Connection } from './connection.ts';
+import { setFormat1Aside } from './format-1.ts';
+import { checkServer } from './server.ts';
+import type { RedisStoreOptions } from './storage.ts';
+import { RedisStorage } from './storage.ts';
+
+/** Connects, and upgrades a store of an older format. */
+export async function openRedisStore(options: RedisStoreOptions): Promise<Store> {
+  const connection = await Connection.open(options.address, options.logger);
+  const prefix = prefixOf(options.namespace);
+  const store = new RowStore(new RedisStorage(connection, options));
+  try {
+    await checkServer(connection, prefix);
+    const former = await setFormat1Aside(connection, prefix);
+    if (former) await upgradeRows(store, former, options.logger);
+  } catch (error) {
+    connection.close();
+    throw error;
+  }
+  return store;
+}

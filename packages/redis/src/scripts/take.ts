@@ -1,0 +1,152 @@
+import {
+  DIRECT_LANE,
+  FIRST_JOB_NUMBER,
+  ID_LENGTH,
+  JOB,
+  LANES_IN_A_TAKE,
+  MOST_IN_A_JOB,
+  TOKEN_LENGTH,
+} from '@operant/core';
+import { script } from '../connection.ts';
+import { LIBRARY } from './library.ts';
+
+/** Longer than a client goes on sending a command again. */
+const REMEMBER_TAKE_MS = 600_000;
+
+/**
+ * ARGV: a `TakeQuery` as JSON, the id of the connection, and the number of this take on it.
+ * Gives the time, the next due time or '', the next timer or '', the listed references, and for each job its id, its
+ * time, the front of its heads, its ids, their bodies, and the rest of those heads that have one. Gives 1 if the take has run before, or the number of a newer format.
+ */
+export const TAKE = script(/* lua */ `${LIBRARY}
+local query, taker, number = cjson.decode(ARGV[1]), prefix .. 'taker:' .. ARGV[2], ARGV[3]
+local find, min, concat = string.find, math.min, table.concat
+local time = now()
+local timeText = string.format('%.0f', time)
+local upTo = min(time, query['until'] or time)
+local lanesKey, skipped = prefix .. 'due-lanes', {}
+for _, lane in ipairs(query.skipLanes) do
+  skipped[lane] = true
+end
+
+local function timeAt(key, rank)
+  return call('ZRANGE', key, rank, rank, 'WITHSCORES')[2]
+end
+
+-- A lane's time in due-lanes is only a lower bound, because commits lower it and never raise it. This sets it right.
+local function correct(lane, bound)
+  local first = timeAt(prefix .. 'index:scheduled:' .. lane, '0')
+  if first ~= bound then
+    -- A full Redis lets a script add data only after it has removed some.
+    call('ZREM', lanesKey, lane)
+    if first then
+      call('ZADD', lanesKey, first, lane)
+    end
+  end
+  return tonumber(first) or math.huge
+end
+
+-- Looks at the lanes that seem due, and at one more, so that the next time is not one that was canceled.
+local due, nextTime = {}, math.huge
+local looked = min(call('ZCOUNT', lanesKey, '-inf', timeText) + 1, ${LANES_IN_A_TAKE}) + #query.skipLanes
+for index, lane in ipairs(call('ZRANGE', lanesKey, '0', looked)) do
+  local first = index > looked and tonumber(call('ZSCORE', lanesKey, lane)) or correct(lane, call('ZSCORE', lanesKey, lane))
+  if index > looked or not skipped[lane] then
+    if first <= upTo and index <= looked and #due < ${LANES_IN_A_TAKE} and query.limit > 0 then
+      due[#due + 1] = lane
+    else
+      nextTime = min(nextTime, first)
+    end
+  end
+end
+
+if #due > 0 then
+  local newer = newerFormat()
+  if newer then
+    return newer
+  end
+  if tonumber(call('GET', taker) or 0) >= tonumber(number) then
+    return 1
+  end
+end
+
+local jobs, listed = {}, {}
+
+local function openJob(class, key, member)
+  local id = query.takeId .. (${FIRST_JOB_NUMBER} + #jobs)
+  local job = { id = id, class = class, at = call('ZSCORE', key, member), ids = {}, bodies = {}, rests = {}, size = 0 }
+  job.front = string.format(query.front, timeText, id)
+  jobs[#jobs + 1] = job
+  return job
+end
+
+local function queueRows(key, members)
+  local ids, open, heads = {}, {}, {}
+  for i = 1, #members do
+    -- A reference is the id, or the position followed by an id that the user chose.
+    ids[i] = #members[i] > ${ID_LENGTH} and sub(members[i], ${ID_LENGTH + 1}) or members[i]
+  end
+  local oldHeads, bodies = call('HMGET', prefix .. 'heads', unpack(ids)), call('HMGET', prefix .. 'bodies', unpack(ids))
+  local class, classEnd = '', 0
+  for i = 1, #ids do
+    local body, old = bodies[i], oldHeads[i]
+    -- The queue and the class follow the token. Most rows have those of the row before.
+    if classEnd == 0 or sub(body, ${TOKEN_LENGTH + 2}, classEnd) ~= class then
+      classEnd = find(body, '\\t', find(body, '\\t', ${TOKEN_LENGTH + 2}, true) + 1, true)
+      class = sub(body, ${TOKEN_LENGTH + 2}, classEnd)
+    end
+    local job = open[class]
+    if not job or job.size == ${MOST_IN_A_JOB} then
+      job = openJob(class, key, members[i])
+      open[class] = job
+    end
+    local size, head = job.size + 1, job.front
+    job.size, job.ids[size], job.bodies[size] = size, ids[i], body
+    if old then
+      for blank = #job.rests + 1, size - 1 do
+        job.rests[blank] = false
+      end
+      job.rests[size] = sub(old, find(old, '\\n', 1, true) + 1)
+      head = head .. job.rests[size]
+    end
+    heads[2 * i - 1], heads[2 * i] = ids[i], head
+  end
+  call('ZREMRANGEBYRANK', key, '0', #members - 1)
+  call('HSET', prefix .. 'heads', unpack(heads))
+end
+
+local share = math.ceil(query.limit / math.max(#due, 1))
+for _, lane in ipairs(due) do
+  local key = prefix .. 'index:scheduled:' .. lane
+  local members = call('ZRANGE', key, '-inf', string.format('%.0f', upTo), 'BYSCORE', 'LIMIT', '0', share)
+  if sub(lane, 1, 1) == '${DIRECT_LANE}' then
+    queueRows(key, members)
+    nextTime = min(nextTime, correct(lane, ''))
+  else
+    listed[#listed + 1] = concat(members, SEPARATOR)
+    nextTime = min(nextTime, tonumber(timeAt(key, #members)) or nextTime)
+  end
+end
+
+local reply = { time, nextTime < math.huge and nextTime or '', '', concat(listed, SEPARATOR) }
+for _, job in ipairs(jobs) do
+  local key, class = job.id .. '/' .. job.id, sub(job.class, 1, -2)
+  local queue = sub(class, 1, find(class, '\\t', 1, true) - 1)
+  local data = cjson.encode({ id = job.id, origin = job.id, queue = queue, ids = job.ids, deadline = time + query.leaseMs })
+  call('HSET', prefix .. 'entry:${JOB}', key, sub(job.front, 1, ${TOKEN_LENGTH + 1}) .. job.at .. '\\t' .. data)
+  call('ZADD', prefix .. 'entry-times:${JOB}', job.at, key)
+  call('HINCRBY', prefix .. 'totals', 'scheduled\\t' .. class, '-' .. job.size)
+  call('HINCRBY', prefix .. 'totals', 'queued\\t' .. class, job.size)
+  reply[#reply + 1] = { job.id, job.at, job.front, job.ids, job.bodies, job.rests }
+end
+if #jobs > 0 then
+  call('SET', taker, number, 'PX', '${REMEMBER_TAKE_MS}')
+end
+
+local timer = math.huge
+for _, kind in ipairs(query.timerKinds) do
+  timer = min(timer, tonumber(timeAt(prefix .. 'entry-times:' .. kind, '0')) or timer)
+end
+reply[3] = timer < math.huge and timer or ''
+return reply
+`);

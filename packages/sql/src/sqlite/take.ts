@@ -1,0 +1,105 @@
+import { format } from 'node:util';
+import type { DuePage, JobData, Mark, TakenJob, TakeQuery } from '@operant/core';
+import {
+  DIRECT_LANE,
+  defined,
+  FIRST_JOB_NUMBER,
+  HEAD_END,
+  idIn,
+  JOB,
+  jobKey,
+  LANES_IN_A_TAKE,
+  MOST_IN_A_JOB,
+  putEntry,
+  STATES,
+} from '@operant/core';
+import { chunk, groupBy } from 'es-toolkit';
+import type { Dialect } from '../schema.ts';
+import { selectScheduledLanes } from '../schema.ts';
+import { addCounts, applyEntries } from './apply.ts';
+import type { SqliteFile } from './file.ts';
+
+interface Lane {
+  readonly lane: string;
+  readonly at: number;
+}
+
+type Member = Mark & { readonly class: string };
+
+/** `Storage.take` on SQLite. It takes the write lock only if there is something to queue. */
+export function takeDue(file: SqliteFile, table: Dialect['table'], now: number, query: TakeQuery): DuePage {
+  const pending = table('pending_index');
+  const upTo = Math.min(now, query.until ?? now);
+  const firstTime = `(SELECT min(at) FROM ${pending} WHERE lane = found.lane)`;
+  const all = file
+    .prepare(`SELECT lane, ${firstTime} AS at FROM (${selectScheduledLanes(pending)}) AS found ORDER BY 2`)
+    .all() as Lane[];
+  const lanes = all.filter(({ lane }) => !query.skipLanes.includes(lane.slice(1)));
+  const due = query.limit > 0 ? lanes.filter(({ at }) => at <= upTo).slice(0, LANES_IN_A_TAKE) : [];
+  const share = Math.ceil(query.limit / due.length);
+  const [jobs, listed]: [TakenJob[], string[]] = [[], []];
+  let next = lanes[due.length]?.at ?? Infinity;
+
+  const front = file.prepare(
+    `SELECT at, reference AS key, class FROM ${pending} WHERE lane = ? ORDER BY at, reference LIMIT ?`,
+  );
+  const takeFromEach = (): void => {
+    for (const { lane } of due) {
+      // One member more than its share tells when the lane's next one is due.
+      const marks = front.all(lane, share + 1) as Member[];
+      const taken = marks.slice(0, share).filter(({ at }) => at <= upTo);
+      next = Math.min(next, marks[taken.length]?.at ?? Infinity);
+      if (!isDirect(lane)) listed.push(...taken.map(({ key }) => key));
+      else if (taken.length > 0) jobs.push(...queueRows(file, table, now, query, lane, taken, jobs.length));
+    }
+  };
+  if (due.some(({ lane }) => isDirect(lane))) file.transaction(takeFromEach);
+  else takeFromEach();
+
+  const timer = file.prepare(`SELECT min(at) FROM ${table('entry_rows')} WHERE kind = ?`).pluck();
+  const nextTimer = Math.min(...query.timerKinds.map((kind) => (timer.get(kind) as number | null) ?? Infinity));
+  return { now, jobs, listed, next: next < Infinity ? next : null, nextTimer: nextTimer < Infinity ? nextTimer : null };
+}
+
+function isDirect(lane: string): boolean {
+  return lane.startsWith(DIRECT_LANE, 1);
+}
+
+/** `marks` are the first members of the lane, and `jobsSoFar` is how many jobs this take has made already. */
+function queueRows(
+  file: SqliteFile,
+  table: Dialect['table'],
+  now: number,
+  { takeId, front, leaseMs }: TakeQuery,
+  lane: string,
+  marks: readonly Member[],
+  jobsSoFar: number,
+): TakenJob[] {
+  const last = defined(marks.at(-1));
+  file
+    .prepare(`DELETE FROM ${table('pending_index')} WHERE lane = ? AND (at, reference) <= (?, ?)`)
+    .run(lane, last.at, last.key);
+  const rows = table('operation_rows');
+  const update = file.prepare(
+    `UPDATE ${rows} SET head = ? || coalesce(substr(head, instr(head, char(10)) + 1), '') WHERE id IN (SELECT value FROM json_each(?))`,
+  );
+  const pieces = Object.values(groupBy(marks, (member) => member.class)).flatMap((own) => chunk(own, MOST_IN_A_JOB));
+  return pieces.map((members, index) => {
+    const id = takeId + (FIRST_JOB_NUMBER + jobsSoFar + index);
+    const [ids, first] = [members.map(({ key }) => idIn(key)), defined(members[0])];
+    const [queue = '', name = ''] = first.class.split('\t');
+    update.run(format(front, now, id), JSON.stringify(ids));
+    const data: JobData = { id, origin: id, queue, ids, deadline: now + leaseMs };
+    applyEntries(file, table('entry_rows'), [putEntry({ kind: JOB, key: jobKey(data), at: first.at, data }, 'any')]);
+    const byState = STATES.map((state) => (state === 'queued' ? ids.length : state === 'scheduled' ? -ids.length : 0));
+    addCounts(file, table, 0, [{ queue, name, byState, stored: 0, ended: 0 }]);
+    return { id, dueAt: first.at, ids, texts: readRows(file, rows, ids) };
+  });
+}
+
+/** `Storage.rows`. */
+export function readRows(file: SqliteFile, table: string, ids: readonly string[]): (string | null)[] {
+  const text = `coalesce(head, '') || char(${HEAD_END.charCodeAt(0)}) || body`;
+  const sql = `SELECT (SELECT ${text} FROM ${table} WHERE id = wanted.value) FROM json_each(?) AS wanted`;
+  return file.prepare(sql).pluck().all(JSON.stringify(ids)) as (string | null)[];
+}
