@@ -2,39 +2,55 @@ import type { Changes, ClaimChange, Entry, EntryWrite } from '@operant/core';
 import { defined, FLOW_WINDOW_MS, STATES } from '@operant/core';
 import { groupBy, partition } from 'es-toolkit';
 import { encodeEntry, laneKey, totalField } from './layout.ts';
-
-/** With two lists, the arguments are pairs. A first list of one item stands for that item in every pair. */
-type RedisCommand = readonly [name: string, key: string, firsts: readonly string[], seconds?: readonly string[]];
+import { NO_TOKEN } from './scripts/apply.ts';
 
 /** Turns changes into the arguments of the script that applies them. */
 export class ApplyPlan {
-  readonly #commands: RedisCommand[] = [];
-  readonly #entryChecks: [hash: string, keys: string[], tokens: string[]][] = [];
+  readonly arguments: string[] = [];
 
   constructor(private readonly changes: Changes) {
+    const { inserted, updated, deleted, entries, hint } = changes;
+    const entriesByKind = entries.length > 0 ? Object.entries(groupBy(entries, ({ kind }) => kind)) : [];
+    this.#add('ABSENT', 'bodies', inserted.ids);
+    this.#check('ROWS', 'heads', updated.ids.concat(deleted.ids), updated.tokens.concat(deleted.tokens));
+    for (const [kind, writes] of entriesByKind) {
+      const checked = writes.filter(({ before }) => before !== 'any');
+      const tokens = checked.map(({ before }) => (before as Entry | undefined)?.token ?? NO_TOKEN);
+      this.#check('ENTRIES', `entry:${kind}`, keysOf(checked), tokens);
+    }
+
+    // A full Redis refuses a script only at its first write, and only if that adds data. So a batch of nothing but new
+    // operations is refused whole. Any other begins with a removal, and goes through.
+    const isOnlyNew = inserted.ids.length > 0 && updated.ids.length + deleted.ids.length === 0;
+    if (!isOnlyNew && changes.claimsEnded.length === 0) this.#add('HDEL', 'values', ['']);
+    this.#writeClaims();
     this.#writeRows();
     this.#writeIndexes();
-    this.#writeClaims();
-    if (changes.entries.length > 0) this.#writeEntries();
+    for (const [kind, writes] of entriesByKind) this.#writeEntries(kind, writes);
     this.#writeCounts();
-    if (changes.hint < Infinity) this.#add('PUBLISH', 'scheduled', [`${changes.hint}`]);
+    if (hint < Infinity) this.#add('PUBLISH', 'scheduled', [`${hint}`]);
   }
 
-  toArguments(): string[] {
-    const { inserted, updated, deleted, valuesAdded } = this.changes;
-    const hasDeletions = deleted.ids.length > 0;
-    const ids = hasDeletions ? updated.ids.concat(deleted.ids) : updated.ids;
-    const tokens = hasDeletions ? updated.tokens.concat(deleted.tokens) : updated.tokens;
-    const plan = JSON.stringify([inserted.ids, ids, tokens, updated.heads, this.#entryChecks, this.#commands]);
-    return [plan, ...valuesAdded.keys.flatMap((key, index) => [key, valuesAdded.texts[index] as string])];
+  /** With two lists, the items are pairs. A first list of one item stands for that item in every pair. */
+  #add(name: string, key: string, firsts: readonly string[], seconds?: readonly string[]): void {
+    const { length } = seconds ?? firsts;
+    if (length === 0) return;
+    const list = this.arguments;
+    list.push(name, key, `${seconds ? 2 * length : length}`);
+    for (let i = 0; i < length; i++) {
+      list.push(firsts[i < firsts.length ? i : 0] as string);
+      if (seconds) list.push(seconds[i] as string);
+    }
   }
 
-  #add(...command: RedisCommand): void {
-    if ((command[3] ?? command[2]).length > 0) this.#commands.push(command);
+  #check(name: string, key: string, keys: readonly string[], tokens: readonly string[]): void {
+    this.#add(name, key, keys);
+    if (keys.length > 0) this.arguments.push(tokens.join(''));
   }
 
   #writeRows(): void {
-    const { inserted, replaced, deleted, valuesRemoved } = this.changes;
+    const { inserted, updated, replaced, deleted, valuesRemoved, valuesAdded } = this.changes;
+    this.#add('HEADS', 'heads', updated.heads);
     this.#add('HSET', 'bodies', inserted.ids, inserted.bodies);
     if (inserted.heads.some(Boolean)) {
       const ids = inserted.ids.filter((_, index) => inserted.heads[index]);
@@ -44,6 +60,7 @@ export class ApplyPlan {
     this.#add('HDEL', 'bodies', deleted.ids);
     this.#add('HDEL', 'heads', deleted.ids);
     this.#add('HDEL', 'values', valuesRemoved);
+    this.#add('HSET', 'values', valuesAdded.keys, valuesAdded.texts);
   }
 
   #writeIndexes(): void {
@@ -67,26 +84,19 @@ export class ApplyPlan {
     }
   }
 
-  #writeEntries(): void {
-    const keysOf = (writes: readonly EntryWrite[]): string[] => writes.map(({ key }) => key);
-    for (const [kind, writes] of Object.entries(groupBy(this.changes.entries, (write) => write.kind))) {
-      const [hash, times] = [`entry:${kind}`, `entry-times:${kind}`];
-      const checked = writes.filter(({ before }) => before !== 'any');
-      const tokens = checked.map(({ before }) => (before as Entry | undefined)?.token ?? '');
-      if (checked.length > 0) this.#entryChecks.push([hash, keysOf(checked), tokens]);
-
-      const [put, deleted] = partition(writes, ({ after }) => after !== undefined);
-      this.#add('HDEL', hash, keysOf(deleted));
-      this.#add('ZREM', times, keysOf(deleted));
-      this.#add(
-        'HSET',
-        hash,
-        keysOf(put),
-        put.map(({ after }) => encodeEntry(defined(after))),
-      );
-      const moved = put.filter(({ before, after }) => before === 'any' || before?.at !== after?.at);
-      this.#add('ZADD', times, scoresOf(moved.map(({ after }) => defined(after).at)), keysOf(moved));
-    }
+  #writeEntries(kind: string, writes: readonly EntryWrite[]): void {
+    const [hash, times] = [`entry:${kind}`, `entry-times:${kind}`];
+    const [put, deleted] = partition(writes, ({ after }) => after !== undefined);
+    this.#add('HDEL', hash, keysOf(deleted));
+    this.#add('ZREM', times, keysOf(deleted));
+    this.#add(
+      'HSET',
+      hash,
+      keysOf(put),
+      put.map(({ after }) => encodeEntry(defined(after))),
+    );
+    const moved = put.filter(({ before, after }) => before === 'any' || before?.at !== after?.at);
+    this.#add('ZADD', times, scoresOf(moved.map(({ after }) => defined(after).at)), keysOf(moved));
   }
 
   #writeCounts(): void {
@@ -103,7 +113,10 @@ export class ApplyPlan {
   }
 }
 
-/** As texts, because Redis is slow to print a Lua number. */
+function keysOf(writes: readonly EntryWrite[]): string[] {
+  return writes.map(({ key }) => key);
+}
+
 function scoresOf(times: readonly number[]): string[] {
   return (times.every((time) => time === times[0]) ? times.slice(0, 1) : times).map(String);
 }

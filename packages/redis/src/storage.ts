@@ -93,10 +93,9 @@ export class RedisStorage implements Storage {
     return texts.map((text, index) => (text === null ? undefined : decodeEntry(kind, keys[index] as string, text)));
   }
 
-  async apply(changes: Changes): Promise<Applied> {
-    const reply = await this.#run<number>(APPLY, new ApplyPlan(changes).toArguments());
-    checkFormat(reply);
-    return reply === 0 ? 'applied' : 'conflict';
+  /** It is not async, which would keep the changes in memory until the reply. */
+  apply(changes: Changes): Promise<Applied> {
+    return this.#run<number>(APPLY, new ApplyPlan(changes).arguments).then(toApplied);
   }
 
   async take(query: TakeQuery): Promise<DuePage | 'repeated'> {
@@ -207,4 +206,9 @@ export class RedisStorage implements Storage {
   #readHash(key: string): Promise<Record<string, string>> {
     return this.connection.call(() => this.connection.client.hgetall(this.#prefix + key));
   }
+}
+
+function toApplied(reply: number): Applied {
+  checkFormat(reply);
+  return reply === 0 ? 'applied' : 'conflict';
 }

@@ -7,6 +7,7 @@ import { recordHookRefusal } from '../execution/record.ts';
 import { WorkerCapacity } from '../jobs/capacity.ts';
 import { forgetJob, newJob, type QueuedJob } from '../jobs/job-entries.ts';
 import { Outbox } from '../jobs/outbox.ts';
+import { byUrgency } from '../jobs/packing.ts';
 import { scheduledLaneOf } from '../model/lanes.ts';
 import { idIn, type Row, waitlistOf } from '../model/row.ts';
 import { sizeOf } from '../ports/read-budget.ts';
@@ -115,17 +116,18 @@ export class Queueing {
       moreAreDue,
     );
     const dueAt = new Map(taken.map(({ id, dueAt }) => [id, dueAt]));
-    const packed: Job[] = [];
+    const packed: { job: Job; first: Row }[] = [];
     for await (const rows of rowsOfTaken(store, taken)) {
       this.#noteRead(rows, work);
       for (const members of packTaken(await this.#screening.pass(rows, work), demand)) {
         const origin = defined(members[0]?.job);
         const job = { ...newJob(members, work.now), origin, dueAt: defined(dueAt.get(origin)) };
         const accepted = await this.#callHooks({ job, members }, work);
-        if (accepted.members.length > 0) packed.push(accepted.job);
+        if (accepted.members[0]) packed.push({ job: accepted.job, first: accepted.members[0] });
       }
     }
-    const { jobs, writes } = replaceTaken(taken, packed, work.now + leaseMs);
+    const inOrder = packed.sort((a, b) => byUrgency(a.first, b.first)).map(({ job }) => job);
+    const { jobs, writes } = replaceTaken(taken, inOrder, work.now + leaseMs);
     if (writes.length > 0) await withRetries(briefRetries(), () => store.commit(writes));
     await this.#capacity.announce(jobs.map(({ queue }) => queue));
     await this.outbox.send(jobs);

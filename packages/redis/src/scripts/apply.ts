@@ -1,96 +1,75 @@
-import { TOKEN_LENGTH } from '@operant/core';
+import { FORMAT, TOKEN_LENGTH } from '@operant/core';
 import { script } from '../connection.ts';
-import { LIBRARY } from './library.ts';
+
+/** The token of an entry that does not exist. */
+export const NO_TOKEN = '-'.repeat(TOKEN_LENGTH);
 
 /**
- * Checks tokens and, only if all of them hold, runs commands that the client has worked out. ARGV[1] is JSON:
+ * Checks tokens and, only if all of them hold, runs commands that the client has worked out. ARGV is a list of steps.
+ * Each is a name, a key, a number of items, and those items:
  *
- *   1  the ids that must not exist
- *   2  the ids of rows, first those to update and then those to delete
- *   3  their expected tokens
- *   4  the new heads of those to update
- *   5  checks of entries: a hash, its fields, and their expected tokens; '' expects no field
- *   6  commands: a name, a key, and its arguments, which come in pairs or stand alone
+ *   ABSENT    ids, none of which may be in the hash
+ *   ROWS      ids, and then one text with the token that is expected of each. Its number counts only the ids.
+ *   ENTRIES   the same for the keys of entries. Dashes stand for an entry that must not exist.
+ *   HEADS     new heads for the first of the ids of ROWS
+ *   PUBLISH   a hint, which may fail: an ACL user may have no channels
+ *   others    a Redis command, and its arguments
  *
- * The rest of ARGV is pairs for `values`, which are too long to be worth passing through JSON.
- * Gives 0 if it applied, 1 if a check failed, or the number of a newer format.
+ * The checks come first. Gives 0 if it applied, 1 if a check failed, or the number of a newer format.
  */
-export const APPLY = script(/* lua */ `${LIBRARY}
-local newer = newerFormat()
-if newer then
-  return newer
+export const APPLY = script(/* lua */ `
+local prefix, argv, call, sub, unpack = KEYS[1], ARGV, redis.call, string.sub, unpack
+local format = tonumber(call('GET', prefix .. 'format'))
+if format and format > ${FORMAT} then
+  return format
 end
-local newIds, ids, tokens, heads, entryChecks, commands = unpack(cjson.decode(ARGV[1]))
-local min = math.min
 -- unpack fails at 8,000 values.
 local STRIDE = 2000
 
-for from = 1, #newIds, STRIDE do
-  local found = call('HMGET', prefix .. 'bodies', unpack(newIds, from, min(from + STRIDE - 1, #newIds)))
-  for i = 1, #found do
-    if found[i] then
-      return 1
-    end
-  end
-end
-
-for from = 1, #ids, STRIDE do
-  local found = call('HMGET', prefix .. 'heads', unpack(ids, from, min(from + STRIDE - 1, #ids)))
-  for i = 1, #found do
-    local text = found[i] or call('HGET', prefix .. 'bodies', ids[from + i - 1])
-    if not text or sub(text, 1, ${TOKEN_LENGTH}) ~= tokens[from + i - 1] then
-      return 1
-    end
-  end
-end
-
-for _, check in ipairs(entryChecks) do
-  local hash, keys, expected = prefix .. check[1], check[2], check[3]
-  for from = 1, #keys, STRIDE do
-    local found = call('HMGET', hash, unpack(keys, from, min(from + STRIDE - 1, #keys)))
-    for i = 1, #found do
-      if (found[i] and sub(found[i], 1, ${TOKEN_LENGTH}) or '') ~= expected[from + i - 1] then
-        return 1
+local at, firstId = 1, 0
+while at <= #argv do
+  local name, key, first = argv[at], prefix .. argv[at + 1], at + 3
+  at = first + argv[at + 2]
+  local last, isCheck = at - 1, name == 'ROWS' or name == 'ENTRIES'
+  for from = first, last, STRIDE do
+    local to = from + STRIDE <= last and from + STRIDE - 1 or last
+    if isCheck then
+      local found, tokens, offset = call('HMGET', key, unpack(argv, from, to)), argv[at], (from - first) * ${TOKEN_LENGTH}
+      for i = 1, #found do
+        -- A row that has no head has its token in its body.
+        local text = found[i] or name == 'ROWS' and call('HGET', prefix .. 'bodies', argv[from + i - 1]) or '${NO_TOKEN}'
+        if sub(text, 1, ${TOKEN_LENGTH}) ~= sub(tokens, offset + 1, offset + ${TOKEN_LENGTH}) then
+          return 1
+        end
+        offset = offset + ${TOKEN_LENGTH}
       end
+    elseif name == 'HEADS' then
+      local list, size, shift = {}, 0, firstId - first
+      for i = from, to do
+        list[size + 1] = argv[i + shift]
+        list[size + 2] = argv[i]
+        size = size + 2
+      end
+      call('HSET', key, unpack(list))
+    elseif name == 'ABSENT' then
+      local found = call('HMGET', key, unpack(argv, from, to))
+      for i = 1, #found do
+        if found[i] then
+          return 1
+        end
+      end
+    elseif name == 'PUBLISH' then
+      redis.pcall(name, key, argv[from])
+    else
+      call(name, key, unpack(argv, from, to))
     end
   end
-end
-
--- A full Redis refuses a script only at its first write, and only if that adds data. So a batch of nothing but new
--- operations is refused whole. Any other begins with a removal, and goes through.
-if #ids > 0 or #newIds == 0 then
-  call('DEL', KEYS[2])
-end
-
-local function callWithPairs(name, key, firsts, seconds, count)
-  for from = 1, count, STRIDE do
-    local list, size = {}, 0
-    for i = from, min(from + STRIDE - 1, count) do
-      list[size + 1] = firsts[i] or firsts[1]
-      list[size + 2] = seconds[i]
-      size = size + 2
-    end
-    call(name, key, unpack(list))
+  if name == 'ROWS' then
+    firstId = first
   end
-end
-
-callWithPairs('HSET', prefix .. 'heads', ids, heads, #heads)
-for i = 1, #commands do
-  local command = commands[i]
-  local name, key, firsts, seconds = command[1], prefix .. command[2], command[3], command[4]
-  if seconds then
-    callWithPairs(name, key, firsts, seconds, #seconds)
-  elseif name == 'PUBLISH' then
-    -- An ACL user may have no channels.
-    redis.pcall(name, key, firsts[1])
-  else
-    for from = 1, #firsts, STRIDE do
-      call(name, key, unpack(firsts, from, min(from + STRIDE - 1, #firsts)))
-    end
+  if isCheck then
+    at = at + 1
   end
-end
-for from = 2, #ARGV, STRIDE do
-  call('HSET', prefix .. 'values', unpack(ARGV, from, min(from + STRIDE - 1, #ARGV)))
 end
 return 0
 `);

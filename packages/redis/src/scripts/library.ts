@@ -1,6 +1,6 @@
 import { FORMAT, SEPARATOR } from '@operant/core';
 
-/** What the scripts share. Lists travel as JSON, which costs Node and Redis less than an argument for each item. */
+/** What the scripts share. */
 export const LIBRARY = /* lua */ `
 local prefix, call, sub = KEYS[1], redis.call, string.sub
 local SEPARATOR = '\\${SEPARATOR.charCodeAt(0)}'

@@ -5,13 +5,18 @@ import type { Value } from '../database.ts';
 import { entryWritesByVerb, expectedToken } from '../entry-writes.ts';
 import { indexTableOf, laneName } from '../schema.ts';
 import type { ApplyStatement } from './functions/apply.ts';
-import { APPLY_STATEMENTS, COLUMN_END } from './functions/apply.ts';
+import { APPLY_STATEMENTS } from './functions/apply.ts';
+
+/** Texts that a function is given as an array, each in a parameter of its own, which spares escaping and splitting them. */
+export interface Columns {
+  readonly columns: readonly string[];
+}
 
 /** The parameters of the SQL function `apply` that follow its first two, in the order of `APPLY_STATEMENTS`. */
-export function applyParameters(changes: Changes, claims: ClaimSetChanges): (string | null)[] {
+export function applyParameters(changes: Changes, claims: ClaimSetChanges): (Columns | null)[] {
   const { inserted, updated, deleted, replaced, valuesAdded, lanesLeft, lanesEntered, period } = changes;
   const entries = entryWritesByVerb(changes.entries);
-  const parameters: Record<ApplyStatement, string | null> = {
+  const parameters: Record<ApplyStatement, Columns | null> = {
     pending_left: members(lanesLeft, 'pending_index'),
     ended_left: members(lanesLeft, 'ended_index'),
     rows_inserted: columns(inserted.ids, inserted.heads, inserted.bodies),
@@ -49,12 +54,12 @@ const WHOLE_ENTRY: EntryColumn[] = [
 ];
 
 /** The number of rows follows the columns. */
-function columns(...lists: readonly (readonly Value[])[]): string | null {
+function columns(...lists: readonly (readonly Value[])[]): Columns | null {
   const count = lists[0]?.length;
-  return count ? [...lists.map((list) => list.join(SEPARATOR)), count].join(COLUMN_END) : null;
+  return count ? { columns: [...lists.map((list) => list.join(SEPARATOR)), `${count}`] } : null;
 }
 
-function entryColumns(writes: readonly EntryWrite[], wanted: readonly EntryColumn[]): string | null {
+function entryColumns(writes: readonly EntryWrite[], wanted: readonly EntryColumn[]): Columns | null {
   return writes.length === 0 ? null : columns(...wanted.map((column) => writes.map(column)));
 }
 
@@ -62,7 +67,7 @@ function members(
   changes: readonly LaneChange[],
   table: string,
   classOf?: (change: LaneChange) => string,
-): string | null {
+): Columns | null {
   const own = changes.filter(({ state }) => indexTableOf(state) === table);
   if (own.length === 0) return null;
   const joined = (list: (change: LaneChange) => readonly Value[]): Value[] => ([] as Value[]).concat(...own.map(list));

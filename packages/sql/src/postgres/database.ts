@@ -15,6 +15,7 @@ import type { ClaimSetChanges } from '../claim-sets.ts';
 import type { Database, Session, Value } from '../database.ts';
 import { identifierOf } from '../identifier.ts';
 import { selectFoldedCounters } from '../schema.ts';
+import type { Columns } from './apply-parameters.ts';
 import { applyParameters } from './apply-parameters.ts';
 import { isRestarting, PostgresServer } from './connection.ts';
 import { diagnosePostgres } from './diagnose.ts';
@@ -58,13 +59,16 @@ abstract class PostgresSession {
   }
 
   /** Calls one of the store's functions. A function that gives one value gives it as the column `result`. */
-  call<Result>(name: string, parameters: readonly (Value | readonly string[])[]): Promise<Result[]> {
-    // A null is written out, because the server takes longer over a parameter than over a constant.
-    const list = parameters.map((value) => (value === null ? 'NULL' : '?')).join(',');
-    return this.query(
-      `SELECT * FROM ${this.table(name)}(${list}) AS result`,
-      parameters.filter((value) => value !== null),
-    );
+  call<Result>(name: string, parameters: readonly (Value | readonly string[] | Columns)[]): Promise<Result[]> {
+    const values: (Value | readonly string[])[] = [];
+    const placeholders = parameters.map((parameter) => {
+      // A null is written out, because the server takes longer over a parameter than over a constant.
+      if (parameter === null) return 'NULL';
+      if (typeof parameter !== 'object' || !('columns' in parameter)) return values.push(parameter) && '?';
+      values.push(...parameter.columns);
+      return `ARRAY[${parameter.columns.map(() => '?')}]`;
+    });
+    return this.query(`SELECT * FROM ${this.table(name)}(${placeholders}) AS result`, values);
   }
 
   async rows(ids: readonly string[]): Promise<(string | null)[]> {

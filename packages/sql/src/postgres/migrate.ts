@@ -49,6 +49,9 @@ function createFormat2(schema: string, dialect: Dialect): string {
     ${createTables(dialect)}
     ${createJobs(schema)}
     ${busy.join('')}
+    -- These lists of ids live for moments, and compressing them would take longer than storing them.
+    ALTER TABLE ${schema}.claims ALTER ids SET STORAGE EXTERNAL;
+    ALTER TABLE ${schema}.jobs ALTER job SET STORAGE EXTERNAL;
     -- A row's later heads need room in its page. Without that, each update would also write to the index.
     ALTER TABLE ${schema}.operation_rows SET (fillfactor = 40);
     -- A publication FOR ALL TABLES allows no delete or update on a table that has no key and no replica identity.

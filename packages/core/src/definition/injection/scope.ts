@@ -4,7 +4,7 @@ import type { DependencyContainer, InjectionToken } from 'tsyringe';
 const SINGLETON = 1;
 
 interface Registration {
-  readonly provider: object;
+  readonly provider: { readonly useValue?: unknown };
   readonly options: { readonly lifecycle: number };
   /** A singleton, once it is built. */
   readonly instance?: unknown;
@@ -33,16 +33,11 @@ export class Scope {
     const registration = this.#child ? null : this.#root.getRegistration(token);
     // Resolving makes a context and a map each time, only to give the same instance.
     const { preResolution, postResolution } = this.#root.interceptors;
-    if (
-      registration?.instance !== undefined &&
-      registration.options.lifecycle === SINGLETON &&
-      !preResolution.has(token) &&
-      !postResolution.has(token)
-    )
-      return registration.instance as T;
-    const shared =
-      registration && (registration.options.lifecycle === SINGLETON || 'useValue' in registration.provider);
-    return (shared ? this.#root : this.container).resolve(token);
+    const isSingleton = registration?.options.lifecycle === SINGLETON;
+    const isValue = !!registration && 'useValue' in registration.provider;
+    const ready = isValue ? registration.provider.useValue : isSingleton ? registration.instance : undefined;
+    if (ready !== undefined && !preResolution.has(token) && !postResolution.has(token)) return ready as T;
+    return (isSingleton || isValue ? this.#root : this.container).resolve(token);
   }
 
   get container(): DependencyContainer {

@@ -5,8 +5,8 @@ import { BY_INDEX, listsAs, NOW } from './common.ts';
 const CONFLICT = 'OP001';
 
 /**
- * The function takes one parameter for each statement, which is null if the statement has nothing to do. Each is a list
- * of columns, and each column is a text that joins its values.
+ * The function takes one parameter for each statement, which is null if the statement has nothing to do. Each is an
+ * array of columns, and each column is a text that joins its values.
  */
 export const APPLY_STATEMENTS = [
   'pending_left',
@@ -32,9 +32,6 @@ export const APPLY_STATEMENTS = [
 ] as const;
 
 export type ApplyStatement = (typeof APPLY_STATEMENTS)[number];
-
-/** Stands between the columns of a parameter. Like `SEPARATOR`, it is in no stored text. */
-export const COLUMN_END = '\x1d';
 
 interface Statement {
   readonly columns: readonly string[];
@@ -74,11 +71,8 @@ function statementsOf(schema: string): Record<ApplyStatement, Statement> {
     // A take also locks a lane's members before their rows, so the two cannot deadlock.
     pending_left: leave('pending_index'),
     ended_left: leave('ended_index'),
-    rows_inserted: {
-      columns: ['id', 'head', 'body'],
-      sql: (given) => `INSERT INTO ${rows} SELECT * FROM ${given} ON CONFLICT DO NOTHING`,
-      isConditional: true,
-    },
+    // A record that exists makes these two inserts fail, which costs the usual case less than ON CONFLICT does.
+    rows_inserted: { columns: ['id', 'head', 'body'], sql: (given) => `INSERT INTO ${rows} SELECT * FROM ${given}` },
     rows_updated: {
       columns: ['id', 'token', 'head'],
       sql: (given) => `UPDATE ${rows} SET head = given.head FROM ${rowWithToken(given)}`,
@@ -89,11 +83,7 @@ function statementsOf(schema: string): Record<ApplyStatement, Statement> {
       sql: (given) => `DELETE FROM ${rows} USING ${rowWithToken(given)}`,
       isConditional: true,
     },
-    entries_inserted: {
-      columns: entry,
-      sql: (given) => `${insertEntries(given)} ON CONFLICT DO NOTHING`,
-      isConditional: true,
-    },
+    entries_inserted: { columns: entry, sql: insertEntries },
     entries_updated: {
       columns: [...entry, 'expected'],
       sql: (given) =>
@@ -159,23 +149,29 @@ function statementsOf(schema: string): Record<ApplyStatement, Statement> {
  */
 export function createApply(schema: string): string {
   const statements = statementsOf(schema);
+  const sqlOf = (name: ApplyStatement): string => {
+    const { columns, sql } = statements[name];
+    return sql(
+      listsAs(
+        'given',
+        Object.fromEntries(columns.map((column, index) => [column, `${name}[${index + 1}] COLLATE "C"`])),
+      ),
+    );
+  };
   const run = (name: ApplyStatement): string => {
-    const { columns, sql, isConditional } = statements[name];
-    const given = listsAs('given', Object.fromEntries(columns.map((column, index) => [column, `lists[${index + 1}]`])));
+    const { columns, isConditional } = statements[name];
     const check = `GET DIAGNOSTICS changed = ROW_COUNT;
-        IF changed < lists[${columns.length + 1}]::integer THEN RAISE SQLSTATE '${CONFLICT}'; END IF;`;
+        IF changed < ${name}[${columns.length + 1}]::integer THEN RAISE SQLSTATE '${CONFLICT}'; END IF;`;
     return `
       IF ${name} IS NOT NULL THEN
-        lists := string_to_array(${name}, chr(${COLUMN_END.charCodeAt(0)}));
-        ${sql(given)};
+        ${sqlOf(name)};
         ${isConditional ? check : ''}
       END IF;`;
   };
   return `
-    CREATE FUNCTION ${schema}.apply(lock_wait text, hint bigint, ${APPLY_STATEMENTS.map((name) => `${name} text`).join(', ')})
+    CREATE FUNCTION ${schema}.apply(lock_wait text, hint bigint, ${APPLY_STATEMENTS.map((name) => `${name} text[]`).join(', ')})
     RETURNS text ${BY_INDEX} AS $$
     DECLARE
-      lists text[] COLLATE "C";
       changed integer;
       ignored text;
     BEGIN
@@ -185,6 +181,17 @@ export function createApply(schema: string): string {
       RETURN 'applied';
     EXCEPTION
       WHEN SQLSTATE '${CONFLICT}' THEN RETURN 'conflict';
+      WHEN unique_violation THEN
+        -- A user's transaction at a stricter level may be unable to see the record that it has lost to. ON CONFLICT
+        -- then raises the serialization failure that the user's own retries expect.
+        IF lock_wait IS NULL AND current_setting('transaction_isolation') != 'read committed' THEN
+          BEGIN
+            ${(['rows_inserted', 'entries_inserted'] as const).map((name) => `${sqlOf(name)} ON CONFLICT DO NOTHING;`).join('')}
+            RAISE SQLSTATE '${CONFLICT}';
+          EXCEPTION WHEN SQLSTATE '${CONFLICT}' THEN NULL;
+          END;
+        END IF;
+        RETURN 'conflict';
       WHEN lock_not_available THEN
         IF lock_wait IS NULL THEN RAISE; END IF;
         RETURN 'locked';

@@ -5,10 +5,11 @@ import {
   JOB,
   LANES_IN_A_TAKE,
   MOST_IN_A_JOB,
+  STATE_LETTERS,
   STATES,
   TOKEN_LENGTH,
 } from '@operant/core';
-import { selectScheduledLanes } from '../../schema.ts';
+import { PAST_SCHEDULED } from '../../schema.ts';
 import { BY_INDEX, NOW, ROW_TEXT, SEPARATOR_SQL } from './common.ts';
 
 /**
@@ -34,9 +35,10 @@ export function createTake(schema: string): string {
       up_to bigint := least(present, until_time);
       earliest bigint;
       due_lanes text[] := '{}';
-      due_lane text COLLATE "C";
+      due_since bigint[] := '{}';
+      due_lane text COLLATE "C" := '${STATE_LETTERS.scheduled}';
+      first_at bigint;
       is_direct boolean;
-      head_of_lane record;
       share integer;
       places tid[];
       classes text[] COLLATE "C";
@@ -47,16 +49,22 @@ export function createTake(schema: string): string {
       queued_front text;
       ignored text;
     BEGIN
-      FOR head_of_lane IN
-        SELECT lane, (SELECT min(at) FROM ${pending} WHERE lane = found.lane) AS at FROM (${selectScheduledLanes(pending)}) AS found
-        WHERE substr(lane, 2) != ALL(skipped) ORDER BY 2
+      -- Steps through the index from one scheduled lane to the next.
       LOOP
-        IF head_of_lane.at > up_to OR most = 0 OR cardinality(due_lanes) = ${LANES_IN_A_TAKE} THEN
-          earliest := head_of_lane.at;
-          EXIT;
+        SELECT lane, at INTO due_lane, first_at FROM ${pending} WHERE lane > due_lane AND lane < '${PAST_SCHEDULED}' ORDER BY lane, at LIMIT 1;
+        EXIT WHEN NOT FOUND;
+        CONTINUE WHEN substr(due_lane, 2) = ANY(skipped);
+        IF first_at > up_to OR most = 0 THEN
+          earliest := least(earliest, first_at);
+        ELSE
+          due_lanes := due_lanes || due_lane;
+          due_since := due_since || first_at;
         END IF;
-        due_lanes := due_lanes || head_of_lane.lane;
       END LOOP;
+      IF cardinality(due_lanes) > ${LANES_IN_A_TAKE} THEN
+        due_lanes := ARRAY(SELECT lane FROM unnest(due_lanes, due_since) AS due (lane, at) ORDER BY at LIMIT ${LANES_IN_A_TAKE});
+        earliest := up_to;
+      END IF;
 
       IF cardinality(due_lanes) > 0 THEN
         share := ceil(most::float / cardinality(due_lanes));
