@@ -76,7 +76,17 @@ export type { JobData } from './ports/job-entry.ts';
 export { JOB, jobKey, MOST_IN_A_JOB } from './ports/job-entry.ts';
 export { fitting, READ_BYTES } from './ports/read-budget.ts';
 export type * from './ports/storage.ts';
-export { FIRST_JOB_NUMBER, HEAD_END, LANES_IN_A_TAKE, SEPARATOR, splitList, splitRows } from './ports/storage.ts';
+export {
+  ATTEMPT_END,
+  BLANK_HEAD,
+  FIRST_JOB_NUMBER,
+  HEAD_END,
+  LANES_IN_A_TAKE,
+  SEPARATOR,
+  STATUS_END,
+  splitList,
+  splitRows,
+} from './ports/storage.ts';
 export type * from './ports/store.ts';
 export { CALL_TIMEOUT_MS, FLOW_PERIOD_MS, FLOW_WINDOW_MS, HINTED_WITHIN_MS } from './ports/store.ts';
 export type { OpenTransport } from './ports/transport.ts';

@@ -1,4 +1,4 @@
-import type { Changes, ClaimChange, Entry, EntryWrite } from '@operant/core';
+import type { Changes, Entry, EntryWrite } from '@operant/core';
 import { defined, FLOW_WINDOW_MS, STATES } from '@operant/core';
 import { groupBy, partition } from 'es-toolkit';
 import { encodeEntry, laneKey, totalField } from './layout.ts';
@@ -6,13 +6,17 @@ import { NO_TOKEN } from './scripts/apply.ts';
 
 /** Turns changes into the arguments of the script that applies them. */
 export class ApplyPlan {
-  readonly arguments: string[] = [];
+  /** The first item is a place for the index of the steps. */
+  readonly #lists: (string | number)[] = [0];
+  readonly #steps: (string | number)[] = [];
+  /** The index in Lua's ARGV of each list that has been added. */
+  readonly #indexes = new Map<readonly string[], number>();
 
   constructor(private readonly changes: Changes) {
-    const { inserted, updated, deleted, entries, hint } = changes;
+    const { inserted, updated, moves, deleted, entries, hint } = changes;
     const entriesByKind = entries.length > 0 ? Object.entries(groupBy(entries, ({ kind }) => kind)) : [];
     this.#add('ABSENT', 'bodies', inserted.ids);
-    this.#check('ROWS', 'heads', updated.ids.concat(deleted.ids), updated.tokens.concat(deleted.tokens));
+    for (const { ids, tokens } of [...moves, updated, deleted]) this.#check('ROWS', 'heads', ids, tokens);
     for (const [kind, writes] of entriesByKind) {
       const checked = writes.filter(({ before }) => before !== 'any');
       const tokens = checked.map(({ before }) => (before as Entry | undefined)?.token ?? NO_TOKEN);
@@ -21,7 +25,7 @@ export class ApplyPlan {
 
     // A full Redis refuses a script only at its first write, and only if that adds data. So a batch of nothing but new
     // operations is refused whole. Any other begins with a removal, and goes through.
-    const isOnlyNew = inserted.ids.length > 0 && updated.ids.length + deleted.ids.length === 0;
+    const isOnlyNew = inserted.ids.length > 0 && moves.length + updated.ids.length + deleted.ids.length === 0;
     if (!isOnlyNew && changes.claimsEnded.length === 0) this.#add('HDEL', 'values', ['']);
     this.#writeClaims();
     this.#writeRows();
@@ -31,26 +35,41 @@ export class ApplyPlan {
     if (hint < Infinity) this.#add('PUBLISH', 'scheduled', [`${hint}`]);
   }
 
+  get arguments(): (string | number)[] {
+    this.#lists[0] = this.#lists.length + 1;
+    return this.#lists.concat(this.#steps);
+  }
+
   /** With two lists, the items are pairs. A first list of one item stands for that item in every pair. */
   #add(name: string, key: string, firsts: readonly string[], seconds?: readonly string[]): void {
     const { length } = seconds ?? firsts;
     if (length === 0) return;
-    const list = this.arguments;
-    list.push(name, key, `${seconds ? 2 * length : length}`);
-    for (let i = 0; i < length; i++) {
-      list.push(firsts[i < firsts.length ? i : 0] as string);
-      if (seconds) list.push(seconds[i] as string);
-    }
+    const first = this.#indexOf(firsts);
+    this.#steps.push(name, key, length, firsts.length < length ? -first : first, seconds ? this.#indexOf(seconds) : 0);
+  }
+
+  /** For the steps that take a list and one text. */
+  #addWithText(name: string, key: string, keys: readonly string[], text: string): void {
+    if (keys.length > 0) this.#steps.push(name, key, keys.length, this.#indexOf(keys), this.#lists.push(text));
   }
 
   #check(name: string, key: string, keys: readonly string[], tokens: readonly string[]): void {
-    this.#add(name, key, keys);
-    if (keys.length > 0) this.arguments.push(tokens.join(''));
+    this.#addWithText(name, key, keys, tokens.join(''));
+  }
+
+  #indexOf(list: readonly string[]): number {
+    const known = this.#indexes.get(list);
+    if (known) return known;
+    const index = this.#lists.length + 1;
+    for (let i = 0; i < list.length; i++) this.#lists.push(list[i] as string);
+    this.#indexes.set(list, index);
+    return index;
   }
 
   #writeRows(): void {
-    const { inserted, updated, replaced, deleted, valuesRemoved, valuesAdded } = this.changes;
-    this.#add('HEADS', 'heads', updated.heads);
+    const { inserted, updated, moves, replaced, deleted, valuesRemoved, valuesAdded } = this.changes;
+    for (const { ids, front } of moves) this.#addWithText('MOVE', 'heads', ids, front);
+    this.#add('HSET', 'heads', updated.ids, updated.heads);
     this.#add('HSET', 'bodies', inserted.ids, inserted.bodies);
     if (inserted.heads.some(Boolean)) {
       const ids = inserted.ids.filter((_, index) => inserted.heads[index]);
@@ -75,11 +94,13 @@ export class ApplyPlan {
   }
 
   #writeClaims(): void {
-    const [ended, made] = [idsByLease(this.changes.claimsEnded), idsByLease(this.changes.claimsMade)];
-    for (const [lease, ids] of ended) this.#add('SREM', `running:${lease}`, ids);
-    for (const [lease, ids] of made) {
-      // A lease that had claims before this batch is listed already.
-      if (!ended.has(lease)) this.#add('SADD', 'runners', [lease]);
+    const { claimsEnded, claimsMade } = this.changes;
+    for (const { lease, ids } of claimsEnded) this.#add('SREM', `running:${lease}`, ids);
+    // A lease that had claims before this batch is listed already.
+    const listed = new Set(claimsEnded.map(({ lease }) => lease));
+    for (const { lease, ids } of claimsMade) {
+      if (!listed.has(lease)) this.#add('SADD', 'runners', [lease]);
+      listed.add(lease);
       this.#add('SADD', `running:${lease}`, ids);
     }
   }
@@ -123,10 +144,4 @@ function scoresOf(times: readonly number[]): string[] {
 
 function min(times: readonly number[]): number {
   return times.reduce((least, time) => Math.min(least, time));
-}
-
-function idsByLease(changes: readonly ClaimChange[]): Map<string, string[]> {
-  const byLease = new Map<string, string[]>();
-  for (const { lease, ids } of changes) byLease.set(lease, byLease.get(lease)?.concat(ids) ?? ids);
-  return byLease;
 }

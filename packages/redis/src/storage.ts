@@ -51,7 +51,7 @@ export interface RedisStoreOptions {
   readonly mostKept?: number;
 }
 
-type JobReply = [id: string, dueAt: string, front: string, ids: string[], bodies: string[], rests: (string | null)[]];
+type JobReply = [id: string, dueAt: string, head: string, ids: string[], bodies: string[], heads: (string | null)[]];
 type TakeReply = [now: number, next: number | '', nextTimer: number | '', listed: string, ...jobs: JobReply[]];
 
 /** `layout.ts` lists the keys. */
@@ -110,11 +110,11 @@ export class RedisStorage implements Storage {
       next: next === '' ? null : next,
       nextTimer: nextTimer === '' ? null : nextTimer,
       listed: splitList(listed),
-      jobs: jobs.map(([id, dueAt, front, ids, bodies, rests]) => ({
+      jobs: jobs.map(([id, dueAt, head, ids, bodies, heads]) => ({
         id,
         dueAt: Number(dueAt),
         ids,
-        texts: bodies.map((body, index) => front + (rests[index] ?? '') + HEAD_END + body),
+        texts: bodies.map((body, index) => (heads[index] ?? head) + HEAD_END + body),
       })),
     };
   }

@@ -1,7 +1,8 @@
 /** The view `records`, which shows operations to people's own queries with plain columns. `docs/sql.md` describes it. */
 
-import { APART, STATE_LETTERS, STATES } from '@operant/core';
+import { APART, ATTEMPT_END, STATE_LETTERS, STATES, STATUS_END } from '@operant/core';
 import { range } from 'es-toolkit';
+import type { Position } from './schema.ts';
 
 /** The functions that the view needs, as each database spells them. */
 export interface ViewDialect {
@@ -10,8 +11,7 @@ export interface ViewDialect {
   field(text: string, number: number): string;
   /** The character with this code. */
   character(code: number): string;
-  /** Where a text first has another, counting from 1. */
-  position(text: string, wanted: string): string;
+  readonly position: Position;
   /** From milliseconds since 1970. */
   time(milliseconds: string): string;
   json(text: string): string;
@@ -26,7 +26,6 @@ export function createRecordsView(sql: ViewDialect): string {
   const { table, field, member } = sql;
   const [tab, apart] = [sql.character(9), sql.character(APART.charCodeAt(0))];
   const whole = (text: string): string => `CAST(nullif(${text}, '') AS bigint)`;
-  const sinceCreation = (text: string): string => sql.time(`created + ${whole(text)}`);
   /** The fields from this one on, which are a long part that may be stored apart. */
   const part = (text: string, first: number, count: number, name: string): string =>
     `CASE WHEN substr(${field(text, first)}, 1, 1) = ${apart}
@@ -38,29 +37,30 @@ export function createRecordsView(sql: ViewDialect): string {
   const list = (kind: string): string =>
     sql.list(`FROM ${table('entry_rows')} WHERE kind = '${kind}' AND key > position || '/' AND key < position || '0'`);
   const states = STATES.map((state) => `WHEN '${STATE_LETTERS[state]}' THEN '${state}'`).join(' ');
-  const frontEnd = sql.position('head', sql.character(10));
+  const [statusEnd, attemptEnd] = [STATUS_END, ATTEMPT_END].map((end) => sql.position('head', end.charCodeAt(0)));
   return `
     CREATE VIEW ${table('records')} AS
     WITH halves AS (
-      SELECT id, body, coalesce(substr(head, 1, ${frontEnd} - 1), '') AS front, coalesce(substr(head, ${frontEnd} + 1), '') AS rest
+      SELECT id, body, coalesce(head, '') AS status, coalesce(substr(head, ${statusEnd} + 1, ${attemptEnd} - ${statusEnd} - 1), '') AS attempt,
+        coalesce(substr(head, ${attemptEnd} + 1), '') AS rest
       FROM ${table('operation_rows')}
     ), parts AS (
-      SELECT id, body, front, rest, ${whole(field('body', 5))} AS created, coalesce(nullif(${field('body', 7)}, ''), id) AS position,
-        ${part('body', 8, 3, 'contents')} AS contents, ${part('rest', 5, 3, 'details')} AS details
+      SELECT id, body, status, attempt, rest, ${whole(field('body', 5))} AS created, coalesce(nullif(${field('body', 7)}, ''), id) AS position,
+        ${part('body', 8, 3, 'contents')} AS contents, ${part('rest', 3, 3, 'details')} AS details
       FROM halves
     )
     SELECT
       id,
       ${field('body', 3)} AS name,
       ${field('body', 2)} AS queue,
-      CASE ${field('front', 2)} ${states} ELSE 'scheduled' END AS state,
+      CASE ${field('status', 2)} ${states} ELSE 'scheduled' END AS state,
       coalesce(CAST(${member(field('body', 4), 'priority')} AS integer), 0) AS priority,
-      coalesce(CAST(nullif(${field('rest', 4)}, '') AS integer), 0) AS attempts,
+      coalesce(CAST(nullif(${field('attempt', 3)}, '') AS integer), 0) AS attempts,
       ${sql.time('created')} AS created_at,
-      ${sinceCreation(`coalesce(nullif(${field('rest', 1)}, ''), ${field('body', 6)})`)} AS should_run_at,
-      ${sql.time(whole(field('front', 3)))} AS queued_at,
-      ${sinceCreation(field('rest', 2))} AS started_at,
-      ${sinceCreation(field('rest', 3))} AS finished_at,
+      ${sql.time(`created + ${whole(`coalesce(nullif(${field('rest', 2)}, ''), ${field('body', 6)})`)}`)} AS should_run_at,
+      ${sql.time(whole(field('rest', 1)))} AS queued_at,
+      ${sql.time(whole(field('attempt', 1)))} AS started_at,
+      ${sql.time(whole(field('attempt', 2)))} AS finished_at,
       ${member(`nullif(${field('details', 1)}, '')`, 'key')} AS key,
       ${sql.json(`coalesce(nullif(${field('contents', 1)}, ''), '[]')`)} AS tags,
       ${value(field('contents', 3))} AS payload,

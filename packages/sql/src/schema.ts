@@ -13,7 +13,7 @@
  */
 
 import type { State } from '@operant/core';
-import { FORMAT, hasEnded, STATE_LETTERS, STATES } from '@operant/core';
+import { ATTEMPT_END, BLANK_HEAD, FORMAT, hasEnded, STATE_LETTERS, STATES, STATUS_END } from '@operant/core';
 
 /** What differs between the two databases. */
 export interface Dialect {
@@ -85,4 +85,21 @@ export function selectFoldedCounters(source: string): string {
     SELECT period, ${[...sums, ...flows].join(', ')}, queue, name
     FROM (SELECT CASE WHEN period >= ? THEN period ELSE 0 END AS period, ${COUNTED.join(', ')}, queue, name FROM ${source}) AS counters
     GROUP BY period, queue, name HAVING ${[...sums, ...flows].map((sum) => `${sum} != 0`).join(' OR ')}`;
+}
+
+/** Where a text first has the character with this code, counting from 1. */
+export type Position = (text: string, code: number) => string;
+
+/** An expression for a row's head after a move. */
+export function movedHead(position: Position, front: string): string {
+  return `${front} || substr(head, ${position('head', ATTEMPT_END.charCodeAt(0))} + 1)`;
+}
+
+/** An expression for a row's head after a take. */
+export function queuedHead(position: Position, status: string, time: string): string {
+  const [statusEnd, attemptEnd] = [STATUS_END, ATTEMPT_END].map((end) => position('head', end.charCodeAt(0)));
+  const rest = `substr(head, ${attemptEnd})`;
+  const [blankAttempt, blankRest] = BLANK_HEAD.slice(STATUS_END.length).split(ATTEMPT_END);
+  return `${status} || CASE WHEN head IS NULL THEN '${blankAttempt}${ATTEMPT_END}' || ${time} || '${blankRest}'
+    ELSE substr(head, ${statusEnd} + 1, ${attemptEnd} - ${statusEnd}) || ${time} || substr(${rest}, ${position(rest, 9)}) END`;
 }

@@ -52,3 +52,9 @@ export function newId(now: number): string {
   if (later) idTime = now;
   return nextTimeAndCount(later) + randomDigits(ID_LENGTH - 11);
 }
+
+/**
+ * The token of a row whose write has not been sent yet. The store gives all such rows of a batch one fresh token, so that
+ * they can be written as a set. A batch writes no row twice, so the token still tells each write of a row from all others.
+ */
+export const UNSENT = '';

@@ -1,5 +1,5 @@
 /**
- * The state machine. Each function gives the row that follows, with a fresh token, and writes nothing.
+ * The state machine. Each function gives the row that follows, without the old token, and writes nothing.
  * A function gives undefined if its transition does not apply to the row's present state.
  */
 
@@ -9,7 +9,7 @@ import type { Thrown } from '../base/values/thrown.ts';
 import { backoffAfter } from './backoff.ts';
 import type { Ending } from './endings.ts';
 import { type FeatureState, isBlocked, WAITLISTED } from './feature-state.ts';
-import { newId, newToken } from './ids.ts';
+import { newId, newToken, UNSENT } from './ids.ts';
 import { type NextRow, newRow, revise, rowOf } from './next-row.ts';
 import type { Policy } from './policy.ts';
 import type { StoredLog } from './row.ts';
@@ -46,7 +46,7 @@ type Move =
 /** What belongs to the state that a row leaves is cleared, unless the move sets it again. */
 function moveTo(row: Row, move: Move): NextRow {
   const next = rowOf(row);
-  next.token = newToken();
+  next.token = UNSENT;
   next.job = next.lease = next.permit = next.reason = null;
   return Object.assign(next, move);
 }

@@ -7,8 +7,11 @@ import type { OperantError } from '../base/errors.ts';
 import type { State } from '../model/row.ts';
 import type { DuePage, DueQuery, EntryWrite, Mark, Reader, Store, Writer } from './store.ts';
 
-/** Ends the front of a head, which is the part that `take` replaces. */
-export const FRONT_END = '\n';
+/** A head has three parts: its status, its attempt, and the rest. These end the first two. */
+export const STATUS_END = '\n';
+export const ATTEMPT_END = '\x1c';
+/** What stands for the head of a row that has none. The rest begins with the time at which the row was queued, and a tab. */
+export const BLANK_HEAD = `${STATUS_END}\t\t0${ATTEMPT_END}\t\t`;
 /** Stands between the head and the body in the text of a row. */
 export const HEAD_END = '\x1f';
 /** No id, text of a row, term or entry holds this, so it can join a list of them. */
@@ -29,15 +32,15 @@ export interface LaneChange {
   readonly lane: string;
   readonly queue: string;
   readonly name: string;
-  readonly references: string[];
-  readonly times: number[];
+  readonly references: readonly string[];
+  readonly times: readonly number[];
 }
 
 /** The operations that begin or stop running under a lease, and that were claimed in the same millisecond. */
 export interface ClaimChange {
   readonly lease: string;
   readonly startedAt: number;
-  readonly ids: string[];
+  readonly ids: readonly string[];
 }
 
 /** What a batch adds to the counts of one class in one queue. */
@@ -50,12 +53,22 @@ export interface CountChange {
   ended: number;
 }
 
+/** A set of rows that all get one status and attempt, and keep the rest of their heads. Each has a head already. */
+export interface Move {
+  /** The new beginning of each head, up to and including `ATTEMPT_END`. */
+  readonly front: string;
+  readonly ids: string[];
+  /** The token that each must have. */
+  readonly tokens: string[];
+}
+
 /** One batch of writes. Lists that stand together have an item for each row. Removals are applied before additions. */
 export interface Changes {
   /** None of the ids may exist. A head is empty for a row that is as it was created. */
   readonly inserted: { readonly ids: string[]; readonly heads: string[]; readonly bodies: string[] };
   /** Each row's head, or its body if it has no head, must begin with the token. */
   readonly updated: { readonly ids: string[]; readonly tokens: string[]; readonly heads: string[] };
+  readonly moves: readonly Move[];
   readonly deleted: { readonly ids: string[]; readonly tokens: string[] };
   /** New bodies for some of the updated rows. */
   readonly replaced: { readonly ids: string[]; readonly bodies: string[] };
@@ -94,13 +107,13 @@ export const FIRST_JOB_NUMBER = 1000;
 
 /**
  * For each lane that begins with `DIRECT_LANE`, a take removes the due members, and sorts them by class into jobs of at
- * most `MOST_IN_A_JOB`. It gives each row a new front, stores each job's entry, and moves the counts to queued.
+ * most `MOST_IN_A_JOB`. It gives each row a new status and the present time as that of its queueing, stores each job's entry, and moves the counts to queued.
  */
 export interface TakeQuery extends DueQuery {
   /** A job's id is this and its number. */
   readonly takeId: string;
-  /** The front of a queued row's head. The first `%s` stands for the time, and the second for the job. */
-  readonly front: string;
+  /** The status of a queued row, up to and including `STATUS_END`. `%s` stands for its job. */
+  readonly status: string;
 }
 
 /** A read of several lanes of a state, each from after its own mark. */

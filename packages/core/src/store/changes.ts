@@ -1,40 +1,59 @@
 import { defined } from '../base/errors.ts';
+import { newToken, UNSENT } from '../model/ids.ts';
 import { isInLane, laneOf, shareLane } from '../model/lanes.ts';
+import type { NextRow } from '../model/next-row.ts';
+import type { Policy } from '../model/policy.ts';
 import type { Row } from '../model/row.ts';
-import { listedAt, referenceTo, STATES } from '../model/row.ts';
+import { hasEnded, listedAt, referenceTo, STATES } from '../model/row.ts';
 import { keepsTerms, mayHaveTerms, termsOf } from '../model/terms.ts';
-import type { Changes, ClaimChange, CountChange, LaneChange } from '../ports/storage.ts';
-import type { EntryWrite, RowWrite, Transaction } from '../ports/store.ts';
+import type { Changes, ClaimChange, CountChange, LaneChange, Move } from '../ports/storage.ts';
+import type { EntryWrite, RowWrite, Transaction, Write } from '../ports/store.ts';
 import { FLOW_PERIOD_MS, HINTED_WITHIN_MS } from '../ports/store.ts';
 import { hasHistory, historyWrites } from './history.ts';
 import type { LongParts } from './row-text.ts';
 import {
+  changesOnlyFront,
   contentsOf,
   detailsOf,
   encodeBody,
+  encodeFront,
   encodeHead,
   IN_HEAD,
   isLongContents,
   isLongDetails,
+  keepsBody,
   needsNoHead,
+  sameFront,
   valueKey,
 } from './row-text.ts';
 
 /** The latest groups are searched for one that a row fits, because a batch has few and alike rows come together. */
 const GROUPS_SEARCHED = 8;
 
-interface LaneGroup extends LaneChange {
-  readonly sample: Row;
+/** Writes that do the same to the indexes and the counts, so that the first can stand for all. */
+interface WriteGroup {
+  readonly before: Row | undefined;
+  readonly after: Row | undefined;
+  readonly isMove: boolean;
+  readonly isCopy: boolean;
+  readonly ids: string[];
+  /** For a move, the token that each row must have. */
+  readonly tokens: string[];
+  /** Only a group that leaves or enters a lane has its references, and the times for that lane. */
+  readonly references: string[];
+  readonly timesLeft: number[];
+  readonly timesEntered: number[];
 }
 
-/** Turns transactions into what a storage applies. Rows that move alike share one change of a lane, a lease or a count. */
+/** Turns transactions into what a storage applies. Rows that change alike are written as a set. */
 export class ChangeSet implements Changes {
   readonly inserted: Changes['inserted'] = { ids: [], heads: [], bodies: [] };
   readonly updated: Changes['updated'] = { ids: [], tokens: [], heads: [] };
+  readonly moves: Move[] = [];
   readonly deleted: Changes['deleted'] = { ids: [], tokens: [] };
   readonly replaced: Changes['replaced'] = { ids: [], bodies: [] };
-  readonly lanesLeft: LaneGroup[] = [];
-  readonly lanesEntered: LaneGroup[] = [];
+  readonly lanesLeft: LaneChange[] = [];
+  readonly lanesEntered: LaneChange[] = [];
   readonly claimsMade: ClaimChange[] = [];
   readonly claimsEnded: ClaimChange[] = [];
   readonly termsRemoved: string[] = [];
@@ -43,21 +62,20 @@ export class ChangeSet implements Changes {
   readonly valuesAdded: Changes['valuesAdded'] = { keys: [], texts: [] };
   readonly entries: EntryWrite[] = [];
   readonly counts: CountChange[] = [];
+  period = 0;
   hint = Infinity;
-  /** The latest time at which a row was stored or ended. */
-  #flowAt = 0;
+  readonly #groups: WriteGroup[] = [];
+  readonly #token = newToken();
 
   constructor(transactions: readonly Transaction[]) {
     for (const transaction of transactions) {
-      for (const write of transaction) {
+      for (let i = 0; i < transaction.length; i++) {
+        const write = transaction[i] as Write;
         if (write.kind === undefined) this.#addRow(write);
         else this.#addEntry(write);
       }
     }
-  }
-
-  get period(): number {
-    return Math.floor(this.#flowAt / FLOW_PERIOD_MS);
+    for (const group of this.#groups) this.#addGroup(group);
   }
 
   #addEntry(write: EntryWrite): void {
@@ -66,17 +84,27 @@ export class ChangeSet implements Changes {
   }
 
   #addRow(write: RowWrite): void {
-    const { before, after } = write;
+    const { key, before, after, isCopy = false } = write;
+    if (after?.token === UNSENT) (after as NextRow).token = this.#token;
+    const isMove =
+      !!before && !!after && before.state !== after.state && after.permit === null && changesOnlyFront(before, after);
     if (!after) this.#delete(defined(before));
-    else if (before) this.#update(before, after);
-    else this.#insert(after);
-    this.#moveInLanes(before, after);
-    this.#moveClaim(before, after);
-    this.#count(write);
+    else if (!before) this.#insert(after);
+    else if (!isMove) this.#update(before, after);
     if ((before && mayHaveTerms(before)) || (after && mayHaveTerms(after))) this.#changeTerms(before, after);
-    if (hasHistory(after ?? before)) this.entries.push(...historyWrites(write));
+    if (!isMove && hasHistory(after ?? before)) this.entries.push(...historyWrites(write));
     if (after?.state === 'scheduled' && (before || after.shouldRunAt < after.createdAt + HINTED_WITHIN_MS))
       this.hint = Math.min(this.hint, after.shouldRunAt);
+    if (before && after && staysInPlace(before, after)) return;
+
+    const group = this.#groupFor(before, after, isMove, isCopy);
+    group.ids.push(key);
+    if (isMove) group.tokens.push(defined(before).token);
+    const leaves = !!before && isInLane(before.state);
+    const enters = !!after && isInLane(after.state);
+    if (leaves) group.timesLeft.push(listedAt(before));
+    if (enters) group.timesEntered.push(listedAt(after));
+    if (leaves || enters) group.references.push(referenceTo(defined(after ?? before)));
   }
 
   #insert(row: Row): void {
@@ -100,13 +128,7 @@ export class ChangeSet implements Changes {
       if (isLongDetails(details)) this.#addValue(after, 'details', details);
       else this.valuesRemoved.push(valueKey(before.id, 'details'));
     }
-    if (
-      before.payload === after.payload &&
-      before.policy === after.policy &&
-      before.tags === after.tags &&
-      before.trace === after.trace
-    )
-      return;
+    if (keepsBody(before, after)) return;
 
     const contents = contentsOf(after);
     this.replaced.ids.push(after.id);
@@ -127,18 +149,6 @@ export class ChangeSet implements Changes {
     this.valuesAdded.texts.push(text);
   }
 
-  #moveInLanes(before: Row | undefined, after: Row | undefined): void {
-    if (before && after && shareLane(before, after) && listedAt(before) === listedAt(after)) return;
-    if (before && isInLane(before.state)) joinLaneGroup(this.lanesLeft, before);
-    if (after && isInLane(after.state)) joinLaneGroup(this.lanesEntered, after);
-  }
-
-  #moveClaim(before: Row | undefined, after: Row | undefined): void {
-    if (before && after && before.lease === after.lease && before.startedAt === after.startedAt) return;
-    if (before?.state === 'running') joinClaimGroup(this.claimsEnded, before);
-    if (after?.state === 'running') joinClaimGroup(this.claimsMade, after);
-  }
-
   #changeTerms(before: Row | undefined, after: Row | undefined): void {
     if (before && after && keepsTerms(before, after)) return;
     const [old, next] = [before ? termsOf(before) : [], after ? termsOf(after) : []];
@@ -146,56 +156,84 @@ export class ChangeSet implements Changes {
     for (const term of next) if (!old.includes(term)) this.termsAdded.push(term);
   }
 
-  #count({ before, after, isCopy }: RowWrite): void {
-    if (before) (this.#countOf(before).byState[STATES.indexOf(before.state)] as number)--;
-    if (!after) return;
-    const count = this.#countOf(after);
-    (count.byState[STATES.indexOf(after.state)] as number)++;
-    if (!before && !isCopy) {
-      count.stored++;
-      this.#flowAt = Math.max(this.#flowAt, after.createdAt);
-    } else if (before?.finishedAt === null && after.finishedAt !== null) {
-      count.ended++;
-      this.#flowAt = Math.max(this.#flowAt, after.finishedAt);
+  #groupFor(before: Row | undefined, after: Row | undefined, isMove: boolean, isCopy: boolean): WriteGroup {
+    const groups = this.#groups;
+    for (let i = groups.length - 1; i >= 0 && i >= groups.length - GROUPS_SEARCHED; i--) {
+      const group = groups[i] as WriteGroup;
+      const isAlike =
+        group.isMove === isMove &&
+        group.isCopy === isCopy &&
+        samePlace(group.before, before) &&
+        samePlace(group.after, after);
+      if (isAlike && (!isMove || sameFront(group.after as Row, after as Row))) return group;
     }
+    const group = {
+      before,
+      after,
+      isMove,
+      isCopy,
+      ids: [],
+      tokens: [],
+      references: [],
+      timesLeft: [],
+      timesEntered: [],
+    };
+    groups.push(group);
+    return group;
   }
 
-  #countOf({ policy: { queue, name } }: Row): CountChange {
-    const { counts } = this;
-    for (let i = counts.length - 1; i >= 0; i--) {
-      const count = counts[i] as CountChange;
-      if (count.name === name && count.queue === queue) return count;
-    }
-    const count = { queue, name, byState: STATES.map(() => 0), stored: 0, ended: 0 };
-    counts.push(count);
+  #addGroup({
+    before,
+    after,
+    isMove,
+    isCopy,
+    ids,
+    tokens,
+    references: all,
+    timesLeft,
+    timesEntered,
+  }: WriteGroup): void {
+    if (isMove) this.moves.push({ front: encodeFront(defined(after)), ids, tokens });
+    // A storage can see that two lists are the same, and send them once.
+    const references = all.every((reference, index) => reference === ids[index]) ? ids : all;
+    const add = (row: Row, sign: number, lanes: LaneChange[], times: number[], claims: ClaimChange[]): CountChange => {
+      const { state, policy, lease, startedAt } = row;
+      if (isInLane(state))
+        lanes.push({ state, lane: laneOf(row), queue: policy.queue, name: policy.name, references, times });
+      if (lease !== null) claims.push({ lease, startedAt: defined(startedAt), ids });
+      const count = this.#countOf(policy);
+      (count.byState[STATES.indexOf(state)] as number) += sign * ids.length;
+      return count;
+    };
+    if (before) add(before, -1, this.lanesLeft, timesLeft, this.claimsEnded);
+    if (!after) return;
+    const count = add(after, 1, this.lanesEntered, timesEntered, this.claimsMade);
+    const flow = before
+      ? !hasEnded(before.state) && hasEnded(after.state)
+        ? 'ended'
+        : undefined
+      : isCopy
+        ? undefined
+        : 'stored';
+    if (!flow) return;
+    count[flow] += ids.length;
+    this.period = Math.max(this.period, Math.floor((after.finishedAt ?? after.createdAt) / FLOW_PERIOD_MS));
+  }
+
+  #countOf({ queue, name }: Policy): CountChange {
+    const known = this.counts.findLast((count) => count.name === name && count.queue === queue);
+    const count = known ?? { queue, name, byState: STATES.map(() => 0), stored: 0, ended: 0 };
+    if (!known) this.counts.push(count);
     return count;
   }
 }
 
-function joinLaneGroup(groups: LaneGroup[], row: Row): void {
-  let group: LaneGroup | undefined;
-  for (let i = groups.length - 1; !group && i >= 0 && i >= groups.length - GROUPS_SEARCHED; i--)
-    if (shareLane((groups[i] as LaneGroup).sample, row)) group = groups[i];
-  if (!group) {
-    // Rows with different options can still have the same lane.
-    const lane = laneOf(row);
-    const { queue, name } = row.policy;
-    group = groups.find(
-      (other) => other.lane === lane && other.state === row.state && other.name === name && other.queue === queue,
-    );
-    if (!group) {
-      group = { sample: row, state: row.state, lane, queue, name, references: [], times: [] };
-      groups.push(group);
-    }
-  }
-  group.references.push(referenceTo(row));
-  group.times.push(listedAt(row));
+/** True only if two rows are in the same lane or under the same claim, and count alike. */
+function samePlace(a: Row | undefined, b: Row | undefined): boolean {
+  if (!a || !b) return a === b;
+  return shareLane(a, b) && a.lease === b.lease && (a.lease === null || a.startedAt === b.startedAt);
 }
 
-function joinClaimGroup(groups: ClaimChange[], { id, lease, startedAt }: Row): void {
-  for (let i = groups.length - 1; i >= 0 && i >= groups.length - GROUPS_SEARCHED; i--) {
-    const group = groups[i] as ClaimChange;
-    if (group.startedAt === startedAt && group.lease === lease) return void group.ids.push(id);
-  }
-  groups.push({ lease: lease as string, startedAt: startedAt as number, ids: [id] });
+function staysInPlace(before: Row, after: Row): boolean {
+  return samePlace(before, after) && listedAt(before) === listedAt(after);
 }

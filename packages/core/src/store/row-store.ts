@@ -25,7 +25,7 @@ import type {
   Writer,
 } from '../ports/store.ts';
 import { RowReader } from './row-reader.ts';
-import { queuedFront } from './row-text.ts';
+import { queuedStatus } from './row-text.ts';
 import { RowWriter } from './row-writer.ts';
 
 const NEVER = Number.MAX_SAFE_INTEGER;
@@ -61,7 +61,7 @@ export class RowStore extends RowWriter implements Store {
       return { jobs: adopted, listed: [], now, next: now, nextTimer: null };
     }
     try {
-      const page = await this.storage.take({ ...query, takeId, front: queuedFront(newToken()) });
+      const page = await this.storage.take({ ...query, takeId, status: queuedStatus(newToken()) });
       if (page !== 'repeated') return page;
     } catch (error) {
       noteUnanswered();

@@ -3,12 +3,13 @@
  *
  *   body       token, queue, class, other options as JSON, created, due, position, contents
  *   contents   tags as JSON, trace, payload
- *   head       front, `FRONT_END`, due, started, finished, attempts, details
- *   front      token, state, queued, job or lease, permit, the reason of a scheduled row as JSON
+ *   head       status, `STATUS_END`, attempt, `ATTEMPT_END`, queued, due, details
+ *   status     token, state, job or lease, permit, the reason of a scheduled row as JSON
+ *   attempt    started, finished, attempts
  *   details    feature state as JSON, notes as JSON, result; or nothing at all
  *
- * `created` and `queued` are times, and the other times count from `created`. A row that is as it was created has no
- * head, and one that has only been queued since has nothing after its front.
+ * `due` counts from `created`, and the head's stands if it has one. A row that is as it was created has no head. A claim,
+ * and most endings, change only the status and the attempt, which are then the same for a whole set of rows.
  *
  * Long contents and details are stored apart as values. `APART` and their length then stand in their place, which keeps
  * every row short enough to be read by the thousand.
@@ -20,7 +21,7 @@ import type { NextRow } from '../model/next-row.ts';
 import { newRow } from '../model/next-row.ts';
 import type { Row, State } from '../model/row.ts';
 import { NONE, STATE_LETTERS, STATES } from '../model/row.ts';
-import { FRONT_END, HEAD_END } from '../ports/storage.ts';
+import { ATTEMPT_END, HEAD_END, STATUS_END } from '../ports/storage.ts';
 import { Fields } from './fields.ts';
 import { policyFields, readPolicy } from './policy-fields.ts';
 
@@ -84,11 +85,59 @@ export function encodeBody(row: Row, contents: string, token: string): string {
 }
 
 export function encodeHead(row: Row, details: string): string {
-  const { token, state, createdAt, startedAt, finishedAt } = row;
+  const inline = isLongDetails(details) ? APART + details.length : details;
+  return `${encodeFront(row)}${row.queuedAt ?? ''}\t${row.shouldRunAt - row.createdAt}\t${inline}`;
+}
+
+/** The status and the attempt. */
+export function encodeFront(row: Row): string {
+  const { token, state, job, lease, permit, startedAt, finishedAt, attempts } = row;
   const reason = state === 'scheduled' && row.reason !== null ? JSON.stringify(row.reason) : '';
-  const front = `${token}\t${STATE_LETTERS[state]}\t${row.queuedAt ?? ''}\t${row.job ?? row.lease ?? ''}\t${row.permit ?? ''}\t${reason}`;
-  const times = `${row.shouldRunAt - createdAt}\t${startedAt === null ? '' : startedAt - createdAt}\t${finishedAt === null ? '' : finishedAt - createdAt}`;
-  return `${front}${FRONT_END}${times}\t${row.attempts}\t${isLongDetails(details) ? APART + details.length : details}`;
+  const status = `${token}\t${STATE_LETTERS[state]}\t${job ?? lease ?? ''}\t${permit ?? ''}\t${reason}`;
+  return `${status}${STATUS_END}${startedAt ?? ''}\t${finishedAt ?? ''}\t${attempts}${ATTEMPT_END}`;
+}
+
+export function sameFront(a: Row, b: Row): boolean {
+  return (
+    a.state === b.state &&
+    a.startedAt === b.startedAt &&
+    a.finishedAt === b.finishedAt &&
+    a.token === b.token &&
+    a.attempts === b.attempts &&
+    a.job === b.job &&
+    a.lease === b.lease &&
+    a.permit === b.permit &&
+    a.reason === b.reason
+  );
+}
+
+/** Whether a write leaves the body as it is. */
+export function keepsBody(before: Row, after: Row): boolean {
+  return (
+    before.payload === after.payload &&
+    before.policy === after.policy &&
+    before.tags === after.tags &&
+    before.trace === after.trace
+  );
+}
+
+/** True only if a row has a head, and a write changes no more of the row than that head's status and attempt. */
+export function changesOnlyFront(before: Row, after: Row): boolean {
+  return (
+    before.state !== 'scheduled' &&
+    before.queuedAt === after.queuedAt &&
+    before.shouldRunAt === after.shouldRunAt &&
+    before.features === after.features &&
+    before.result === after.result &&
+    before.progress === after.progress &&
+    before.reason === null &&
+    after.reason === null &&
+    before.failures === after.failures &&
+    before.crashes === after.crashes &&
+    before.errorCount === after.errorCount &&
+    before.logCount === after.logCount &&
+    keepsBody(before, after)
+  );
 }
 
 /** Whether a new row's body says all there is, so that it needs no head. */
@@ -97,9 +146,9 @@ export function needsNoHead(row: Row, details: string): boolean {
   return row.state === 'scheduled' && isUntouched && row.reason === null && row.permit === null && details === '';
 }
 
-/** `TakeQuery.front`. It does to a row with no waitlist what `enqueue` does. */
-export function queuedFront(token: string): string {
-  return `${token}\t${STATE_LETTERS.queued}\t%s\t%s\t\t${FRONT_END}`;
+/** `TakeQuery.status`. With it, a take does to a row with no waitlist what `enqueue` does. */
+export function queuedStatus(token: string): string {
+  return `${token}\t${STATE_LETTERS.queued}\t%s\t\t${STATUS_END}`;
 }
 
 export function tokenIn(text: string): string {
@@ -114,7 +163,7 @@ export function lacksItsHead(text: string | null): boolean {
 
 /** The lease, if this is the head of a running row. */
 export function leaseIn(head: string): string | undefined {
-  const [, letter, , holder] = head.split('\t', 4);
+  const [, letter, holder] = head.split('\t', 3);
   return letter === STATE_LETTERS.running ? holder : undefined;
 }
 
@@ -140,19 +189,17 @@ export function decodeRow(id: string, text: string, long?: LongParts): NextRow {
   row.token = head.text();
   row.state = STATE_BY_LETTER.get(text.charCodeAt(head.at)) as State;
   head.at += 2;
-  row.queuedAt = head.timeSince(0);
   const holder = head.text() || null;
   if (row.state === 'queued') row.job = holder;
   else row.lease = holder;
   row.permit = head.text() || null;
-  const reason = head.text(FRONT_END);
+  const reason = head.text(STATUS_END);
   if (reason) row.reason = JSON.parse(reason);
-  if (head.at === headEnd) return row;
-
-  row.shouldRunAt = row.createdAt + head.number();
-  row.startedAt = head.timeSince(row.createdAt);
-  row.finishedAt = head.timeSince(row.createdAt);
+  row.startedAt = head.timeSince(0);
+  row.finishedAt = head.timeSince(0);
   row.attempts = head.number();
+  row.queuedAt = head.timeSince(0);
+  row.shouldRunAt = head.timeSince(row.createdAt) ?? row.shouldRunAt;
   if (head.at < headEnd) decodeDetails(row, new Fields(long?.details ?? text.slice(head.at, headEnd)));
   return row;
 }

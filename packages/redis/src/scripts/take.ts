@@ -1,4 +1,6 @@
 import {
+  ATTEMPT_END,
+  BLANK_HEAD,
   DIRECT_LANE,
   FIRST_JOB_NUMBER,
   ID_LENGTH,
@@ -16,7 +18,7 @@ const REMEMBER_TAKE_MS = 600_000;
 /**
  * ARGV: a `TakeQuery` as JSON, the id of the connection, and the number of this take on it.
  * Gives the time, the next due time or '', the next timer or '', the listed references, and for each job its id, its
- * time, the front of its heads, its ids, their bodies, and the rest of those heads that have one. Gives 1 if the take has run before, or the number of a newer format.
+ * time, the head of those of its rows that had none, its ids, their bodies, and the heads of the other rows. Gives 1 if the take has run before, or the number of a newer format.
  */
 export const TAKE = script(/* lua */ `${LIBRARY}
 local query, taker, number = cjson.decode(ARGV[1]), prefix .. 'taker:' .. ARGV[2], ARGV[3]
@@ -72,10 +74,19 @@ end
 
 local jobs, listed = {}, {}
 
+local BLANK_HEAD = [[
+${BLANK_HEAD}]]
+
+local function queuedHead(status, old)
+  local attemptEnd = find(old, '\\${ATTEMPT_END.charCodeAt(0)}', 1, true)
+  return status .. sub(old, find(old, '\\n', 1, true) + 1, attemptEnd) .. timeText .. sub(old, (find(old, '\\t', attemptEnd, true)))
+end
+
 local function openJob(class, key, member)
   local id = query.takeId .. (${FIRST_JOB_NUMBER} + #jobs)
-  local job = { id = id, class = class, at = call('ZSCORE', key, member), ids = {}, bodies = {}, rests = {}, size = 0 }
-  job.front = string.format(query.front, timeText, id)
+  local job = { id = id, class = class, at = call('ZSCORE', key, member), ids = {}, bodies = {}, heads = {}, size = 0 }
+  job.status = string.format(query.status, id)
+  job.head = queuedHead(job.status, BLANK_HEAD)
   jobs[#jobs + 1] = job
   return job
 end
@@ -100,14 +111,14 @@ local function queueRows(key, members)
       job = openJob(class, key, members[i])
       open[class] = job
     end
-    local size, head = job.size + 1, job.front
+    local size, head = job.size + 1, job.head
     job.size, job.ids[size], job.bodies[size] = size, ids[i], body
     if old then
-      for blank = #job.rests + 1, size - 1 do
-        job.rests[blank] = false
+      for blank = #job.heads + 1, size - 1 do
+        job.heads[blank] = false
       end
-      job.rests[size] = sub(old, find(old, '\\n', 1, true) + 1)
-      head = head .. job.rests[size]
+      head = queuedHead(job.status, old)
+      job.heads[size] = head
     end
     heads[2 * i - 1], heads[2 * i] = ids[i], head
   end
@@ -133,11 +144,11 @@ for _, job in ipairs(jobs) do
   local key, class = job.id .. '/' .. job.id, sub(job.class, 1, -2)
   local queue = sub(class, 1, find(class, '\\t', 1, true) - 1)
   local data = cjson.encode({ id = job.id, origin = job.id, queue = queue, ids = job.ids, deadline = time + query.leaseMs })
-  call('HSET', prefix .. 'entry:${JOB}', key, sub(job.front, 1, ${TOKEN_LENGTH + 1}) .. job.at .. '\\t' .. data)
+  call('HSET', prefix .. 'entry:${JOB}', key, sub(job.status, 1, ${TOKEN_LENGTH + 1}) .. job.at .. '\\t' .. data)
   call('ZADD', prefix .. 'entry-times:${JOB}', job.at, key)
   call('HINCRBY', prefix .. 'totals', 'scheduled\\t' .. class, '-' .. job.size)
   call('HINCRBY', prefix .. 'totals', 'queued\\t' .. class, job.size)
-  reply[#reply + 1] = { job.id, job.at, job.front, job.ids, job.bodies, job.rests }
+  reply[#reply + 1] = { job.id, job.at, job.head, job.ids, job.bodies, job.heads }
 end
 if #jobs > 0 then
   call('SET', taker, number, 'PX', '${REMEMBER_TAKE_MS}')

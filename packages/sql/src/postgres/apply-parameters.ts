@@ -1,4 +1,4 @@
-import type { Changes, CountChange, EntryWrite, LaneChange } from '@operant/core';
+import type { Changes, CountChange, EntryWrite, LaneChange, Move } from '@operant/core';
 import { defined, SEPARATOR } from '@operant/core';
 import type { ClaimSetChanges } from '../claim-sets.ts';
 import type { Value } from '../database.ts';
@@ -20,6 +20,7 @@ export function applyParameters(changes: Changes, claims: ClaimSetChanges): (Col
     pending_left: members(lanesLeft, 'pending_index'),
     ended_left: members(lanesLeft, 'ended_index'),
     rows_inserted: columns(inserted.ids, inserted.heads, inserted.bodies),
+    rows_moved: movedColumns(changes.moves),
     rows_updated: columns(updated.ids, updated.tokens, updated.heads),
     rows_deleted: columns(deleted.ids, deleted.tokens),
     entries_inserted: entryColumns(entries.insert, WHOLE_ENTRY),
@@ -57,6 +58,19 @@ const WHOLE_ENTRY: EntryColumn[] = [
 function columns(...lists: readonly (readonly Value[])[]): Columns | null {
   const count = lists[0]?.length;
   return count ? { columns: [...lists.map((list) => list.join(SEPARATOR)), `${count}`] } : null;
+}
+
+function movedColumns(moves: readonly Move[]): Columns | null {
+  const joined = (list: (move: Move, index: number) => readonly Value[]): Value[] =>
+    ([] as Value[]).concat(...moves.map(list));
+  // Arrays count from 1, and three columns and the number of rows come first.
+  const indexes = joined(({ ids }, index) => new Array(ids.length).fill(index + 5));
+  const rows = columns(
+    joined(({ ids }) => ids),
+    joined(({ tokens }) => tokens),
+    indexes,
+  );
+  return rows && { columns: [...rows.columns, ...moves.map(({ front }) => front)] };
 }
 
 function entryColumns(writes: readonly EntryWrite[], wanted: readonly EntryColumn[]): Columns | null {

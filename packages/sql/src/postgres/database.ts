@@ -140,11 +140,11 @@ export class PostgresDatabase extends PostgresSession implements Database {
   }
 
   async take(query: TakeQuery): Promise<DuePage> {
-    const { until = null, limit, skipLanes, timerKinds, leaseMs, takeId, front } = query;
+    const { until = null, limit, skipLanes, timerKinds, leaseMs, takeId, status } = query;
     const lockWaitMs = this.#isContended ? null : LOCK_WAIT_MS;
     let rows: TakeRow[];
     try {
-      rows = await this.call('take', [lockWaitMs, until, limit, skipLanes, timerKinds, leaseMs, takeId, front]);
+      rows = await this.call('take', [lockWaitMs, until, limit, skipLanes, timerKinds, leaseMs, takeId, status]);
     } catch (error) {
       if (lockWaitMs === null || serverCodeOf(error) !== LOCK_NOT_AVAILABLE) throw error;
       this.#contendedAt = performance.now();

@@ -7,7 +7,7 @@ import { createEntriesAndFormat, createTables } from '../schema.ts';
 import { withClient } from './connection.ts';
 import { carryOverFromFormat1, setFormat1Aside } from './format-1.ts';
 import { createApply } from './functions/apply.ts';
-import { createReadRows } from './functions/common.ts';
+import { createReadRows, position } from './functions/common.ts';
 import { createJobs } from './functions/jobs.ts';
 import { createTake } from './functions/take.ts';
 import type { Queryable } from './query.ts';
@@ -69,7 +69,7 @@ function viewDialect({ table }: Dialect): ViewDialect {
     table,
     field: (text, number) => `split_part(${text}, chr(9), ${number})`,
     character: (code) => `chr(${code})`,
-    position: (text, wanted) => `strpos(${text}, ${wanted})`,
+    position,
     time: (milliseconds) => `to_timestamp((${milliseconds}) / 1000.0)`,
     // The type is json, since jsonb cannot hold every text. Neither can give \u0000 as text, so that is shown as U+FFFD.
     json: (text) => `${withoutNul(text)}::json`,

@@ -1,12 +1,14 @@
-import type { Changes, CountChange, EntryWrite } from '@operant/core';
+import type { Changes, CountChange, EntryWrite, Move } from '@operant/core';
 import { hasEnded, TOKEN_LENGTH } from '@operant/core';
 import type { ClaimSetChanges } from '../claim-sets.ts';
 import type { Value } from '../database.ts';
 import type { EntryWritesByVerb } from '../entry-writes.ts';
 import { entryWritesByVerb, expectedToken } from '../entry-writes.ts';
-import type { Dialect } from '../schema.ts';
-import { COUNTED, indexTableOf, laneName } from '../schema.ts';
+import type { Dialect, Position } from '../schema.ts';
+import { COUNTED, indexTableOf, laneName, movedHead } from '../schema.ts';
 import type { SqliteFile } from './file.ts';
+
+export const position: Position = (text, code) => `instr(${text}, char(${code}))`;
 
 /** Applies changes within a transaction that is open. Returns false at the first condition that fails, and the caller then rolls back. */
 export function applyChanges(
@@ -32,6 +34,9 @@ export function applyChanges(
   const { inserted, updated, deleted, replaced, valuesAdded } = changes;
   const rows = table('operation_rows');
   const hasToken = `id = ? AND substr(coalesce(head, body), 1, ${TOKEN_LENGTH}) = ?`;
+  const moveSql = `UPDATE ${rows} SET head = ${movedHead(position, '?')} WHERE ${hasToken}`;
+  const move = ({ front, ids, tokens }: Move): boolean =>
+    forEach(moveSql, new Array(ids.length).fill(front), ids, tokens);
   const holds =
     forEach(
       `INSERT INTO ${rows} VALUES (?, nullif(?, ''), ?) ON CONFLICT DO NOTHING`,
@@ -40,6 +45,7 @@ export function applyChanges(
       inserted.bodies,
     ) &&
     forEach(`UPDATE ${rows} SET head = ? WHERE ${hasToken}`, updated.heads, updated.ids, updated.tokens) &&
+    changes.moves.every(move) &&
     forEach(`DELETE FROM ${rows} WHERE ${hasToken}`, deleted.ids, deleted.tokens) &&
     applyEntries(file, table('entry_rows'), changes.entries);
   if (!holds) return false;

@@ -5,6 +5,7 @@ import type { ViewDialect } from '../records-view.ts';
 import { createRecordsView } from '../records-view.ts';
 import type { Dialect } from '../schema.ts';
 import { createEntriesAndFormat, createTables } from '../schema.ts';
+import { position } from './apply.ts';
 import type { SqliteDatabase } from './database.ts';
 
 /** Creates the tables, or sets those of format 1 aside. Returns the rows of format 1, if any are still to be copied. */
@@ -72,7 +73,7 @@ function viewDialect(table: Dialect['table']): ViewDialect {
     table,
     field: (text, number) => `coalesce(json_extract(${fieldsOf(text)}, '$[${number - 1}]'), '')`,
     character: (code) => `char(${code})`,
-    position: (text, wanted) => `instr(${text}, ${wanted})`,
+    position,
     time: (milliseconds) => `strftime('%Y-%m-%d %H:%M:%f', (${milliseconds}) / 1000.0, 'unixepoch')`,
     json: (text) => text,
     member: (json, name) => `json_extract(${json}, '$.${name}')`,

@@ -15,8 +15,8 @@ import {
 } from '@operant/core';
 import { chunk, groupBy } from 'es-toolkit';
 import type { Dialect } from '../schema.ts';
-import { selectScheduledLanes } from '../schema.ts';
-import { addCounts, applyEntries } from './apply.ts';
+import { queuedHead, selectScheduledLanes } from '../schema.ts';
+import { addCounts, applyEntries, position } from './apply.ts';
 import type { SqliteFile } from './file.ts';
 
 interface Lane {
@@ -70,7 +70,7 @@ function queueRows(
   file: SqliteFile,
   table: Dialect['table'],
   now: number,
-  { takeId, front, leaseMs }: TakeQuery,
+  { takeId, status, leaseMs }: TakeQuery,
   lane: string,
   marks: readonly Member[],
   jobsSoFar: number,
@@ -81,14 +81,14 @@ function queueRows(
     .run(lane, last.at, last.key);
   const rows = table('operation_rows');
   const update = file.prepare(
-    `UPDATE ${rows} SET head = ? || coalesce(substr(head, instr(head, char(10)) + 1), '') WHERE id IN (SELECT value FROM json_each(?))`,
+    `UPDATE ${rows} SET head = ${queuedHead(position, ':status', ':time')} WHERE id IN (SELECT value FROM json_each(:ids))`,
   );
   const pieces = Object.values(groupBy(marks, (member) => member.class)).flatMap((own) => chunk(own, MOST_IN_A_JOB));
   return pieces.map((members, index) => {
     const id = takeId + (FIRST_JOB_NUMBER + jobsSoFar + index);
     const [ids, first] = [members.map(({ key }) => idIn(key)), defined(members[0])];
     const [queue = '', name = ''] = first.class.split('\t');
-    update.run(format(front, now, id), JSON.stringify(ids));
+    update.run({ status: format(status, id), time: `${now}`, ids: JSON.stringify(ids) });
     const data: JobData = { id, origin: id, queue, ids, deadline: now + leaseMs };
     applyEntries(file, table('entry_rows'), [putEntry({ kind: JOB, key: jobKey(data), at: first.at, data }, 'any')]);
     const byState = STATES.map((state) => (state === 'queued' ? ids.length : state === 'scheduled' ? -ids.length : 0));

@@ -1,5 +1,6 @@
 import { HINTED_WITHIN_MS } from '@operant/core';
-import { BY_INDEX, listsAs, NOW } from './common.ts';
+import { movedHead } from '../../schema.ts';
+import { BY_INDEX, listsAs, NOW, position } from './common.ts';
 
 /** Raised and caught within the function, which rolls back what it has done. */
 const CONFLICT = 'OP001';
@@ -12,6 +13,7 @@ export const APPLY_STATEMENTS = [
   'pending_left',
   'ended_left',
   'rows_inserted',
+  'rows_moved',
   'rows_updated',
   'rows_deleted',
   'entries_inserted',
@@ -73,6 +75,13 @@ function statementsOf(schema: string): Record<ApplyStatement, Statement> {
     ended_left: leave('ended_index'),
     // A record that exists makes these two inserts fail, which costs the usual case less than ON CONFLICT does.
     rows_inserted: { columns: ['id', 'head', 'body'], sql: (given) => `INSERT INTO ${rows} SELECT * FROM ${given}` },
+    // The fronts follow the number of rows, and each row has the index of its own.
+    rows_moved: {
+      columns: ['id', 'token', 'front'],
+      sql: (given) =>
+        `UPDATE ${rows} SET head = ${movedHead(position, 'rows_moved[given.front::integer]')} FROM ${rowWithToken(given)}`,
+      isConditional: true,
+    },
     rows_updated: {
       columns: ['id', 'token', 'head'],
       sql: (given) => `UPDATE ${rows} SET head = given.head FROM ${rowWithToken(given)}`,

@@ -4,10 +4,13 @@
  */
 
 import { HEAD_END, SEPARATOR } from '@operant/core';
+import type { Position } from '../../schema.ts';
 
 export const NOW = 'floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint';
 
 export const SEPARATOR_SQL = `chr(${SEPARATOR.charCodeAt(0)})`;
+
+export const position: Position = (text, code) => `strpos(${text}, chr(${code}))`;
 
 /** The text of a row, as `Storage.rows` gives it. */
 export const ROW_TEXT = `concat(head, chr(${HEAD_END.charCodeAt(0)}), body)`;

@@ -9,8 +9,8 @@ import {
   STATES,
   TOKEN_LENGTH,
 } from '@operant/core';
-import { PAST_SCHEDULED } from '../../schema.ts';
-import { BY_INDEX, NOW, ROW_TEXT, SEPARATOR_SQL } from './common.ts';
+import { PAST_SCHEDULED, queuedHead } from '../../schema.ts';
+import { BY_INDEX, NOW, position, ROW_TEXT, SEPARATOR_SQL } from './common.ts';
 
 /**
  * `Storage.take`. It gives a row for each job, one with only `ids` for the references that it lists, and last one with
@@ -28,7 +28,7 @@ export function createTake(schema: string): string {
   const counts = STATES.map((state) => (state === 'queued' ? 'size' : state === 'scheduled' ? '-size' : '0'));
   return `
     CREATE FUNCTION ${schema}.take(
-      lock_wait text, until_time bigint, most integer, skipped text[], timer_kinds text[], lease_ms bigint, take_id text, front text
+      lock_wait text, until_time bigint, most integer, skipped text[], timer_kinds text[], lease_ms bigint, take_id text, status text
     ) RETURNS TABLE (job text, due_at bigint, ids text, texts text, now bigint, next bigint, next_timer bigint) ${BY_INDEX} AS $$
     DECLARE
       present bigint := ${NOW};
@@ -46,7 +46,8 @@ export function createTake(schema: string): string {
       own_class text COLLATE "C";
       own_places tid[];
       job_number integer := ${FIRST_JOB_NUMBER};
-      queued_front text;
+      job_status text;
+      present_text text := present;
       ignored text;
     BEGIN
       -- Steps through the index from one scheduled lane to the next.
@@ -111,11 +112,11 @@ export function createTake(schema: string): string {
           FOR start IN 1..cardinality(own_places) BY ${MOST_IN_A_JOB} LOOP
             job := take_id || job_number;
             job_number := job_number + 1;
-            queued_front := format(front, present, job);
+            job_status := format(status, job);
             WITH removed AS (
               DELETE FROM ${pending} WHERE ctid = ANY(own_places[start:start + ${MOST_IN_A_JOB - 1}]) RETURNING at, ${id} AS id
             ), queued AS (
-              UPDATE ${schema}.operation_rows SET head = queued_front || coalesce(substr(head, strpos(head, chr(10)) + 1), '')
+              UPDATE ${schema}.operation_rows SET head = ${queuedHead(position, 'job_status', 'present_text')}
               WHERE id = ANY(ARRAY(SELECT id FROM removed)) RETURNING id, ${ROW_TEXT} AS text
             ), taken AS (
               SELECT count(*) AS size, array_agg(id) AS members, string_agg(text, ${SEPARATOR_SQL}) AS joined,
@@ -123,7 +124,7 @@ export function createTake(schema: string): string {
               FROM queued HAVING count(*) > 0
             ), recorded AS (
               INSERT INTO ${schema}.entry_rows
-              SELECT '${JOB}', job || '/' || job, left(front, ${TOKEN_LENGTH}), at,
+              SELECT '${JOB}', job || '/' || job, left(status, ${TOKEN_LENGTH}), at,
                 json_build_object('id', job, 'origin', job, 'queue', queue, 'ids', members, 'deadline', present + lease_ms)
               FROM taken
             ), counted AS (
