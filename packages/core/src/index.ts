@@ -67,7 +67,7 @@ export type { TermRange } from './model/terms.ts';
 export type { Operator, OperatorOptions } from './operator/operator.ts';
 export type { PassResult } from './operator/pass.ts';
 export { fault, isCertificateError, retryWhileTransient, withDeadline } from './ports/drivers/faults.ts';
-export { checkFormat, FORMAT } from './ports/drivers/format.ts';
+export { checkFormat, FORMAT, newerFormat } from './ports/drivers/format.ts';
 export type { JobSignal } from './ports/drivers/job-signals.ts';
 export { JobSignals } from './ports/drivers/job-signals.ts';
 export { RoutingTransport } from './ports/drivers/routing.ts';
@@ -88,7 +88,7 @@ export {
   splitRows,
 } from './ports/storage.ts';
 export type * from './ports/store.ts';
-export { CALL_TIMEOUT_MS, FLOW_PERIOD_MS, FLOW_WINDOW_MS, HINTED_WITHIN_MS } from './ports/store.ts';
+export { CALL_TIMEOUT_MS, FLOW_PERIOD_MS, FLOW_WINDOW_MS, HINTED_WITHIN_MS, UNORDERED } from './ports/store.ts';
 export type { OpenTransport } from './ports/transport.ts';
 export { type Consumer, type Delivery, type Job, rankOf, type Transport } from './ports/transport.ts';
 export { putEntry } from './ports/writes.ts';

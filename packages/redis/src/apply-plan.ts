@@ -1,5 +1,5 @@
-import type { Changes, Entry, EntryWrite } from '@operant/core';
-import { defined, FLOW_WINDOW_MS, STATES } from '@operant/core';
+import type { Changes, Entry, EntryWrite, Move, State } from '@operant/core';
+import { defined, STATES, UNORDERED } from '@operant/core';
 import { groupBy, partition } from 'es-toolkit';
 import { encodeEntry, laneKey, totalField } from './layout.ts';
 import { NO_TOKEN } from './scripts/apply.ts';
@@ -16,11 +16,11 @@ export class ApplyPlan {
     const { inserted, updated, moves, deleted, entries, hint } = changes;
     const entriesByKind = entries.length > 0 ? Object.entries(groupBy(entries, ({ kind }) => kind)) : [];
     this.#add('ABSENT', 'bodies', inserted.ids);
-    for (const { ids, tokens } of [...moves, updated, deleted]) this.#check('ROWS', 'heads', ids, tokens);
+    this.#checkRows([...moves, updated, deleted]);
     for (const [kind, writes] of entriesByKind) {
       const checked = writes.filter(({ before }) => before !== 'any');
       const tokens = checked.map(({ before }) => (before as Entry | undefined)?.token ?? NO_TOKEN);
-      this.#check('ENTRIES', `entry:${kind}`, keysOf(checked), tokens);
+      this.#addWithText('ENTRIES', `entry:${kind}`, keysOf(checked), tokens.join(''));
     }
 
     // A full Redis refuses a script only at its first write, and only if that adds data. So a batch of nothing but new
@@ -53,8 +53,16 @@ export class ApplyPlan {
     if (keys.length > 0) this.#steps.push(name, key, keys.length, this.#indexOf(keys), this.#lists.push(text));
   }
 
-  #check(name: string, key: string, keys: readonly string[], tokens: readonly string[]): void {
-    this.#addWithText(name, key, keys, tokens.join(''));
+  /** The lists of ids are added one after another, so that one step checks them all. */
+  #checkRows(sets: readonly Pick<Move, 'ids' | 'tokens'>[]): void {
+    const first = this.#lists.length + 1;
+    let tokens = '';
+    for (const set of sets) {
+      if (set.ids.length === 0) continue;
+      this.#indexOf(set.ids);
+      tokens += set.tokens.join('');
+    }
+    if (tokens) this.#steps.push('ROWS', 'heads', this.#lists.length + 1 - first, first, this.#lists.push(tokens));
   }
 
   #indexOf(list: readonly string[]): number {
@@ -116,23 +124,33 @@ export class ApplyPlan {
       keysOf(put),
       put.map(({ after }) => encodeEntry(defined(after))),
     );
-    const moved = put.filter(({ before, after }) => before === 'any' || before?.at !== after?.at);
+    const moved = put.filter(
+      ({ before, after }) => after?.at !== UNORDERED && (before === 'any' || before?.at !== after?.at),
+    );
     this.#add('ZADD', times, scoresOf(moved.map(({ after }) => defined(after).at)), keysOf(moved));
   }
 
   #writeCounts(): void {
-    const flow = `flow:${this.changes.period}`;
-    let hasFlow = false;
+    const [totals, flows]: [Pairs, Pairs] = [
+      [[], []],
+      [[], []],
+    ];
+    const note = ([fields, changes]: Pairs, field: string, change: number): void => {
+      fields.push(field);
+      changes.push(`${change}`);
+    };
     for (const { queue, name, byState, stored, ended } of this.changes.counts) {
-      for (const [index, state] of STATES.entries())
-        if (byState[index]) this.#add('HINCRBY', 'totals', [totalField(state, queue, name), `${byState[index]}`]);
-      if (stored > 0) this.#add('HINCRBY', flow, [`${queue}\tstored`, `${stored}`]);
-      if (ended > 0) this.#add('HINCRBY', flow, [`${queue}\tended`, `${ended}`]);
-      hasFlow ||= stored + ended > 0;
+      for (let i = 0; i < STATES.length; i++)
+        if (byState[i]) note(totals, totalField(STATES[i] as State, queue, name), byState[i] as number);
+      if (stored > 0) note(flows, `${queue}\tstored`, stored);
+      if (ended > 0) note(flows, `${queue}\tended`, ended);
     }
-    if (hasFlow) this.#add('PEXPIRE', flow, [`${2 * FLOW_WINDOW_MS}`]);
+    this.#add('COUNT', 'totals', ...totals);
+    this.#add('FLOW', `flow:${this.changes.period}`, ...flows);
   }
 }
+
+type Pairs = [fields: string[], changes: string[]];
 
 function keysOf(writes: readonly EntryWrite[]): string[] {
   return writes.map(({ key }) => key);

@@ -18,7 +18,7 @@ import type {
   TakeQuery,
   TermRange,
 } from '@operant/core';
-import { checkFormat, defined, HEAD_END, lacksItsHead, splitList } from '@operant/core';
+import { checkFormat, defined, HEAD_END, lacksItsHead, newerFormat, splitList } from '@operant/core';
 import { chunk, range } from 'es-toolkit';
 import type { RedisAddress } from './address.ts';
 import { prefixOf } from './address.ts';
@@ -51,6 +51,7 @@ export interface RedisStoreOptions {
   readonly mostKept?: number;
 }
 
+type ApplyReply = number | [hash: string, key: string, token: string][];
 type JobReply = [id: string, dueAt: string, head: string, ids: string[], bodies: string[], heads: (string | null)[]];
 type TakeReply = [now: number, next: number | '', nextTimer: number | '', listed: string, ...jobs: JobReply[]];
 
@@ -95,7 +96,7 @@ export class RedisStorage implements Storage {
 
   /** It is not async, which would keep the changes in memory until the reply. */
   apply(changes: Changes): Promise<Applied> {
-    return this.#run<number>(APPLY, new ApplyPlan(changes).arguments).then(toApplied);
+    return this.#run<ApplyReply>(APPLY, new ApplyPlan(changes).arguments).then(toApplied);
   }
 
   async take(query: TakeQuery): Promise<DuePage | 'repeated'> {
@@ -208,7 +209,12 @@ export class RedisStorage implements Storage {
   }
 }
 
-function toApplied(reply: number): Applied {
-  checkFormat(reply);
-  return reply === 0 ? 'applied' : 'conflict';
+function toApplied(reply: ApplyReply): Applied {
+  if (typeof reply === 'number') throw newerFormat(reply);
+  if (reply.length === 0) return 'applied';
+  return reply.map(([hash, key, token]) => ({
+    kind: hash === 'heads' ? undefined : hash.slice('entry:'.length),
+    key,
+    token: token || undefined,
+  }));
 }

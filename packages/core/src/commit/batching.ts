@@ -3,6 +3,7 @@
 import { Batcher } from '../base/async/batcher.ts';
 import { sizeOf } from '../ports/read-budget.ts';
 import type { Transaction, Write } from '../ports/store.ts';
+import { recordName } from '../ports/writes.ts';
 
 /** One round trip carries about this many writes, which keeps each call to the server short. */
 export const BATCH_WRITES = 1000;
@@ -25,11 +26,10 @@ export function weighTransaction(transaction: Transaction): number {
 /** Admits transactions to a batch for as long as no two write the same record. */
 export function distinctRecords(): (transaction: Transaction) => boolean {
   const taken = new Set<string>();
-  const nameOf = (write: Write): string => (write.kind === undefined ? write.key : `${write.kind}\t${write.key}`);
   return (transaction) => {
     if (transaction.every(hasFreshId)) return true;
-    for (const write of transaction) if (taken.has(nameOf(write))) return false;
-    for (const write of transaction) taken.add(nameOf(write));
+    for (const write of transaction) if (taken.has(recordName(write))) return false;
+    for (const write of transaction) taken.add(recordName(write));
     return true;
   };
 }

@@ -40,10 +40,15 @@ const PAST = '\n';
 export function termsOf(row: Row): string[] {
   const { features, tags } = row;
   const reference = referenceTo(row);
-  const prefixes = tags.map((tag) => `t\t${tag}`);
-  if (features?.key !== undefined) prefixes.push(`k\t${keyFor(features.key)}`);
-  if (features?.parent !== undefined) prefixes.push(`p\t${features.parent}`);
-  const terms = prefixes.map((prefix) => `${prefix}\t${sectionOf(row.state)}${sortable(listedAt(row))}\t${reference}`);
+  const terms: string[] = [];
+  const key = features?.key;
+  const parent = features?.parent;
+  if (tags.length > 0 || key !== undefined || parent !== undefined) {
+    const ending = `\t${sectionOf(row.state)}${sortable(listedAt(row))}\t${reference}`;
+    for (const tag of tags) terms.push(`t\t${tag}${ending}`);
+    if (key !== undefined) terms.push(`k\t${keyFor(key)}${ending}`);
+    if (parent !== undefined) terms.push(`p\t${parent}${ending}`);
+  }
 
   const list = waitlistTermKind(row);
   if (list) {
@@ -141,6 +146,11 @@ function waitlistTermKind({ permit, state, features }: Row): 'w' | 's' | undefin
   return state === 'scheduled' && features?.line !== undefined ? 's' : undefined;
 }
 
+/** Rows that are written together mostly have the same time, and printing one is slow. */
+let lastTime = { time: Number.NaN, text: '' };
+
 function sortable(time: number): string {
-  return `${Math.min(Math.max(time, 0), LATEST)}`.padStart(TIME_DIGITS, '0');
+  if (time !== lastTime.time)
+    lastTime = { time, text: `${Math.min(Math.max(time, 0), LATEST)}`.padStart(TIME_DIGITS, '0') };
+  return lastTime.text;
 }

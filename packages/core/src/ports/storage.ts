@@ -89,8 +89,18 @@ export interface Changes {
   readonly hint: number;
 }
 
-/** Unless it is 'applied', nothing was changed. An error says why the server will never take one of the writes. */
-export type Applied = 'applied' | 'conflict' | 'locked' | OperantError;
+/** A row or an entry that does not have the expected token, with the one that it has. */
+export interface Conflict {
+  readonly kind: string | undefined;
+  readonly key: string;
+  readonly token: string | undefined;
+}
+
+/**
+ * Unless it is 'applied', nothing was changed. A storage that cannot list the conflicts gives 'conflict'. An error says why
+ * the server will never take one of the writes.
+ */
+export type Applied = 'applied' | 'conflict' | Conflict[] | 'locked' | OperantError;
 
 /** What a storage offers within a user's transaction. */
 export interface StorageWriter extends Pick<Writer, 'commitsAtOnce' | 'isInMemory' | 'entries'> {

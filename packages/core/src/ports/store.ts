@@ -2,6 +2,9 @@ import type { OperantError } from '../base/errors.ts';
 import type { Row, State } from '../model/row.ts';
 import type { Lookup, TermRange } from '../model/terms.ts';
 
+/** The time of an entry that is only ever read by its key. A store need not index it, and so a scan may not find it. */
+export const UNORDERED = -1;
+
 /** A record that is not an operation: a job, a lease, a queue. A store attaches no meaning to its kind. */
 export interface Entry<Data = unknown> {
   readonly kind: string;

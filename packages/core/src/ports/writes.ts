@@ -38,3 +38,8 @@ export function setTimer(entry: Omit<Entry, 'token'>, before: EntryWrite['before
 export function deleteEntry({ kind, key }: Pick<Entry, 'kind' | 'key'>, before: Entry | 'any'): EntryWrite {
   return { kind, key, before, after: undefined };
 }
+
+/** Names a row or an entry among all records. */
+export function recordName({ kind, key }: { readonly kind?: string | undefined; readonly key: string }): string {
+  return kind === undefined ? key : `${kind}\t${key}`;
+}

@@ -3,8 +3,9 @@ import { chunkByWeight } from '../base/async/chunk-by-weight.ts';
 import { defined, OperantError } from '../base/errors.ts';
 import type { Row } from '../model/row.ts';
 import { fitting } from '../ports/read-budget.ts';
-import type { StorageWriter } from '../ports/storage.ts';
+import type { Conflict, StorageWriter } from '../ports/storage.ts';
 import type { Entry, Outcome, Packed, Transaction, Write, Writer } from '../ports/store.ts';
+import { recordName } from '../ports/writes.ts';
 import { ChangeSet } from './changes.ts';
 import { loadHistories } from './history.ts';
 import type { LongParts } from './row-text.ts';
@@ -82,12 +83,15 @@ export class RowWriter implements Writer {
   async commit(transactions: readonly Transaction[], unexplained = 0): Promise<Outcome[]> {
     const applied = await this.writer.apply(new ChangeSet(transactions));
     if (applied === 'applied') return new Array<Outcome>(transactions.length).fill(true);
-    if (applied !== 'conflict') {
+    if (applied === 'locked' || applied instanceof OperantError) {
       if (transactions.length === 1) return [applied];
       const half = Math.ceil(transactions.length / 2);
       return [...(await this.commit(transactions.slice(0, half))), ...(await this.commit(transactions.slice(half)))];
     }
-    const settled = settleConflicts(transactions, await this.#tokensOf(transactions.flat()));
+    const settled = settleConflicts(
+      transactions,
+      applied === 'conflict' ? await this.#findConflicts(transactions.flat()) : applied,
+    );
     const open = transactions.filter((_, index) => settled[index] === undefined);
     if (unexplained === MOST_UNEXPLAINED)
       throw new OperantError('UNAVAILABLE', 'The store keeps refusing a write as out of date, although it is not.');
@@ -109,19 +113,18 @@ export class RowWriter implements Writer {
     return this.unpackAll([id], await this.completeRows([id], [text], false))[0] ?? null;
   }
 
-  /** The token that the record of each conditional write has now. */
-  async #tokensOf(writes: readonly Write[]): Promise<Map<Write, string | undefined>> {
-    const tokens = new Map<Write, string | undefined>();
-    const conditional = writes.filter(({ before }) => before !== 'any');
-    const read = async ([kind, own]: [string, Write[]]): Promise<void> => {
+  async #findConflicts(writes: readonly Write[]): Promise<Conflict[]> {
+    const read = async ([kind, own]: [string, Write[]]): Promise<Conflict[]> => {
       const keys = own.map(({ key }) => key);
-      const found = kind
+      const tokens = kind
         ? (await this.writer.entries(kind, keys)).map((entry) => entry?.token)
         : (await this.textsOf(keys)).map((text) => (text === null ? undefined : tokenIn(text)));
-      for (const [index, write] of own.entries()) tokens.set(write, found[index]);
+      return own.flatMap(({ kind, key, before }, index) =>
+        tokens[index] === (before as Entry | undefined)?.token ? [] : { kind, key, token: tokens[index] },
+      );
     };
-    await Promise.all(Object.entries(groupBy(conditional, ({ kind = '' }) => kind)).map(read));
-    return tokens;
+    const conditional = writes.filter(({ before }) => before !== 'any');
+    return (await Promise.all(Object.entries(groupBy(conditional, ({ kind = '' }) => kind)).map(read))).flat();
   }
 }
 
@@ -130,11 +133,11 @@ const LONG_PARTS = ['contents', 'details'] as const;
 /** Gives undefined for a transaction whose conditions hold. One that finds a token of its own was applied by a call whose reply was lost. */
 function settleConflicts(
   transactions: readonly Transaction[],
-  tokens: ReadonlyMap<Write, string | undefined>,
+  conflicts: readonly Conflict[],
 ): (boolean | undefined)[] {
+  const found = new Map(conflicts.map((conflict) => [recordName(conflict), conflict.token]));
   return transactions.map((transaction) => {
-    if (transaction.every((write) => write.before === 'any' || tokens.get(write) === write.before?.token))
-      return undefined;
-    return transaction.some((write) => write.after !== undefined && tokens.get(write) === write.after.token);
+    if (!transaction.some((write) => found.has(recordName(write)))) return undefined;
+    return transaction.some((write) => write.after !== undefined && found.get(recordName(write)) === write.after.token);
   });
 }

@@ -1,4 +1,4 @@
-import { ATTEMPT_END, FORMAT, TOKEN_LENGTH } from '@operant/core';
+import { ATTEMPT_END, FLOW_WINDOW_MS, FORMAT, TOKEN_LENGTH } from '@operant/core';
 import { script } from '../connection.ts';
 
 /** The token of an entry that does not exist. */
@@ -12,11 +12,12 @@ export const NO_TOKEN = '-'.repeat(TOKEN_LENGTH);
  *   ABSENT    ids, none of which may be in the hash
  *   ROWS      ids, and one text with the token that is expected of each
  *   ENTRIES   the same for the keys of entries
- *   MOVE      the ids of an earlier ROWS, and the new front of their heads
+ *   MOVE      some of the ids of ROWS, and the new front of their heads
+ *   COUNT     fields of a hash, and what to add to each. With FLOW, the hash expires.
  *   PUBLISH   a hint, which may fail: an ACL user may have no channels
  *   others    a Redis command. With two lists its arguments are pairs. A negative index repeats one item in every pair.
  *
- * The checks come first. Gives 0 if it applied, 1 if a check failed, or the number of a newer format.
+ * The checks come first. Gives the key, the field and the token or '' of each check that failed, or the number of a newer format.
  */
 export const APPLY = script(/* lua */ `
 local prefix, argv, call, sub, find, unpack = KEYS[1], ARGV, redis.call, string.sub, string.find, unpack
@@ -26,28 +27,46 @@ if format and format > ${FORMAT} then
 end
 -- unpack fails at 8,000 values.
 local STRIDE = 2000
-local checked = {}
+local failed, heads, firstId = {}, nil, 0
 
 for at = argv[1] + 0, #argv, 5 do
   local name, key, count, first, second = argv[at], prefix .. argv[at + 1], argv[at + 2] + 0, argv[at + 3] + 0, argv[at + 4] + 0
+  local isCheck = name == 'ROWS' or name == 'ENTRIES' or name == 'ABSENT'
+  if failed[1] and not isCheck then
+    break
+  end
   for done = 0, count - 1, STRIDE do
     local size = count - done < STRIDE and count - done or STRIDE
     local from = first + done
-    if name == 'ROWS' or name == 'ENTRIES' then
+    if name == 'ABSENT' then
+      local found = call('HMGET', key, unpack(argv, from, from + size - 1))
+      for i = 1, size do
+        if found[i] then
+          local id = argv[from + i - 1]
+          failed[#failed + 1] = { 'heads', id, sub(call('HGET', prefix .. 'heads', id) or found[i], 1, ${TOKEN_LENGTH}) }
+        end
+      end
+    elseif isCheck then
       local found, tokens, offset = call('HMGET', key, unpack(argv, from, from + size - 1)), argv[second], done * ${TOKEN_LENGTH}
       for i = 1, size do
         -- A row that has no head has its token in its body.
-        local text = found[i] or name == 'ROWS' and call('HGET', prefix .. 'bodies', argv[from + i - 1]) or '${NO_TOKEN}'
-        if sub(text, 1, ${TOKEN_LENGTH}) ~= sub(tokens, offset + 1, offset + ${TOKEN_LENGTH}) then
-          return 1
+        local text = found[i] or name == 'ROWS' and call('HGET', prefix .. 'bodies', argv[from + i - 1])
+        if sub(text or '${NO_TOKEN}', 1, ${TOKEN_LENGTH}) ~= sub(tokens, offset + 1, offset + ${TOKEN_LENGTH}) then
+          failed[#failed + 1] = { argv[at + 1], argv[from + i - 1], sub(text or '', 1, ${TOKEN_LENGTH}) }
         end
         offset = offset + ${TOKEN_LENGTH}
       end
-      checked[from] = found
+      if name == 'ROWS' and done == 0 then
+        heads, firstId = found, first
+      elseif name == 'ROWS' then
+        for i = 1, size do
+          heads[done + i] = found[i]
+        end
+      end
     elseif name == 'MOVE' then
-      local found, front, list, moved = checked[from], argv[second], {}, {}
+      local front, list, moved = argv[second], {}, {}
       for i = 1, size do
-        local old = found[i]
+        local old = heads[from - firstId + i]
         local head = moved[old]
         if not head then
           head = front .. sub(old, find(old, '\\${ATTEMPT_END.charCodeAt(0)}', 1, true) + 1)
@@ -57,11 +76,11 @@ for at = argv[1] + 0, #argv, 5 do
         list[2 * i] = head
       end
       call('HSET', key, unpack(list))
-    elseif name == 'ABSENT' then
-      local found = call('HMGET', key, unpack(argv, from, from + size - 1))
-      for i = 1, size do
-        if found[i] then
-          return 1
+    elseif name == 'COUNT' or name == 'FLOW' then
+      for i = 0, size - 1 do
+        local change = argv[second + done + i]
+        if call('HINCRBY', key, argv[from + i], change) == change + 0 and name == 'FLOW' then
+          call('PEXPIRE', key, '${2 * FLOW_WINDOW_MS}')
         end
       end
     elseif name == 'PUBLISH' then
@@ -78,5 +97,5 @@ for at = argv[1] + 0, #argv, 5 do
     end
   end
 end
-return 0
+return failed
 `);

@@ -4,6 +4,7 @@ import { followUp } from '../../commit/follow-ups.ts';
 import { type FeatureState, NO_FEATURE_STATE } from '../../model/feature-state.ts';
 import { hasEnded, type Row, referenceTo } from '../../model/row.ts';
 import type { EntryWrite, RowWrite } from '../../ports/store.ts';
+import { UNORDERED } from '../../ports/store.ts';
 import type { StoreAccess } from '../../ports/store-access.ts';
 import { deleteEntry, putEntry } from '../../ports/writes.ts';
 import type { FeatureContext } from '../feature.ts';
@@ -39,7 +40,7 @@ export async function readKey(access: StoreAccess, names: readonly string[], key
     rows: references.length === 0 ? [] : await rowsOf(access, references),
     giveTo: (rows) =>
       entryKeys.map((own, index) =>
-        putEntry({ kind: KEY, key: own, at: 0, data: rows.map(referenceTo) }, entries[index]),
+        putEntry({ kind: KEY, key: own, at: UNORDERED, data: rows.map(referenceTo) }, entries[index]),
       ),
   };
 }
