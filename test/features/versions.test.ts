@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
-import { appOn, define, reaches, runningApp } from '../support/apps.ts';
+import { appOn, define, payloads, reaches, runningApp } from '../support/apps.ts';
 import { BACKENDS } from '../support/backends.ts';
 
 const run = ({ payload }) => payload;
@@ -37,6 +37,24 @@ describe.each(BACKENDS)('versions on $name', ({ fresh }) => {
     await reaches(app, id, { reason: expect.stringMatching(/a worker that knows/) });
     await app.worker().start();
     await reaches(app, id, { state: 'finished', attempts: 1 });
+  });
+
+  it('are checked by the doctor only in part where there are many, unless all are asked for', async () => {
+    const place = fresh();
+    const [Loose, Gone] = [define('strict'), define('gone')];
+    const old = appOn(place, [Loose, Gone]);
+    await old.scheduleMany(Loose, [...payloads(21_000), { payload: 'text', at: '1h' }]);
+    await old.schedule(Gone, '1h');
+    const app = appOn(place, [define('strict', { payload: z.number() })]);
+    const findings = async (options) => (await app.doctor(options)).filter(({ check }) => check === 'payloads');
+    expect(await findings()).toMatchObject([
+      { level: 'warning', fix: expect.stringContaining('--all-payloads') },
+      { level: 'problem', message: expect.stringContaining('gone') },
+    ]);
+    expect(await findings({ allPayloads: true })).toMatchObject([
+      { level: 'problem', message: expect.stringContaining('1 operation of strict') },
+      { level: 'problem', message: expect.stringContaining('1 operation of gone') },
+    ]);
   });
 
   it('are checked by the doctor before they fall due', async () => {

@@ -1,39 +1,8 @@
-/** What version 0.1.0 stored opens, whole, and its unfinished work runs. `1/write.mjs` says how the fixtures were made. */
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
-import { startRedis } from '@operant/servers';
-import pg from 'pg';
-import { describe, expect, inject, it } from 'vitest';
+/** What version 0.1.0 stored opens, whole, and its unfinished work runs. */
+import { describe, expect, it } from 'vitest';
 import { appOn, countsReach, reaches } from '../support/apps.ts';
-import { folder, freshNamespace, owned } from '../support/backends.ts';
-import { pgPool, redisClient } from '../support/clients.ts';
 import { contentsOf, done, operationsOf } from './1/operations.mjs';
-
-const fixture = (name) => gunzipSync(readFileSync(join(import.meta.dirname, '1', `${name}.gz`)));
-
-const RESTORE = {
-  async redis() {
-    const { url } = await owned(startRedis());
-    const redis = redisClient(url);
-    await Promise.all(JSON.parse(fixture('redis.json')).map((command) => redis.call(...command)));
-    return url;
-  },
-  async postgres() {
-    const name = freshNamespace();
-    await pgPool(inject('postgres')).query(`CREATE DATABASE ${name}`);
-    const { href } = Object.assign(new URL(inject('postgres')), { pathname: name });
-    const client = new pg.Client(href);
-    await client.connect();
-    await client.query(String(fixture('postgres.sql'))).finally(() => client.end());
-    return href;
-  },
-  async sqlite() {
-    const path = join(folder(), 'operant.db');
-    writeFileSync(path, fixture('sqlite.db'));
-    return `sqlite:${path}`;
-  },
-};
+import { fixture, RESTORE } from './restore.ts';
 
 describe.each(Object.keys(RESTORE))('a %s store of format 1', (kind) => {
   it('shows every record as it was, and runs what is unfinished', async () => {

@@ -1,4 +1,4 @@
-import { defined } from '../base/errors.ts';
+import { defined, hasCode, type OperantError } from '../base/errors.ts';
 import type { Row } from '../model/row.ts';
 import type { Transaction, Write } from '../ports/store.ts';
 import { updateRow } from '../ports/writes.ts';
@@ -11,8 +11,10 @@ import { pauseOrThrow, type Retries, withRetries } from './retries.ts';
  *
  * After a lost race, `tried` is the row that was to be written. That write may have applied after all: if its reply was
  * lost and another process then changed the row, its token is gone, and only the row's contents show it.
+ *
+ * If the server says that it will never take the write, `decide` is asked once more, with that `refusal`.
  */
-export type Decide = (row: Row, tried?: Row) => Row | RowWithWrites | undefined;
+export type Decide = (row: Row, tried?: Row, refusal?: OperantError) => Row | RowWithWrites | undefined;
 
 export interface RowWithWrites {
   readonly row: Row;
@@ -29,7 +31,9 @@ export type Conclude = (written: Row | undefined) => Row | undefined;
 export class RowUpdate implements Commit {
   input: Transaction = [];
   noWait = false;
+  #row: Row | undefined;
   #tried: Row | undefined;
+  #refusal: OperantError | undefined;
 
   constructor(
     private readonly access: BatchedAccess,
@@ -41,7 +45,8 @@ export class RowUpdate implements Commit {
   ) {}
 
   tryOn(row: Row | undefined): void {
-    const decision = row && this.decide(row, this.#tried);
+    this.#row = row;
+    const decision = row && this.decide(row, this.#tried, this.#refusal);
     if (row && decision) this.#write(row, decision);
     else this.#finish(undefined);
   }
@@ -65,7 +70,10 @@ export class RowUpdate implements Commit {
   /** After an error the same write is sent again with the same token, so it cannot apply twice. */
   reject(error: unknown): void {
     if (this.noWait && isLocked(error)) this.fail(error);
-    else pauseOrThrow(error, this.retries).then(() => this.access.submit(this), this.fail);
+    else if (!this.#refusal && hasCode(error, 'INVALID_ARGUMENT')) {
+      this.#refusal = error;
+      this.tryOn(this.#row);
+    } else pauseOrThrow(error, this.retries).then(() => this.access.submit(this), this.fail);
   }
 
   #finish(written: Row | undefined): void {

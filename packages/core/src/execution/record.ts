@@ -2,6 +2,7 @@ import { defined } from '../base/errors.ts';
 import { pauseOrThrow } from '../commit/retries.ts';
 import type { Decide } from '../commit/row-update.ts';
 import type { Ending } from '../model/endings.ts';
+import { withoutUsersText } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
 import { end, hasEndedAs, isQueuedIn, isSameRun, refuse } from '../model/transitions.ts';
 import type { ClaimHolder } from './claim.ts';
@@ -23,10 +24,10 @@ export function recordEnding(context: CommitContext, holder: ClaimHolder, ending
 function writeEnding({ store, events }: CommitContext, holder: ClaimHolder, ending: Ending): Promise<Row | undefined> {
   const claimed = holder.row;
   let appliedEarlier: Row | undefined;
-  const decide: Decide = (row, tried) => {
+  const decide: Decide = (row, tried, refusal) => {
     if (isSameRun(row, claimed)) {
-      const ended = end(row, ending, store.clock.now());
-      return holder.completeEnding?.(ended) ?? ended;
+      const ended = end(row, refusal ? withoutUsersText(ending, refusal) : ending, store.clock.now());
+      return (refusal ? undefined : holder.completeEnding?.(ended)) ?? ended;
     }
     // The ending applied, but its reply was lost and another process has changed the row since.
     if (tried && hasEndedAs(row, tried)) appliedEarlier = tried;

@@ -45,3 +45,18 @@ export function timeoutEnding(row: Row): Ending {
   const { name, code, message } = timeoutError(row);
   return { kind: 'threw', error: { name, code, message } };
 }
+
+/** Stands for an ending that the store's server will not take, so that the operation does not stay running for ever. */
+export function withoutUsersText(ending: Ending, { name, code, message }: OperantError): Ending {
+  switch (ending.kind) {
+    case 'finished':
+      return { kind: 'finished', result: null, reason: `The result was not stored. ${message}` };
+    case 'threw':
+    case 'failed':
+      return { kind: ending.kind, error: { name, code, message: `The error was not stored. ${message}` } };
+    case 'canceled':
+      return { kind: 'canceled', reason: `The reason was not stored. ${message}` };
+    default:
+      return ending;
+  }
+}

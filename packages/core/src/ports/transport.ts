@@ -25,7 +25,7 @@ export interface Delivery {
 }
 
 export interface Consumer {
-  /** Set if asking for many jobs is one call, and so costs no more than asking for one. */
+  /** Set if asking for many jobs is one call. Otherwise `wait` must also resolve soon if the last `take` left a job. */
   readonly takesManyAtOnce?: boolean;
   /** Up to `max` jobs, by rank and then in the order sent. Does not wait for any. */
   take(max: number): Promise<Delivery[]>;

@@ -7,6 +7,8 @@ import { performance } from '../base/async/node-timers.ts';
 import { sleep } from '../base/async/waiting.ts';
 import { defined, OperantError } from '../base/errors.ts';
 import type { Logger } from '../base/logger.ts';
+import { UNSENT } from '../model/ids.ts';
+import { revise } from '../model/next-row.ts';
 import type { Row } from '../model/row.ts';
 import { mapRows } from '../ports/read-budget.ts';
 import type { Entry, Store } from '../ports/store.ts';
@@ -82,7 +84,13 @@ async function copyPart(
       rows.length > 0
         ? { copied: copied + some.length, last: defined(rows.at(-1)).id }
         : { copied, last, isDone: true };
-    const copies = some.map((after) => ({ key: after.id, before: undefined, after, isCopy: true }));
+    // With its old token, a row that is copied already would make this commit look as if it had applied before.
+    const copies = some.map((row) => ({
+      key: row.id,
+      before: undefined,
+      after: revise(row, { token: UNSENT }),
+      isCopy: true,
+    }));
     const [outcome] = await store.commit([[putEntry({ ...PROGRESS, data }, entry), ...copies]]);
     if (outcome instanceof OperantError) throw outcome;
     return outcome === true;

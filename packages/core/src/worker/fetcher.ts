@@ -8,7 +8,6 @@ const MOST_AT_ONCE = 64;
 const LEAST_AT_ONCE = 2;
 /** How soon to look again while the queue is paused, or the worker may start nothing. */
 const MAY_NOT_TAKE_MS = 50;
-const AFTER_IDLE_MS = 1;
 
 /** What a fetcher needs of its worker. */
 export interface JobReceiver {
@@ -26,6 +25,7 @@ export class JobFetcher {
   givenBackJobs = 0;
   readonly #loop: Loop;
   #batchSize = 1;
+  #hasJustWoken = false;
   #taking: Promise<void> = Promise.resolve();
 
   constructor(
@@ -56,16 +56,18 @@ export class JobFetcher {
       freeSlots.release(reserved);
       return MAY_NOT_TAKE_MS;
     }
-    const wasDrained = this.isDrained;
-    const taking = this.#take(reserved, wasDrained);
+    const wasIdle = this.isDrained && !this.#hasJustWoken;
+    const taking = this.#take(reserved, wasIdle);
     this.#taking = taking.catch(() => {});
     await taking;
+    // The first job after an idle time is most often alone. Where each job asked for is a call, the transport's signal says whether there is another.
+    this.#hasJustWoken = wasIdle && !this.isDrained && !this.consumer.takesManyAtOnce;
+    this.isDrained ||= this.#hasJustWoken;
     if (this.isDrained && !signal.aborted) await this.consumer.wait();
-    // The first job after an idle time is most often alone. Asking for another at once would only delay its start.
-    return wasDrained && !this.isDrained ? AFTER_IDLE_MS : 0;
+    return 0;
   }
 
-  async #take(reserved: number, wasDrained: boolean): Promise<void> {
+  async #take(reserved: number, wasIdle: boolean): Promise<void> {
     let deliveries: Delivery[] = [];
     try {
       deliveries = await this.consumer.take(reserved);
@@ -76,7 +78,7 @@ export class JobFetcher {
     // If the queue is empty, another worker has taken the jobs that were given back.
     this.givenBackJobs = deliveries.length === 0 ? 0 : Math.max(0, this.givenBackJobs - deliveries.length);
     // Each job asked for costs a call, so it asks for more only while it gets all that it asks for.
-    this.#batchSize = this.isDrained || wasDrained ? 1 : Math.min(this.#batchSize * 4, MOST_AT_ONCE);
+    this.#batchSize = this.isDrained || wasIdle ? 1 : Math.min(this.#batchSize * 4, MOST_AT_ONCE);
     for (const delivery of deliveries) this.receiver.fill(delivery);
   }
 }

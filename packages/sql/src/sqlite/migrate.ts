@@ -50,7 +50,7 @@ export function migrate(database: SqliteDatabase): FormerRows | undefined {
 function setFormat1Aside(table: Dialect['table']): string {
   // Only a trigger can raise an error of its own. A path that is not valid puts the text into the error of a read.
   const refuseAll = ([name, columns]: [string, string[]]): string => `
-    CREATE VIEW ${table(name)} AS SELECT ${columns.map((column) => `refusal AS "${column}"`).join(', ')}
+    CREATE VIEW ${table(name)} AS SELECT ${columns.map((column) => `refusal || '${column}' AS "${column}"`).join(', ')}
       FROM (SELECT json_extract('{}', '${REFUSAL}') AS refusal) WHERE refusal;
     ${['INSERT', 'UPDATE', 'DELETE'].map((verb) => `CREATE TRIGGER ${table(`${name}_${verb}`)} INSTEAD OF ${verb} ON ${table(name)} BEGIN SELECT RAISE(ABORT, '${REFUSAL}'); END;`).join('')}`;
   return `
