@@ -1,4 +1,4 @@
 export { prefixOf, type RedisAddress } from './address.ts';
-export { Connection, script } from './connection.ts';
+export { Connection, type Script, script } from './connection.ts';
 export { openRedisStore } from './open.ts';
 export { diagnoseRedis } from './server.ts';

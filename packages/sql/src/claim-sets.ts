@@ -8,13 +8,7 @@
 import type { Changes } from '@operant/core';
 import { ChangeSet, leaseIn, newToken } from '@operant/core';
 import { uniq } from 'es-toolkit';
-import type { Database } from './database.ts';
-
-/** What a batch does to the table. The key of a set is its lease, a slash and a token. */
-export interface ClaimSetChanges {
-  readonly added: { readonly keys: string[]; readonly ids: string[] };
-  readonly removed: string[];
-}
+import type { ClaimSetChanges, Database } from './database.ts';
 
 /** The sets of one lease and millisecond. */
 interface OpenSets {

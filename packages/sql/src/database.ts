@@ -1,10 +1,15 @@
 import type { Applied, Changes, DuePage, Finding, StorageWriter, TakeQuery } from '@operant/core';
-import type { ClaimSetChanges } from './claim-sets.ts';
 
 export type Value = string | number | null;
 
 /** This LIMIT is hidden from PostgreSQL's planner, which then reads along the index even when stale statistics suggest sorting everything. */
 export const LIMIT = 'LIMIT (SELECT CAST(? AS bigint))';
+
+/** What a batch does to the table `claims`. The key of a set is its lease, a slash and a token. */
+export interface ClaimSetChanges {
+  readonly added: { readonly keys: string[]; readonly ids: string[] };
+  readonly removed: string[];
+}
 
 /** What differs between PostgreSQL and SQLite. Reads are written once, with `?` for parameters. */
 export interface Session {

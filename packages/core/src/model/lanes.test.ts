@@ -1,16 +1,20 @@
 import { expect, it } from 'vitest';
 import { sampleRow } from '../../test/sample-row.ts';
-import { DAY } from '../base/time/duration.ts';
-import { keepOf, laneOf } from './lanes.ts';
+import { laneOf, ownRetentionOf } from './lanes.ts';
 
 it.each([
-  ['finished', {}, null, 7 * DAY],
-  ['canceled', {}, null, 7 * DAY],
-  ['failed', {}, null, Infinity],
-  ['finished', { finished: 0 }, null, 0],
-  ['finished', { finished: null }, null, Infinity],
-  ['failed', { failed: 5 }, null, 5],
-  ['finished', { finished: 0 }, { spared: true }, Infinity],
-])('an operation that is %s, with keep %j and the state %j, is kept for %d ms', (state, keep, features, ms) => {
-  expect(keepOf(state, laneOf(sampleRow({ state, policy: { keep }, features })))).toBe(ms);
-});
+  ['finished', {}, null, 'default', undefined],
+  ['failed', { finished: 0 }, null, 'default', undefined],
+  ['finished', { finished: 0 }, null, 'own', 0],
+  ['finished', { finished: null }, null, 'own', null],
+  ['failed', { failed: 5 }, null, 'own', 5],
+  ['finished', { finished: 0 }, { spared: true }, 'own', null],
+  ['scheduled', { finished: 0 }, null, '=0:default', undefined],
+  ['scheduled', {}, { line: 'a' }, 'waitlist:0:default', undefined],
+])(
+  'an operation that is %s, with keep %j and the state %j, is in the lane %s, with the retention %s',
+  (state, keep, features, lane, ms) => {
+    const row = sampleRow({ state, policy: { keep }, features });
+    expect([laneOf(row), ownRetentionOf(row)]).toEqual([lane, ms]);
+  },
+);

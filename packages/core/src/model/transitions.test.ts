@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { ERROR, sampleRow } from '../../test/sample-row.ts';
 import { WAITLISTED } from './feature-state.ts';
+import { UNSENT } from './ids.ts';
 import { hasEnded, STATES } from './row.ts';
 import {
   annotate,
@@ -33,13 +34,13 @@ describe('from each state', () => {
     ['annotate', (row) => annotate(row, { progress: '1' }), STATES],
     ['touch', touch, STATES],
     ['withFeatureState', (row) => withFeatureState(row, { key: 'k' }), STATES],
-  ])('%s leads where it should, with a fresh token and its input unchanged', (_name, transition, expected) => {
+  ])('%s leads where it should, without the old token and with its input unchanged', (_name, transition, expected) => {
     const rows = STATES.map((state) => Object.freeze(sampleRow({ state })));
     const next = rows.map((row) => transition(row));
     expect(next.map((row) => row?.state)).toEqual(expected);
-    for (const [index, row] of next.entries()) {
+    for (const row of next) {
       if (!row) continue;
-      expect(row.token).not.toBe(rows[index].token);
+      expect(row.token).toBe(UNSENT);
       expect([row.job !== null, row.lease !== null, row.finishedAt !== null]).toEqual([
         row.state === 'queued',
         row.state === 'running',

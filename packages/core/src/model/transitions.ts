@@ -189,23 +189,23 @@ export function unhold(row: Row): Row | undefined {
 
 /** Changes what is noted on an operation, and leaves it in its state. */
 export function annotate(row: Row, notes: Partial<Pick<Row, 'progress' | 'reason'>>): Row {
-  return revise(row, { token: newToken(), ...notes });
+  return revise(row, { token: UNSENT, ...notes });
 }
 
 /** Adds log lines, and leaves the operation in its state. */
 export function appendLogs(row: Row, lines: readonly StoredLog[]): Row {
   const logs = [...row.logs, ...lines].slice(-LIMITS.logsKept);
-  return revise(row, { token: newToken(), logs, logCount: row.logCount + lines.length });
+  return revise(row, { token: UNSENT, logs, logCount: row.logCount + lines.length });
 }
 
 /** Changes only the token. If that write applies, the row was still as it was last seen. */
 export function touch(row: Row): Row {
-  return revise(row, { token: newToken() });
+  return revise(row, { token: UNSENT });
 }
 
 /** Changes these keys of an operation's feature state, and leaves the operation in its state. */
 export function withFeatureState<Own extends FeatureState>(row: Row, changes: Own): Row {
-  return revise(row, { token: newToken(), features: row.features ? { ...row.features, ...changes } : changes });
+  return revise(row, { token: UNSENT, features: row.features ? { ...row.features, ...changes } : changes });
 }
 
 /** Sets further fields of a row that a move has just made. The type argument names the fields that must be given. */

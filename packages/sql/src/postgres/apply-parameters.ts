@@ -1,7 +1,6 @@
 import type { Changes, CountChange, EntryWrite, LaneChange, Move } from '@operant/core';
 import { defined, SEPARATOR } from '@operant/core';
-import type { ClaimSetChanges } from '../claim-sets.ts';
-import type { Value } from '../database.ts';
+import type { ClaimSetChanges, Value } from '../database.ts';
 import { entryWritesByVerb, expectedToken } from '../entry-writes.ts';
 import { indexTableOf, laneName } from '../schema.ts';
 import type { ApplyStatement } from './functions/apply.ts';

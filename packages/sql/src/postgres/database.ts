@@ -11,8 +11,7 @@ import {
   splitRows,
 } from '@operant/core';
 import type pg from 'pg';
-import type { ClaimSetChanges } from '../claim-sets.ts';
-import type { Database, Session, Value } from '../database.ts';
+import type { ClaimSetChanges, Database, Session, Value } from '../database.ts';
 import { identifierOf } from '../identifier.ts';
 import { selectFoldedCounters } from '../schema.ts';
 import type { Columns } from './apply-parameters.ts';

@@ -2,8 +2,8 @@
 
 import type { FormerRows, Logger } from '@operant/core';
 import { describeThrown } from '@operant/core';
+import type { Session } from '../database.ts';
 import { FORMER_COLUMNS, FORMER_TABLE, formerRows, REFUSAL } from '../format-1.ts';
-import type { PostgresDatabase } from './database.ts';
 
 const DEPENDENT_OBJECTS = '2BP01';
 const UNDEFINED_TABLE = '42P01';
@@ -55,7 +55,10 @@ export function carryOverFromFormat1(schema: string): string {
 }
 
 /** Resolves to the rows of format 1, if any are still to be copied. */
-export async function findFormerRows(database: PostgresDatabase, logger: Logger): Promise<FormerRows | undefined> {
+export async function findFormerRows(
+  database: Session & { readonly schema: string },
+  logger: Logger,
+): Promise<FormerRows | undefined> {
   const { schema } = database;
   const [found] = await database.query<{ count: number }>(
     'SELECT count(*) AS count FROM pg_tables WHERE schemaname = ? AND tablename = ?',

@@ -1,7 +1,6 @@
 import type { Changes, CountChange, EntryWrite, Move } from '@operant/core';
 import { hasEnded, TOKEN_LENGTH } from '@operant/core';
-import type { ClaimSetChanges } from '../claim-sets.ts';
-import type { Value } from '../database.ts';
+import type { ClaimSetChanges, Value } from '../database.ts';
 import type { EntryWritesByVerb } from '../entry-writes.ts';
 import { entryWritesByVerb, expectedToken } from '../entry-writes.ts';
 import type { Dialect, Position } from '../schema.ts';

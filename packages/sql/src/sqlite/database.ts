@@ -1,7 +1,6 @@
 import type { Applied, Changes, DuePage, TakeQuery } from '@operant/core';
 import { type Finding, finding } from '@operant/core';
-import type { ClaimSetChanges } from '../claim-sets.ts';
-import type { Database, Value } from '../database.ts';
+import type { ClaimSetChanges, Database, Value } from '../database.ts';
 import { selectFoldedCounters } from '../schema.ts';
 import { applyChanges } from './apply.ts';
 import { SQLITE_NOW, type SqliteFile } from './file.ts';
