@@ -84,8 +84,8 @@ export class BullTransport implements Transport {
     await handle.use((own) => own.obliterate({ force: true }));
     this.#queues.delete(queue);
     await handle.close();
-    // BullMQ leaves these behind.
-    const keys = ['marker', 'pc'].map((name) => `${this.prefix}:${queue}:${name}`);
+    // BullMQ leaves the first two behind, and a new Queue writes the last without waiting for it.
+    const keys = ['marker', 'pc', 'meta'].map((name) => `${this.prefix}:${queue}:${name}`);
     await this.shared.call(() => Promise.all(keys.map((key) => this.shared.client.del(key))));
   }
 

@@ -24,8 +24,10 @@ export class ApplyPlan {
     }
 
     // A full Redis refuses a script only at its first write, and only if that adds data. So a batch of nothing but new
-    // operations is refused whole. Any other begins with a removal, and goes through.
-    const isOnlyNew = inserted.ids.length > 0 && moves.length + updated.ids.length + deleted.ids.length === 0;
+    // operations is refused whole. Any other, an upgrade's copies included, goes through, because it begins with a
+    // removal: of its claims, or else of a field that never exists.
+    const isOnlyNew =
+      changes.counts.some(({ stored }) => stored > 0) && moves.length + updated.ids.length + deleted.ids.length === 0;
     if (!isOnlyNew && changes.claimsEnded.length === 0) this.#add('HDEL', 'values', ['']);
     this.#writeClaims();
     this.#writeRows();

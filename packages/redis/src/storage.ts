@@ -37,6 +37,9 @@ import { TERMS } from './scripts/terms.ts';
 import { diagnoseRedis } from './server.ts';
 import { subscribe } from './subscriber.ts';
 
+/** How often rows are read before a missing head is no longer put down to a write that came between. */
+const MOST_READS = 5;
+
 /** Redis keeps everything in memory, so the default retention has a limit in number as well as in time. */
 const MOST_KEPT = 1_000_000;
 const RANGES_AT_ONCE = 500;
@@ -79,9 +82,13 @@ export class RedisStorage implements Storage {
 
   /** With plain commands, because Lua hashes every byte that it holds. A write can come between the two, which the tokens show. */
   async rows(ids: readonly string[]): Promise<(string | null)[]> {
-    const [heads, bodies] = await this.connection.readFields([`${this.#prefix}heads`, `${this.#prefix}bodies`], ids);
-    const texts = defined(bodies).map((body, index) => body && (heads?.[index] ?? '') + HEAD_END + body);
-    return texts.some(lacksItsHead) ? this.rows(ids) : texts;
+    for (let reads = 1; ; reads++) {
+      const [heads, bodies] = await this.connection.readFields([`${this.#prefix}heads`, `${this.#prefix}bodies`], ids);
+      const texts = defined(bodies).map((body, index) => body && (heads?.[index] ?? '') + HEAD_END + body);
+      if (!texts.some(lacksItsHead)) return texts;
+      // A head that is still missing was deleted by hand, and the body is of no use without it.
+      if (reads === MOST_READS) return texts.map((text) => (lacksItsHead(text) ? null : text));
+    }
   }
 
   async values(keys: readonly string[]): Promise<(string | null)[]> {

@@ -29,10 +29,12 @@ export class ClaimSets {
   /** Members are counted before the commit is sent. A count that is too high only leaves a set to the readers. */
   before({ claimsMade }: Changes): ClaimSetChanges {
     const added: ClaimSetChanges['added'] = { keys: [], ids: [] };
-    for (const { lease, startedAt, ids } of claimsMade) {
+    for (const { lease, startedAt, ids, isCopy } of claimsMade) {
       const key = `${lease}/${newToken()}`;
       added.keys.push(key);
       added.ids.push(ids.join('\t'));
+      // Other processes copy claims of the same lease and time, so a count of those that end would be too high.
+      if (isCopy) continue;
       const open = this.#open.get(`${lease}/${startedAt}`) ?? { keys: [], running: 0 };
       this.#open.set(`${lease}/${startedAt}`, open);
       open.keys.push(key);

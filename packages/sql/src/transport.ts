@@ -9,6 +9,8 @@ const CLOSE_MS = 300;
 
 /** What differs between the table of jobs on PostgreSQL and on SQLite. */
 export interface JobTable extends Pick<Session, 'table' | 'now' | 'inList' | 'query'> {
+  /** A table with the column `value`, from one parameter that is a list of texts. */
+  readonly listTable: string;
   /** Adds the jobs that are not there yet, and tells other processes. */
   insert(jobs: readonly Job[], delay: number): Promise<void>;
   /** Deletes the acknowledged jobs, and hides up to `max` others for a lease. */
@@ -96,8 +98,11 @@ export class SqlTransport implements Transport {
     if (ids.length > 0) await this.jobs.query(`DELETE FROM ${this.#name} WHERE id ${this.jobs.inList}`, [ids]);
   }
 
+  /** One look into the index for each queue, however long its backlog is. */
   async #withJobs(queues: string[]): Promise<string[]> {
-    const sql = `SELECT DISTINCT queue FROM ${this.#name} WHERE queue ${this.jobs.inList} AND hidden_until <= (SELECT ${this.jobs.now})`;
+    const { listTable, now } = this.jobs;
+    const first = `SELECT 1 FROM ${this.#name} WHERE queue = value AND hidden_until <= (SELECT ${now}) ORDER BY rank, sequence LIMIT 1`;
+    const sql = `SELECT value AS queue FROM ${listTable} WHERE (${first}) IS NOT NULL`;
     return (await this.jobs.query<{ queue: string }>(sql, [queues])).map(({ queue }) => queue);
   }
 }

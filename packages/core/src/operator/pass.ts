@@ -31,7 +31,7 @@ export async function queueDue(
     counts.queued += page.queued;
     counts.refused += page.refused;
     const hasFired = (page.nextTimer ?? Infinity) <= until && (await fireTimers(context, until));
-    if (page.found || hasFired) continue;
+    if (page.wasAnyDue || hasFired) continue;
     await Promise.all([queueing.outbox.flush(), within(CALL_TIMEOUT_MS, context.features.idle())]);
     if (!page.blocked) break;
   }

@@ -8,6 +8,7 @@ import { WorkerCapacity } from '../jobs/capacity.ts';
 import { forgetJob, newJob, type QueuedJob } from '../jobs/job-entries.ts';
 import { Outbox } from '../jobs/outbox.ts';
 import { byUrgency } from '../jobs/packing.ts';
+import type { Ending } from '../model/endings.ts';
 import { scheduledLaneOf } from '../model/lanes.ts';
 import { idIn, type Row, waitlistOf } from '../model/row.ts';
 import { sizeOf } from '../ports/read-budget.ts';
@@ -36,7 +37,7 @@ export interface QueueingCounts {
 
 export interface PageResult extends QueueingCounts, Pick<DuePage, 'next' | 'nextTimer'> {
   /** Whether anything was due. */
-  readonly found: boolean;
+  readonly wasAnyDue: boolean;
   /** Whether due work was left because earlier jobs of its queue are unsent. */
   readonly blocked: boolean;
 }
@@ -54,8 +55,8 @@ interface PageWork extends QueueingCounts {
  * Moves due operations to the transport, a page at a time: have them queued in the store, call their hooks, commit the
  * hooks' refusals, and send. After a fault at any step, recovery finds the operations by the entries of their jobs.
  *
- * The store queues most due rows as it finds them. It only lists those that must first join a waitlist, and those that
- * an Operator has set aside, and these are queued by a commit.
+ * A page has two parts. _Taken_ rows have been queued by the store, and most rows are. _Listed_ rows are only named by it,
+ * and are queued by a commit: those that must first join a waitlist, and those that an Operator has set aside.
  */
 export class Queueing {
   readonly outbox: Outbox;
@@ -82,16 +83,16 @@ export class Queueing {
     const work: PageWork = { now, queued: 0, refused: 0, rows: 0, characters: 0, hooksMs: 0 };
     const upTo = Math.min(now, until ?? now);
     const moreAreDue = next !== null && next <= upTo;
-    const found = jobs.length + listed.length > 0;
-    if (found) await this.#capacity.refresh();
+    const hasRows = jobs.length + listed.length > 0;
+    if (hasRows) await this.#capacity.refresh();
     if (jobs.length > 0) await this.#sendTaken(jobs, moreAreDue, work);
     const leftSome = listed.length > 0 && !(await this.#queueListed(listed, moreAreDue, upTo, work));
-    if (found) this.#pageSize = nextPageSize(limit, work);
+    if (hasRows) this.#pageSize = nextPageSize(limit, work);
     const { queued, refused } = work;
     return {
       queued,
       refused,
-      found: found || moreAreDue,
+      wasAnyDue: hasRows || moreAreDue,
       blocked: this.#blockedLanes.size > 0,
       next: leftSome ? now : next,
       nextTimer,
@@ -119,12 +120,12 @@ export class Queueing {
     const packed: { job: Job; first: Row }[] = [];
     for await (const rows of rowsOfTaken(store, taken)) {
       this.#noteRead(rows, work);
-      for (const members of packTaken(await this.#screening.pass(rows, work), demand)) {
+      const jobs = packTaken(await this.#screening.pass(rows, work), demand).map((members): QueuedJob => {
         const origin = defined(members[0]?.job);
-        const job = { ...newJob(members, work.now), origin, dueAt: defined(dueAt.get(origin)) };
-        const accepted = await this.#callHooks({ job, members }, work);
-        if (accepted.members[0]) packed.push({ job: accepted.job, first: accepted.members[0] });
-      }
+        return { job: { ...newJob(members, work.now), origin, dueAt: defined(dueAt.get(origin)) }, members };
+      });
+      for (const { job, members } of await this.#callHooks(jobs, work))
+        if (members[0]) packed.push({ job, first: members[0] });
     }
     const inOrder = packed.sort((a, b) => byUrgency(a.first, b.first)).map(({ job }) => job);
     const { jobs, writes } = replaceTaken(taken, inOrder, work.now + leaseMs);
@@ -146,8 +147,7 @@ export class Queueing {
     const unblocked = rows.filter(({ policy }) => !this.outbox.isBlocked(policy.queue));
     const due = await this.#screening.pass(unblocked, work);
     const jobs = await commitAsQueued(this.context, this.#capacity, due);
-    const accepted = await Promise.all(jobs.map((job) => this.#callHooks(job, work)));
-    await this.#sendListed(accepted);
+    await this.#sendListed(await this.#callHooks(jobs, work));
     return read.length === ids.length && sumBy(jobs, ({ members }) => members.length) === due.length;
   }
 
@@ -160,14 +160,20 @@ export class Queueing {
       if (this.outbox.isBlocked(row.policy.queue)) this.#blockedLanes.set(scheduledLaneOf(row), row.policy.queue);
   }
 
-  /** Resolves to the job without the members that their hook refused. */
-  async #callHooks({ job, members }: QueuedJob, work: PageWork): Promise<QueuedJob> {
-    const { registry, events } = this.context;
+  /** Resolves to the jobs without the members that their hook refused. Asynchronous schemas are awaited together. */
+  async #callHooks(jobs: QueuedJob[], work: PageWork): Promise<QueuedJob[]> {
+    const { registry } = this.context;
     const began = performance.now();
-    const refusals = await this.#hooks.call(registry.require(job.name), members);
+    const refusals = await Promise.all(
+      jobs.map(({ job, members }) => this.#hooks.call(registry.require(job.name), members)),
+    );
     work.hooksMs += performance.now() - began;
+    return Promise.all(jobs.map((job, index) => this.#dropRefused(job, defined(refusals[index]), work)));
+  }
+
+  async #dropRefused({ job, members }: QueuedJob, refusals: Map<Row, Ending>, work: PageWork): Promise<QueuedJob> {
     const accepted = refusals.size === 0 ? members : members.filter((row) => !refusals.has(row));
-    for (const row of accepted) events.emit('queued', row);
+    for (const row of accepted) this.context.events.emit('queued', row);
     work.queued += accepted.length;
     work.refused += refusals.size;
     if (refusals.size === 0) return { job, members };

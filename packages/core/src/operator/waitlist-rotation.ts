@@ -4,8 +4,9 @@ import type { Row } from '../model/row.ts';
 import { waitlistOf } from '../model/row.ts';
 import { idInTerm, markOfTerm, scheduledForWaitlistsAfter, waitlistInTerm } from '../model/terms.ts';
 
-/** A page is crowded if it has no more waitlists than this, or they have more rows than this each. */
-const CROWDED = 16;
+/** A page is crowded if it has few waitlists, or they have many rows each. */
+const FEW_WAITLISTS = 16;
+const MANY_ROWS = 16;
 const TERMS_IN_A_READ = 64;
 const MOST_READS = 16;
 
@@ -23,7 +24,7 @@ export class WaitlistRotation {
   async dueOfOthers(page: readonly Row[], upTo: number): Promise<(Row | undefined)[]> {
     const inPage = new Set(page.map(waitlistOf));
     // A page can also be short because its payloads are large.
-    if (inPage.size > CROWDED && page.length <= inPage.size * CROWDED) return [];
+    if (inPage.size > FEW_WAITLISTS && page.length <= inPage.size * MANY_ROWS) return [];
     const ids: string[] = [];
     for (let reads = 0; reads < MOST_READS; reads++) {
       const [terms = []] = await this.store.driver.terms([scheduledForWaitlistsAfter(this.#last, TERMS_IN_A_READ)]);

@@ -41,6 +41,8 @@ export interface ClaimChange {
   readonly lease: string;
   readonly startedAt: number;
   readonly ids: readonly string[];
+  /** Whether the claims were made earlier, and are being copied by an upgrade. */
+  readonly isCopy: boolean;
 }
 
 /** What a batch adds to the counts of one class in one queue. */

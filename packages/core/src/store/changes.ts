@@ -182,25 +182,16 @@ export class ChangeSet implements Changes {
     return group;
   }
 
-  #addGroup({
-    before,
-    after,
-    isMove,
-    isCopy,
-    ids,
-    tokens,
-    references: all,
-    timesLeft,
-    timesEntered,
-  }: WriteGroup): void {
+  #addGroup(group: WriteGroup): void {
+    const { before, after, isMove, isCopy, ids, tokens, timesLeft, timesEntered } = group;
     if (isMove) this.moves.push({ front: encodeFront(defined(after)), ids, tokens });
     // A storage can see that two lists are the same, and send them once.
-    const references = all.every((reference, index) => reference === ids[index]) ? ids : all;
+    const references = group.references.every((reference, index) => reference === ids[index]) ? ids : group.references;
     const add = (row: Row, sign: number, lanes: LaneChange[], times: number[], claims: ClaimChange[]): CountChange => {
       const { state, policy, lease, startedAt } = row;
       if (isInLane(state))
         lanes.push({ state, lane: laneOf(row), queue: policy.queue, name: policy.name, references, times });
-      if (lease !== null) claims.push({ lease, startedAt: defined(startedAt), ids });
+      if (lease !== null) claims.push({ lease, startedAt: defined(startedAt), ids, isCopy });
       const count = this.#countOf(policy);
       (count.byState[STATES.indexOf(state)] as number) += sign * ids.length;
       return count;
@@ -208,13 +199,7 @@ export class ChangeSet implements Changes {
     if (before) add(before, -1, this.lanesLeft, timesLeft, this.claimsEnded);
     if (!after) return;
     const count = add(after, 1, this.lanesEntered, timesEntered, this.claimsMade);
-    const flow = before
-      ? !hasEnded(before.state) && hasEnded(after.state)
-        ? 'ended'
-        : undefined
-      : isCopy
-        ? undefined
-        : 'stored';
+    const flow = isCopy ? undefined : flowOf(before, after);
     if (!flow) return;
     count[flow] += ids.length;
     this.period = Math.max(this.period, Math.floor((after.finishedAt ?? after.createdAt) / FLOW_PERIOD_MS));
@@ -226,6 +211,11 @@ export class ChangeSet implements Changes {
     if (!known) this.counts.push(count);
     return count;
   }
+}
+
+function flowOf(before: Row | undefined, after: Row): 'stored' | 'ended' | undefined {
+  if (!before) return 'stored';
+  return !hasEnded(before.state) && hasEnded(after.state) ? 'ended' : undefined;
 }
 
 /** True only if two rows are in the same lane or under the same claim, and count alike. */

@@ -19,7 +19,7 @@ export interface JobReceiver {
 
 /** Takes jobs from one queue, and only for slots that are free. It holds no slot while it waits. */
 export class JobFetcher {
-  /** Whether the queue had no more jobs when last asked. */
+  /** Whether the queue is thought to have no more jobs, so that the next take waits for a signal. */
   isDrained = false;
   /** How many jobs this worker has given back and not taken again. Without this count, every busy slot would split its job for the same idle slots. */
   givenBackJobs = 0;

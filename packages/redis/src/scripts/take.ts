@@ -18,7 +18,8 @@ const REMEMBER_TAKE_MS = 600_000;
 /**
  * ARGV: a `TakeQuery` as JSON, the id of the connection, and the number of this take on it.
  * Gives the time, the next due time or '', the next timer or '', the listed references, and for each job its id, its
- * time, the head of those of its rows that had none, its ids, their bodies, and the heads of the other rows. Gives 1 if the take has run before, or the number of a newer format.
+ * time, the head of those of its rows that had none, its ids, their bodies, and the heads of the other rows. Gives 1 if
+ * the take has run before, or the number of a newer format.
  */
 export const TAKE = script(/* lua */ `${LIBRARY}
 local query, taker, number = cjson.decode(ARGV[1]), prefix .. 'taker:' .. ARGV[2], ARGV[3]
@@ -62,7 +63,7 @@ for index, lane in ipairs(call('ZRANGE', lanesKey, '0', looked)) do
   end
 end
 
-if #due > 0 then
+if query.limit > 0 then
   local newer = newerFormat()
   if newer then
     return newer
@@ -92,7 +93,7 @@ local function openJob(class, key, member)
 end
 
 local function queueRows(key, members)
-  local ids, open, heads = {}, {}, {}
+  local ids, open, heads, written = {}, {}, {}, 0
   for i = 1, #members do
     -- A reference is the id, or the position followed by an id that the user chose.
     ids[i] = #members[i] > ${ID_LENGTH} and sub(members[i], ${ID_LENGTH + 1}) or members[i]
@@ -101,29 +102,34 @@ local function queueRows(key, members)
   local class, classEnd = '', 0
   for i = 1, #ids do
     local body, old = bodies[i], oldHeads[i]
-    -- The queue and the class follow the token. Most rows have those of the row before.
-    if classEnd == 0 or sub(body, ${TOKEN_LENGTH + 2}, classEnd) ~= class then
-      classEnd = find(body, '\\t', find(body, '\\t', ${TOKEN_LENGTH + 2}, true) + 1, true)
-      class = sub(body, ${TOKEN_LENGTH + 2}, classEnd)
-    end
-    local job = open[class]
-    if not job or job.size == ${MOST_IN_A_JOB} then
-      job = openJob(class, key, members[i])
-      open[class] = job
-    end
-    local size, head = job.size + 1, job.head
-    job.size, job.ids[size], job.bodies[size] = size, ids[i], body
-    if old then
-      for blank = #job.heads + 1, size - 1 do
-        job.heads[blank] = false
+    -- An operation that was deleted by hand only leaves the lane, so that it does not hold up the others.
+    if body then
+      -- The queue and the class follow the token. Most rows have those of the row before.
+      if classEnd == 0 or sub(body, ${TOKEN_LENGTH + 2}, classEnd) ~= class then
+        classEnd = find(body, '\\t', find(body, '\\t', ${TOKEN_LENGTH + 2}, true) + 1, true)
+        class = sub(body, ${TOKEN_LENGTH + 2}, classEnd)
       end
-      head = queuedHead(job.status, old)
-      job.heads[size] = head
+      local job = open[class]
+      if not job or job.size == ${MOST_IN_A_JOB} then
+        job = openJob(class, key, members[i])
+        open[class] = job
+      end
+      local size, head = job.size + 1, job.head
+      job.size, job.ids[size], job.bodies[size] = size, ids[i], body
+      if old then
+        for blank = #job.heads + 1, size - 1 do
+          job.heads[blank] = false
+        end
+        head = queuedHead(job.status, old)
+        job.heads[size] = head
+      end
+      heads[written + 1], heads[written + 2], written = ids[i], head, written + 2
     end
-    heads[2 * i - 1], heads[2 * i] = ids[i], head
   end
   call('ZREMRANGEBYRANK', key, '0', #members - 1)
-  call('HSET', prefix .. 'heads', unpack(heads))
+  if written > 0 then
+    call('HSET', prefix .. 'heads', unpack(heads))
+  end
 end
 
 local share = math.ceil(query.limit / math.max(#due, 1))

@@ -59,11 +59,13 @@ function columns(...lists: readonly (readonly Value[])[]): Columns | null {
   return count ? { columns: [...lists.map((list) => list.join(SEPARATOR)), `${count}`] } : null;
 }
 
+/** The place of the first front among a move's columns. Arrays count from 1, and three columns and the number of rows come first. */
+const FIRST_FRONT = 5;
+
 function movedColumns(moves: readonly Move[]): Columns | null {
   const joined = (list: (move: Move, index: number) => readonly Value[]): Value[] =>
     ([] as Value[]).concat(...moves.map(list));
-  // Arrays count from 1, and three columns and the number of rows come first.
-  const indexes = joined(({ ids }, index) => new Array(ids.length).fill(index + 5));
+  const indexes = joined(({ ids }, index) => new Array(ids.length).fill(FIRST_FRONT + index));
   const rows = columns(
     joined(({ ids }) => ids),
     joined(({ tokens }) => tokens),

@@ -8,6 +8,18 @@ import { FORMER_COLUMNS, FORMER_TABLE, formerRows, REFUSAL } from '../format-1.t
 const DEPENDENT_OBJECTS = '2BP01';
 const UNDEFINED_TABLE = '42P01';
 
+const ADDED_TABLES = [
+  'operation_rows',
+  'long_values',
+  'pending_index',
+  'ended_index',
+  'terms',
+  'claims',
+  'counters',
+  'jobs',
+];
+const ADDED_VIEWS = ['records', ...Object.keys(FORMER_COLUMNS)];
+
 const NUMBERS = /^(priority|attempts|failures|crashes|at|.*_at)$/;
 
 /**
@@ -34,6 +46,7 @@ export function setFormat1Aside(schema: string): string {
 /** Gives the new tables the privileges that the old one had, and moves the jobs that were in BullMQ's schema. */
 export function carryOverFromFormat1(schema: string): string {
   const bull = `${schema}_bullmq`;
+  const added = [...ADDED_TABLES, ...ADDED_VIEWS].map((name) => `${schema}.${name}`);
   return `
     DO $$
     DECLARE
@@ -43,7 +56,7 @@ export function carryOverFromFormat1(schema: string): string {
         SELECT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS grantee
         FROM aclexplode((SELECT coalesce(relacl, acldefault('r', relowner)) FROM pg_class WHERE oid = '${schema}.${FORMER_TABLE}'::regclass))
       LOOP
-        EXECUTE format('GRANT %s ON ALL TABLES IN SCHEMA ${schema} TO %s', granted.privilege_type, granted.grantee);
+        EXECUTE format('GRANT %s ON ${added.join(', ')} TO %s', granted.privilege_type, granted.grantee);
       END LOOP;
       IF to_regclass('${bull}.job') IS NOT NULL THEN
         INSERT INTO ${schema}.jobs
@@ -52,6 +65,17 @@ export function carryOverFromFormat1(schema: string): string {
         FROM ${bull}.job WHERE data::jsonb ? 'ids' ON CONFLICT DO NOTHING;
       END IF;
     END $$;`;
+}
+
+/** A schema of this name can also be that of another namespace, which has a table named `format`. */
+function dropBullSchema(schema: string): string {
+  const bull = `${schema}_bullmq`;
+  return `
+    DO $$ BEGIN
+      IF to_regclass('${bull}.job') IS NOT NULL AND to_regclass('${bull}.format') IS NULL THEN
+        DROP SCHEMA IF EXISTS ${bull} CASCADE;
+      END IF;
+    END $$`;
 }
 
 /** Resolves to the rows of format 1, if any are still to be copied. */
@@ -76,7 +100,7 @@ export async function findFormerRows(
   const drop = async (): Promise<void> => {
     try {
       await database.query(`DROP TABLE IF EXISTS ${schema}.${FORMER_TABLE}, ${schema}.tallies, ${schema}.flows`);
-      await database.query(`DROP SCHEMA IF EXISTS ${schema}_bullmq CASCADE`);
+      await database.query(dropBullSchema(schema));
     } catch (error) {
       // The upgrade is complete, and the next process to start tries this again.
       const wayOut =

@@ -5,10 +5,12 @@ import type { JobTable } from '../transport.ts';
 import type { PostgresDatabase } from './database.ts';
 import { NOW } from './functions/common.ts';
 import { SENT_TO } from './functions/jobs.ts';
+import { listParameter } from './query.ts';
 
 /** The transport's table on PostgreSQL. */
 export class PostgresJobs implements JobTable {
   readonly now = NOW;
+  readonly listTable = `unnest(${listParameter('text')}) AS value`;
   readonly inList: string;
   readonly table: JobTable['table'];
   readonly query: JobTable['query'];

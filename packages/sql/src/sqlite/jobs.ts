@@ -28,6 +28,7 @@ export async function openSqliteTransport(path: string, namespace: string, lease
 
 class SqliteJobs implements JobTable {
   readonly now = SQLITE_NOW;
+  readonly listTable = 'json_each(?)';
   readonly inList: string;
   readonly table: JobTable['table'];
   readonly query: JobTable['query'];

@@ -18,7 +18,7 @@ interface Waiter {
 
 /**
  * Wakes the consumers of a transport. A signal can be lost, and none is sent for a delayed job or one whose taker died.
- * So about once a second one call asks which of the waiting queues have a job. Idle queues cost no call of their own.
+ * So about once a second one call asks which of the consumed queues have a job. Idle queues cost no call of their own.
  */
 export class JobSignals {
   readonly #byQueue = new Map<string, Set<Waiter>>();
@@ -26,13 +26,6 @@ export class JobSignals {
 
   /** `findWithJobs` may give queues that turn out to have none. */
   constructor(private readonly findWithJobs: (queues: string[]) => Promise<readonly string[]>) {}
-
-  /** The queues for which a consumer is waiting now. */
-  get waiting(): string[] {
-    return [...this.#byQueue]
-      .filter(([, waiters]) => [...waiters].some(({ resume }) => resume))
-      .map(([queue]) => queue);
-  }
 
   open(queue: string): JobSignal {
     const waiter: Waiter = { isSignaled: true, resume: undefined };
