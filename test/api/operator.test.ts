@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { appOn, countsReach, define, payloads, reaches, runningApp } from '../support/apps.ts';
+import { z } from 'zod';
+import { appOn, countsReach, define, gate, payloads, reaches, runningApp } from '../support/apps.ts';
 import { BACKENDS, SQLITE } from '../support/backends.ts';
 
 describe.each(BACKENDS)('the Operator on $name', (backend) => {
@@ -106,6 +107,27 @@ describe('the Operator', () => {
     [{ timezone: 'UTC' }, /only to a cron/],
   ])('refuses %o at once', (options, message) => {
     expect(() => appOn(SQLITE.fresh(), [Task]).operator(options)).toThrow(message);
+  });
+
+  it('awaits the asynchronous schemas of a page together', async () => {
+    const place = SQLITE.fresh();
+    const [allAreWaiting, names] = [gate(), ['a', 'b', 'c']];
+    let waiting = 0;
+    const payload = z.number().refine(async () => {
+      if (++waiting === names.length) allAreWaiting.open();
+      await allAreWaiting.opened;
+      return true;
+    });
+    const producer = appOn(
+      place,
+      names.map((name) => define(name)),
+    );
+    for (const name of names) await producer.dispatch(name, 1);
+    const app = appOn(
+      place,
+      names.map((name) => define(name, { payload, queue() {} })),
+    );
+    expect(await app.operator().queue()).toMatchObject({ queued: 3 });
   });
 
   it('names a class whose hook is slow', async () => {

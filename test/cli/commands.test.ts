@@ -13,6 +13,7 @@ describe.each(BACKENDS)('the CLI on $name', (backend) => {
 
     const worker = await start('worker');
     await Promise.all([reaches(app, id, 'finished'), reaches(app, failing.id, 'failed')]);
+    expect((await cli('show', id)).stdout).toMatch(/LEVEL +LOG\n.*info +Hello, Ada/);
     expect(await json('show', id)).toMatchObject({
       payload: { name: 'Ada' },
       result: { greeted: 'Ada', big: '18446744073709551616' },

@@ -100,20 +100,28 @@ describe.each(Object.entries(STORES))('the upgrade of a %s store', (kind, { mult
 });
 
 describe('the upgrade of a PostgreSQL store', () => {
+  it("spares a namespace whose schema has the name that BullMQ's had", async () => {
+    const store = await RESTORE.postgres();
+    await pgPool(store).query('DROP SCHEMA IF EXISTS operant_bullmq CASCADE');
+    const other = appOn({ store, namespace: 'bullmq' }, operationsOf(1));
+    const counts = await other.counts();
+    await appOn({ store }, []).migrate();
+    expect(await other.counts()).toEqual(counts);
+  });
+
   it("keeps the app's user's privileges, works under a publication, and spares a table that a view of the user's reads", async () => {
     const store = await RESTORE.postgres();
     const [pool, role] = [pgPool(store), new URL(store).pathname.slice(1)];
     await pool.query(`CREATE ROLE ${role} LOGIN PASSWORD 'pw'; GRANT USAGE ON SCHEMA operant TO ${role};
       GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA operant TO ${role};
       CREATE PUBLICATION everything FOR ALL TABLES; CREATE VIEW mine AS SELECT id FROM operant.operations`);
+    const asUser = { store: Object.assign(new URL(store), { username: role, password: 'pw' }).href };
+    await expect(appOn(asUser, []).counts()).rejects.toThrow(/needs an upgrade.*operant migrate as the owner/);
     const owner = appOn({ store }, []);
     await owner.migrate();
     expect(owner.logger.text()).toMatch(/format_1_operations is no longer kept up to date.*A view of yours/);
 
-    const app = appOn(
-      { store: Object.assign(new URL(store), { username: role, password: 'pw' }).href },
-      operationsOf(2),
-    );
+    const app = appOn(asUser, operationsOf(2));
     await Promise.all([app.operator().start(), app.worker().start()]);
     expect(await app.result('due')).toBeDefined();
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { startRedis } from '@operant/servers';
 import { expect, it } from 'vitest';
 import { countsReach, define, runningApp } from '../support/apps.ts';
-import { owned, POSTGRES } from '../support/backends.ts';
+import { owned, POSTGRES, SQLITE } from '../support/backends.ts';
 import { pgPool, redisClient } from '../support/clients.ts';
 
 const Task = define('task');
@@ -44,4 +44,15 @@ it('on Redis, 2,000 queues take few connections, cost little while idle, and lea
   await expect.poll(() => redis.keys('*tenant*')).toEqual([]);
   await expect.poll(async () => (await redis.hkeys('operant:{default}:totals')).length).toBe(0);
   await expect.poll(async () => (await app.status()).workers[0].queues).toEqual(['default']);
+});
+
+it('serves a queue that is used again just after it was deleted', async () => {
+  const app = await runningApp({ ...SQLITE.fresh(), lease: '10m' }, [Task]);
+  await app.result(await app.dispatch(Task, undefined, { queue: 'tenant' }));
+  expect(await app.queues.delete('tenant')).toBe(1);
+  await app.dispatch(Task, undefined, { queue: 'tenant' });
+  await countsReach(app, { finished: 1 });
+  // By now the worker has read which queues there are.
+  await sleep(1200);
+  expect((await app.status()).workers[0].queues).toContain('tenant');
 });

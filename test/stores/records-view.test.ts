@@ -71,3 +71,12 @@ describe.each([POSTGRES, SQLITE])('the view of records on $name', (backend) => {
     expect((await READERS[backend.name](place)).sort(byId)).toEqual(expected.sort(byId));
   });
 });
+
+it('on PostgreSQL, shows the characters that a query cannot read as U+FFFD', async () => {
+  const place = POSTGRES.fresh();
+  await appOn(place, [define('task')]).dispatch('task', { text: '\0 \ud83d \ude00 😀 \\ud83d \\u0000 \u0001' });
+  const sql = `SELECT payload::jsonb ->> 'text' AS text FROM operant_${place.namespace}.records`;
+  expect((await pgPool(place.store).query(sql)).rows).toEqual([
+    { text: '\ufffd \ufffd \ufffd 😀 \\ud83d \\u0000 \u0001' },
+  ]);
+});

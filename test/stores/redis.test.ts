@@ -159,3 +159,15 @@ describe('BullMQ on Redis', () => {
     await countsReach(app, { finished: 4 });
   });
 });
+
+it('goes on past operations that were deleted by hand', async () => {
+  const place = REDIS.fresh();
+  const [app, redis] = [appOn(place, [define('task')]), redisClient(place.store)];
+  const [withoutBody, withoutHead, whole] = await app.scheduleMany('task', [{}, { key: 'k', at: '1h' }, {}]);
+  await redis.hdel(`operant:{${place.namespace}}:bodies`, withoutBody.id);
+  await app.hold(withoutHead.id);
+  await redis.hdel(`operant:{${place.namespace}}:heads`, withoutHead.id);
+  expect(await app.operator().queue()).toMatchObject({ queued: 1 });
+  expect((await app.get(whole.id)).state).toBe('queued');
+  expect(await app.get(withoutHead.id)).toBeUndefined();
+});

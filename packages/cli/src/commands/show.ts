@@ -93,6 +93,14 @@ function printRecord(record: OperationRecord): void {
     print();
     for (const line of report.output.trimEnd().split(/\r?\n/)) print(`  ${line}`);
   }
+  if (record.logs.length > 0) {
+    print();
+    const lines = record.logs.map(({ attempt, at, level, message, fields }): Cell[] => {
+      const text = fields === undefined ? message : `${message} ${describeValue(fields)}`;
+      return [attempt, at.toISOString(), level, text];
+    });
+    printTable(lines, ['ATTEMPT', 'TIME', 'LEVEL', 'LOG']);
+  }
   for (const error of record.errors) {
     print();
     printTable([[[`Attempt ${error.attempt}, ${time(error.at)}`, 'red']]]);

@@ -47,7 +47,9 @@ export class Events {
     const name = checkChoice('The event', event, EVENTS);
     if (typeof listener !== 'function') throw invalid('The listener', listener, 'must be a function.');
     checkKeys('on()', options, ['history']);
-    this.#listeners.set(name, new Map(this.#listeners.get(name)).set(listener, options.history !== false));
+    const { history = true } = options;
+    if (typeof history !== 'boolean') throw invalid('history', history, 'must be true or false.');
+    this.#listeners.set(name, new Map(this.#listeners.get(name)).set(listener, history));
   }
 
   off(event: EventName, listener: Listener): void {

@@ -1,6 +1,7 @@
-import { sumBy } from 'es-toolkit';
+import { sumBy, uniq } from 'es-toolkit';
 import { performance } from '../base/async/node-timers.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
+import type { Registry } from '../definition/registry.ts';
 import type { Demand } from './packing.ts';
 import { liveLeases } from './processes.ts';
 import { noteQueues, readQueues } from './queue-entries.ts';
@@ -22,7 +23,10 @@ export class WorkerCapacity {
   #backlog = 0;
   #backlogAt = 0;
 
-  constructor(private readonly store: StoreGateway) {}
+  constructor(
+    private readonly store: StoreGateway,
+    private readonly registry: Registry,
+  ) {}
 
   /** The slots of all live workers. */
   get slots(): number {
@@ -51,10 +55,15 @@ export class WorkerCapacity {
     };
   }
 
-  /** Makes sure that workers can find the queues, before anything is sent to them. */
+  /**
+   * Makes sure that workers can find the queues, before anything is sent to them. Workers stop serving a deleted queue
+   * unless a class names it, so only for those of classes is it enough that they were there a moment ago.
+   */
   async announce(queues: readonly string[]): Promise<void> {
-    const unknown = new Set(queues.filter((queue) => !this.#queues.has(queue)));
-    if (unknown.size > 0) await noteQueues(this.store, [...unknown]);
-    for (const queue of unknown) this.#queues.add(queue);
+    const isSure = (queue: string): boolean =>
+      this.#queues.has(queue) && this.registry.all.some(({ policy }) => policy.queue === queue);
+    const unsure = uniq(queues).filter((queue) => !isSure(queue));
+    if (unsure.length > 0) await noteQueues(this.store, unsure);
+    for (const queue of unsure) this.#queues.add(queue);
   }
 }

@@ -71,7 +71,7 @@ export class Queueing {
   constructor(private readonly context: OperatorContext) {
     this.outbox = new Outbox(context.transport, context.logger);
     this.#hooks = new Hooks(context);
-    this.#capacity = new WorkerCapacity(context.store);
+    this.#capacity = new WorkerCapacity(context.store, context.registry);
     this.#screening = new Screening(context);
     this.#rotation = new WaitlistRotation(context.store);
   }

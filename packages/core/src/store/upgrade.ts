@@ -47,7 +47,9 @@ export async function upgradeRows(store: Store, former: FormerRows, logger: Logg
     (await store.entries(PROGRESS.kind, [PROGRESS.key]))[0] as Entry<Progress> | undefined;
   let reportedAt = -Infinity;
   let isWaiting = false;
-  for (let entry = await readProgress(); !entry?.data.isDone; ) {
+  let entry = await readProgress();
+  const wasDone = entry?.data.isDone;
+  while (!entry?.data.isDone) {
     const { copied = 0, last = '' } = entry?.data ?? {};
     if (performance.now() - reportedAt >= REPORT_MS) {
       reportedAt = performance.now();
@@ -68,7 +70,7 @@ export async function upgradeRows(store: Store, former: FormerRows, logger: Logg
     if (entry?.token === seen) isWaiting = false;
   }
   await former.drop();
-  logger.info({}, 'The store has been upgraded to format 2.');
+  if (!wasDone) logger.info({}, 'The store has been upgraded to format 2.');
 }
 
 /** Resolves to whether this process wrote the part. */

@@ -4,6 +4,8 @@ import pg from 'pg';
 import { describePostgres } from './address.ts';
 import { CANCEL_AFTER_MS, CancelingClient, type ClientConfig } from './client.ts';
 
+export const INSUFFICIENT_PRIVILEGE = '42501';
+
 const CLOSE_MS = 300;
 
 const CANCELED = '57014';
@@ -67,7 +69,7 @@ export class PostgresServer {
   translate(error: unknown): OperantError {
     if (error instanceof OperantError) return error;
     const { code = '', message } = describeThrown(error);
-    if (code.startsWith('28') || code === '42501' || /SASL|password authentication/.test(message)) {
+    if (code.startsWith('28') || code === INSUFFICIENT_PRIVILEGE || /SASL|password authentication/.test(message)) {
       return fault(
         'ACCESS_DENIED',
         `${this.label} denied access`,

@@ -1,10 +1,10 @@
-import { checkFormat, FORMAT, OperantError } from '@operant/core';
+import { checkFormat, describeThrown, FORMAT, fault, OperantError } from '@operant/core';
 import type pg from 'pg';
 import type { ViewDialect } from '../records-view.ts';
 import { createRecordsView } from '../records-view.ts';
 import type { Dialect } from '../schema.ts';
 import { createEntriesAndFormat, createTables } from '../schema.ts';
-import { withClient } from './connection.ts';
+import { INSUFFICIENT_PRIVILEGE, withClient } from './connection.ts';
 import { carryOverFromFormat1, setFormat1Aside } from './format-1.ts';
 import { createApply } from './functions/apply.ts';
 import { createReadRows, position } from './functions/common.ts';
@@ -33,8 +33,14 @@ export async function migrate(pool: pg.Pool, schema: string, label: string): Pro
       clustered: '',
     };
     if (format === 0) await client.query(createEntriesAndFormat(dialect) + createFormat2(schema, dialect));
-    if (format === 1)
-      await client.query(setFormat1Aside(schema) + createFormat2(schema, dialect) + carryOverFromFormat1(schema));
+    if (format === 1) {
+      const upgrade = setFormat1Aside(schema) + createFormat2(schema, dialect) + carryOverFromFormat1(schema);
+      await client.query(upgrade).catch((error: unknown) => {
+        if (describeThrown(error).code !== INSUFFICIENT_PRIVILEGE) throw error;
+        const wayOut = `Run operant migrate as the owner of the schema ${schema} and its tables.`;
+        throw fault('ACCESS_DENIED', `${label} needs an upgrade, which this user may not make`, error, wayOut);
+      });
+    }
     await client.query('COMMIT');
   });
 }
@@ -71,18 +77,22 @@ function viewDialect({ table }: Dialect): ViewDialect {
     character: (code) => `chr(${code})`,
     position,
     time: (milliseconds) => `to_timestamp((${milliseconds}) / 1000.0)`,
-    // The type is json, since jsonb cannot hold every text. Neither can give \u0000 as text, so that is shown as U+FFFD.
-    json: (text) => `${withoutNul(text)}::json`,
-    member: (json, name) => `(${withoutNul(json)}::json ->> '${name}')`,
-    list: (rows) => `(SELECT coalesce(json_agg(${withoutNul('data')}::json ORDER BY at), '[]') ${rows})`,
+    // The type is json, since jsonb cannot hold every text.
+    json: (text) => `${readable(text)}::json`,
+    member: (json, name) => `(${readable(json)}::json ->> '${name}')`,
+    list: (rows) => `(SELECT coalesce(json_agg(${readable('data')}::json ORDER BY at), '[]') ${rows})`,
   };
 }
 
-/** Escaped backslashes are respelt first, so that none is taken for the start of another escape. */
-function withoutNul(json: string): string {
-  const backslash = 'chr(92)';
-  const respelt = `replace(${json}, ${backslash} || ${backslash}, ${backslash} || 'u005c')`;
-  return `(CASE WHEN strpos(${json}, 'u0000') > 0 THEN replace(${respelt}, ${backslash} || 'u0000', ${backslash} || 'ufffd') ELSE ${json} END)`;
+/**
+ * PostgreSQL cannot give U+0000 or half a surrogate pair as text, so each is shown as U+FFFD. JSON.stringify escapes no whole
+ * pair. Escaped backslashes are respelt first, so that none is taken for the start of another escape.
+ */
+function readable(json: string): string {
+  const [backslash, twoBackslashes] = ['chr(92)', 'chr(92) || chr(92)'];
+  const respelt = `replace(${json}, ${twoBackslashes}, ${backslash} || 'u005c')`;
+  const replaced = `regexp_replace(${respelt}, ${twoBackslashes} || 'u(0000|d[89a-f]..)', ${twoBackslashes} || 'ufffd', 'g')`;
+  return `(CASE WHEN strpos(${json}, ${backslash} || 'u') > 0 THEN ${replaced} ELSE ${json} END)`;
 }
 
 /** Reads the catalog's tables and not its caches, which lag within a transaction that waited for the lock. */

@@ -19,7 +19,8 @@ export function checkName(subject: string, value: unknown): string {
     const message = `${subject} has ${value.length} characters, but the limit is ${LIMITS.nameLength}.`;
     throw new OperantError('LIMIT_EXCEEDED', message);
   }
-  if (UNSTORABLE.test(value)) throw invalid(subject, value, 'must not hold control characters.');
+  if (UNSTORABLE.test(value))
+    throw invalid(subject, value, 'must not hold control characters, or half of a surrogate pair.');
   return value;
 }
 

@@ -166,7 +166,7 @@ export class Limiter implements FeatureService {
     const { connections, registry, leaseMs } = this.context;
     const store = await connections.store();
     await registry.discover();
-    this.#capacity ??= new WorkerCapacity(store);
+    this.#capacity ??= new WorkerCapacity(store, this.context.registry);
     const capacity = this.#capacity;
     let permits = 0;
     const onApplied = (decisions: readonly GroupDecision[], jobs: Job[]): void => {
