@@ -1,8 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { startPostgres } from '@operant/servers';
 /** Servers, databases and clients that are set up in other ways than the default. */
 import pg from 'pg';
 import { expect, inject, it, onTestFinished } from 'vitest';
 import { appOn, countsReach, define, payloads, reaches, runningApp } from '../support/apps.ts';
-import { freshNamespace, POSTGRES } from '../support/backends.ts';
+import { freshNamespace, owned, POSTGRES } from '../support/backends.ts';
 import { pgPool } from '../support/clients.ts';
 
 const Task = define('task', { run: (op) => op.payload });
@@ -100,4 +102,29 @@ it("gives a user's transaction at a stricter level the serialization failure tha
   expect(await app.dispatch(Task, 1, { id: 'own', tx })).toEqual(own);
   await app.dispatch(Task, 1, { id: 'other' });
   await expect(app.dispatch(Task, 1, { id: 'other', tx })).rejects.toMatchObject({ code: '40001' });
+});
+
+it('stores an operation while a commit that notifies is waiting for a replica', async () => {
+  const { url } = await owned(startPostgres());
+  const [app, pool] = [appOn({ store: url }, [define('task')]), pgPool(url)];
+  await app.migrate();
+  await pool.query("ALTER SYSTEM SET synchronous_commit = 'local'");
+  await pool.query("ALTER SYSTEM SET synchronous_standby_names = 'absent'");
+  await pool.query('SELECT pg_reload_conf()');
+  const waitingFor = async (event) =>
+    (await pool.query('SELECT pid FROM pg_stat_activity WHERE wait_event = $1', [event])).rows;
+  // The server takes a moment to learn of the replica, and until then these commits do not wait.
+  await expect
+    .poll(() => {
+      void pool
+        .query('SET LOCAL synchronous_commit = on; CREATE TABLE t (); DROP TABLE t; NOTIFY other')
+        .catch(() => {});
+      return sleep(200).then(() => waitingFor('SyncRep'));
+    })
+    .not.toEqual([]);
+  const dispatching = app.dispatch('task');
+  await sleep(500);
+  await pool.query('ALTER SYSTEM RESET synchronous_standby_names');
+  await pool.query('SELECT pg_reload_conf()');
+  expect((await dispatching).state).toBe('scheduled');
 });

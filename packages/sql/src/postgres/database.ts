@@ -128,14 +128,16 @@ export class PostgresDatabase extends PostgresSession implements Database {
 
   async apply(changes: Changes, claims: ClaimSetChanges): Promise<Applied> {
     const wasContended = this.#isContended;
-    try {
-      const applied = await this.callApply(changes, claims, wasContended ? CONTENDED_LOCK_WAIT_MS : LOCK_WAIT_MS);
-      if (applied === 'locked' && !wasContended) this.#contendedAt = performance.now();
-      return applied;
-    } catch (error) {
-      if (!NEVER_TAKEN.test(serverCodeOf(error))) throw error;
-      return fault('INVALID_ARGUMENT', `${this.server.label} will not store this`, (error as Error).cause);
-    }
+    const applied = await this.callApply(changes, claims, wasContended ? CONTENDED_LOCK_WAIT_MS : LOCK_WAIT_MS).catch(
+      (error: unknown): Applied => {
+        // A timeout can also strike just after the function has stopped catching it.
+        if (serverCodeOf(error) === LOCK_NOT_AVAILABLE) return 'locked';
+        if (!NEVER_TAKEN.test(serverCodeOf(error))) throw error;
+        return fault('INVALID_ARGUMENT', `${this.server.label} will not store this`, (error as Error).cause);
+      },
+    );
+    if (applied === 'locked' && !wasContended) this.#contendedAt = performance.now();
+    return applied;
   }
 
   async take(query: TakeQuery): Promise<DuePage> {

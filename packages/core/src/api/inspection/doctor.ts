@@ -16,7 +16,10 @@ const SKEW_MS = 2 * SECOND;
 
 const FIXES: Partial<Record<OperantError['code'], [check: string, fix: string]>> = {
   UNAVAILABLE: ['connection', 'Start the server, or correct the address.'],
-  ACCESS_DENIED: ['authentication', 'Correct the user and password, or use one with the rights that the message asks for.'],
+  ACCESS_DENIED: [
+    'authentication',
+    'Correct the user and password, or use one with the rights that the message asks for.',
+  ],
   UNSAFE_STORE: ['eviction', 'Run CONFIG SET maxmemory-policy noeviction, and put the same in redis.conf.'],
   NEWER_FORMAT: ['format', 'Upgrade the operant package.'],
 };
