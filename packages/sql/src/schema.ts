@@ -29,6 +29,11 @@ export interface Dialect {
 /** The columns of `counters` that are summed. */
 export const COUNTED = [...STATES, 'stored', 'ended'] as const;
 
+/** What a take adds to the count of each state, for each row that it queues. */
+export const COUNTS_OF_A_TAKE: readonly number[] = STATES.map(
+  (state) => Number(state === 'queued') - Number(state === 'scheduled'),
+);
+
 export function indexTableOf(state: State): 'pending_index' | 'ended_index' {
   return hasEnded(state) ? 'ended_index' : 'pending_index';
 }

@@ -1,4 +1,5 @@
 import { DAY, HOUR, SECOND } from '../base/time/duration.ts';
+import { cacheByText } from '../base/values/cache-by-text.ts';
 
 export interface ExponentialBackoff {
   readonly initial: number;
@@ -66,9 +67,7 @@ export const DEFAULT_POLICY: Policy = { ...OMITTED, tries: 10 };
 
 export const DEFAULT_KEEP: Record<EndState, number | null> = { finished: 7 * DAY, canceled: 7 * DAY, failed: null };
 
-const POLICIES_CACHED = 2000;
 const texts = new WeakMap<Policy, string>();
-const policies = new Map<string, Policy>();
 
 export function encodePolicy(policy: Policy): string {
   let text = texts.get(policy);
@@ -80,16 +79,10 @@ export function encodePolicy(policy: Policy): string {
   return text;
 }
 
-export function decodePolicy(text: string): Policy {
-  let policy = policies.get(text);
-  if (policy === undefined) {
-    if (policies.size === POLICIES_CACHED) policies.clear();
-    policy = { ...OMITTED, ...(JSON.parse(text) as Partial<Policy>) };
-    // The key is a fresh text: `text` may be a slice that would keep a whole reply in memory.
-    policies.set(Buffer.from(text).toString(), policy);
-  }
-  return policy;
-}
+export const decodePolicy: (text: string) => Policy = cacheByText((text) => ({
+  ...OMITTED,
+  ...(JSON.parse(text) as Partial<Policy>),
+}));
 
 /** The one object for all policies that are alike. Stores and the packing of jobs compare policies by identity. */
 export function internPolicy(policy: Policy): Policy {

@@ -3,7 +3,8 @@ import { hasEnded } from '../model/row.ts';
 import type { LaneQuery } from '../ports/storage.ts';
 import type { Mark, PageQuery } from '../ports/store.ts';
 
-const NEVER = Number.MAX_SAFE_INTEGER;
+/** Later than any time in a lane. */
+export const NEVER = Number.MAX_SAFE_INTEGER;
 
 /** Makes one page of a state's lanes. Each round reads about a page in all, shared among the lanes that may have more of it. */
 export async function mergeLanes(

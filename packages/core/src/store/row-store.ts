@@ -24,11 +24,10 @@ import type {
   TakenJob,
   Writer,
 } from '../ports/store.ts';
+import { NEVER } from './merge-lanes.ts';
 import { RowReader } from './row-reader.ts';
 import { queuedStatus } from './row-text.ts';
 import { RowWriter } from './row-writer.ts';
-
-const NEVER = Number.MAX_SAFE_INTEGER;
 
 /** The store of format 2, on any storage. */
 export class RowStore extends RowWriter implements Store {
@@ -54,12 +53,12 @@ export class RowStore extends RowWriter implements Store {
   async takeDue(query: DueQuery): Promise<DuePage> {
     const isTaking = query.limit > 0;
     const adopted = isTaking && this.#unanswered.size > 0 ? await this.#adoptUnanswered() : [];
-    const takeId = newJobId(0);
-    const noteUnanswered = (): unknown => isTaking && this.#unanswered.set(takeId, query.limit + LANES_IN_A_TAKE);
     if (adopted.length > 0) {
       const now = await this.now();
       return { jobs: adopted, listed: [], now, next: now, nextTimer: null };
     }
+    const takeId = newJobId(0);
+    const noteUnanswered = (): unknown => isTaking && this.#unanswered.set(takeId, query.limit + LANES_IN_A_TAKE);
     try {
       const page = await this.storage.take({ ...query, takeId, status: queuedStatus(newToken()) });
       if (page !== 'repeated') return page;

@@ -11,11 +11,10 @@ import {
   LANES_IN_A_TAKE,
   MOST_IN_A_JOB,
   putEntry,
-  STATES,
 } from '@operant/core';
 import { chunk, groupBy } from 'es-toolkit';
 import type { Dialect } from '../schema.ts';
-import { queuedHead, selectScheduledLanes } from '../schema.ts';
+import { COUNTS_OF_A_TAKE, queuedHead, selectScheduledLanes } from '../schema.ts';
 import { addCounts, applyEntries, position } from './apply.ts';
 import type { SqliteFile } from './file.ts';
 
@@ -91,7 +90,7 @@ function queueRows(
     update.run({ status: format(status, id), time: `${now}`, ids: JSON.stringify(ids) });
     const data: JobData = { id, origin: id, queue, ids, deadline: now + leaseMs };
     applyEntries(file, table('entry_rows'), [putEntry({ kind: JOB, key: jobKey(data), at: first.at, data }, 'any')]);
-    const byState = STATES.map((state) => (state === 'queued' ? ids.length : state === 'scheduled' ? -ids.length : 0));
+    const byState = COUNTS_OF_A_TAKE.map((change) => change * ids.length);
     addCounts(file, table, 0, [{ queue, name, byState, stored: 0, ended: 0 }]);
     return { id, dueAt: first.at, ids, texts: readRows(file, rows, ids) };
   });

@@ -6,10 +6,9 @@ import {
   LANES_IN_A_TAKE,
   MOST_IN_A_JOB,
   STATE_LETTERS,
-  STATES,
   TOKEN_LENGTH,
 } from '@operant/core';
-import { PAST_SCHEDULED, queuedHead } from '../../schema.ts';
+import { COUNTS_OF_A_TAKE, PAST_SCHEDULED, queuedHead } from '../../schema.ts';
 import { BY_INDEX, NOW, position, ROW_TEXT, SEPARATOR_SQL } from './common.ts';
 
 /**
@@ -25,7 +24,7 @@ export function createTake(schema: string): string {
       SELECT member.ctid AS place, class, reference FROM ${pending} AS member ${join}
       WHERE lane = due_lane AND at <= up_to ORDER BY at, reference LIMIT share ${locking}
     ) AS first`;
-  const counts = STATES.map((state) => (state === 'queued' ? 'size' : state === 'scheduled' ? '-size' : '0'));
+  const counts = COUNTS_OF_A_TAKE.map((change) => `${change} * size`);
   return `
     CREATE FUNCTION ${schema}.take(
       lock_wait text, until_time bigint, most integer, skipped text[], timer_kinds text[], lease_ms bigint, take_id text, status text
