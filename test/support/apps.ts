@@ -29,7 +29,7 @@ export async function runningApp(place, operations, options = {}, workerOptions 
 }
 
 /** A class whose methods are given as functions of the instance. */
-export function define(name, { run = () => {}, queue = undefined, ...options } = {}) {
+export function define(name, { run = () => {}, queue = undefined, onFailure = undefined, ...options } = {}) {
   const Class = class extends Operation {
     run() {
       return run(this);
@@ -38,6 +38,11 @@ export function define(name, { run = () => {}, queue = undefined, ...options } =
   if (queue) {
     Class.prototype.queue = function () {
       return queue(this);
+    };
+  }
+  if (onFailure) {
+    Class.prototype.onFailure = function (error) {
+      return onFailure(this, error);
     };
   }
   return operation({ name, ...options })(Object.defineProperty(Class, 'name', { value: name }));

@@ -1,6 +1,6 @@
 import { type Filter, isSecret, OperantError, parseWhere, type State } from '@operant/core';
 
-const FIELDS = ['state', 'name', 'queue', 'tag', 'key', 'group', 'where', 'error', 'from', 'to'] as const;
+const FIELDS = ['state', 'name', 'queue', 'tag', 'key', 'group', 'parent', 'where', 'error', 'from', 'to'] as const;
 
 export type Search = Partial<Record<(typeof FIELDS)[number], string>>;
 

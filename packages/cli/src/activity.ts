@@ -15,6 +15,7 @@ const LINES: Partial<Record<EventName, [LogLevel, (record: OperationRecord) => s
       `finished in ${formatDuration(Number(finishedAt) - Number(startedAt))}${reason ? `. ${reason}` : ''}`,
   ],
   postponed: ['info', (record) => `postponed, and is due ${relative(record.shouldRunAt)}`],
+  cleanup: ['warn', ({ reason }) => `is not over yet. ${reason}`],
   canceled: ['info', ({ reason }) => `canceled${reason ? `: ${reason}` : ''}`],
   interrupted: ['warn', () => 'was interrupted, and will run again'],
   retrying: [
@@ -22,7 +23,7 @@ const LINES: Partial<Record<EventName, [LogLevel, (record: OperationRecord) => s
     (record) =>
       `will be tried again in ${formatDuration(Number(record.shouldRunAt) - Number(record.errors.at(-1)?.at))}: ${lastError(record)}`,
   ],
-  failed: ['error', (record) => `failed: ${lastError(record)}`],
+  failed: ['error', (record) => `failed: ${lastError(record)}${record.reason ? ` ${record.reason}` : ''}`],
 };
 
 /** Logs what this process does with operations. Returns a function that logs what is still being counted. */

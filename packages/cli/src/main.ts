@@ -14,6 +14,7 @@ import { addPutCommand } from './commands/put.ts';
 import { addQueuesCommand } from './commands/queues.ts';
 import { addScaffoldCommands } from './commands/scaffold.ts';
 import { addSchedulesCommand } from './commands/schedules.ts';
+import { addSendCommand } from './commands/send.ts';
 import { addServeCommands } from './commands/serve.ts';
 import { addShowCommand } from './commands/show.ts';
 import { addStatusCommand } from './commands/status.ts';
@@ -33,6 +34,7 @@ for (const add of [
   addScaffoldCommands,
   addServeCommands,
   addDispatchCommand,
+  addSendCommand,
   addListCommand,
   addShowCommand,
   addStatusCommand,

@@ -11,19 +11,33 @@ import { StoreGateway } from './commit/gateway.ts';
 import { Registry } from './definition/registry.ts';
 import { backupHeartbeatOf } from './execution/leases/backup-heartbeat.ts';
 import type { BackupHeartbeat, HeartbeatThreadData } from './execution/leases/pulse.ts';
+import { children } from './features/children/index.ts';
 import { dependencies } from './features/dependencies/index.ts';
 import type { Feature, FeatureContext } from './features/feature.ts';
 import { keys } from './features/keys/index.ts';
 import { limits } from './features/limits/index.ts';
+import { messages, Sender } from './features/messages/index.ts';
 import { recurring } from './features/recurring/index.ts';
 import { steps } from './features/steps/index.ts';
 import { versions } from './features/versions/index.ts';
+import { waits } from './features/waits/index.ts';
 import { windows } from './features/windows/index.ts';
 import { FeatureSet } from './ports/feature-set.ts';
 import type { Store } from './ports/store.ts';
 
 /** A feature comes after those that it builds on. */
-const FEATURES: readonly Feature[] = [versions, windows, dependencies, keys, limits, recurring, steps];
+const FEATURES: readonly Feature[] = [
+  versions,
+  windows,
+  dependencies,
+  keys,
+  limits,
+  recurring,
+  steps,
+  waits,
+  messages,
+  children,
+];
 
 /** The features' pure rules, for where there is no app: in `@operation`, and in the heartbeat thread. */
 export const FEATURE_RULES: FeatureSet = new FeatureSet(FEATURES);
@@ -58,6 +72,7 @@ export function buildParts(settings: Settings): AppParts {
     connections,
     features,
     scheduler: new Scheduler(settings, features, events),
+    sender: new Sender(events),
     watchers: new Watchers(connections, events, logger),
   };
 }

@@ -5,15 +5,16 @@ export { contains, type Filter } from './api/inspection/filter.ts';
 export type { Counts, ListOptions, ListPage } from './api/inspection/list.ts';
 export { resultOf } from './api/inspection/result.ts';
 export type { Status } from './api/inspection/status.ts';
+export type { TimelineEntry } from './api/inspection/timeline.ts';
 export { App } from './api/public/app.ts';
 export { Client } from './api/public/client.ts';
 export { type Contract, contract, operation } from './api/public/decorator.ts';
-export { describeSteps } from './api/public/describe-steps.ts';
 export { Operation, use } from './api/public/operation.ts';
 export type { OperationOptions } from './api/public/options.ts';
 export type { RecordOf } from './api/public/producer.ts';
 export { Claim, type ClaimOptions } from './api/running/claim.ts';
 export { Stepper } from './api/running/stepper.ts';
+export type { CallOptions } from './api/running/workflow.ts';
 export {
   parseReplication,
   type ReplicationOptions,
@@ -41,8 +42,9 @@ export { definitionOf, findDefinition } from './definition/definition.ts';
 export type { OperationClass, PayloadOf, ResultOf } from './definition/operation-class.ts';
 export type { Middleware, RunContext } from './execution/middleware.ts';
 export type { LimitGroup } from './features/limits/index.ts';
+export type { ReceiveOptions, SendOptions } from './features/messages/index.ts';
 export type { RepeatOptions, Schedule, SchedulePage } from './features/recurring/index.ts';
-export type { Step } from './features/steps/index.ts';
+export type { Step, StepOptions } from './features/steps/index.ts';
 export { decodeFeatureState, encodeFeatureState } from './model/feature-state.ts';
 export { ID_LENGTH, newToken, TOKEN_LENGTH } from './model/ids.ts';
 export { DEFAULT_LANE, DIRECT_LANE, laneOf } from './model/lanes.ts';

@@ -5,6 +5,7 @@ import {
   type Duration,
   definitionOf,
   invalid,
+  LIMITS,
   type Logger,
   type Middleware,
   OperantError,
@@ -26,7 +27,7 @@ import { assertAmong, type Expectation } from './assertions.ts';
 import { IdleWatch } from './idle-watch.ts';
 import { MemoryTransport } from './memory-transport.ts';
 
-/** When runs make this many operations due at one instant, time is taken never to move on. */
+/** When runs make this many operations due at one instant, time is taken never to move on. Children have a higher limit. */
 const ENDLESS = 20_000;
 
 export interface TestAppOptions {
@@ -76,8 +77,12 @@ export class TestApp extends App {
     );
     this.time = time;
     this.stepper = new Stepper(this.running.dependencies, (paused) => transport.take((queue) => !paused.has(queue)));
-    this.on('failed', (record) => this.failures.push(record));
-    for (const event of ['scheduled', 'postponed', 'retrying'] as const) this.on(event, () => this.madeThisInstant++);
+    // A child's failure is its parent's to handle, and fails the parent if it is not.
+    this.on('failed', (record) => record.parentId === null && this.failures.push(record));
+    for (const event of ['scheduled', 'postponed', 'retrying'] as const)
+      this.on(event, ({ parentId }) => {
+        this.madeThisInstant += parentId === null ? 1 : ENDLESS / LIMITS.children;
+      });
   }
 
   now(): Date {

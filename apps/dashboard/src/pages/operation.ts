@@ -1,5 +1,5 @@
 import type { App } from '@operant/core';
-import { describeSteps, isSecret, maskText, notFound, type OperationRecord, type Status } from '@operant/core';
+import { isSecret, maskText, notFound, type OperationRecord, type Status } from '@operant/core';
 import { html } from 'hono/html';
 import { VERBS, type Verb, verbsFor } from '../actions.ts';
 import type { Html } from '../html.ts';
@@ -24,6 +24,12 @@ export async function operation({ app, query, status, readOnly }: View): Promise
   const facts = {
     Id: html`<span class="mono">${id}</span>`,
     Queue: html`<a href="${link({ view: 'operations', queue: record.queue })}">${record.queue}</a>`,
+    ...(record.parentId === null
+      ? {}
+      : { Parent: html`<a href="${link({ view: 'operation', id: record.parentId })}">${record.parentId}</a>` }),
+    ...(record.children > 0
+      ? { Children: html`<a href="${link({ view: 'operations', parent: id })}">${number(record.children)}</a>` }
+      : {}),
     ...(record.key === null ? {} : { Key: record.key }),
     ...(record.group === null ? {} : { Group: record.group }),
     ...(record.tick ? { Tick: stamp(record.tick) } : {}),
@@ -50,16 +56,20 @@ export async function operation({ app, query, status, readOnly }: View): Promise
   return { title: record.name, section: 'Operations', body };
 }
 
+/** The latest of its steps, waits, messages and undos. */
 async function stepsCard(app: App, { id, steps }: OperationRecord): Promise<Html | false> {
-  if (steps === 0) return false;
-  // A step's name says what its result is, as a field's does.
-  const rows = await describeSteps(app, id, Math.max(steps - SHOWN, 0), ({ name, result }) => ({
-    name,
-    text: showMasked(isSecret(name) ? { [name]: result } : result, true).slice(0, 200),
-  }));
+  const rows: { kind: string; name: string; status: string; text: string }[] = [];
+  for await (const { kind, name, status, value } of app.timeline(id)) {
+    // A step's name says what its result is, as a field's does.
+    const text = value === undefined ? '' : showMasked(isSecret(name) ? { [name]: value } : value, true).slice(0, 200);
+    if (rows.push({ kind, name, status, text }) > SHOWN) rows.shift();
+  }
+  if (rows.length === 0) return false;
   const columns: Column<(typeof rows)[number]>[] = [
-    ['Step', ({ name }) => name],
-    ['Result', ({ text }) => text, 'wide mono'],
+    ['Kind', ({ kind }) => kind],
+    ['Name', ({ name }) => name],
+    ['Status', ({ status }) => status],
+    ['Value', ({ text }) => text, 'wide mono'],
   ];
   return html`<section class="card"><h2>Steps done: ${number(steps)}</h2>${table(rows, columns, '')}</section>`;
 }

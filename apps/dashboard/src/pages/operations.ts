@@ -51,12 +51,13 @@ export async function operations(view: View): Promise<Page> {
 }
 
 function searchForm(search: Search): Html {
-  const { state, group, error, from, to } = search;
-  const kept = Object.entries({ view: 'operations', state, group, error, from, to }).filter(
+  const { state, group, parent, error, from, to } = search;
+  const kept = Object.entries({ view: 'operations', state, group, parent, error, from, to }).filter(
     (entry): entry is [string, string] => !!entry[1],
   );
   const narrowed = [
     group && `group ${group}`,
+    parent && `children of ${parent}`,
     error && `error has “${maskText(error)}”`,
     from && `from ${from}`,
     to && `to ${to}`,

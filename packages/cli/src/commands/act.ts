@@ -7,7 +7,7 @@ import { count, print, printJson, remark } from '../output.ts';
 import { withApp } from '../session.ts';
 
 type BulkVerb = 'cancel' | 'retry' | 'delete';
-type Verb = BulkVerb | 'hold' | 'unhold';
+type Verb = BulkVerb | 'hold' | 'unhold' | 'undo';
 
 interface ActOptions extends Filter {
   readonly all?: boolean;
@@ -21,10 +21,15 @@ const VERBS: Record<Verb, readonly [description: string, done: string, rule: str
   retry: ['run failed or canceled operations again', 'Retried', 'only a failed or canceled one can be retried'],
   delete: ['delete operations that are not running', 'Deleted', 'it must be canceled before it is deleted'],
   hold: ['keep operations from starting', 'Held', 'only a scheduled, waiting or queued one can be held'],
+  undo: [
+    'try again the undos that were given up',
+    'Undoing',
+    'only a failed or canceled one with steps left to undo can be undone',
+  ],
   unhold: ['let held operations run', 'Released', 'only a held one can be released'],
 };
 
-const isBulk = (verb: Verb): verb is BulkVerb => verb !== 'hold' && verb !== 'unhold';
+const isBulk = (verb: Verb): verb is BulkVerb => verb === 'cancel' || verb === 'retry' || verb === 'delete';
 
 export function addActionCommands(program: Command): void {
   for (const verb of Object.keys(VERBS) as Verb[]) {
@@ -78,16 +83,21 @@ async function actOnIds(app: App, verb: Verb, ids: string[], json: boolean | und
 }
 
 /** Why an action did not apply to an operation in the right state. */
-function obstacleOf(verb: Verb, { id, state, finishedAt, key }: OperationRecord): string | undefined {
+function obstacleOf(
+  verb: Verb,
+  { id, state, finishedAt, key, undos, endingAs, reason }: OperationRecord,
+): string | undefined {
+  if (endingAs)
+    return `${id} has yet to end. ${reason}${verb === 'delete' ? ' To delete it all the same, hold it first.' : ''}`;
   if (verb === 'delete' && finishedAt)
     return `${id} is awaited by an operation that has not ended. Cancel or delete that first.`;
-  if (verb === 'retry' && finishedAt && state !== 'finished' && key !== null)
+  if ((verb === 'retry' || (verb === 'undo' && undos > 0)) && finishedAt && state !== 'finished' && key !== null)
     return `Another operation now holds the key of ${id}.`;
   return undefined;
 }
 
 const LEFT_BECAUSE: Partial<Record<BulkVerb, string>> = {
-  delete: 'are awaited by operations that have not ended, or ',
+  delete: 'are awaited by operations that have not ended, are being undone, or ',
   retry: 'have a key that another operation holds, or ',
 };
 

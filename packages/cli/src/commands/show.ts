@@ -1,4 +1,5 @@
-import { type App, describeSteps, notFound, OperantError, type OperationRecord, show } from '@operant/core';
+import type { TimelineEntry } from '@operant/core';
+import { type App, notFound, OperantError, type OperationRecord, show } from '@operant/core';
 import { SHELL_COMMAND, type ShellReport } from '@operant/shell';
 import type { Command } from 'commander';
 import { trimmed, withExamples } from '../arguments.ts';
@@ -16,12 +17,12 @@ import {
 import { withApp } from '../session.ts';
 import { printRecords } from './list.ts';
 
-const DEPENDENCIES_SHOWN = 20;
+const RELATIVES_SHOWN = 20;
 
 export function addShowCommand(program: Command): void {
   const command = program
     .command('show')
-    .description('show one operation')
+    .description('show one operation, with its steps, waits, messages and children')
     .argument('<id>', 'its id or, with --key, the name of its class', trimmed)
     .option('--key <key>', 'find it by its key')
     .option('--json', 'print the record as JSON');
@@ -35,27 +36,51 @@ export function addShowCommand(program: Command): void {
             : new OperantError('NOT_FOUND', `No operation of ${id} has the key ${show(key)}.`);
         if (json) return printJson(record);
         printRecord(record);
-        await printStepsAndDependencies(app, record);
+        await printTimeline(app, record.id);
+        await printRelatives(app, record);
       }),
   );
 }
 
-async function printStepsAndDependencies(app: App, { id, steps, dependencies }: OperationRecord): Promise<void> {
-  if (steps > 0) {
-    print();
-    printTable(await describeSteps(app, id, 0, ({ name, result }) => [name, shorten(describeValue(result))]), [
-      'STEP',
-      'RESULT',
-    ]);
+async function printTimeline(app: App, id: string): Promise<void> {
+  const rows: Cell[][] = [];
+  for await (const entry of app.timeline(id)) {
+    const { kind, name, status, startedAt } = entry;
+    rows.push([startedAt?.toISOString() ?? '', kind, name, status, shorten(detailOfEntry(entry))]);
   }
-  if (dependencies === 0) return;
+  if (rows.length === 0) return;
   print();
-  print(
-    dependencies > DEPENDENCIES_SHOWN
-      ? `The first of its ${count(dependencies, 'dependency', 'dependencies')}:`
-      : 'It comes after:',
-  );
-  printRecords(await app.dependencies(id, { limit: DEPENDENCIES_SHOWN }), 'They have been pruned or deleted.');
+  printTable(rows, ['TIME', 'KIND', 'NAME', 'STATUS', 'DETAIL']);
+}
+
+function detailOfEntry({ status, value, until, children }: TimelineEntry): string {
+  if (children) return `${children.count.toLocaleString('en')} of ${children.name}`;
+  if (until) return `until ${until.toISOString()}`;
+  if (status === 'threw') return (value as Error).message;
+  return value === undefined ? '' : describeValue(value);
+}
+
+async function printRelatives(app: App, { id, children, dependencies }: OperationRecord): Promise<void> {
+  const printSome = (title: string, records: readonly OperationRecord[]): void => {
+    print();
+    print(title);
+    printRecords(records, 'They have been pruned or deleted.');
+  };
+  if (children > 0) {
+    const { items } = await app.list({ parent: id, limit: RELATIVES_SHOWN });
+    const title = `Some of its ${count(children, 'child', 'children')}. operant list --parent ${id} has all:`;
+    printSome(
+      children > RELATIVES_SHOWN ? title : 'Its children:',
+      items.toSorted((a, b) => +a.createdAt - +b.createdAt),
+    );
+  }
+  if (dependencies > 0) {
+    const title = `The first of its ${count(dependencies, 'dependency', 'dependencies')}:`;
+    printSome(
+      dependencies > RELATIVES_SHOWN ? title : 'It comes after:',
+      await app.dependencies(id, { limit: RELATIVES_SHOWN }),
+    );
+  }
 }
 
 function printRecord(record: OperationRecord): void {
@@ -67,6 +92,7 @@ function printRecord(record: OperationRecord): void {
     name: record.name,
     state: stateCell(record.state),
     reason: record.reason,
+    parent: record.parentId,
     key: record.key,
     group: record.group,
     queue: record.queue,

@@ -11,7 +11,16 @@ export const LIMITS = {
   keyLength: 10_000,
   tags: 50,
   dependencies: 250_000,
+  /** For one operation: this many steps, and as many sleeps, receives and calls. */
   steps: 10_000,
+  /** Sent to one operation. Each may be as large as a payload. */
+  messages: 10_000,
+  childrenInACall: 250_000,
+  children: 1_000_000,
+  /** The results of the children of one call, together. */
+  outcomeBytes: 64 * 1024 * 1024,
+  /** Of children that have children. */
+  generations: 1000,
   priority: 1000,
   /** Longer messages, stacks, reasons and log lines are cut, not refused: they report on work already done. */
   textLength: 8000,

@@ -18,6 +18,7 @@ const EVENTS = [
   'postponed',
   'interrupted',
   'held',
+  'cleanup',
   'failed',
   'canceled',
 ] as const;
@@ -84,7 +85,13 @@ export class Events {
 
   /** Emits the event for an ending. `row` is what the ending made of the operation. */
   ended(row: Row, { kind }: Ending): void {
-    if (row.state !== 'scheduled') this.emit(row.state as EventName, row);
+    if (row.state !== 'scheduled' || row.features?.cleanup) this.entered(row);
     else this.emit(kind === 'threw' ? 'retrying' : kind === 'postponed' ? 'postponed' : 'interrupted', row);
+  }
+
+  /** Emits the event that has the name of the row's state, or `cleanup` if that is due. */
+  entered(row: Row): void {
+    if (row.state === 'scheduled' && row.features?.cleanup) this.emit('cleanup', row);
+    else if (row.state !== 'running') this.emit(row.state, row);
   }
 }

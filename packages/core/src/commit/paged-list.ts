@@ -4,7 +4,7 @@ import type { EntryWrite } from '../ports/store.ts';
 import type { StoreAccess } from '../ports/store-access.ts';
 import { deleteEntry, putEntry } from '../ports/writes.ts';
 
-const PAGE = 'page';
+export const PAGE = 'page';
 /** Large items, such as the results of steps, have a page each. At 1 MB, this many fill the budget of a read. */
 const LARGE_PAGES_AT_ONCE = 8;
 const SMALL_PAGES_AT_ONCE = 32;
@@ -32,17 +32,19 @@ export function appendToList<Item>(
   return { list: { length, tail, pages: tail.length < length ? [name, size] : undefined }, writes };
 }
 
-/** Gives the items from an index on, some at a time. It ends early if the list has been dropped. */
+/** Gives the items from an index on, some at a time. It ends early if the list has been dropped. `pagesAtOnce` is for a caller that reads all of a list of small items. */
 export async function* readList<Item>(
   access: StoreAccess,
   list: PagedList<Item> | undefined,
   from = 0,
+  pagesAtOnce?: number,
 ): AsyncGenerator<readonly Item[]> {
   if (!list) return;
   const paged = list.length - list.tail.length;
   const [name, size] = list.pages ?? ['', 1];
+  const most = size === 1 ? LARGE_PAGES_AT_ONCE : (pagesAtOnce ?? SMALL_PAGES_AT_ONCE);
   // Most callers stop within the first page, so that one is read by itself.
-  for (let at = from, count = 1; at < paged; count = size === 1 ? LARGE_PAGES_AT_ONCE : SMALL_PAGES_AT_ONCE) {
+  for (let at = from, count = pagesAtOnce ? most : 1; at < paged; count = most) {
     const first = Math.floor(at / size);
     const length = Math.min(count, paged / size - first);
     const pages = await Promise.all(

@@ -5,6 +5,11 @@ import { BatchedAccess } from './access.ts';
 import type { Fence } from './fence.ts';
 import type { StoreGateway } from './gateway.ts';
 
+/** What the option `tx` takes. */
+export interface UserTransaction {
+  query(text: string, values: unknown[]): Promise<unknown>;
+}
+
 /** Reads and commits within a user's own SQL transaction, as the option `tx` asks for. */
 export function inUserTransaction(store: StoreGateway, tx: unknown, fence: Fence | undefined): StoreAccess {
   const writer = store.driver.within?.(tx);

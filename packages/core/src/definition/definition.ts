@@ -1,11 +1,12 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { invalid, OperantError, show } from '../base/errors.ts';
+import { OperantError, show } from '../base/errors.ts';
 import { checkKeys, checkName, checkTags } from '../base/input/checks.ts';
 import { DEFAULT_POLICY } from '../model/policy.ts';
 import type { ClassSettings } from '../ports/feature.ts';
 import type { FeatureSet } from '../ports/feature-set.ts';
 import type { OperationClass } from './operation-class.ts';
 import { applyOptions, type RetentionOptions, RUN_OPTIONS, type RunOptions } from './options.ts';
+import { checkSchema } from './payload.ts';
 
 /** The options of a class that belong to no feature. `Payload` is what the functions among them are given. */
 export interface CoreClassOptions<Schema = StandardSchemaV1, Payload = unknown> extends RunOptions, RetentionOptions {
@@ -22,6 +23,7 @@ export interface Definition extends ClassSettings {
   readonly Class: OperationClass;
   /** A contract has no code, and serves only for scheduling. */
   readonly isContract: boolean;
+  readonly hasOnFailure: boolean;
   readonly schema: StandardSchemaV1 | undefined;
   readonly tagsOf: ((payload: unknown) => unknown) | undefined;
 }
@@ -45,16 +47,14 @@ export function defineClass(
   const name = checkName(`name in @operation${Class.name && ` on ${Class.name}`}`, options.name);
   const label = (!isContract && Class.name) || name;
   const { payload: schema, tags } = options;
-  if (schema !== undefined && typeof schema?.['~standard']?.validate !== 'function') {
-    const rule = 'must be a Standard Schema, such as one from zod, valibot or arktype.';
-    throw invalid(`payload in ${label}`, schema, rule);
-  }
+  checkSchema(`payload in ${label}`, schema);
   const fixedTags = tags === undefined || typeof tags === 'function' ? undefined : checkTags(`tags in ${label}`, tags);
   const policy = applyOptions({ ...DEFAULT_POLICY, name }, options, label);
   const definition: Definition = {
     ...features.define({ label, names: [name], policy }, options),
     Class,
     isContract,
+    hasOnFailure: typeof Class.prototype?.onFailure === 'function',
     schema,
     tagsOf: typeof tags === 'function' ? tags : fixedTags && ((): string[] => fixedTags),
   };

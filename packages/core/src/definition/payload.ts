@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { andThen, type Eventual } from '../base/async/eventual.ts';
 import { within } from '../base/async/waiting.ts';
-import { OperantError } from '../base/errors.ts';
+import { invalid, OperantError } from '../base/errors.ts';
 import { formatDuration } from '../base/time/duration.ts';
 import { decode, isPlainObject } from '../base/values/codec.ts';
 import type { Row } from '../model/row.ts';
@@ -66,16 +66,25 @@ export function inputOf({ upgrade }: Definition, { payload, policy }: Pick<Row, 
 }
 
 function validate({ schema, label }: Definition, input: unknown): Eventual<Payload> {
-  if (!schema) return { value: input };
+  return schema ? validateWith(schema, input, 'payload', label) : { value: input };
+}
+
+export function checkSchema(subject: string, schema: StandardSchemaV1 | undefined): void {
+  if (schema !== undefined && typeof schema?.['~standard']?.validate !== 'function')
+    throw invalid(subject, schema, 'must be a Standard Schema, such as one from zod, valibot or arktype.');
+}
+
+/** The error speaks of "the `root` of `owner`", and its paths begin with `root`. */
+export function validateWith(schema: StandardSchemaV1, input: unknown, root: string, owner: string): Eventual<Payload> {
   return andThen(schema['~standard'].validate(input), (result) => {
     if (!result.issues) return result;
-    const shown = result.issues.slice(0, ISSUES_SHOWN).map((issue) => `${pathOf(issue)}: ${issue.message}`);
+    const shown = result.issues.slice(0, ISSUES_SHOWN).map((issue) => `${root}${pathOf(issue)}: ${issue.message}`);
     if (result.issues.length > ISSUES_SHOWN) shown.push(`and ${result.issues.length - ISSUES_SHOWN} more`);
-    throw new OperantError('INVALID_PAYLOAD', `The payload of ${label} is not valid. ${shown.join('; ')}`);
+    throw new OperantError('INVALID_PAYLOAD', `The ${root} of ${owner} is not valid. ${shown.join('; ')}`);
   });
 }
 
 function pathOf({ path = [] }: StandardSchemaV1.Issue): string {
   const keys = Array.from(path, (segment) => (typeof segment === 'object' ? segment.key : segment));
-  return `payload${keys.map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`)).join('')}`;
+  return keys.map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`)).join('');
 }

@@ -47,6 +47,11 @@ export class Registry {
     return definition && version <= definition.policy.version ? definition : undefined;
   }
 
+  /** True also for a class that is not known here, so that a worker that knows it decides. */
+  mayHaveOnFailure(policy: Policy): boolean {
+    return this.classFor(policy)?.hasOnFailure ?? true;
+  }
+
   /** The present and former names of a class. A name need not be known here: what is stored can outlive its class. */
   async namesOf(Class: OperationClass | string): Promise<readonly string[]> {
     if (typeof Class !== 'string') return definitionOf(Class).names;

@@ -15,19 +15,20 @@ const SAVE_LOGS_MS = 1000;
 
 /** What the writer needs of its attempt. */
 export interface WritingAttempt {
-  /** The row as it was last seen. The writer keeps it up to date. */
-  row: Row;
+  /** The row as it was last seen. */
+  readonly row: Row;
   /** Set once the attempt has been canceled, timed out or taken back. */
   readonly revoked: OperantError | undefined;
   /** Whether its ending is in the store. */
   readonly isRecorded: boolean;
   /** Called when the store shows that the claim is gone. */
   lose(row: Row | undefined): void;
+  see(row: Row): void;
   onProgress(row: Row): void;
 }
 
 export function lostClaimError(row: Row | undefined): OperantError {
-  return row?.state === 'canceled'
+  return row?.state === 'canceled' || row?.features?.isCanceling
     ? new OperantError('OPERATION_CANCELED', 'The operation was canceled.')
     : new OperantError('INTERRUPTED', 'This process no longer holds the claim on the operation.');
 }
@@ -67,7 +68,7 @@ export class AttemptWriter implements Fence {
     const whileHeld: Decide = (row, tried) => (isSameRun(row, attempt.row) ? decide(row, tried) : undefined);
     return this.serially(async () => {
       const written = await store.update(attempt.row, whileHeld, retries);
-      attempt.row = written ?? attempt.row;
+      if (written) attempt.see(written);
       return written;
     });
   }
@@ -113,7 +114,7 @@ export class AttemptWriter implements Fence {
 
   check(): Promise<void> {
     return this.serially(async () => {
-      if (!this.attempt.revoked && !this.attempt.isRecorded) await this.#refresh();
+      if (!this.attempt.revoked && !this.attempt.isRecorded) await this.refresh();
       if (this.attempt.revoked) throw this.attempt.revoked;
     });
   }
@@ -135,18 +136,18 @@ export class AttemptWriter implements Fence {
       } else {
         const touched = touch(row);
         if (await store.commitAsIs([...transaction, updateRow(row, touched)])) {
-          attempt.row = touched;
+          attempt.see(touched);
           return true;
         }
       }
-      await this.#refresh();
+      await this.refresh();
       if (!attempt.revoked && (own || attempt.row.token === row.token)) return false;
     }
   }
 
-  async #refresh(): Promise<void> {
+  async refresh(): Promise<void> {
     const row = await this.store.readOne(this.attempt.row.id);
-    if (isSameRun(row, this.attempt.row)) this.attempt.row = row;
+    if (isSameRun(row, this.attempt.row)) this.attempt.see(row);
     else this.attempt.lose(row);
   }
 

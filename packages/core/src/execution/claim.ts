@@ -1,9 +1,10 @@
 import { defined } from '../base/errors.ts';
 import type { Retries } from '../commit/retries.ts';
 import type { Decide, RowWithWrites } from '../commit/row-update.ts';
+import { refuse } from '../model/end.ts';
 import type { Ending } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
-import { claim, isQueuedIn, isSameRun, refuse, touch } from '../model/transitions.ts';
+import { claim, isQueuedIn, isSameRun, touch } from '../model/transitions.ts';
 import type { Write } from '../ports/store.ts';
 import type { CommitContext } from './context.ts';
 
@@ -12,6 +13,7 @@ export interface ClaimHolder {
   /** The operation as it was last seen: queued before the claim, and running after it. */
   readonly row: Row;
   readonly leaseId: string;
+  readonly hasOnFailure?: boolean;
   readonly retries: Retries;
   /** Gives writes to commit together with the claim. */
   writesWithClaim?(now: number): Write[];
@@ -29,7 +31,7 @@ export interface ClaimHolder {
  * Rejects at once if the row is locked.
  */
 export function claimOperation(
-  { store, features, events }: CommitContext,
+  { store, features, events, registry }: CommitContext,
   holder: ClaimHolder,
 ): Promise<Row | undefined> {
   const job = defined(holder.row.job);
@@ -40,7 +42,7 @@ export function claimOperation(
     if (!isQueuedIn(row, job)) return undefined;
     const now = store.clock.now();
     refusal = features.refuseStart(row, now);
-    if (refusal) return refuse(row, refusal, now, now);
+    if (refusal) return refuse(row, refusal, now, now, registry.mayHaveOnFailure(row.policy));
     const claimed = defined(claim(row, job, holder.leaseId, now));
     return holder.writesWithClaim ? { row: claimed, writes: holder.writesWithClaim(now) } : claimed;
   };

@@ -10,18 +10,18 @@ import type { FeatureSet } from '../ports/feature-set.ts';
 import type { Transport } from '../ports/transport.ts';
 import type { ThreadSettings } from './leases/heartbeat-thread.ts';
 import type { Middleware } from './middleware.ts';
+import type { RunHandle, RunWorkflow } from './run-handle.ts';
 
 /** What it takes to change an operation's state, and to tell the features and the listeners. */
 export interface CommitContext {
   readonly store: StoreGateway;
   readonly features: FeatureSet;
   readonly events: Events;
+  readonly registry: Registry;
 }
 
-/** What it also takes to call users' code, in an Operator or in a worker. */
+/** What it also takes to call users' code, in an Operator or in a worker. Its registry is complete: any globs have been searched. */
 export interface ExecutionContext extends CommitContext {
-  /** Complete: any globs have been searched. */
-  readonly registry: Registry;
   readonly injector: Injector;
   readonly middleware: readonly Middleware[];
   readonly logger: Logger;
@@ -29,6 +29,8 @@ export interface ExecutionContext extends CommitContext {
   readonly thread: ThreadSettings | undefined;
   /** Gives `this.app`. A hook has no fence. */
   appFor(fence: Fence | undefined): unknown;
+  /** Called when a run first needs its workflow, which most never do. */
+  workflowFor(run: RunHandle): RunWorkflow;
 }
 
 /** What an Operator or a worker is made with. It connects only when it is started. */

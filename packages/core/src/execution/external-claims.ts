@@ -1,7 +1,8 @@
 import { newJob, recordJob } from '../jobs/job-entries.ts';
+import { end } from '../model/end.ts';
 import { CRASHED } from '../model/endings.ts';
 import { type Row, waitlistOf } from '../model/row.ts';
-import { end, enqueue, joinWaitlist } from '../model/transitions.ts';
+import { enqueue, joinWaitlist } from '../model/transitions.ts';
 import type { Entry } from '../ports/store.ts';
 import { FRONT, type Job } from '../ports/transport.ts';
 import { deleteEntry, updateRow } from '../ports/writes.ts';
@@ -40,7 +41,7 @@ export async function recoverLapsedClaims(context: ExternalClaimContext): Promis
     const row = await store.readOne(entry.data);
     if (row?.lease !== entry.key) return store.commit([deleteEntry(entry, entry)]).then(() => false);
     if (row.policy.onInterrupt === 'retry') return requeue(context, row, entry);
-    const failed = end(row, CRASHED, store.clock.now());
+    const failed = end(row, CRASHED, store.clock.now(), context.registry.classFor(row.policy)?.hasOnFailure);
     const won = await store.commit([updateRow(row, failed), deleteEntry(entry, entry)]);
     if (won) events.ended(failed, CRASHED);
     return won;

@@ -15,6 +15,8 @@ export function hasHook(definition: Definition): boolean {
 
 /** Calls `queue()`. Gives an ending if the operation is not to be sent. Never throws. */
 export function callHook(context: ExecutionContext, definition: Definition, row: Row): Eventual<Ending | undefined> {
+  // A cleanup is no new try of the work, and a hook that refused the operation must not refuse its `onFailure` too.
+  if (row.features?.cleanup) return undefined;
   return inFreshContext(() => parseAndInvoke(new OperationContext(context, definition, row)));
 }
 

@@ -18,7 +18,7 @@ export interface RunContext {
   readonly logger: OperationLogger;
   /** This run's own. The class is built inside `next()`, so it can inject what is registered here. */
   readonly container: DependencyContainer;
-  /** Set once the class has called `postpone()`, `cancel()` or `fail()`. What `next()` throws then is no error. */
+  /** Set once the class has called `postpone()`, `cancel()` or `fail()`. A wait counts as postponed. What `next()` throws then is no error. */
   readonly verdict: 'postponed' | 'canceled' | 'failed' | undefined;
 }
 

@@ -4,9 +4,6 @@ import type { OperationLogger } from '../base/logger.ts';
 import { type Duration, MINUTE, parseDuration } from '../base/time/duration.ts';
 import { parseWhen, type When } from '../base/time/when.ts';
 import { describeThrown } from '../base/values/thrown.ts';
-import type { StoreGateway } from '../commit/gateway.ts';
-import type { Retries } from '../commit/retries.ts';
-import type { Decide } from '../commit/row-update.ts';
 import type { Definition } from '../definition/definition.ts';
 import { explainInjection } from '../definition/injection/injector.ts';
 import { Scope } from '../definition/injection/scope.ts';
@@ -14,37 +11,12 @@ import type { Ending } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
 import type { ExecutionContext } from './context.ts';
 import { type LogLine, operationLogger } from './operation-logger.ts';
+import type { Instance, RunHandle } from './run-handle.ts';
 
 export type Postponement = ({ for?: Duration; until?: never } | { until: When; for?: never }) & {
   /** Also keeps every other operation of its limit's group from starting until then. */
   group?: boolean;
 };
-
-/** What a feature that adds a method to `Operation` can do with the attempt that calls it. */
-export interface RunHandle {
-  /** The operation as it was last seen. */
-  readonly row: Row;
-  readonly store: StoreGateway;
-  /** For reads, which should go on through an outage for as long as the worker does. */
-  readonly retries: Retries;
-  /** False once the attempt has been canceled, timed out or taken back, or has ended. */
-  readonly isRunning: boolean;
-  readonly verdict: Ending | undefined;
-  readonly signal: AbortSignal;
-  /** Changes the operation's row while the attempt holds its claim. Resolves to undefined if nothing was written. */
-  update(decide: Decide): Promise<Row | undefined>;
-  /** If the attempt ends in a way that lets it run again, it first waits for this work, so that its writes still apply. */
-  endAfter(work: Promise<unknown>): void;
-  progress(value: unknown): Promise<void>;
-  fail(error: unknown): never;
-}
-
-/** An instance of a user's class. */
-export interface Instance {
-  run(loaded?: unknown): unknown;
-  load?: () => unknown;
-  queue?: () => unknown;
-}
 
 interface Construction {
   current: OperationContext | undefined;
@@ -62,7 +34,7 @@ shared[KEY] ??= { current: undefined };
 export const construction: Construction = shared[KEY];
 
 /** Unwinds `run()` or `queue()`. The verdict is noted before it is thrown, so catching it changes nothing. */
-class Verdict extends Error {
+export class Verdict extends Error {
   override readonly name: string = 'OperantVerdict';
 }
 
@@ -155,16 +127,9 @@ export class OperationContext {
     construction.current = this;
     try {
       const instance = this.context.injector.builderOf(this.definition)(this.scope) as Instance;
-      if (
-        typeof instance.queue !== 'function' ||
-        !Object.hasOwn(instance, 'queue') ||
-        'queue' in this.definition.Class.prototype
-      )
-        return instance;
-      throw new OperantError(
-        'INVALID_CLASS',
-        `${this.definition.label} has queue as a field, which the Operator cannot see. Write it as a method: queue() { … }.`,
-      );
+      if (typeof instance.queue === 'function') this.#checkIsMethod(instance, 'queue');
+      if (typeof instance.onFailure === 'function') this.#checkIsMethod(instance, 'onFailure');
+      return instance;
     } catch (error) {
       throw explainInjection(this.definition.label, error);
     } finally {
@@ -183,6 +148,12 @@ export class OperationContext {
     return this.scope.dispose()?.catch((error: unknown) => {
       this.logger.error('A service threw while it was disposed.', error);
     });
+  }
+
+  #checkIsMethod(instance: Instance, name: string): void {
+    if (!Object.hasOwn(instance, name) || name in this.definition.Class.prototype) return;
+    const message = `${this.definition.label} has ${name} as a field, which the Operator cannot see. Write it as a method: ${name}() { … }.`;
+    throw new OperantError('INVALID_CLASS', message);
   }
 
   #decide(ending: Ending): never {

@@ -3,20 +3,19 @@
  * load, run, and dispose of its services. A class that is synchronous throughout makes no promise.
  */
 
-import { andThen, type Eventual } from '../base/async/eventual.ts';
+import type { Eventual } from '../base/async/eventual.ts';
 import { inFreshContext } from '../base/async/fresh-context.ts';
-import { within } from '../base/async/waiting.ts';
 import { OperantError, show } from '../base/errors.ts';
+import { decode } from '../base/values/codec.ts';
 import { describeThrown, type Thrown } from '../base/values/thrown.ts';
+import type { Payload } from '../definition/payload.ts';
 import { parsePayload } from '../definition/payload.ts';
 import { type Ending, finishedWith } from '../model/endings.ts';
 import { inFrameOf, markCalling } from './leases/blocker.ts';
 import { throughMiddleware } from './middleware.ts';
 import type { Run } from './run.ts';
+import type { UserCode } from './run-handle.ts';
 import { isTracing, traceRun } from './tracing.ts';
-
-/** Work that hangs must not keep a failed attempt from its retry for longer than this. */
-const UNFINISHED_WORK_MS = 30_000;
 
 /** Gives the ending when `run()` settles or the attempt is aborted. It never throws or rejects. */
 export function perform(run: Run): Eventual<Ending> {
@@ -29,28 +28,59 @@ export function perform(run: Run): Eventual<Ending> {
 
 function callAndConclude(run: Run): Eventual<Ending> {
   try {
-    const parsed = parsePayload(run.definition, run.row);
-    const returned =
-      parsed instanceof Promise
-        ? parsed.then(({ value }) => callMiddleware(run, value))
-        : callMiddleware(run, parsed.value);
+    const returned = run.row.features?.cleanup ? callCleanup(run) : callRun(run);
     if (typeof (returned as Partial<PromiseLike<unknown>> | undefined)?.then !== 'function')
-      return conclude(run, run.verdict ?? finishedWith(returned));
+      return onReturn(run, returned);
     return inFrameOf(run, () => returned).then(
-      (result) => conclude(run, run.verdict ?? finishedWith(result)),
-      (error: unknown) => conclude(run, run.threw(error)),
+      (result) => onReturn(run, result),
+      (error: unknown) => onThrow(run, error),
     );
   } catch (error) {
-    return conclude(run, run.threw(error));
+    return onThrow(run, error);
   }
 }
 
-function callMiddleware(run: Run, payload: unknown): unknown {
+function onReturn(run: Run, result: unknown): Eventual<Ending> {
+  if (!run.rejectNext) run.openWorkflow?.onSettled();
+  return run.conclude(run.verdict ?? finishedWith(result));
+}
+
+function onThrow(run: Run, error: unknown): Eventual<Ending> {
+  if (!run.rejectNext) run.openWorkflow?.onSettled({ error });
+  return run.conclude(run.threw(error));
+}
+
+function callRun(run: Run): unknown {
+  const parsed = parsePayload(run.definition, run.row);
+  return parsed instanceof Promise
+    ? parsed.then(({ value }) => callMiddleware(run, value, loadAndRun))
+    : callMiddleware(run, parsed.value, loadAndRun);
+}
+
+/** An operation that failed because its payload is not valid has an `onFailure` too, which gets the payload as it is stored. */
+async function callCleanup(run: Run): Promise<void> {
+  const parse = async (): Promise<Payload> => parsePayload(run.definition, run.row);
+  const { value } = await parse().catch(() => ({ value: decode(run.row.payload) }));
+  const code: UserCode = { run: () => loadAndRun(run, value), build: () => run.build(value) };
+  await run.workflow.cleanUp((work) => callMiddleware(run, value, () => work(code)));
+}
+
+function callMiddleware(run: Run, payload: unknown, core: (run: Run, payload: unknown) => unknown): unknown {
   const own = run.context.middleware;
-  const middleware = isTracing() ? [traceRun(run.row.trace, (thrown) => failureOf(run, thrown)), ...own] : own;
-  return middleware.length === 0
-    ? loadAndRun(run, payload)
-    : throughMiddleware(middleware, run, payload, () => inFrameOf(run, () => loadAndRun(run, payload)));
+  const middleware = isTracing() ? [traceRun(run.row, (thrown) => failureOf(run, thrown)), ...own] : own;
+  if (middleware.length === 0) return core(run, payload);
+  const untilSuspended = (): Promise<unknown> =>
+    new Promise((resolve, reject) => {
+      run.rejectNext = reject;
+      const called = inFrameOf(run, () => core(run, payload));
+      // The workflow hears what `run()` itself did, and not what the middleware makes of that.
+      called.then(
+        () => run.openWorkflow?.onSettled(),
+        (error: unknown) => run.openWorkflow?.onSettled({ error }),
+      );
+      called.then(resolve, reject);
+    });
+  return throughMiddleware(middleware, run, payload, untilSuspended);
 }
 
 function loadAndRun(run: Run, payload: unknown): unknown {
@@ -63,23 +93,6 @@ function loadAndRun(run: Run, payload: unknown): unknown {
     if (loaded !== undefined && loaded !== null) return instance.run(loaded);
     const message = `load() of ${run.definition.label} found nothing for the payload ${show(payload)}.`;
     return run.fail(new OperantError('NOT_FOUND', message));
-  });
-}
-
-/**
- * When one branch of a `Promise.all` throws, the others are still at work, and the next attempt must not repeat what they
- * complete. So they are waited for, and then the services are disposed of. Neither outlasts the attempt's timeout.
- */
-function conclude(run: Run, ending: Ending): Eventual<Ending> {
-  const unfinished = ending.kind === 'finished' ? undefined : run.unfinishedWork;
-  // The ending is fixed now, so a timeout or shutdown during the wait cuts the wait short and changes nothing else.
-  if (unfinished) run.verdict ??= ending;
-  const disposed = unfinished
-    ? within(UNFINISHED_WORK_MS, unfinished.settled()).then(() => run.dispose())
-    : run.dispose();
-  return andThen(disposed, () => {
-    run.phase = 'recording';
-    return ending;
   });
 }
 

@@ -1,5 +1,6 @@
+import { end } from '../model/end.ts';
 import { INTERRUPTED } from '../model/endings.ts';
-import { end, isSameRun } from '../model/transitions.ts';
+import { isSameRun } from '../model/transitions.ts';
 import type { Run, RunOwner } from './run.ts';
 
 /**
@@ -34,6 +35,8 @@ export async function reconcile({ context, leaseId, runs }: RunOwner): Promise<v
 
   await Promise.all([
     ...underWay.filter(mayBeLost).map(abortIfLost),
+    // Such a run keeps its claim when it is canceled, so only its row tells.
+    ...underWay.filter(({ row }) => row.features?.undos !== undefined).map((run) => run.isRunning && run.refresh()),
     ...[...claimed].filter((id) => !known.has(id)).map(releaseIfOrphaned),
   ]);
 }

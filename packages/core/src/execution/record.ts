@@ -1,10 +1,11 @@
 import { defined } from '../base/errors.ts';
 import { pauseOrThrow } from '../commit/retries.ts';
 import type { Decide } from '../commit/row-update.ts';
+import { end, refuse } from '../model/end.ts';
 import type { Ending } from '../model/endings.ts';
 import { withoutUsersText } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
-import { end, hasEndedAs, isQueuedIn, isSameRun, refuse } from '../model/transitions.ts';
+import { hasEndedAs, isQueuedIn, isSameRun } from '../model/transitions.ts';
 import type { ClaimHolder } from './claim.ts';
 import type { CommitContext } from './context.ts';
 
@@ -26,7 +27,12 @@ function writeEnding({ store, events }: CommitContext, holder: ClaimHolder, endi
   let appliedEarlier: Row | undefined;
   const decide: Decide = (row, tried, refusal) => {
     if (isSameRun(row, claimed)) {
-      const ended = end(row, refusal ? withoutUsersText(ending, refusal) : ending, store.clock.now());
+      const ended = end(
+        row,
+        refusal ? withoutUsersText(ending, refusal) : ending,
+        store.clock.now(),
+        holder.hasOnFailure,
+      );
       return (refusal ? undefined : holder.completeEnding?.(ended)) ?? ended;
     }
     // The ending applied, but its reply was lost and another process has changed the row since.
@@ -44,14 +50,16 @@ function writeEnding({ store, events }: CommitContext, holder: ClaimHolder, endi
 
 /** Writes the ending that a `queue()` hook gave to a queued operation. `passTime` is when the Operator found it due. */
 export async function recordHookRefusal(
-  { store, features, events }: CommitContext,
+  { store, features, events, registry }: CommitContext,
   queued: Row,
   ending: Ending,
   passTime: number,
 ): Promise<Row | undefined> {
   await features.beforeEnding(queued, ending);
   const refused = await store.update(queued, (row) =>
-    isQueuedIn(row, defined(queued.job)) ? refuse(row, ending, store.clock.now(), passTime) : undefined,
+    isQueuedIn(row, defined(queued.job))
+      ? refuse(row, ending, store.clock.now(), passTime, registry.mayHaveOnFailure(row.policy))
+      : undefined,
   );
   if (refused) events.ended(refused, ending);
   return refused;

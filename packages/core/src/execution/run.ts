@@ -1,13 +1,19 @@
+import type { Eventual } from '../base/async/eventual.ts';
+import { andThen } from '../base/async/eventual.ts';
 import { inFreshContext } from '../base/async/fresh-context.ts';
 import { performance } from '../base/async/node-timers.ts';
 import { Pending } from '../base/async/pending.ts';
+import { within } from '../base/async/waiting.ts';
 import type { OperantError } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import { encode } from '../base/values/codec.ts';
+import type { Fence } from '../commit/fence.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
 import type { Retries } from '../commit/retries.ts';
+import { withRetries } from '../commit/retries.ts';
 import type { Decide } from '../commit/row-update.ts';
 import type { Definition } from '../definition/definition.ts';
+import type { Postponed } from '../model/endings.ts';
 import { type Ending, INTERRUPTED } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
 import type { ActiveRuns } from './active-runs.ts';
@@ -15,8 +21,9 @@ import { AttemptWriter, lostClaimError, type WritingAttempt } from './attempt-wr
 import type { ClaimHolder } from './claim.ts';
 import type { ExecutionContext } from './context.ts';
 import type { PossibleBlocker } from './leases/blocker.ts';
-import { OperationContext, type RunHandle } from './operation-context.ts';
+import { OperationContext, Verdict } from './operation-context.ts';
 import type { LogLine } from './operation-logger.ts';
+import type { RunHandle, RunWorkflow } from './run-handle.ts';
 
 /** What a run needs of the `Runner` under whose lease it is claimed. */
 export interface RunOwner {
@@ -25,6 +32,9 @@ export interface RunOwner {
   readonly retries: Retries;
   readonly runs: ActiveRuns<Run>;
 }
+
+/** Work that hangs must not keep an attempt from its ending for longer than this. */
+const UNFINISHED_WORK_MS = 30_000;
 
 let opened = 0;
 
@@ -40,17 +50,23 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
   /** Set if the attempt was aborted. It resolves when `run()` itself settles. */
   overrun: Promise<unknown> | undefined;
   revoked: OperantError | undefined;
-  /** What `endAfter` was given. */
-  unfinishedWork: Pending | undefined;
   isRecorded = false;
   frames: (() => unknown)[] | undefined;
   seenBlockingAt = -Infinity;
   /** How long other runs have blocked the event loop during this one, which does not count towards its timeout. */
   excusedMs = 0;
+  /** How often the operation had crashed when this run was opened. */
+  readonly crashesBefore: number = this.row.crashes;
+  /** Set while middleware awaits `next()`, which must reject for that middleware to end. */
+  rejectNext: ((error: unknown) => void) | undefined;
+  openWorkflow: RunWorkflow | undefined;
+  #unfinishedWork: Pending | undefined;
+  #heldWork: Pending | undefined;
   #call: Promise<Ending> | undefined;
   #endEarly: ((ending: Ending) => void) | undefined;
   #recording: Promise<Row | undefined> | undefined;
   #isClaimLost = false;
+  #isConcluded = false;
   #openWriter: AttemptWriter | undefined;
   #app: unknown;
 
@@ -72,6 +88,19 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
 
   get store(): StoreGateway {
     return this.context.store;
+  }
+
+  get hasOnFailure(): boolean {
+    return this.definition.hasOnFailure;
+  }
+
+  get workflow(): RunWorkflow {
+    this.openWorkflow ??= this.context.workflowFor(this);
+    return this.openWorkflow;
+  }
+
+  get fence(): Fence {
+    return this.#writer;
   }
 
   get isRunning(): boolean {
@@ -118,8 +147,46 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
     this.abort(this.revoked, INTERRUPTED);
   }
 
-  /** Writes the ending after the progress and whatever else the attempt is still writing. */
+  /** Called with each newer state of the row that still has this attempt's claim. */
+  see(row: Row): void {
+    this.row = row;
+    if (!row.features?.isCanceling) return;
+    this.revoked ??= lostClaimError(row);
+    this.abort(this.revoked, { kind: 'canceled', reason: null });
+  }
+
+  suspend(ending: Postponed): void {
+    this.verdict ??= ending;
+    if (this.rejectNext) this.rejectNext(new Verdict('The operation was suspended.'));
+    else void andThen(this.conclude(this.verdict), (concluded) => this.#endEarly?.(concluded));
+  }
+
+  /**
+   * When one branch of a `Promise.all` throws, the others are still at work, and the next attempt must not repeat what they
+   * complete. So they are waited for, and then the services are disposed of. Neither outlasts the attempt's timeout.
+   */
+  conclude(ending: Ending): Eventual<Ending> {
+    // A suspended `run()` may still return.
+    if (this.#isConcluded) return ending;
+    this.#isConcluded = true;
+    const unfinished = ending.kind === 'finished' ? undefined : this.#unfinishedWork;
+    // The ending is fixed now, so a timeout or shutdown during the wait cuts the wait short and changes nothing else.
+    if (unfinished) this.verdict ??= ending;
+    const disposed = unfinished
+      ? within(UNFINISHED_WORK_MS, unfinished.settled()).then(() => this.dispose())
+      : this.dispose();
+    return andThen(disposed, () => {
+      this.phase = 'recording';
+      return ending;
+    });
+  }
+
+  /** Writes the ending after the progress and whatever else the attempt is still writing. A shutdown has no time to wait for held work. */
   afterOwnWrites(writeEnding: () => Promise<Row | undefined>): Promise<Row | undefined> {
+    const held = this.#heldWork;
+    this.#heldWork = undefined;
+    if (held && this.revoked?.code !== 'INTERRUPTED')
+      return within(UNFINISHED_WORK_MS, held.settled()).then(() => this.afterOwnWrites(writeEnding));
     this.#recording = this.#openWriter?.finish(writeEnding) ?? writeEnding();
     return this.#recording;
   }
@@ -150,8 +217,17 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
   }
 
   endAfter(work: Promise<unknown>): void {
-    this.unfinishedWork ??= new Pending();
-    void this.unfinishedWork.add(work);
+    this.#unfinishedWork ??= new Pending();
+    void this.#unfinishedWork.add(work);
+  }
+
+  holdEnding(work: Promise<unknown>): void {
+    this.#heldWork ??= new Pending();
+    void this.#heldWork.add(work);
+  }
+
+  refresh(): Promise<void> {
+    return withRetries(this.retries, () => this.#writer.serially(() => this.#writer.refresh()));
   }
 
   progress(value: unknown): Promise<void> {
@@ -160,7 +236,7 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
   }
 
   update(decide: Decide): Promise<Row | undefined> {
-    return this.#writer.update((row, tried) => (this.isRunning ? decide(row, tried) : undefined));
+    return this.#writer.update(decide);
   }
 
   protected override keepLog(line: LogLine): void {

@@ -1,7 +1,7 @@
 import type { Span, SpanOptions } from '@opentelemetry/api';
 import { defined } from '../base/errors.ts';
 import { describeThrown, type Thrown } from '../base/values/thrown.ts';
-import type { OperationRecord } from '../model/record.ts';
+import type { Row } from '../model/row.ts';
 import type { Draft } from '../model/transitions.ts';
 import type { Middleware } from './middleware.ts';
 
@@ -18,8 +18,8 @@ export function isTracing(): boolean {
 export function traceSchedule(
   drafts: readonly Draft[],
   isBatch: boolean,
-  store: (trace: string | null) => Promise<OperationRecord[]>,
-): Promise<OperationRecord[]> {
+  store: (trace: string | null) => Promise<Row[]>,
+): Promise<Row[]> {
   const { name, queue } = defined(drafts[0]).policy;
   const attributes = {
     ...attributesOf(name, 'schedule', 'send'),
@@ -30,9 +30,9 @@ export function traceSchedule(
   return inSpan(`schedule ${name}`, 'PRODUCER', { attributes }, async (span) => {
     if (!span) return store(null);
     const { traceId, spanId, traceFlags } = span.spanContext();
-    const records = await store(`00-${traceId}-${spanId}-0${traceFlags & 1}`);
-    if (!isBatch && records[0]) span.setAttribute('messaging.message.id', records[0].id);
-    return records;
+    const rows = await store(`00-${traceId}-${spanId}-0${traceFlags & 1}`);
+    if (!isBatch && rows[0]) span.setAttribute('messaging.message.id', rows[0].id);
+    return rows;
   });
 }
 
@@ -40,7 +40,7 @@ export function traceSchedule(
  * A run can come weeks after its request, so it is a trace of its own, with a link to that. `failureOf` gives what the
  * attempt failed with, if it did: a verdict or a timeout counts, whatever `run()` then throws or returns.
  */
-export function traceRun(trace: string | null, failureOf: FailureOf): Middleware {
+export function traceRun({ trace, features }: Row, failureOf: FailureOf): Middleware {
   const [, traceId, spanId, flags] = trace?.split('-') ?? [];
   const links = traceId && spanId ? [{ context: { traceId, spanId, traceFlags: Number(flags), isRemote: true } }] : [];
   return (run, next) => {
@@ -49,6 +49,7 @@ export function traceRun(trace: string | null, failureOf: FailureOf): Middleware
       'messaging.destination.name': run.queue,
       'messaging.message.id': run.id,
       'operant.attempt': run.attempt,
+      ...(features?.parent !== undefined && { 'operant.parent.id': features.parent }),
     };
     return inSpan(`run ${run.name}`, 'CONSUMER', { attributes, links, root: true }, next, failureOf);
   };

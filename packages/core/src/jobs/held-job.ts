@@ -86,7 +86,7 @@ export class HeldJob {
     for (let i = 0; i < count; i++) this.#ahead.pop();
   }
 
-  /** For an operation that could not be claimed because its row is locked. It comes again in a later job. */
+  /** For an operation that cannot be claimed now, as when its row is locked. It comes again in a later job. */
   retryLater(id: string): void {
     this.#locked.push(id);
   }

@@ -22,6 +22,7 @@ export async function* pagesOf(
     from,
     to,
     key,
+    parent,
     tag,
   }: { readonly states: readonly State[] } & Omit<PageQuery, 'state' | 'after' | 'limit'>,
   start?: Cursor<State>,
@@ -32,7 +33,7 @@ export async function* pagesOf(
     let after = state === start?.section ? start.mark : undefined;
     let limit = firstLimit;
     do {
-      const page = await pageOf(store, { state, after, limit, queue, from, to, key, tag });
+      const page = await pageOf(store, { state, after, limit, queue, from, to, key, parent, tag });
       yield { ...page, state };
       [after, limit] = [page.next, SCAN_PAGE];
     } while (after);

@@ -3,6 +3,7 @@ import { formatDuration } from '../base/time/duration.ts';
 import type { Moment } from '../base/time/when.ts';
 import { encodeResult } from '../base/values/result.ts';
 import { describeThrown, type Thrown } from '../base/values/thrown.ts';
+import type { Wait } from './feature-state.ts';
 import type { Row } from './row.ts';
 
 /** How an attempt came to an end, or why it was not allowed to start. */
@@ -13,14 +14,27 @@ export type Ending =
   /** Fails the operation with no retry, as `this.fail()` does. */
   | { readonly kind: 'failed'; readonly error: Thrown }
   | { readonly kind: 'canceled'; readonly reason: string | null }
-  /** Costs no try. With `group`, the others on the operation's waitlist wait as long. */
-  | { readonly kind: 'postponed'; readonly until: Moment; readonly reason?: string; readonly group?: boolean }
+  | Postponed
   /** Its process shut down in good order. */
   | { readonly kind: 'interrupted' }
   /** It was claimed, but its process shut down before `run()` was called. */
   | { readonly kind: 'unstarted' }
   /** The lease of its process lapsed. */
   | { readonly kind: 'crashed' };
+
+/** Costs no try. */
+export interface Postponed {
+  readonly kind: 'postponed';
+  readonly until: Moment;
+  readonly reason?: string;
+  /** Has the others on the operation's waitlist wait as long. */
+  readonly group?: boolean;
+  /** Suspends the operation until this is over, whatever `until` says. */
+  readonly wait?: Wait;
+}
+
+/** From this many crashes on, an operation runs with nothing beside it. One more crash fails it. */
+export const CRASHES_BEFORE_ALONE = 2;
 
 export const INTERRUPTED: Ending = { kind: 'interrupted' };
 export const CRASHED: Ending = { kind: 'crashed' };

@@ -38,10 +38,59 @@ export interface FeatureState {
   /** The id of the operation that this one was made for. */
   readonly parent?: string;
 
+  /** What the operation waits for while it is suspended. It is left behind when the operation goes on. */
+  readonly wait?: Wait;
+  /** The messages that were sent to it. */
+  readonly inbox?: PagedList<unknown>;
+  /** Its journal: the steps, waits and children of its runs. */
+  readonly steps?: PagedList<unknown>;
+  /** How many times a person has set it going again since its journal began. */
+  readonly round?: number;
+  /** How many of its steps have an undo and are not undone. It is 0 from when the first such step begins. */
+  readonly undos?: number;
+  /** Set on a running operation that has been canceled, until its attempt has stored the steps that were under way. */
+  readonly isCanceling?: true;
+  readonly cleanup?: Cleanup;
   // Only the public record reads these.
   readonly group?: string;
   readonly tick?: number;
-  readonly steps?: PagedList<readonly [name: string, result: string]>;
+  /** How many steps are done. Without it, the journal has nothing but steps. */
+  readonly stepsDone?: number;
+  /** How many children its runs have asked for. */
+  readonly children?: number;
+}
+
+/** A suspended operation goes on as soon as any one of these is over. */
+export interface Wait {
+  /** When it was suspended. */
+  readonly since: number;
+  readonly until?: number;
+  /** `seen` is how many messages the inbox had when the run last looked. */
+  readonly messages?: { readonly names: readonly string[]; readonly seen: number };
+  readonly children?: readonly ChildWait[];
+}
+
+/** A wait for all the children of one call. They are looked at from the last to the first. */
+export interface ChildWait {
+  /** The name of the call. */
+  readonly name: string;
+  /** How many, from the first, have not been seen to end. */
+  readonly left: number;
+  /** The reference of the last of those. */
+  readonly last: string;
+}
+
+/** Set on an operation that has failed or was canceled, until its undos and its `onFailure` are done. See `cleanup.ts`. */
+export interface Cleanup {
+  /** The state in which it then ends. */
+  readonly outcome: 'failed' | 'canceled';
+  /** The reason with which it then ends. */
+  readonly reason?: string;
+  /** Why the last try of the present task failed. */
+  readonly error?: string;
+  /** A sentence for each task that was given up. */
+  readonly givenUp?: string;
+  readonly skipsOnFailure?: true;
 }
 
 /** Stands for the feature state of a row that has none. */
@@ -52,7 +101,7 @@ export const WAITLISTED = 'line';
 
 /** Whether an operation must still wait for others to end. */
 export function isBlocked(features: FeatureState | null): boolean {
-  return features?.after !== undefined && (features.met ?? 0) < features.after.length;
+  return features?.after !== undefined && (features.met ?? 0) < features.after.length && !features.cleanup;
 }
 
 /** Makes `new` give back its argument, so that a subclass adds its private fields to an existing object. */

@@ -53,6 +53,14 @@ export function newId(now: number): string {
   return nextTimeAndCount(later) + randomDigits(ID_LENGTH - 11);
 }
 
+/** The ids of a series have this many of their first characters in common. */
+export const SERIES_LENGTH = ID_LENGTH - 4;
+
+/** The id with this index in the series that a fresh id stands for. A series has a million ids, which sort by index. */
+export function idInSeries(series: string, index: number): string {
+  return series.slice(0, SERIES_LENGTH) + PAIRS[Math.floor(index / PAIRS.length)] + PAIRS[index % PAIRS.length];
+}
+
 /**
  * The token of a row whose write has not been sent yet. The store gives all such rows of a batch one fresh token, so that
  * they can be written as a set. A batch writes no row twice, so the token still tells each write of a row from all others.

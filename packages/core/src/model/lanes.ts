@@ -3,14 +3,14 @@
  * are part of the stored format.
  *
  *   scheduled   by priority and queue. A scan shares itself among the lanes with due work, so a backlog holds up
- *               no other, and neither does a class that an Operator lacks.
+ *               no other, and neither does a class that an Operator lacks. Resumed operations have a lane of their own.
  *   ended       those with the default retention, which expire from the front of their lane, and all others
  *   queued      not indexed. The entries of their jobs list them.
  *   running     not indexed. The store lists them by lease.
  */
 
 import type { Row, State } from './row.ts';
-import { hasEnded, UNKNOWN_TO_OPERATOR } from './row.ts';
+import { hasEnded, RESUMED, UNKNOWN_TO_OPERATOR } from './row.ts';
 
 export const DEFAULT_LANE = 'default';
 const OWN_RETENTION = 'own';
@@ -19,6 +19,9 @@ const WAITLIST = 'waitlist:';
 
 /** The store itself queues the due rows of the lanes that begin with this. It only lists those of the others. */
 export const DIRECT_LANE = '=';
+
+/** The one lane of the operations that are resumed. Workers queue these if no Operator is there to do it at once. */
+export const RESUMED_LANE = 'resumed';
 
 export function isInLane(state: State): boolean {
   return state !== 'queued' && state !== 'running';
@@ -32,6 +35,7 @@ export function laneOf(row: Row): string {
 /** The lane that the row has, or had, while scheduled. */
 export function scheduledLaneOf({ policy, reason, features }: Row): string {
   if (reason === UNKNOWN_TO_OPERATOR) return `${UNKNOWN}${policy.version}:${policy.name}`;
+  if (reason === RESUMED) return RESUMED_LANE;
   return `${features?.line === undefined ? DIRECT_LANE : WAITLIST}${policy.priority}:${policy.queue}`;
 }
 
@@ -49,7 +53,8 @@ export function fixedLanesOf(state: State): string[] {
 
 /** False only if the lane can have no operation of the queue. */
 export function mayHold(state: State, lane: string, queue: string | undefined): boolean {
-  return state !== 'scheduled' || queue === undefined || lane.endsWith(`:${queue}`) || lane.startsWith(UNKNOWN);
+  if (state !== 'scheduled' || queue === undefined) return true;
+  return lane.endsWith(`:${queue}`) || lane.startsWith(UNKNOWN) || lane === RESUMED_LANE;
 }
 
 /** How long an ended operation is kept: null for ever, and undefined for as long as the default says. */

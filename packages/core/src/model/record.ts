@@ -1,7 +1,9 @@
 import { decode } from '../base/values/codec.ts';
 import type { Thrown } from '../base/values/thrown.ts';
+import { describeCleanup } from './cleanup.ts';
+import type { FeatureState } from './feature-state.ts';
 import { isBlocked } from './feature-state.ts';
-import { idIn, type Row, type State, type StoredLog } from './row.ts';
+import { endingAs, idIn, type Row, type State, type StoredLog } from './row.ts';
 
 export interface AttemptError extends Thrown {
   /** The attempt that it ended. An error in `queue()` has the number of the attempt before. */
@@ -42,6 +44,16 @@ export interface OperationRecord<Payload = unknown, Result = unknown> {
   readonly dependencies: number;
   /** How many steps are done. `app.steps` gives their results. */
   readonly steps: number;
+  /** The operation whose `call` or `callMany` made it. */
+  readonly parentId: string | null;
+  /** How many children it has asked for. The filter `parent` finds them. */
+  readonly children: number;
+  /** How many messages were sent to it. */
+  readonly messages: number;
+  /** How many of its steps have an undo that has not been done. After a failure or a cancel, those were given up. */
+  readonly undos: number;
+  /** While its steps are undone and its `onFailure` is called, the state in which it will end. */
+  readonly endingAs: 'failed' | 'canceled' | null;
   readonly createdAt: Date;
   readonly shouldRunAt: Date;
   readonly queuedAt: Date | null;
@@ -64,14 +76,19 @@ export function toRecord(row: Row, payload: unknown = decode(row.payload)): Oper
     priority: row.policy.priority,
     progress: decode(row.progress),
     tags: row.tags.length === 0 ? [] : [...row.tags],
-    reason: row.reason ?? (row.state === 'waiting' ? whyWaiting(row) : null),
+    reason: row.features ? reasonOf(row, row.features) : row.reason,
     key: row.features?.key ?? null,
     group: row.features?.group ?? null,
     tick: dateOf(row.features?.tick ?? null),
     expiresAt: dateOf(row.features?.deadline ?? null),
     version: row.policy.version,
     dependencies: row.features?.after?.length ?? 0,
-    steps: row.features?.steps?.length ?? 0,
+    steps: row.features?.stepsDone ?? row.features?.steps?.length ?? 0,
+    parentId: row.features?.parent ?? null,
+    children: row.features?.children ?? 0,
+    messages: row.features?.inbox?.length ?? 0,
+    undos: row.features?.undos ?? 0,
+    endingAs: endingAs(row) ?? null,
     createdAt: new Date(row.createdAt),
     shouldRunAt: new Date(row.shouldRunAt),
     queuedAt: dateOf(row.queuedAt),
@@ -85,6 +102,12 @@ function logsOf({ logs }: Row): OperationRecord['logs'] {
   return logs
     .toSorted((a, b) => a.attempt - b.attempt)
     .map(({ line: _, ...log }) => ({ ...log, at: new Date(log.at) }));
+}
+
+function reasonOf(row: Row, { cleanup, isCanceling }: FeatureState): string | null {
+  if (cleanup) return describeCleanup(row, cleanup);
+  if (isCanceling) return 'It was canceled, and its run is storing the steps that are under way.';
+  return row.reason ?? (row.state === 'waiting' ? whyWaiting(row) : null);
 }
 
 function whyWaiting({ features }: Row): string {

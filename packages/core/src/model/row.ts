@@ -1,6 +1,6 @@
 import { LIMITS } from '../base/limits.ts';
 import type { Thrown } from '../base/values/thrown.ts';
-import type { FeatureState } from './feature-state.ts';
+import type { FeatureState, Wait } from './feature-state.ts';
 import { ID_LENGTH } from './ids.ts';
 import type { EndState, Policy } from './policy.ts';
 
@@ -87,12 +87,25 @@ export const NONE: readonly never[] = Object.freeze([]);
 export const UNKNOWN_TO_OPERATOR = 'Waiting for an Operator that knows this class.';
 export const UNKNOWN_TO_WORKER = 'Waiting for a worker that knows this class.';
 
+/** The reason of a scheduled operation whose wait is over, or whose cleanup is due. */
+export const RESUMED = 'It is about to go on.';
+
+/** What an operation waits for, if its run is suspended. One that is on a waitlist is `waiting` too, but has a permit. */
+export function waitOf(row: Row | undefined): Wait | undefined {
+  return row?.state === 'waiting' && row.permit === null ? row.features?.wait : undefined;
+}
+
+/** The state in which an operation is bound to end, once it has failed or was canceled. */
+export function endingAs({ features }: Row): 'failed' | 'canceled' | undefined {
+  return features?.cleanup?.outcome ?? (features?.isCanceling && 'canceled');
+}
+
 export function hasEnded(state: State): state is EndState {
   return state === 'finished' || state === 'failed' || state === 'canceled';
 }
 
 /** Identifies one operation for good. Its id does not, because an id that a user chose can be used again after a deletion. */
-export function referenceTo({ id, position }: Row): string {
+export function referenceTo({ id, position }: Pick<Row, 'id' | 'position'>): string {
   return position === id ? id : position + id;
 }
 

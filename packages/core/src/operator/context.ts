@@ -15,9 +15,13 @@ export interface OperatorContext extends ExecutionContext, ExternalClaimContext 
 /** Connects, and has the features make what is stored agree with the classes. */
 export async function openOperatorContext(dependencies: ServiceDependencies): Promise<OperatorContext> {
   const context = await dependencies.openContext(hasHook);
-  const transport = await dependencies.openTransport();
-  const timerKinds = [FOLLOW_UP, ...context.features.timers.keys()];
+  const operating = operatorContextOf(context, await dependencies.openTransport());
   // This happens only once, so that an old Operator that keeps running does not undo a deploy.
-  await context.features.onOperatorStart((await context.store.nextDue(timerKinds)).nextTimer !== null);
+  await context.features.onOperatorStart((await context.store.nextDue(operating.timerKinds)).nextTimer !== null);
+  return operating;
+}
+
+export function operatorContextOf(context: ExecutionContext, transport: Transport): OperatorContext {
+  const timerKinds = [FOLLOW_UP, ...context.features.timers.keys()];
   return { ...context, transport, timerKinds, sendRecordedJobs: (jobs) => sendRecordedJobs(transport, jobs) };
 }

@@ -3,9 +3,9 @@ import { sleep } from '../base/async/waiting.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
 import { CLAIM_PREFIX } from '../execution/external-claims.ts';
 import { LEASE } from '../jobs/processes.ts';
+import { end } from '../model/end.ts';
 import { CRASHED } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
-import { end } from '../model/transitions.ts';
 import type { Entry } from '../ports/store.ts';
 import { deleteEntry, updateRow } from '../ports/writes.ts';
 import type { OperatorContext } from './context.ts';
@@ -25,7 +25,7 @@ interface LapsedLease {
 
 /** Takes back the operations of processes that died. Resolves to how many. */
 export async function recoverLapsedLeases(
-  { store, events, logger, leaseMs }: OperatorContext,
+  { store, events, registry, logger, leaseMs }: OperatorContext,
   signal?: AbortSignal,
 ): Promise<number> {
   const leases = await findLapsedLeases(store);
@@ -34,7 +34,7 @@ export async function recoverLapsedLeases(
   const dead = await outlastGrace(store, withClaims, grace, signal);
 
   const takeBack = async (row: Row): Promise<boolean> => {
-    const recovered = end(row, CRASHED, store.clock.now());
+    const recovered = end(row, CRASHED, store.clock.now(), registry.mayHaveOnFailure(row.policy));
     if (!(await store.commit([updateRow(row, recovered)]))) return false;
     events.ended(recovered, CRASHED);
     return true;

@@ -2,7 +2,7 @@ import { chunk, sumBy } from 'es-toolkit';
 import type { StoreGateway } from '../commit/gateway.ts';
 import { queuedIn } from '../jobs/job-entries.ts';
 import { noteQueues } from '../jobs/queue-entries.ts';
-import { unqueue } from '../model/transitions.ts';
+import { unqueue } from '../model/moves.ts';
 import type { JobData } from '../ports/job-entry.ts';
 import { JOB } from '../ports/job-entry.ts';
 import type { Entry } from '../ports/store.ts';

@@ -27,6 +27,7 @@ const LARGEST_PAGE = 2 * BATCH_WRITES;
 /** The hooks of a page should take no longer than this, so that its jobs are sent well before their deadline. */
 const PAGE_MS = 50;
 const PAGE_CHARACTERS = 2_000_000;
+const RESUMED_PAGE = 500;
 
 export interface QueueingCounts {
   /** Queued, whether they were sent to workers or put on a waitlist. */
@@ -56,7 +57,7 @@ interface PageWork extends QueueingCounts {
  * hooks' refusals, and send. After a fault at any step, recovery finds the operations by the entries of their jobs.
  *
  * A page has two parts. _Taken_ rows have been queued by the store, and most rows are. _Listed_ rows are only named by it,
- * and are queued by a commit: those that must first join a waitlist, and those that an Operator has set aside.
+ * and are queued by a commit: those that must first join a waitlist, those that are resumed, and those that an Operator has set aside.
  */
 export class Queueing {
   readonly outbox: Outbox;
@@ -97,6 +98,18 @@ export class Queueing {
       next: leftSome ? now : next,
       nextTimer,
     };
+  }
+
+  /** Queues a page of the resumed operations whose classes are known here, and nothing else. Resolves to whether it left any. */
+  async queueResumed(): Promise<boolean> {
+    const { store, registry } = this.context;
+    const references = await store.driver.resumed(RESUMED_PAGE);
+    if (references.length === 0) return false;
+    const [rows] = await Promise.all([store.readToRun(references.map(idIn)), this.#capacity.refresh()]);
+    const known = rows.filter((row): row is Row => row?.state === 'scheduled' && !!registry.classFor(row.policy));
+    const work: PageWork = { now: store.clock.now(), queued: 0, refused: 0, rows: 0, characters: 0, hooksMs: 0 };
+    const hasQueuedAll = await this.#queueRows(known, work);
+    return !hasQueuedAll || (work.queued > 0 && (rows.length < references.length || rows.length === RESUMED_PAGE));
   }
 
   async #takeDue(until: number | undefined, limit: number): Promise<DuePage> {
@@ -143,12 +156,17 @@ export class Queueing {
     const rows = read.filter(isDue);
     if (moreAreDue || read.length < ids.length)
       rows.push(...(await this.#rotation.dueOfOthers(rows, upTo)).filter(isDue));
+    return (await this.#queueRows(rows, work)) && read.length === ids.length;
+  }
+
+  /** For rows that are scheduled and due. Resolves to false if some lost a race. */
+  async #queueRows(rows: Row[], work: PageWork): Promise<boolean> {
     this.#noteRead(rows, work);
     const unblocked = rows.filter(({ policy }) => !this.outbox.isBlocked(policy.queue));
     const due = await this.#screening.pass(unblocked, work);
     const jobs = await commitAsQueued(this.context, this.#capacity, due);
     await this.#sendListed(await this.#callHooks(jobs, work));
-    return read.length === ids.length && sumBy(jobs, ({ members }) => members.length) === due.length;
+    return sumBy(jobs, ({ members }) => members.length) === due.length;
   }
 
   /** Also has the next page skip the lanes whose jobs cannot be sent. */

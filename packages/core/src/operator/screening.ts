@@ -1,9 +1,11 @@
 import { lacksClass } from '../definition/registry.ts';
+import { refuse } from '../model/end.ts';
 import type { Ending } from '../model/endings.ts';
 import { laneOf } from '../model/lanes.ts';
+import { unqueue } from '../model/moves.ts';
 import type { Row } from '../model/row.ts';
 import { UNKNOWN_TO_OPERATOR } from '../model/row.ts';
-import { annotate, asNeverQueued, isQueuedIn, refuse, unqueue } from '../model/transitions.ts';
+import { annotate, asNeverQueued, isQueuedIn } from '../model/transitions.ts';
 import { updateRow } from '../ports/writes.ts';
 import type { OperatorContext } from './context.ts';
 
@@ -20,7 +22,9 @@ export class Screening {
     const { now } = page;
     const turnedAway = new Map<Row, Promise<unknown>>();
     const commitRefusal = async (row: Row, refusal: Ending): Promise<void> => {
-      const refused = await this.#change(row, (found) => refuse(found, refusal, now, now));
+      const refused = await this.#change(row, (found) =>
+        refuse(found, refusal, now, now, registry.mayHaveOnFailure(found.policy)),
+      );
       if (!refused) return;
       page.refused++;
       events.ended(refused, refusal);

@@ -25,6 +25,7 @@ function byName<Handler>(handlers: [name: string, Handler][]): Map<string, Handl
 export class FeatureSet {
   readonly classOptions: readonly string[];
   readonly callOptions: readonly string[];
+  readonly keptOnReplace: readonly string[];
   readonly timers: ReadonlyMap<string, TimerHandler>;
   readonly followUps: ReadonlyMap<string, (tasks: never[]) => Promise<unknown>>;
   readonly #preparing: With<FeatureRules, 'prepare'>[];
@@ -41,6 +42,7 @@ export class FeatureSet {
   ) {
     this.classOptions = uniq(rules.flatMap(({ classOptions = [] }) => classOptions));
     this.callOptions = uniq(rules.flatMap(({ callOptions = [] }) => callOptions));
+    this.keptOnReplace = rules.flatMap(({ keptOnReplace = [] }) => keptOnReplace);
     this.timers = byName(services.flatMap(({ timers = {} }) => Object.entries(timers)));
     this.followUps = byName(services.flatMap(({ followUps = {} }) => Object.entries(followUps)));
     this.#preparing = having(rules, 'prepare');

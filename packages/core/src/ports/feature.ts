@@ -30,6 +30,8 @@ export interface FeatureRules {
   /** The options that it adds to `schedule`, `dispatch` and the items of `scheduleMany`. `dispatchNow` takes none of them. */
   readonly callOptions?: readonly string[];
 
+  /** The keys of its feature state that stay when an operation is given new work under its old id, as by `ifExists: 'replace'`. */
+  readonly keptOnReplace?: readonly string[];
   /** Checks the options of a class, when the class is defined. */
   define?(settings: ClassSettings, options: object): ClassSettings;
   /** Checks the options of a call, and notes them on the draft. `payload` is what the schema made of it. */

@@ -108,6 +108,9 @@ export const CALL_TIMEOUT_MS = 8000;
 /** The Operator asks at least once a second, so it needs no hint of what is due later than this. */
 export const HINTED_WITHIN_MS = 2000;
 
+/** The time in the hint for a resumed operation. A store also gives it when hints may have been missed. */
+export const URGENT_HINT = 0;
+
 export interface Replication {
   readonly replicas: number;
   readonly timeout: number;
@@ -143,6 +146,8 @@ export interface Store extends Writer {
   unpack(id: string, packed: Packed): Row;
   /** Finds the scheduled rows whose time has come, queues them and records their jobs, in one step. */
   takeDue(query: DueQuery): Promise<DuePage>;
+  /** The references of the oldest rows in the lane of resumed operations. */
+  resumed(limit: number): Promise<string[]>;
   /** Ended rows that are no longer to be kept, without their errors and log lines. */
   expired(limit: number): Promise<Row[]>;
   /** The ids of running rows by lease: for one lease, or for all. */

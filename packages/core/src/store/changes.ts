@@ -4,11 +4,11 @@ import { isInLane, laneOf, shareLane } from '../model/lanes.ts';
 import type { NextRow } from '../model/next-row.ts';
 import type { Policy } from '../model/policy.ts';
 import type { Row } from '../model/row.ts';
-import { hasEnded, listedAt, referenceTo, STATES } from '../model/row.ts';
+import { hasEnded, listedAt, RESUMED, referenceTo, STATES } from '../model/row.ts';
 import { keepsTerms, mayHaveTerms, termsOf } from '../model/terms.ts';
 import type { Changes, ClaimChange, CountChange, LaneChange, Move } from '../ports/storage.ts';
 import type { EntryWrite, RowWrite, Transaction, Write } from '../ports/store.ts';
-import { FLOW_PERIOD_MS, HINTED_WITHIN_MS } from '../ports/store.ts';
+import { FLOW_PERIOD_MS, HINTED_WITHIN_MS, URGENT_HINT } from '../ports/store.ts';
 import { hasHistory, historyWrites } from './history.ts';
 import type { LongParts } from './row-text.ts';
 import {
@@ -94,7 +94,7 @@ export class ChangeSet implements Changes {
     if ((before && mayHaveTerms(before)) || (after && mayHaveTerms(after))) this.#changeTerms(before, after);
     if (!isMove && hasHistory(after ?? before)) this.entries.push(...historyWrites(write));
     if (after?.state === 'scheduled' && (before || after.shouldRunAt < after.createdAt + HINTED_WITHIN_MS))
-      this.hint = Math.min(this.hint, after.shouldRunAt);
+      this.hint = Math.min(this.hint, after.reason === RESUMED ? URGENT_HINT : after.shouldRunAt);
     if (before && after && staysInPlace(before, after)) return;
 
     const group = this.#groupFor(before, after, isMove, isCopy);

@@ -1,7 +1,7 @@
 import { isNotNil, range, sum } from 'es-toolkit';
 import { defined } from '../base/errors.ts';
 import { newToken } from '../model/ids.ts';
-import { DEFAULT_LANE, ownRetentionOf } from '../model/lanes.ts';
+import { DEFAULT_LANE, ownRetentionOf, RESUMED_LANE } from '../model/lanes.ts';
 import type { EndState } from '../model/policy.ts';
 import { DEFAULT_KEEP, END_STATES } from '../model/policy.ts';
 import type { Row, State } from '../model/row.ts';
@@ -68,6 +68,12 @@ export class RowStore extends RowWriter implements Store {
     }
     noteUnanswered();
     return this.takeDue(query);
+  }
+
+  async resumed(limit: number): Promise<string[]> {
+    const lanes = [{ lane: RESUMED_LANE, mark: { at: -1, key: '' } }];
+    const [marks = []] = await this.storage.range('scheduled', { lanes, descending: false, bound: NEVER, limit });
+    return marks.map(({ key }) => key);
   }
 
   async expired(limit: number): Promise<Row[]> {

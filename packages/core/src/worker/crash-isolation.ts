@@ -1,6 +1,6 @@
 import { performance } from '../base/async/node-timers.ts';
 import { within } from '../base/async/waiting.ts';
-import { CRASHES_BEFORE_ALONE } from '../model/transitions.ts';
+import { CRASHES_BEFORE_ALONE } from '../model/endings.ts';
 
 /** A suspect is an operation that has crashed before. One waits this long for the run of another, and is then given back. */
 const SUSPECT_WAIT_MS = 1000;

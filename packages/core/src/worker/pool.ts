@@ -6,6 +6,7 @@ import { Runner } from '../execution/runner.ts';
 import { HeldJob, type HeldJobContext } from '../jobs/held-job.ts';
 import type { Presence } from '../jobs/processes.ts';
 import { pausedAmong, QUEUES_READ_MS, readQueues } from '../jobs/queue-entries.ts';
+import { operatorContextOf } from '../operator/context.ts';
 import type { Delivery, Transport } from '../ports/transport.ts';
 import { BusySlots } from './busy-slots.ts';
 import type { WorkerContext } from './context.ts';
@@ -14,6 +15,7 @@ import { JobFetcher } from './fetcher.ts';
 import { FreeSlots } from './free-slots.ts';
 import { OperatorWatch } from './operator-watch.ts';
 import type { WorkerSettings } from './options.ts';
+import { Resumer } from './resumer.ts';
 import { RunTimes } from './run-times.ts';
 import { Slot } from './slot.ts';
 import { isStopRequested } from './stop-request.ts';
@@ -55,6 +57,7 @@ export class WorkerPool implements WorkerContext {
   readonly #stopper = sharedAbortController();
   readonly #freeSlots: FreeSlots;
   readonly #operatorWatch: OperatorWatch;
+  readonly #resumer: Resumer;
   readonly #poller: Loop;
   #paused: ReadonlySet<string>;
   /** How many more operations the worker may start. At 0 it stops, once those that it has started are done. */
@@ -80,6 +83,7 @@ export class WorkerPool implements WorkerContext {
     this.#startsLeft = settings.maxOperations;
     this.#freeSlots = new FreeSlots(settings.concurrency);
     this.#operatorWatch = new OperatorWatch(store, logger);
+    this.#resumer = new Resumer(operatorContextOf(runner.context, transport));
     this.#serve(settings.queues ?? registry.all.map(({ policy }) => policy.queue));
     this.#poller = new Loop('look for queues', logger, () => this.#poll());
   }
@@ -116,6 +120,7 @@ export class WorkerPool implements WorkerContext {
     this.#isStopping = true;
     this.#stopper.abort();
     void this.#poller.stop();
+    void this.#resumer.stop();
     const fetchers = [...this.#fetchers.values()];
     for (const fetcher of fetchers) void this.runner.work.add(fetcher.stop());
     await this.runner.stop(grace);

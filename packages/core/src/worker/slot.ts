@@ -97,7 +97,7 @@ export class Slot implements OperationSource {
   }
 
   onClosed(run: Run): void {
-    this.worker.isolation.leave(run.row.crashes);
+    this.worker.isolation.leave(run.crashesBefore);
   }
 
   /** The pipeline reports an ending that could not be stored. */

@@ -2,10 +2,12 @@ import { notFound, OperantError } from '../../base/errors.ts';
 import { isStorable } from '../../base/input/checks.ts';
 import { parseWhen, timeOf, type When } from '../../base/time/when.ts';
 import type { Connections } from '../../commit/connections.ts';
-import type { EventName, Events } from '../../commit/events.ts';
+import type { Events } from '../../commit/events.ts';
 import { unfinished } from '../../features/keys/index.ts';
-import { hasEnded, type Row, type State } from '../../model/row.ts';
-import { cancel, hold, reschedule, retry, unhold } from '../../model/transitions.ts';
+import { undoAgain } from '../../model/cleanup.ts';
+import { cancel } from '../../model/end.ts';
+import { hasEnded, type Row } from '../../model/row.ts';
+import { hold, reschedule, retry, unhold } from '../../model/transitions.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import type { RowWrite, Transaction } from '../../ports/store.ts';
 import { deleteRow, updateRow } from '../../ports/writes.ts';
@@ -29,10 +31,15 @@ function changing(decide: (row: Row, now: number) => Row | undefined): Action {
 
 export const CANCEL = changing(cancel);
 export const RETRY = changing(retry);
+export const UNDO = changing(undoAgain);
 export const HOLD = changing(hold);
 export const UNHOLD = changing(unhold);
-/** A running operation must be canceled first, so that nobody deletes one unaware that it is at work. */
-export const DELETE: Action = (row) => (row.state === 'running' ? undefined : deleteRow(row));
+/**
+ * A running operation must be canceled first, so that nobody deletes one unaware that it is at work. For the same reason,
+ * one whose cleanup is going on must be held first.
+ */
+export const DELETE: Action = (row) =>
+  row.state === 'running' || (row.features?.cleanup && row.state !== 'held') ? undefined : deleteRow(row);
 
 export function rescheduleTo(when: When): Action {
   const moment = parseWhen('when', when);
@@ -85,8 +92,7 @@ export async function actOnRow(
     const transaction = hasEnded(row.state) ? await askFeatures(features, row, write) : [write];
     if (!transaction) break;
     if (!(await store.commit(transaction))) continue;
-    // Each state that an action leads to has an event of the same name.
-    if (write.after) events.emit(write.after.state as Extract<State, EventName>, write.after);
+    if (write.after) events.entered(write.after);
     return true;
   }
   return false;

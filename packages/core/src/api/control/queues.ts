@@ -7,7 +7,7 @@ import { earliestQueued } from '../../jobs/queued-pages.ts';
 import { earliestScheduled } from '../../jobs/row-pages.ts';
 import { isBlocked } from '../../model/feature-state.ts';
 import { type OperationRecord, toRecord } from '../../model/record.ts';
-import { PENDING, type Row } from '../../model/row.ts';
+import { PENDING, type Row, waitOf } from '../../model/row.ts';
 import { fitting, sizeOf } from '../../ports/read-budget.ts';
 import { FLOW_PERIOD_MS, FLOW_WINDOW_MS } from '../../ports/store.ts';
 import { parseFilter } from '../inspection/filter.ts';
@@ -116,7 +116,7 @@ export class Queues {
     for (const state of ['queued', 'waiting', 'scheduled'] as const) {
       let seen = 0;
       for await (const rows of select(driver, parseFilter({ queue, state }, now))) {
-        const candidates = [...best, ...rows.filter(({ features }) => !isBlocked(features))];
+        const candidates = [...best, ...rows.filter((row) => !isBlocked(row.features) && !waitOf(row))];
         best = fitting(candidates.sort(order).slice(0, count), sizeOf);
         seen += rows.length;
         if (seen >= PEEKED_AMONG || (best.length === count && rows.some((row) => row.shouldRunAt > now))) break;

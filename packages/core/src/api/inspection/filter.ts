@@ -18,6 +18,8 @@ export interface Filter {
   key?: Key;
   /** What `by` of its limit gave. */
   group?: Key;
+  /** The id of the operation whose `call` or `callMany` made it. */
+  parent?: string;
   /** From this time on: when it ended or, if it has not, when it is due. */
   from?: When;
   /** Up to and including this time. */
@@ -28,7 +30,19 @@ export interface Filter {
   error?: string;
 }
 
-export const FILTER_KEYS = ['state', 'name', 'queue', 'tag', 'key', 'group', 'from', 'to', 'where', 'error'] as const;
+export const FILTER_KEYS = [
+  'state',
+  'name',
+  'queue',
+  'tag',
+  'key',
+  'group',
+  'parent',
+  'from',
+  'to',
+  'where',
+  'error',
+] as const;
 
 /** A filter, checked. */
 export interface Selection {
@@ -39,6 +53,7 @@ export interface Selection {
   readonly tag: string | undefined;
   readonly key: string | undefined;
   readonly group: string | undefined;
+  readonly parent: string | undefined;
   readonly from: number | undefined;
   readonly to: number | undefined;
   readonly error: string | undefined;
@@ -47,7 +62,7 @@ export interface Selection {
 
 /** `now` is what a delay in `from` or `to` counts from. */
 export function parseFilter(
-  { state, name, queue, tag, key, group, from, to, where, error }: Filter,
+  { state, name, queue, tag, key, group, parent, from, to, where, error }: Filter,
   now: number,
 ): Selection {
   if (where !== undefined && !isPlainObject(where))
@@ -60,6 +75,7 @@ export function parseFilter(
     names: name === undefined ? name : typeof name === 'string' ? [checkName('name', name)] : definitionOf(name).names,
     key: key === undefined ? key : checkText('key', key),
     group: group === undefined ? group : checkText('group', group),
+    parent: parent === undefined ? parent : checkName('parent', parent),
     queue: queue === undefined ? queue : checkQueue('queue', queue),
     tag: tag === undefined ? tag : checkName('tag', tag),
     from: parseBound('from', from, now),
@@ -81,19 +97,20 @@ function parseState(state: unknown): State {
 }
 
 /** Whether the store's counts are enough to answer it. */
-export function isCounted({ tag, key, group, from, to, where, error }: Selection): boolean {
-  return [tag, key, group, from, to, where, error].every((condition) => condition === undefined);
+export function isCounted({ tag, key, group, parent, from, to, where, error }: Selection): boolean {
+  return [tag, key, group, parent, from, to, where, error].every((condition) => condition === undefined);
 }
 
 export function matches(
   row: Row,
-  { states, names, queue, tag, key, group, from = -Infinity, to = Infinity, where, error }: Selection,
+  { states, names, queue, tag, key, group, parent, from = -Infinity, to = Infinity, where, error }: Selection,
 ): boolean {
   return (
     states.includes(row.state) &&
     (names === undefined || names.includes(row.policy.name)) &&
     (key === undefined || row.features?.key === key) &&
     (group === undefined || row.features?.group === group) &&
+    (parent === undefined || row.features?.parent === parent) &&
     (queue === undefined || row.policy.queue === queue) &&
     (tag === undefined || row.tags.includes(tag)) &&
     (error === undefined || (row.errors.at(-1)?.message.includes(error) ?? false)) &&

@@ -3,6 +3,7 @@ import { LONGEST_TIMER } from '../../base/async/waiting.ts';
 import { notFound, OperantError } from '../../base/errors.ts';
 import { checkKeys } from '../../base/input/checks.ts';
 import { type Duration, formatDuration, parseDuration } from '../../base/time/duration.ts';
+import { failureError } from '../../model/failure.ts';
 import type { OperationRecord } from '../../model/record.ts';
 import { watch } from './watch.ts';
 import type { Watchers } from './watchers.ts';
@@ -41,14 +42,6 @@ export async function awaitResult(watchers: Watchers, id: string, options: Resul
 /** The result of an ended operation, or the reason that it has none, thrown. */
 export function resultOf(id: string, record: OperationRecord | undefined, thrown?: unknown): unknown {
   if (!record) throw notFound(id);
-  const { state, name, reason, errors } = record;
-  if (state === 'finished') return record.result;
-  if (state === 'canceled') {
-    throw new OperantError('OPERATION_CANCELED', `${name} (${id}) was canceled${reason ? `: ${reason}` : '.'}`, {
-      ids: [id],
-    });
-  }
-  const last = errors.at(-1);
-  const cause = thrown ?? Object.assign(new Error(last?.message), last);
-  throw new OperantError('OPERATION_FAILED', `${name} (${id}) failed: ${last?.message}`, { ids: [id], cause });
+  if (record.state === 'finished') return record.result;
+  throw failureError({ ...record, error: record.errors.at(-1) }, thrown);
 }

@@ -1,11 +1,13 @@
 import { Lazy } from '../../base/async/lazy.ts';
 import { Injector } from '../../definition/injection/injector.ts';
 import type { ExecutionContext } from '../../execution/context.ts';
+import type { RunHandle } from '../../execution/run-handle.ts';
 import { CrashIsolation } from '../../worker/crash-isolation.ts';
 import type { WorkerDependencies } from '../../worker/pool.ts';
 import { Queues } from '../control/queues.ts';
 import { Claimer } from '../running/claimer.ts';
 import { InlineRunner } from '../running/inline-runner.ts';
+import { Workflow } from '../running/workflow.ts';
 import type { AppParts } from './app-parts.ts';
 
 /** The parts that an app has and a client does not: mainly those that run users' code. */
@@ -17,10 +19,9 @@ export interface RunningParts {
 }
 
 /** `appFor` gives `this.app`. */
-export function buildRunningParts(
-  { settings, lifetime, registry, events, connections, features }: AppParts,
-  appFor: ExecutionContext['appFor'],
-): RunningParts {
+export function buildRunningParts(parts: AppParts, appFor: ExecutionContext['appFor']): RunningParts {
+  const { settings, lifetime, registry, events, connections, features } = parts;
+  const workflowFor = (run: RunHandle): Workflow => new Workflow(parts, run);
   const { logger, middleware, thread, lease: leaseMs } = settings;
   const loadedInjector = new Lazy(() => registry.discover().then(() => Injector.load(settings.container)));
   const dependencies: WorkerDependencies = {
@@ -32,11 +33,11 @@ export function buildRunningParts(
       const injector = await loadedInjector.get();
       for (const definition of registry.all.filter(willBuild)) injector.builderOf(definition);
       const store = await connections.store();
-      return { store, features, events, registry, injector, middleware, logger, leaseMs, thread, appFor };
+      return { store, features, events, registry, injector, middleware, logger, leaseMs, thread, appFor, workflowFor };
     },
   };
   const inline = new InlineRunner(dependencies.openContext, registry);
-  const claimer = new Claimer({ connections, lifetime, features, events, logger, leaseMs });
+  const claimer = new Claimer({ connections, lifetime, registry, features, events, logger, leaseMs });
   lifetime.services.add(inline).add(claimer);
   return { dependencies, inline, claimer, queues: new Queues({ connections, features, events }) };
 }

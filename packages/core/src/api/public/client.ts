@@ -21,6 +21,7 @@ import {
   requireById,
   rescheduleAllTo,
   rescheduleTo,
+  UNDO,
   UNHOLD,
 } from '../control/actions.ts';
 import { actOnMany } from '../control/bulk.ts';
@@ -28,6 +29,8 @@ import type { Filter } from '../inspection/filter.ts';
 import { type HistogramOptions, histogram } from '../inspection/histogram.ts';
 import { type Counts, counts, type ListOptions, type ListPage, list } from '../inspection/list.ts';
 import { awaitResult, type ResultOptions } from '../inspection/result.ts';
+import type { TimelineEntry } from '../inspection/timeline.ts';
+import { timelineOf } from '../inspection/timeline.ts';
 import { watch } from '../inspection/watch.ts';
 import { Producer, type RecordOf } from './producer.ts';
 
@@ -78,6 +81,12 @@ export class Client extends Producer {
     return this.withStore(async (store) => stepsOf(store, await requireById(this.parts.connections, id), options));
   }
 
+  /** An operation's steps, waits, messages, children and undos, in order. Their values are read a few at a time. */
+  async *timeline(id: string): AsyncGenerator<TimelineEntry, void> {
+    const row = await this.call(() => requireById(this.parts.connections, id));
+    yield* timelineOf(await this.parts.connections.store(), row);
+  }
+
   /** By state; within it, scheduled operations soonest first and ended ones newest first. */
   list(options: ListOptions = {}): Promise<ListPage> {
     return this.call(() => list(this.parts.connections, options));
@@ -117,6 +126,11 @@ export class Client extends Producer {
   /** Schedules a failed or canceled operation for now, with all its tries. Resolves to whether it applied. */
   retry(id: string): Promise<boolean> {
     return this.call(() => actOnId(this.parts, id, RETRY));
+  }
+
+  /** Tries again the undos of a failed or canceled operation that were given up. Resolves to whether there were any. */
+  undo(id: string): Promise<boolean> {
+    return this.call(() => actOnId(this.parts, id, UNDO));
   }
 
   /** Moves an operation that has not started. Resolves to whether it applied. */

@@ -1,17 +1,22 @@
 import type { InjectionToken } from 'tsyringe';
 import { OperantError } from '../../base/errors.ts';
 import type { OperationLogger } from '../../base/logger.ts';
+import type { Duration } from '../../base/time/duration.ts';
+import type { When } from '../../base/time/when.ts';
 import type { SliceOptions } from '../../commit/slices.ts';
-import type { Output } from '../../definition/operation-class.ts';
+import type { OperationClass, Output, PayloadOf, ResultOf } from '../../definition/operation-class.ts';
 import { construction, type OperationContext, type Postponement } from '../../execution/operation-context.ts';
 import { dependenciesForRun } from '../../features/dependencies/index.ts';
-import { runStep } from '../../features/steps/index.ts';
+import type { ReceiveOptions } from '../../features/messages/index.ts';
+import type { StepOptions } from '../../features/steps/index.ts';
 import type { OperationRecord } from '../../model/record.ts';
+import type { CallOptions, DurableMethods, Workflow } from '../running/workflow.ts';
+import type { PayloadArguments, ScheduleItem } from '../scheduling/options.ts';
 import type { App } from './app.ts';
 
 /**
  * One stored unit of work. Give it a `run()`, and optionally a synchronous `queue()` that the Operator
- * calls each time it queues the operation. `P` is the payload's schema or type.
+ * calls each time it queues the operation, and an `onFailure(error)` that is called after a final failure. `P` is the payload's schema or type.
  */
 export abstract class Operation<P = void> {
   /** Carries `P` for type inference. It has no value. */
@@ -34,7 +39,7 @@ export abstract class Operation<P = void> {
     return this.#context.payload as Output<P>;
   }
 
-  /** Counts starts, from 1. In `queue()` it is the attempt to come. */
+  /** Counts starts, from 1, those after a wait too. In `queue()` it is the attempt to come. */
   get attempt(): number {
     return this.#context.attempt;
   }
@@ -76,8 +81,46 @@ export abstract class Operation<P = void> {
   }
 
   /** Does `work` and stores its result. A later attempt gets that result, and does not do the work again. */
-  step<Result>(name: string, work: () => Result): Promise<Awaited<Result>> {
-    return runStep(this.#context.asRun('step'), name, work) as Promise<Awaited<Result>>;
+  step<Result>(name: string, work: () => Result, options: StepOptions<Awaited<Result>> = {}): Promise<Awaited<Result>> {
+    return this.#durable('step').steps.step(name, work, options as StepOptions) as Promise<Awaited<Result>>;
+  }
+
+  /** Suspends the run for a duration, or until a time. It holds no slot meanwhile, and then `run()` is called again. */
+  sleep(name: string, when: Duration | When): Promise<void> {
+    return this.#durable('sleep').sleep(name, when) as Promise<void>;
+  }
+
+  /** Takes the oldest message of this name from `app.send`, and suspends the run until there is one. Undefined at the timeout. */
+  receive<Value = unknown>(name: string, options?: ReceiveOptions<Value> & { timeout?: undefined }): Promise<Value>;
+  receive<Value = unknown>(name: string, options: ReceiveOptions<Value>): Promise<Value | undefined>;
+  receive(name: string, options: ReceiveOptions = {}): Promise<unknown> {
+    return this.#durable('receive').receive(name, options);
+  }
+
+  /** Schedules one child, once, and suspends the run until it has ended. Gives its result, or throws its failure. */
+  call<C extends OperationClass>(
+    name: string,
+    Class: C,
+    ...rest: PayloadArguments<PayloadOf<C>, CallOptions>
+  ): Promise<ResultOf<C>>;
+  call(name: string, className: string, payload?: unknown, options?: CallOptions): Promise<unknown>;
+  call(name: string, Class: OperationClass | string, payload?: unknown, options: CallOptions = {}): Promise<unknown> {
+    return this.#durable('call').call(name, Class, payload, options);
+  }
+
+  /** Schedules a child for each item, once, and suspends the run until all have ended. Gives their outcomes, in order. */
+  callMany<C extends OperationClass>(
+    name: string,
+    Class: C,
+    items: Iterable<ScheduleItem<PayloadOf<C>>>,
+  ): Promise<PromiseSettledResult<ResultOf<C>>[]>;
+  callMany(
+    name: string,
+    className: string,
+    items: Iterable<ScheduleItem<unknown>>,
+  ): Promise<PromiseSettledResult<unknown>[]>;
+  callMany(name: string, Class: OperationClass | string, items: Iterable<ScheduleItem<unknown>>): Promise<unknown> {
+    return this.#durable('callMany').callMany(name, Class, items);
   }
 
   /** The records of the operations in its `after`, in that order. Default: all. */
@@ -100,6 +143,10 @@ export abstract class Operation<P = void> {
   /** Ends the operation as failed, with no retry. */
   fail(error?: unknown): never {
     return this.#context.fail(error);
+  }
+
+  #durable(method: string): DurableMethods {
+    return (this.#context.asRun(method).workflow as Workflow).methodsOf(this);
   }
 
   get #context(): OperationContext {

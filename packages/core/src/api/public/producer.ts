@@ -1,5 +1,4 @@
 import type { Eventual } from '../../base/async/eventual.ts';
-import { invalid } from '../../base/errors.ts';
 import { checkKeys, checkText } from '../../base/input/checks.ts';
 import type { When } from '../../base/time/when.ts';
 import type { Fence } from '../../commit/fence.ts';
@@ -7,7 +6,8 @@ import type { StoreGateway } from '../../commit/gateway.ts';
 import { definitionOf } from '../../definition/definition.ts';
 import { type AcceptedBy, type AcceptingClass, payloadFor } from '../../definition/objects.ts';
 import type { OperationClass, PayloadOf, ResultOf } from '../../definition/operation-class.ts';
-import type { Key } from '../../features/keys/index.ts';
+import type { ByKey, Key } from '../../features/keys/index.ts';
+import type { SendOptions } from '../../features/messages/index.ts';
 import { type RepeatOptions, removeSchedule, repeat, type Schedule } from '../../features/recurring/index.ts';
 import type { OperationRecord } from '../../model/record.ts';
 import type { AppParts } from '../parts/app-parts.ts';
@@ -18,6 +18,7 @@ import {
   WRITE_OPTIONS,
   type WriteOptions,
 } from '../scheduling/options.ts';
+import { send } from '../scheduling/send.ts';
 
 /**
  * The record of an operation of class `C`. It is an interface so that the result's type is worked out
@@ -103,11 +104,25 @@ export class Producer {
   ): Promise<OperationRecord[]> {
     return this.call(async () => {
       checkKeys('scheduleMany()', options, WRITE_OPTIONS);
-      if (typeof items !== 'object' || !items?.[Symbol.iterator])
-        throw invalid('items', items, 'must be a list: [{ payload }].');
       const { registry, scheduler, connections } = this.parts;
       return scheduler.scheduleMany(connections, (await registry.discover()).require(Class), items, options);
     });
+  }
+
+  /**
+   * Stores a message for an operation that has not ended, which takes it with `this.receive(name)`. Resolves to false if a
+   * message with that name and `id` was sent before.
+   */
+  send(id: string, name: string, value?: unknown, options?: SendOptions): Promise<boolean>;
+  send(
+    Class: OperationClass | string,
+    by: ByKey,
+    name: string,
+    value?: unknown,
+    options?: SendOptions,
+  ): Promise<boolean>;
+  send(target: OperationClass | string, ...rest: unknown[]): Promise<boolean> {
+    return this.call(() => send(this.parts, target, rest));
   }
 
   /** Stores a schedule that makes an operation at each tick, in the place of any with the same key. */

@@ -74,6 +74,7 @@ export class Claim {
       const holder: ClaimHolder = {
         row,
         leaseId: entry.key,
+        hasOnFailure: context.registry.classFor(row.policy)?.hasOnFailure,
         retries: briefRetries(),
         completeEnding: (ended) => ({ row: keep ? ended : withoutHistory(ended), writes: [deleteEntry(entry, 'any')] }),
       };

@@ -10,6 +10,7 @@ import type { Connections } from '../../commit/connections.ts';
 import type { Events } from '../../commit/events.ts';
 import { ifLocked } from '../../commit/locks.ts';
 import { briefRetries } from '../../commit/retries.ts';
+import type { Registry } from '../../definition/registry.ts';
 import { claimOperation } from '../../execution/claim.ts';
 import type { CommitContext } from '../../execution/context.ts';
 import {
@@ -37,6 +38,7 @@ const LOOK_MS = 250;
 export interface ClaimerDependencies {
   readonly connections: Connections;
   readonly lifetime: AppLifetime;
+  readonly registry: Registry;
   readonly features: FeatureSet;
   readonly events: Events;
   readonly logger: Logger;
@@ -97,7 +99,14 @@ export class Claimer implements Service {
   async #connect(): Promise<ExternalClaimContext> {
     const { connections, features, events, leaseMs } = this.dependencies;
     const send = (jobs: readonly Job[]): Promise<void> => sendRecordedJobs(connections.transport(), jobs);
-    return { store: await connections.store(), features, events, leaseMs, sendRecordedJobs: send };
+    return {
+      store: await connections.store(),
+      registry: await this.dependencies.registry.discover(),
+      features,
+      events,
+      leaseMs,
+      sendRecordedJobs: send,
+    };
   }
 
   readonly #withContext: WithClaimContext = (work) =>
@@ -133,7 +142,9 @@ export class Claimer implements Service {
   async #claimFrom(context: CommitContext, held: HeldJob, collection: Collection): Promise<void> {
     const { claims, count, leaseMs } = collection;
     const retries = briefRetries();
-    const claimOne = (row: Row): Promise<Row | undefined> => {
+    const claimOne = async (row: Row): Promise<Row | undefined> => {
+      // Undos and `onFailure` are the class's code, which only a worker runs.
+      if (row.features?.cleanup) return void held.retryLater(row.id);
       const leaseId = CLAIM_PREFIX + newId(context.store.clock.now());
       const writesWithClaim = (now: number): Write[] => [
         putEntry({ kind: CLAIM, key: leaseId, at: now + leaseMs, data: row.id }, 'any'),

@@ -13,9 +13,9 @@ import { recordHookRefusal } from '../../execution/record.ts';
 import type { Run } from '../../execution/run.ts';
 import { DEFAULT_GRACE, Runner } from '../../execution/runner.ts';
 import { forgetJob, newJob, type QueuedJob, recordJob } from '../../jobs/job-entries.ts';
-import { isBlocked } from '../../model/feature-state.ts';
+import { isBlocked, NO_FEATURE_STATE } from '../../model/feature-state.ts';
 import { toRecord } from '../../model/record.ts';
-import { hasEnded, type Row, waitlistOf } from '../../model/row.ts';
+import { hasEnded, RESUMED, type Row, waitlistOf, waitOf } from '../../model/row.ts';
 import { create, type Draft, enqueue, reschedule, retry } from '../../model/transitions.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import { insertRow, updateRow } from '../../ports/writes.ts';
@@ -81,7 +81,11 @@ export class InlineRunner implements Service {
     const due = makeDue(store.clock.now(), runner.context.features);
     const queueAndRun = async (): Promise<unknown> => {
       const queued = await queueInline(store, runner.context, stored, due);
-      return queued ? runQueued(runner, definition, queued) : this.runStored(connections, due.id);
+      if (!queued) return this.runStored(connections, due.id);
+      const { row, cause } = await runQueued(runner, definition, queued);
+      // The caller may be a script, with no worker to do the cleanup.
+      if (row?.features?.cleanup && row.reason === RESUMED) await this.runStored(connections, due.id).catch(() => {});
+      return outcomeOf(due, row, cause);
     };
     return runner.work.add(queueAndRun());
   }
@@ -110,14 +114,22 @@ async function queueInline(
   }
 }
 
+/** The operation as it is after an attempt, and what that threw. */
+interface Attempted {
+  readonly row: Row | undefined;
+  readonly cause: unknown;
+}
+
 /** Calls the hook, waits for a permit if the operation needs one, and takes it through the pipeline. */
-async function runQueued(runner: Runner, definition: Definition, { job, members }: QueuedJob): Promise<unknown> {
+async function runQueued(runner: Runner, definition: Definition, { job, members }: QueuedJob): Promise<Attempted> {
   const { context } = runner;
   const { store, features, events } = context;
   const queued = defined(members[0]);
   const dropJob = (): undefined => void runner.work.add(store.commit([forgetJob(job)]));
-  const conclude = async (ended: Row | undefined, cause?: unknown): Promise<unknown> =>
-    outcomeOf(queued, ended ?? (await store.readOne(queued.id)), cause);
+  const conclude = async (ended: Row | undefined, cause?: unknown): Promise<Attempted> => ({
+    row: ended ?? (await store.readOne(queued.id)),
+    cause,
+  });
 
   const refusal = hasHook(definition) ? await callHook(context, definition, queued) : undefined;
   if (refusal) {
@@ -153,8 +165,10 @@ function wrongState({ id, state, features }: Row): OperantError {
 /** Gives the result, or throws why there is none. `row` is the operation as it is now. */
 function outcomeOf({ id, policy, failures }: Row, row: Row | undefined, cause: unknown): unknown {
   if (!row || row.finishedAt !== null) return resultOf(id, row && toRecord(row), cause);
+  const { cleanup } = row.features ?? NO_FEATURE_STATE;
+  if (cleanup) return resultOf(id, { ...toRecord(row), state: cleanup.outcome, reason: cleanup.reason ?? null }, cause);
   if (row.failures > failures) return resultOf(id, { ...toRecord(row), state: 'failed' }, cause);
   const { reason, shouldRunAt } = toRecord(row);
-  const message = `${policy.name} (${id}) is left to the workers, due ${shouldRunAt.toISOString()}. ${reason ?? 'It was postponed.'}`;
+  const message = `${policy.name} (${id}) is left to the workers${waitOf(row) ? '' : `, due ${shouldRunAt.toISOString()}`}. ${reason ?? 'It was postponed.'}`;
   throw new OperantError('OPERATION_POSTPONED', message, { ids: [id] });
 }

@@ -1,6 +1,7 @@
 import { checkInteger, checkKeys } from '../../base/input/checks.ts';
 import { type Duration, parseDuration, SECOND } from '../../base/time/duration.ts';
 import type { When } from '../../base/time/when.ts';
+import type { UserTransaction } from '../../commit/user-transaction.ts';
 import type { CoreCallOptions } from '../../definition/draft.ts';
 import type { DependencyOptions } from '../../features/dependencies/index.ts';
 import type { KeyCallOptions } from '../../features/keys/index.ts';
@@ -20,7 +21,7 @@ export interface ReplicationOptions {
 /** The options of one write, however many operations it stores. */
 export interface WriteOptions {
   /** A `pg` client in a transaction: the operation commits or rolls back with it. PostgreSQL only. */
-  tx?: { query(text: string, values: unknown[]): Promise<unknown> };
+  tx?: UserTransaction;
   /** Overrides the app's. Redis only. */
   replication?: ReplicationOptions;
   /** Refuse if the queue would then have more than this many pending. Overrides the queue's. */

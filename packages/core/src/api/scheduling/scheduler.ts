@@ -1,7 +1,8 @@
 import { andThen, type Eventual } from '../../base/async/eventual.ts';
 import { KeyedMutex } from '../../base/async/keyed-mutex.ts';
-import { defined, OperantError } from '../../base/errors.ts';
+import { defined, invalid, OperantError } from '../../base/errors.ts';
 import { checkInteger, checkKeys } from '../../base/input/checks.ts';
+import type { Moment } from '../../base/time/when.ts';
 import { NOW, parseWhen, type When } from '../../base/time/when.ts';
 import type { Connections } from '../../commit/connections.ts';
 import type { Events } from '../../commit/events.ts';
@@ -57,7 +58,7 @@ export class Scheduler {
     return andThen(prepareDraft(this.features, definition, moment, payload, options), (draft) => {
       const store = connections.readyStore;
       if (store && this.#isPlain(draft, options)) return this.#storePlain(store, draft);
-      return this.#storeTraced(connections, [draft], options, false).then(([record]) => defined(record));
+      return this.storeDrafts(connections, [draft], options, false).then(([row]) => recordOf(defined(row), draft));
     });
   }
 
@@ -68,12 +69,25 @@ export class Scheduler {
     items: Iterable<ScheduleItem<unknown>>,
     options: WriteOptions,
   ): Promise<OperationRecord[]> {
+    const drafts = await this.prepareMany(definition, items);
+    const rows = await this.storeDrafts(connections, drafts, options, true);
+    return rows.map((row, index) => recordOf(row, defined(drafts[index])));
+  }
+
+  /** For `this.call`, which takes the time among the options, and has no transaction to join. */
+  prepareChild(definition: Definition, payload: unknown, options: ScheduleOptions & { at?: When }): Eventual<Draft> {
+    checkKeys('call()', options, ['at', ...this.#callKeys.filter((key) => key !== 'tx')]);
+    return prepareDraft(this.features, definition, momentOf(options), payload, options);
+  }
+
+  async prepareMany(definition: Definition, items: Iterable<ScheduleItem<unknown>>): Promise<Draft[]> {
+    if (typeof items !== 'object' || !items?.[Symbol.iterator])
+      throw invalid('items', items, 'must be a list: [{ payload }].');
     const drafts: Draft[] = [];
     try {
       for (const item of items) {
         checkKeys('An item', item, this.#itemKeys);
-        const moment = item.at === undefined ? NOW : parseWhen('at', item.at);
-        const draft = prepareDraft(this.features, definition, moment, item.payload, item);
+        const draft = prepareDraft(this.features, definition, momentOf(item), item.payload, item);
         drafts.push(draft instanceof Promise ? await draft : draft);
       }
     } catch (error) {
@@ -81,7 +95,7 @@ export class Scheduler {
       const message = `Nothing was stored, because of items[${drafts.length}]. ${error.message}`;
       throw Object.assign(new OperantError(error.code, message, { cause: error }), { index: drafts.length });
     }
-    return this.#storeTraced(connections, drafts, options, true);
+    return drafts;
   }
 
   #isPlain(draft: Draft, { tx, replication, maxPending }: WriteOptions): boolean {
@@ -106,12 +120,13 @@ export class Scheduler {
     });
   }
 
-  #storeTraced(
+  /** Resolves to the stored row for each. `isList` is for the trace. */
+  storeDrafts(
     connections: Connections,
     drafts: readonly Draft[],
     options: WriteOptions,
     isList: boolean,
-  ): Promise<OperationRecord[]> {
+  ): Promise<Row[]> {
     if (drafts.length === 0 || !isTracing()) return this.#store(connections, drafts, options, null);
     return traceSchedule(drafts, isList, (trace) => this.#store(connections, drafts, options, trace));
   }
@@ -121,7 +136,7 @@ export class Scheduler {
     drafts: readonly Draft[],
     options: WriteOptions,
     trace: string | null,
-  ): Promise<OperationRecord[]> {
+  ): Promise<Row[]> {
     const { settings, features, events } = this;
     const replication =
       options.replication === undefined ? settings.replication : parseReplication(options.replication);
@@ -153,9 +168,7 @@ export class Scheduler {
         throw withIdsIfUnavailable(insertion.rows, error);
       });
     if (rows.length > 0) await confirmReplication?.(rows.map(({ id }) => id));
-    return rows.map((row, index) =>
-      toRecord(row, row.payload === drafts[index]?.payload ? drafts[index].value : undefined),
-    );
+    return rows;
   }
 
   #targetOf(store: StoreGateway, access: StoreAccess, drafts: readonly Draft[], ownLimit: number | undefined): Target {
@@ -164,4 +177,12 @@ export class Scheduler {
       return { access, commit: (transaction) => access.commit(transaction) };
     return withMaxPending(store, access, (row) => ownLimit ?? byQueue.get(row.policy.queue), this.#maxPendingMutex);
   }
+}
+
+function momentOf({ at }: { at?: When }): Moment {
+  return at === undefined ? NOW : parseWhen('at', at);
+}
+
+function recordOf(row: Row, draft: Draft): OperationRecord {
+  return toRecord(row, row.payload === draft.payload ? draft.value : undefined);
 }

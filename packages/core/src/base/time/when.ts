@@ -1,6 +1,6 @@
 import { types } from 'node:util';
 import { invalid } from '../errors.ts';
-import { isBareNumber, readDuration } from './duration.ts';
+import { isBareNumber, parseDuration, readDuration } from './duration.ts';
 
 /** A Date, an ISO time with an offset, or a delay: `'90s'`, `'in 1 week'`. */
 export type When = Date | string;
@@ -30,6 +30,11 @@ export function parseWhen(subject: string, value: unknown): Moment {
   const rule =
     "must be an ISO time with an offset ('2030-05-01T09:00:00Z'), a delay ('in 1 week') or, in code, a Date.";
   throw invalid(subject, value, rule);
+}
+
+/** For a value that may be a duration, in milliseconds too, or a time. */
+export function parseDurationOrWhen(subject: string, value: unknown): Moment {
+  return typeof value === 'number' ? { delay: parseDuration(subject, value) } : parseWhen(subject, value);
 }
 
 export function timeOf(moment: Moment, now: number): number {

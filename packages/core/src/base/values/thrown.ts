@@ -38,6 +38,11 @@ export function describeThrown(value: unknown, room: number = LIMITS.textLength)
   }
 }
 
+/** An error with the name, message, code and stack that were kept. */
+export function errorFrom(thrown: Thrown | undefined): Error {
+  return Object.assign(new Error(thrown?.message), thrown);
+}
+
 /** Masking can lengthen a text, so it is cut again afterwards. */
 export function maskedClip(text: string, most: number = LIMITS.textLength): string {
   return clip(maskUrls(clip(text, most)), most);

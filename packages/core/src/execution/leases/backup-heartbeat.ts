@@ -3,9 +3,10 @@ import { isNotNil } from 'es-toolkit';
 import { Lazy } from '../../base/async/lazy.ts';
 import { formatDuration, HOUR } from '../../base/time/duration.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
+import { end } from '../../model/end.ts';
 import { INTERRUPTED, timeoutEnding } from '../../model/endings.ts';
 import type { Row } from '../../model/row.ts';
-import { end, isSameRun } from '../../model/transitions.ts';
+import { isSameRun } from '../../model/transitions.ts';
 import { renewLease } from './lease.ts';
 import { type BackupHeartbeat, type Blocker, evaluateOnMainThread, type HeartbeatThreadData } from './pulse.ts';
 
@@ -27,7 +28,7 @@ export function backupHeartbeatOf(data: HeartbeatThreadData, openStore: () => Pr
 
 async function beat(
   store: StoreGateway,
-  { lease, debugging }: HeartbeatThreadData,
+  { lease, debugging, withOnFailure }: HeartbeatThreadData,
   blockedFor: number,
   blocker: Blocker | undefined,
   stillBlocked: () => boolean,
@@ -48,7 +49,9 @@ async function beat(
   const settle = (claimed: Row): Promise<unknown> => {
     const isCulprit = claimed.id === blocker?.id && claimed.attempts === blocker.attempt;
     const ending = isCulprit ? timeoutEnding(claimed) : INTERRUPTED;
-    return store.update(claimed, (row) => (isSameRun(row, claimed) ? end(row, ending, now) : undefined));
+    return store.update(claimed, (row) =>
+      isSameRun(row, claimed) ? end(row, ending, now, withOnFailure.includes(row.policy.name)) : undefined,
+    );
   };
   if (culprit) await Promise.allSettled(running.map(settle));
   const cause = culprit

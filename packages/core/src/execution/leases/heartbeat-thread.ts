@@ -3,6 +3,7 @@ import { Worker as Thread } from 'node:worker_threads';
 import { clearInterval, setInterval } from '../../base/async/node-timers.ts';
 import type { Logger } from '../../base/logger.ts';
 import { describeThrown } from '../../base/values/thrown.ts';
+import type { Registry } from '../../definition/registry.ts';
 import { CALLING } from './blocker.ts';
 import { beatInterval, type Lease } from './lease.ts';
 import type { HeartbeatThreadData } from './pulse.ts';
@@ -19,7 +20,12 @@ export class HeartbeatThread {
   readonly #pulser: NodeJS.Timeout | undefined;
 
   constructor(
-    { thread, leaseMs, logger }: { thread: ThreadSettings | undefined; leaseMs: number; logger: Logger },
+    {
+      thread,
+      registry,
+      leaseMs,
+      logger,
+    }: { thread: ThreadSettings | undefined; registry: Registry; leaseMs: number; logger: Logger },
     lease: Lease,
   ) {
     if (!thread) return;
@@ -30,6 +36,7 @@ export class HeartbeatThread {
       pulseMs,
       calling: CALLING,
       lease: { id: lease.id, length: leaseMs, data: lease.data },
+      withOnFailure: registry.all.flatMap(({ hasOnFailure, names }) => (hasOnFailure ? names : [])),
       debugging: inspectorUrl() !== undefined,
       store: thread.data,
     };

@@ -11,6 +11,8 @@ export interface HeartbeatThreadData {
   /** `CALLING` of `blocker.ts`. */
   readonly calling: Int32Array;
   readonly lease: { readonly id: string; readonly length: number; readonly data: LeaseData };
+  /** The names of the classes that have an `onFailure`. */
+  readonly withOnFailure: readonly string[];
   /** A process that waits at a breakpoint is not ended. */
   readonly debugging: boolean;
   readonly store: unknown;

@@ -10,9 +10,11 @@ import { dependantThatNeeds, retainForDependants } from './retention.ts';
 import type { DependencyState } from './state.ts';
 
 export type { DependantDraft } from './insert.ts';
+export { addDependants } from './link.ts';
 export type { DependencyOptions } from './options.ts';
 export { dependenciesForRun, dependenciesOf } from './records.ts';
-export { awaiting, relationsOf } from './state.ts';
+export { releaseRetained } from './retention.ts';
+export { awaitedBy, awaiting, dependencyStateOf } from './state.ts';
 
 /**
  * Dependencies: an operation scheduled with `after` (the dependant) waits until those operations (its dependencies) have
@@ -21,6 +23,7 @@ export { awaiting, relationsOf } from './state.ts';
  */
 export const dependencies: Feature = {
   callOptions: ['after', 'afterFailure'],
+  keptOnReplace: ['after', 'met', 'afterFailure', 'spares', 'dependants', 'watched'],
 
   prepare(draft, options: DependencyOptions): DependantDraft {
     const awaited =
@@ -33,7 +36,7 @@ export const dependencies: Feature = {
   derivedWrites: dependencyFollowUps,
 
   createService(context): FeatureService {
-    const { connections, events } = context;
+    const { connections } = context;
     const linker = new Linker(context);
     return {
       insert: (insertion, next) => insertWithDependencies(linker, context.logger, insertion, next),
@@ -51,7 +54,7 @@ export const dependencies: Feature = {
             tasks.flatMap(({ ids }) => ids),
             (dependant) => dependant && linker.link(dependant).then(() => {}),
           ),
-        notify: async (tasks: NotifyTask[]) => notifyDependants((await connections.store()).noWait, events, tasks),
+        notify: async (tasks: NotifyTask[]) => notifyDependants((await connections.store()).noWait, context, tasks),
       },
     };
   },

@@ -2,13 +2,13 @@ import { Batcher } from '../../base/async/batcher.ts';
 import { allOf, type Eventual } from '../../base/async/eventual.ts';
 import { defined } from '../../base/errors.ts';
 import { BATCH_WRITES } from '../../commit/batching.ts';
-import type { Events } from '../../commit/events.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import { ifLocked } from '../../commit/locks.ts';
 import { appendToList, readList } from '../../commit/paged-list.ts';
 import { hasEnded, type Row, referenceTo } from '../../model/row.ts';
 import { withFeatureState } from '../../model/transitions.ts';
 import type { FeatureContext } from '../feature.ts';
+import type { ResolverContext } from './resolver.ts';
 import { DependencyResolver } from './resolver.ts';
 import { type DependencyState, dependencyStateOf, endedBadly, REFERENCES_IN_A_PAGE } from './state.ts';
 
@@ -17,7 +17,8 @@ export class Linker {
   /** One batch is under way at a time, so that the dependants of one operation share a write and do not race for it. */
   readonly #batcher: Batcher<Row, Row | undefined, Eventual<Row | undefined>>;
 
-  constructor({ connections, events, isTestKit }: FeatureContext) {
+  constructor(context: FeatureContext) {
+    const { connections, isTestKit } = context;
     this.#batcher = new Batcher<Row, Row | undefined, Eventual<Row | undefined>>({
       inFlight: 1,
       isEager: isTestKit,
@@ -26,8 +27,8 @@ export class Linker {
         const store = (await connections.store()).noWait;
         // After a lock each is tried by itself, so that only those that need the locked row fail. Their tasks link them later.
         const linkEach = (): Promise<Row | undefined>[] =>
-          dependants.map((dependant) => linkAll(store, events, [dependant]).then(([row]) => row));
-        return linkAll(store, events, dependants).catch(ifLocked(linkEach));
+          dependants.map((dependant) => linkAll(store, context, [dependant]).then(([row]) => row));
+        return linkAll(store, context, dependants).catch(ifLocked(linkEach));
       },
     });
   }
@@ -38,8 +39,8 @@ export class Linker {
   }
 }
 
-async function linkAll(store: StoreGateway, events: Events, dependants: Row[]): Promise<(Row | undefined)[]> {
-  const resolver = new DependencyResolver(store, events);
+async function linkAll(store: StoreGateway, context: ResolverContext, dependants: Row[]): Promise<(Row | undefined)[]> {
+  const resolver = new DependencyResolver(store, context);
   /** For a dependant, the reference of a dependency that has ended badly. */
   const failures = new Map<Row, string>();
   /** The dependants whose only dependency was linked before its end. That ending will notify them, so they need no look now. */
@@ -52,7 +53,8 @@ async function linkAll(store: StoreGateway, events: Events, dependants: Row[]): 
     await store.mapReferenced(references, async (dependency, index) => {
       const reference = defined(references[index]);
       const waiting = defined(pending.get(reference));
-      const row = dependency && (await addDependants(store, dependency, waiting));
+      const row =
+        dependency && (await addDependants(store, dependency, waiting.map(referenceTo), waiting.some(watchesAll)));
       if (row) resolver.remember(row);
       for (const dependant of waiting) {
         if (!row || endedBadly(row.state)) failures.set(dependant, reference);
@@ -83,12 +85,21 @@ async function linkAll(store: StoreGateway, events: Events, dependants: Row[]): 
   );
 }
 
+/**
+ * An operation with a short list of dependencies watches them all. One with a long list watches only one unfinished
+ * dependency at a time, so that a fan-in is not woken by every ending.
+ */
+function watchesAll({ features }: Row): boolean {
+  return !features?.after?.pages;
+}
+
 /** Resolves to the dependency's row as written, or to undefined if it has been deleted meanwhile. */
-function addDependants(store: StoreGateway, dependency: Row, dependants: Row[]): Promise<Row | undefined> {
-  const references = dependants.map(referenceTo);
-  // An operation with a long list of dependencies watches only one unfinished dependency at a time, so that a fan-in is
-  // not woken by every ending. One with a short list watches them all.
-  const isWatched = dependants.some(({ features }) => !features?.after?.pages);
+export function addDependants(
+  store: StoreGateway,
+  dependency: Row,
+  references: readonly string[],
+  isWatched: boolean,
+): Promise<Row | undefined> {
   return store.update(dependency, (row) => {
     if (row.position !== dependency.position) return undefined;
     const { dependants: known, watched } = dependencyStateOf(row);

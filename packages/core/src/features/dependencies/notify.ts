@@ -1,9 +1,9 @@
 import { BATCH_WRITES } from '../../commit/batching.ts';
-import type { Events } from '../../commit/events.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import { dropList, readList } from '../../commit/paged-list.ts';
 import { referenceTo } from '../../model/row.ts';
 import type { NotifyTask } from './follow-ups.ts';
+import type { ResolverContext } from './resolver.ts';
 import { DependencyResolver } from './resolver.ts';
 import { releaseRetained } from './retention.ts';
 import { endedBadly } from './state.ts';
@@ -11,10 +11,10 @@ import { endedBadly } from './state.ts';
 /** Acts on the endings of operations. An operation that awaits many of them is looked at once. */
 export async function notifyDependants(
   store: StoreGateway,
-  events: Events,
+  context: ResolverContext,
   tasks: readonly NotifyTask[],
 ): Promise<void> {
-  const resolver = new DependencyResolver(store, events);
+  const resolver = new DependencyResolver(store, context);
   /** By the reference of a dependant, a dependency of it that has ended badly, if one has. */
   const pending = new Map<string, string | undefined>();
   const flush = async (): Promise<void> => {

@@ -3,7 +3,7 @@ import { OperantError } from '../../base/errors.ts';
 import { readList } from '../../commit/paged-list.ts';
 import { withRetries } from '../../commit/retries.ts';
 import { parseSlice, type SliceOptions } from '../../commit/slices.ts';
-import type { RunHandle } from '../../execution/operation-context.ts';
+import type { RunHandle } from '../../execution/run-handle.ts';
 import { type OperationRecord, toRecord } from '../../model/record.ts';
 import type { Row } from '../../model/row.ts';
 import { sizeOf } from '../../ports/read-budget.ts';

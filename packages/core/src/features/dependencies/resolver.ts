@@ -1,14 +1,17 @@
 import { defined } from '../../base/errors.ts';
 import { BATCH_WRITES } from '../../commit/batching.ts';
-import type { Events } from '../../commit/events.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import { readList } from '../../commit/paged-list.ts';
+import { end } from '../../model/end.ts';
 import { isBlocked } from '../../model/feature-state.ts';
 import { revise } from '../../model/next-row.ts';
 import { hasEnded, idIn, type Row, referenceTo, type State } from '../../model/row.ts';
-import { end, reschedule, withFeatureState } from '../../model/transitions.ts';
+import { reschedule, withFeatureState } from '../../model/transitions.ts';
 import { updateRow } from '../../ports/writes.ts';
+import type { FeatureContext } from '../feature.ts';
 import { type DependencyState, dependencyStateOf, endedBadly } from './state.ts';
+
+export type ResolverContext = Pick<FeatureContext, 'events' | 'registry'>;
 
 /** What a dependant needs to know of one dependency. */
 interface DependencyStatus {
@@ -36,7 +39,7 @@ export class DependencyResolver {
 
   constructor(
     private readonly store: StoreGateway,
-    private readonly events: Events,
+    private readonly context: ResolverContext,
   ) {}
 
   /** `failure` is the reference of a dependency that was seen to have ended badly. Resolves to the row as it is afterwards. */
@@ -45,7 +48,7 @@ export class DependencyResolver {
       const next = isBlocked(row.features) && !hasEnded(row.state) ? await this.#decide(row, failure) : undefined;
       if (!next) return row;
       if (!(await this.store.commit([updateRow(row, next)]))) continue;
-      if (next.state === 'failed' || next.state === 'scheduled') this.events.emit(next.state, next);
+      if (next.state === 'failed' || next.state === 'scheduled') this.context.events.entered(next);
       return next;
     }
     return undefined;
@@ -82,7 +85,7 @@ export class DependencyResolver {
           else if (watched || (await this.#watch(after?.tail.at(-1))) || (await this.#watch(reference)))
             return met > storedMet ? withFeatureState(row, { met }) : undefined;
           // It has ended since it was read, so the cache is out of date.
-          else return new DependencyResolver(this.store, this.events).#advance(row, met, dueAt);
+          else return new DependencyResolver(this.store, this.context).#advance(row, met, dueAt);
         }
       }
     }
@@ -119,6 +122,11 @@ export class DependencyResolver {
   #fail(row: Row, dependency: string, state: DependencyStatus['state']): Row {
     const message = `Its dependency ${idIn(dependency)} ${state === 'failed' ? state : `was ${state}`}.`;
     const error = { name: 'OperantError', code: 'DEPENDENCY_FAILED', message };
-    return end(row, { kind: 'failed', error }, this.store.clock.now());
+    return end(
+      row,
+      { kind: 'failed', error },
+      this.store.clock.now(),
+      this.context.registry.mayHaveOnFailure(row.policy),
+    );
   }
 }

@@ -3,6 +3,7 @@ import type { RowWithWrites } from '../../commit/row-update.ts';
 import { type FeatureState, NO_FEATURE_STATE, type PagedList } from '../../model/feature-state.ts';
 import { revise } from '../../model/next-row.ts';
 import type { Row, State } from '../../model/row.ts';
+import { referenceTo } from '../../model/row.ts';
 
 /** Lists of dependencies and dependants have pages of this many references. */
 export const REFERENCES_IN_A_PAGE = 64;
@@ -23,10 +24,9 @@ export function dependencyStateOf(row: Row | undefined): DependencyState {
   return row?.features ?? NO_FEATURE_STATE;
 }
 
-/** The part of a row's feature state that relates it to other operations. */
-export function relationsOf(row: Row): DependencyState {
-  const { after, met, afterFailure, spares, dependants, watched } = dependencyStateOf(row);
-  return { after, met, afterFailure, spares, dependants, watched };
+/** The feature state of a new operation that another needs from the start. */
+export function awaitedBy(dependant: Row): DependencyState {
+  return { dependants: { length: 1, tail: [referenceTo(dependant)] } };
 }
 
 /** Makes a row that has not been stored yet wait for other operations. The writes must be committed with its own. */

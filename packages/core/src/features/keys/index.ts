@@ -56,7 +56,7 @@ export const keys: Feature = {
   createService(context): FeatureService {
     const mutex = new KeyedMutex();
     return {
-      insert: (insertion, next) => next(withKeys(insertion, mutex)),
+      insert: (insertion, next) => next(withKeys(insertion, mutex, context.rules.keptOnReplace)),
       beforeActivation: (row) => retakeKey(context, row),
       followUps: { 'free key': (tasks: FreeKeyTask[]) => Promise.all(tasks.map((task) => freeKey(context, task))) },
     };

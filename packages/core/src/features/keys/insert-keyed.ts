@@ -1,11 +1,11 @@
 import { KeyedMutex } from '../../base/async/keyed-mutex.ts';
 import { defined, invalid } from '../../base/errors.ts';
 import { revise } from '../../model/next-row.ts';
-import { hasEnded, type Row, referenceTo } from '../../model/row.ts';
+import { endingAs, hasEnded, type Row, referenceTo } from '../../model/row.ts';
 import { type Draft, reschedule } from '../../model/transitions.ts';
 import type { Insertion, RowInserter } from '../../ports/feature.ts';
 import { updateRow } from '../../ports/writes.ts';
-import { awaiting, relationsOf } from '../dependencies/index.ts';
+import { awaiting } from '../dependencies/index.ts';
 import { holderAmong, holdsKeyAt, keyStateOf, readKey, unfinished } from './holders.ts';
 
 interface KeyRequest {
@@ -20,7 +20,7 @@ export interface KeyedDraft extends Draft {
 }
 
 /** Has each row with a key stored by itself. The calls of one app for one key wait for each other, so that they do not race. */
-export function withKeys(insertion: Insertion, appMutex: KeyedMutex): Insertion {
+export function withKeys(insertion: Insertion, appMutex: KeyedMutex, kept: readonly string[]): Insertion {
   const drafts: readonly KeyedDraft[] = insertion.drafts;
   const requests = new Map<string, KeyRequest>();
   for (const [index, row] of insertion.rows.entries()) {
@@ -35,7 +35,7 @@ export function withKeys(insertion: Insertion, appMutex: KeyedMutex): Insertion 
     return mutex.runExclusive(`${request.names[0]}\t${request.key}`, async () => {
       for (;;) {
         const holders = await readKey(insertion.access, request.names, request.key);
-        const { next, replaced } = decideOnKey(row, holders.rows, request.replaces, insertion.callerId);
+        const { next, replaced } = decideOnKey(row, holders.rows, request.replaces, insertion.callerId, kept);
         if (holders.rows.includes(next)) return { row: next, written: false };
         const others = unfinished(holders.rows).filter((other) => other.id !== next.id);
         const writes = replaced ? [updateRow(replaced, next)] : writesFor([next]);
@@ -48,30 +48,45 @@ export function withKeys(insertion: Insertion, appMutex: KeyedMutex): Insertion 
 
 /**
  * Gives the operation that a call with a key results in: the new row, the holder as it is, the holder with the new work
- * (which is then also given as `replaced`), or a successor to a running holder.
+ * (which is then also given as `replaced`), or a successor to a holder that is under way. `kept` is `keptOnReplace` of all features.
  */
 export function decideOnKey(
   row: Row,
   candidates: readonly Row[],
   replaces: boolean,
   callerId: string | undefined,
+  kept: readonly string[] = [],
 ): { next: Row; replaced?: Row } {
   const holder = holderAmong(candidates.filter((candidate) => holdsKeyAt(candidate, row.createdAt)));
   if (!holder) return { next: row };
+  const isFreeAfter = !keyStateOf(holder).uniqueFor;
+  // The holder has failed or was canceled, and only its cleanup is left. Keeping it would lose the new work.
+  if (endingAs(holder) && isFreeAfter && !replaces)
+    return { next: row.features?.after ? row : awaiting(row, [referenceTo(holder)], 'run').row };
   // A run that schedules its own key asks for the next run, unless the key is meant to stay held after this one.
-  const followsCaller = holder.state === 'running' && holder.id === callerId && !keyStateOf(holder).uniqueFor;
+  const followsCaller = holder.state === 'running' && holder.id === callerId && isFreeAfter;
   if (!(replaces || followsCaller) || hasEnded(holder.state)) return { next: holder };
-  if (holder.state !== 'running') return { next: replace(holder, row), replaced: holder };
+  if (!isUnderWay(holder)) return { next: replace(holder, row, kept), replaced: holder };
   if (followsCaller && row.features?.after) {
     const rule = 'this run holds it, and its successor cannot also take after. Use another key.';
     throw invalid('key', row.features.key, rule);
   }
-  // The successor awaits the running holder, so that two operations with one key never run at once.
+  // The successor awaits the holder, so that two operations with one key never run at once.
   return { next: awaiting(row, [referenceTo(holder)], 'run').row };
 }
 
+/** Replacing a workflow in its middle would drop the undos that it owes, and the children and messages that it awaits. */
+function isUnderWay({ state, features }: Row): boolean {
+  return state === 'running' || !!(features?.wait || features?.undos || features?.children || features?.cleanup);
+}
+
 /** The result is new work under the old id: it has all its tries and no steps, and keeps its dependencies and dependants. */
-function replace(holder: Row, { policy, payload, tags, trace, shouldRunAt, features }: Row): Row {
+function replace(
+  holder: Row,
+  { policy, payload, tags, trace, shouldRunAt, features }: Row,
+  kept: readonly string[],
+): Row {
+  const own: Record<string, unknown> = { ...holder.features };
   return revise(defined(reschedule(holder, shouldRunAt)), {
     policy,
     payload,
@@ -79,6 +94,6 @@ function replace(holder: Row, { policy, payload, tags, trace, shouldRunAt, featu
     trace,
     failures: 0,
     crashes: 0,
-    features: { ...features, ...relationsOf(holder) },
+    features: { ...features, ...Object.fromEntries(kept.map((key) => [key, own[key]])) },
   });
 }

@@ -2,6 +2,7 @@ import { checkKeys, checkText } from '../../base/input/checks.ts';
 import { isPlainObject } from '../../base/values/codec.ts';
 import type { OperationClass } from '../../definition/operation-class.ts';
 import type { Row } from '../../model/row.ts';
+import type { StoreAccess } from '../../ports/store-access.ts';
 import type { FeatureContext } from '../feature.ts';
 import { readKey } from './holders.ts';
 import type { Key } from './options.ts';
@@ -20,8 +21,9 @@ export async function rowsByKey(
   { connections, registry }: Pick<FeatureContext, 'connections' | 'registry'>,
   Class: OperationClass | string,
   by: ByKey,
+  access?: StoreAccess,
 ): Promise<Row[]> {
   checkKeys('A lookup by class', by, ['key']);
   const [names, key] = [await registry.namesOf(Class), checkText('key', by.key)];
-  return (await readKey(await connections.store(), names, key)).rows;
+  return (await readKey(access ?? (await connections.store()), names, key)).rows;
 }

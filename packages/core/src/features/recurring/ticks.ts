@@ -1,8 +1,8 @@
 import type { Cron } from '../../base/time/cron.ts';
 import { SECOND } from '../../base/time/duration.ts';
+import { end } from '../../model/end.ts';
 import { revise } from '../../model/next-row.ts';
 import type { Row } from '../../model/row.ts';
-import { end } from '../../model/transitions.ts';
 import type { Recurrence } from './options.ts';
 
 /** A tick this late is still on time, since an Operator may pass only once a minute. */

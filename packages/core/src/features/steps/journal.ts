@@ -1,97 +1,120 @@
+import { pull } from 'es-toolkit';
+import { Batcher } from '../../base/async/batcher.ts';
 import { Lazy } from '../../base/async/lazy.ts';
-import { invalid, OperantError, show } from '../../base/errors.ts';
-import { checkName } from '../../base/input/checks.ts';
-import { LIMITS } from '../../base/limits.ts';
-import { decode } from '../../base/values/codec.ts';
-import { encodeResult } from '../../base/values/result.ts';
-import { describeThrown } from '../../base/values/thrown.ts';
-import { appendToList } from '../../commit/paged-list.ts';
+import { defined, OperantError, show } from '../../base/errors.ts';
+import { BATCH_WRITES } from '../../commit/batching.ts';
 import { withRetries } from '../../commit/retries.ts';
-import type { Decide } from '../../commit/row-update.ts';
-import type { RunHandle } from '../../execution/operation-context.ts';
+import { appendItems, readValues } from '../../commit/value-list.ts';
+import type { RunHandle } from '../../execution/run-handle.ts';
+import type { Row } from '../../model/row.ts';
+import { NONE } from '../../model/row.ts';
 import { touch, withFeatureState } from '../../model/transitions.ts';
-import { indexSteps, stepsOf } from './stored.ts';
+import type { EventKind, JournalEvent, NewEvent } from './events.ts';
+import { countsAfter, isKind, kindOf, readJournal } from './events.ts';
 
-const journals = new WeakMap<RunHandle, StepJournal>();
+/** The events of one write have no more than about this many characters of values. */
+const CHARACTERS_AT_ONCE = 1_000_000;
 
-/** `this.step()`. The result is always the stored one, so that the first attempt and a retry see the same value. */
-export function runStep(run: RunHandle, name: string, work: () => unknown): Promise<unknown> {
-  const journal = journals.get(run) ?? new StepJournal(run);
-  journals.set(run, journal);
-  const result = journal.step(name, work);
-  run.endAfter(result);
-  // A step that the attempt's end has cut off may have nobody awaiting it, and its rejection must not end the process.
-  const given = result.then();
-  result.catch(() => (!run.isRunning || run.verdict) && given.catch(() => {}));
-  return given;
+interface Addition {
+  readonly event: NewEvent;
+  /** A change of the row that must be stored together with the event. */
+  readonly change: ((row: Row) => Row) | undefined;
 }
 
-/** The steps of one attempt: those that earlier attempts have stored, and those that this one has begun. */
-class StepJournal {
-  readonly #stored: Lazy<Map<string, string | number>>;
-  readonly #begun = new Set<string>();
+/** An operation's journal, as one attempt reads it and adds to it. */
+export class Journal {
+  /** Oldest first. */
+  readonly events: JournalEvent[] = [];
+  readonly #byKey = new Map<string, JournalEvent[]>();
+  /** By the index of their event, long values that are at hand and have not been asked for yet. */
+  readonly #values = new Map<number, string>();
+  readonly #loaded = new Lazy(() => withRetries(this.run.retries, () => this.#readAll()));
+  readonly #additions: Batcher<Addition, JournalEvent>;
 
   constructor(private readonly run: RunHandle) {
-    this.#stored = new Lazy(() => withRetries(run.retries, () => indexSteps(run.store, run.row)));
+    this.#additions = new Batcher({
+      inFlight: 1,
+      isEager: run.store.driver.isInMemory,
+      weigh: ({ event }) => Math.max((event.value?.length ?? 0) / CHARACTERS_AT_ONCE, 1 / BATCH_WRITES),
+      send: (additions) => this.#write(additions),
+    });
   }
 
-  async step(name: string, work: () => unknown): Promise<unknown> {
-    const { run } = this;
-    this.#begin(name, work);
-    const stored = (await this.#stored.get()).get(name);
-    if (!run.isRunning || run.verdict)
-      throw (
-        run.signal.reason ??
-        new OperantError('INTERRUPTED', `The step ${show(name)} was not begun, because its attempt is over.`)
-      );
-    if (stored !== undefined) return typeof stored === 'string' ? decode(stored) : this.#readResult(stored);
-    let value: unknown;
-    try {
-      value = await work();
-    } catch (error) {
-      this.#begun.delete(name);
-      throw error;
-    }
-    const result = this.#encode(name, value);
-    if (await run.update(addStep(name, result))) return decode(result);
-    throw new OperantError('INTERRUPTED', `The step ${show(name)} was not stored, because its attempt is over.`);
+  /** Must be awaited before anything else is called. */
+  load(): Promise<void> {
+    return this.#loaded.get();
   }
 
-  #begin(name: string, work: unknown): void {
-    checkName('The name of a step', name);
-    if (typeof work !== 'function')
-      throw invalid(`The work of the step ${show(name)}`, work, 'must be a function: () => charge().');
-    if (this.#begun.has(name)) {
-      const rule = 'another step has it already. In a loop, add the index to the name.';
-      this.run.fail(invalid('The name of a step', name, rule));
-    }
-    if (this.#begun.add(name).size > LIMITS.steps) {
-      const message = `An operation can have ${LIMITS.steps} steps. Dispatch the rest as operations.`;
-      this.run.fail(new OperantError('LIMIT_EXCEEDED', message));
-    }
+  /** Oldest first, and without those that were forgotten. */
+  all<Kind extends EventKind>(kind: Kind, name: string, number?: number): readonly JournalEvent<Kind>[] {
+    return (this.#byKey.get(keyOf(kind, name, number)) ?? NONE) as readonly JournalEvent<Kind>[];
   }
 
-  async #readResult(offset: number): Promise<unknown> {
-    const { store, row, retries } = this.run;
-    return (await withRetries(retries, () => stepsOf(store, row, { offset, limit: 1 })))[0]?.result;
+  last<Kind extends EventKind>(kind: Kind, name: string, number?: number): JournalEvent<Kind> | undefined {
+    return this.all(kind, name, number).at(-1);
   }
 
-  /** A result that cannot be stored fails the operation at once. A retry would do the work again, with the same outcome. */
-  #encode(name: string, value: unknown): string {
-    try {
-      return encodeResult(value);
-    } catch (cause) {
-      const message = `The step ${show(name)} is done, but cannot be recorded. ${describeThrown(cause).message}`;
-      return this.run.fail(new OperantError('INVALID_PAYLOAD', message, { cause }));
+  /** Events that are added together share a write, and keep their order. Rejects if the attempt has lost its claim. */
+  add(event: NewEvent, change?: (row: Row) => Row): Promise<JournalEvent> {
+    const details = { ...event.details, at: event.details.at ?? this.run.store.clock.now() };
+    return this.#additions.add({ event: { ...event, details }, change });
+  }
+
+  /** The event's value, encoded. */
+  async read(event: JournalEvent): Promise<string> {
+    const known = typeof event.value === 'string' ? event.value : this.#values.get(event.index);
+    this.#values.delete(event.index);
+    return known ?? defined((await withRetries(this.run.retries, () => readValues(this.run.store, [event])))[0]);
+  }
+
+  /** It takes two calls, however long the journal is: one for the events, and one for their long values. */
+  async #readAll(): Promise<void> {
+    const { store, row } = this.run;
+    const events = await readJournal(store, row);
+    const long = events.filter((event) => typeof event.value !== 'string' && !isKind(event, 'children'));
+    for (const [offset, text] of (await readValues(store, long)).entries())
+      this.#values.set(defined(long[offset]).index, text);
+    for (const event of events) this.#note(event);
+  }
+
+  async #write(additions: Addition[]): Promise<JournalEvent[]> {
+    const events = additions.map(({ event }) => event);
+    let added: JournalEvent[] = [];
+    const written = await this.run.update((row, tried) => {
+      // Only this attempt adds events, in one write at a time. So if the list has grown, the write applied and its reply was lost.
+      if (tried && row.features?.steps?.length === tried.features?.steps?.length) return touch(row);
+      const { list, writes, items } = appendItems(row.features?.steps, events);
+      added = items;
+      const next = withFeatureState(row, { ...countsAfter(row.features, events), steps: list });
+      return { row: additions.reduce((sofar, { change }) => change?.(sofar) ?? sofar, next), writes };
+    });
+    if (!written) throw notStored(defined(events[0]).name);
+    for (const [offset, event] of added.entries()) {
+      this.#note(event);
+      if (typeof event.value !== 'string' && isKind(event, 'step'))
+        this.#values.set(event.index, defined(events[offset]?.value));
     }
+    return added;
+  }
+
+  #note(event: JournalEvent): void {
+    this.events.push(event);
+    if (isKind(event, 'forgotten')) {
+      const forgotten = defined(this.events[event.details.index]);
+      pull(this.#listFor(forgotten), [forgotten]);
+    } else this.#listFor(event).push(event);
+  }
+
+  #listFor(event: JournalEvent): JournalEvent[] {
+    const key = keyOf(kindOf(event), event.name, 'number' in event.details ? event.details.number : undefined);
+    return this.#byKey.get(key) ?? defined(this.#byKey.set(key, []).get(key));
   }
 }
 
-function addStep(name: string, result: string): Decide {
-  return (row, tried) => {
-    // Only this attempt adds steps, one at a time. So if the list has grown, the write applied and its reply was lost.
-    if (tried && row.features?.steps?.length === tried.features?.steps?.length) return touch(row);
-    const { list, writes } = appendToList(row.features?.steps, [[name, result] as const], 1);
-    return { row: withFeatureState(row, { steps: list }), writes };
-  };
+export function notStored(name: string): OperantError {
+  return new OperantError('INTERRUPTED', `${show(name)} was not stored, because its attempt is over.`);
+}
+
+function keyOf(kind: EventKind, name: string, number: number | undefined): string {
+  return `${kind}\t${number ?? ''}\t${name}`;
 }

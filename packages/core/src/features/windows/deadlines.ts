@@ -1,5 +1,5 @@
 import { postponeLocked } from '../../commit/timer-entries.ts';
-import { end } from '../../model/transitions.ts';
+import { end } from '../../model/end.ts';
 import type { Entry, EntryWrite, RowWrite } from '../../ports/store.ts';
 import { deleteEntry, setTimer } from '../../ports/writes.ts';
 import type { FeatureContext } from '../feature.ts';

@@ -1,10 +1,11 @@
 import { parseDuration } from '../../base/time/duration.ts';
 import type { Moment } from '../../base/time/when.ts';
+import { parseDurationOrWhen } from '../../base/time/when.ts';
 import type { Draft } from '../../model/transitions.ts';
 import type { ClassSettings } from '../../ports/feature.ts';
 import type { Feature } from '../feature.ts';
 import { DEADLINE, deadlineTimerWrites, expireAll } from './deadlines.ts';
-import { parseExpires, type WindowCallOptions, type WindowClassOptions, withWindow, withZone } from './options.ts';
+import { type WindowCallOptions, type WindowClassOptions, withWindow, withZone } from './options.ts';
 import { alignToWindow, deferOrExpire } from './rules.ts';
 
 export { type WindowCallOptions, type WindowClassOptions, withWindow, withZone } from './options.ts';
@@ -28,7 +29,7 @@ export const windows: Feature = {
   },
 
   prepare(draft, options: WindowCallOptions, settings: WindowSettings): Draft {
-    const expires = options.expires === undefined ? settings.expires : parseExpires('expires', options.expires);
+    const expires = options.expires === undefined ? settings.expires : parseDurationOrWhen('expires', options.expires);
     const policy = withWindow(draft.policy, options, 'this call');
     if (!expires && policy === draft.policy) return draft;
     return { ...draft, policy, features: expires ? { ...draft.features, expires } : draft.features };

@@ -1,7 +1,7 @@
 import { invalid } from '../../base/errors.ts';
 import { checkKeys } from '../../base/input/checks.ts';
-import { type Duration, parseDuration } from '../../base/time/duration.ts';
-import { type Moment, parseWhen, type When } from '../../base/time/when.ts';
+import type { Duration } from '../../base/time/duration.ts';
+import type { When } from '../../base/time/when.ts';
 import { checkTimezone } from '../../base/time/zones.ts';
 import { isPlainObject } from '../../base/values/codec.ts';
 import type { Policy, Window } from '../../model/policy.ts';
@@ -79,8 +79,4 @@ function parseDays(subject: string, value: unknown): number[] {
     for (let day = first; days.add(day) && day !== last; ) day = (day + 1) % DAYS.length;
   }
   return [...days].sort();
-}
-
-export function parseExpires(subject: string, value: Duration | When): Moment {
-  return typeof value === 'number' ? { delay: parseDuration(subject, value) } : parseWhen(subject, value);
 }

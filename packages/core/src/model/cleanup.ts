@@ -1,0 +1,107 @@
+/**
+ * The cleanup of an operation is its undos and then its `onFailure`. It is done by further attempts of the operation itself,
+ * which ends only afterwards. So it survives crashes as any work does, and until it is over the operation keeps its key,
+ * and its parent and dependants wait.
+ *
+ * Each undo, and `onFailure`, is a task. During the cleanup, `failures` and `crashes` count for the present task.
+ */
+
+import { LIMITS } from '../base/limits.ts';
+import { clip } from '../base/values/text.ts';
+import { backoffAfter } from './backoff.ts';
+import type { Ending } from './endings.ts';
+import { CRASHES_BEFORE_ALONE } from './endings.ts';
+import type { Cleanup } from './feature-state.ts';
+import {
+  moveTo,
+  nextRound,
+  postpone,
+  putBack,
+  resume,
+  set,
+  unclaim,
+  withoutDeadline,
+  withoutRunState,
+} from './moves.ts';
+import type { NextRow } from './next-row.ts';
+import { revise } from './next-row.ts';
+import type { Row } from './row.ts';
+
+const LEAST_TRIES = 10;
+
+export function cleanupTries({ policy }: Row): number {
+  return Math.max(policy.tries, LEAST_TRIES);
+}
+
+/** `ended` is the row as it would be with no cleanup. */
+export function beginCleanup(ended: Row, now: number, own: Partial<Cleanup> = {}): Row {
+  const outcome = ended.state === 'failed' ? 'failed' : 'canceled';
+  const cleanup: Cleanup = { outcome, reason: ended.reason ?? undefined, ...own };
+  const features = { ...withoutRunState(withoutDeadline(ended.features)), cleanup };
+  return resume(revise(ended, { features, failures: 0, crashes: 0, finishedAt: null }), now);
+}
+
+/** For an operation that has ended with undos that were given up. It does not call `onFailure` again. */
+export function undoAgain(row: Row, now: number): Row | undefined {
+  if ((row.state !== 'failed' && row.state !== 'canceled') || !row.features?.undos) return undefined;
+  const reason = row.reason?.split(GAVE_UP)[0]?.trim() || undefined;
+  return beginCleanup(revise(row, { features: nextRound(row.features) }), now, { reason, skipsOnFailure: true });
+}
+
+/** Begins the part of a reason that tells of tasks that were given up. */
+const GAVE_UP = 'Its cleanup is incomplete.';
+
+/** The errors of tasks are not added to the row's, so that its last error stays the one that it failed with. */
+export function endCleanupAttempt(row: Row, cleanup: Cleanup, ending: Ending, now: number, random: () => number): Row {
+  const tries = cleanupTries(row);
+  // The next attempt gives up a task whose tries are spent, so there is nothing to wait for.
+  const failTask = (error: string, failures: number): NextRow =>
+    set<'failures' | 'features'>(
+      failures < tries ? putBack(row, now + backoffAfter(row.policy, failures, random())) : resume(row, now),
+      { failures, features: { ...row.features, cleanup: { ...cleanup, error: clip(error, LIMITS.logLength) } } },
+    );
+  switch (ending.kind) {
+    case 'finished':
+      return finishCleanup(row, cleanup, Math.max(now, row.startedAt ?? 0));
+    case 'threw':
+      return failTask(ending.error.message, row.failures + 1);
+    case 'failed':
+      return failTask(ending.error.message, tries);
+    case 'canceled':
+      return failTask(ending.reason ?? 'cancel() was called.', tries);
+    case 'crashed': {
+      const isLast = row.crashes >= CRASHES_BEFORE_ALONE;
+      const next = failTask('Its process crashed.', isLast ? tries : row.failures + 1);
+      return set<'crashes'>(next, { crashes: isLast ? 0 : row.crashes + 1 });
+    }
+    case 'postponed':
+      return postpone(row, ending, now);
+    case 'interrupted':
+      return resume(row, now);
+    case 'unstarted':
+      return unclaim(row);
+  }
+}
+
+/** An operation with steps that could not be undone is not pruned, because someone must see to those. */
+function finishCleanup(row: Row, { outcome, reason, givenUp }: Cleanup, finishedAt: number): Row {
+  const sentences = [reason, givenUp && `${GAVE_UP} ${givenUp}`].filter(Boolean);
+  const next =
+    outcome === 'failed'
+      ? moveTo(row, { state: 'failed', finishedAt, errors: row.errors, errorCount: row.errorCount })
+      : moveTo(row, { state: 'canceled', finishedAt, reason: null });
+  return set<'reason' | 'features'>(next, {
+    reason: sentences.join(' ') || null,
+    features: { ...withoutRunState(row.features), cleanup: undefined, spared: row.features?.undos ? true : undefined },
+  });
+}
+
+/** What the record says while the cleanup goes on. */
+export function describeCleanup(row: Row, { outcome, error, givenUp }: Cleanup): string {
+  const task = row.features?.undos ? 'its steps are being undone' : 'onFailure() is being called';
+  const trouble = error && `Try ${Math.min(row.failures, cleanupTries(row))} of ${cleanupTries(row)} failed: ${error}`;
+  const waiting = row.state === 'waiting' && row.reason;
+  return [`It ${outcome === 'failed' ? 'has failed' : 'was canceled'}, and ${task}.`, waiting, givenUp, trouble]
+    .filter(Boolean)
+    .join(' ');
+}
