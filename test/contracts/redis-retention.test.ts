@@ -1,6 +1,7 @@
 import { expect, inject, it, onTestFinished } from 'vitest';
+import { cancel } from '../../packages/core/src/model/end.ts';
 import { DEFAULT_POLICY } from '../../packages/core/src/model/policy.ts';
-import { cancel, create } from '../../packages/core/src/model/transitions.ts';
+import { create } from '../../packages/core/src/model/transitions.ts';
 import { insertRow } from '../../packages/core/src/ports/writes.ts';
 import { openRedisStore } from '../../packages/redis/src/index.ts';
 import { freshNamespace } from '../support/backends.ts';

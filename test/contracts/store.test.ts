@@ -4,18 +4,11 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { forgetJob, newJob, partOf, queueInJob, recordJob } from '../../packages/core/src/jobs/job-entries.ts';
 import { byUrgency } from '../../packages/core/src/jobs/packing.ts';
 import { pageOf } from '../../packages/core/src/jobs/row-pages.ts';
+import { cancel, end } from '../../packages/core/src/model/end.ts';
 import { DEFAULT_POLICY } from '../../packages/core/src/model/policy.ts';
 import { referenceTo } from '../../packages/core/src/model/row.ts';
 import { idInTerm, waitlistFront } from '../../packages/core/src/model/terms.ts';
-import {
-  annotate,
-  appendLogs,
-  cancel,
-  claim,
-  create,
-  end,
-  enqueue,
-} from '../../packages/core/src/model/transitions.ts';
+import { annotate, appendLogs, claim, create, enqueue } from '../../packages/core/src/model/transitions.ts';
 import { deleteEntry, deleteRow, insertRow, putEntry, updateRow } from '../../packages/core/src/ports/writes.ts';
 import { parseAddress } from '../../packages/operant/src/address.ts';
 import { openStore } from '../../packages/operant/src/drivers.ts';

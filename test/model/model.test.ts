@@ -9,6 +9,7 @@ import { appOn } from '../support/apps.ts';
 import { BACKENDS } from '../support/backends.ts';
 import { loseReplies, tamperWithJobs } from './hostile.ts';
 import { RULES } from './rules.ts';
+import { checkFlow, flowClasses, flowPlans, produceFlow } from './workflows.ts';
 import { optionsOf, plans, workload } from './workload.ts';
 
 const KINDS = ['hook', 'start', 'end', 'step', 'stepped', 'canceled'];
@@ -40,11 +41,12 @@ async function produce([app, rival], sent, cancel) {
   return orders;
 }
 
-async function runModel(backend, planned, chance) {
+async function runModel(backend, [planned, flows], chance) {
   const place = { ...backend.fresh(), transport: inject('redis'), lease: 800 };
   const [log, canceled] = [[], new Set()];
   const cancel = async (id) => (await direct[0].cancel(id)) && canceled.add(id);
-  const classes = workload(log, cancel);
+  const flowLog = new Map();
+  const classes = [...workload(log, cancel), ...flowClasses(flowLog)];
   const direct = [appOn(place, classes), appOn(place, classes)];
   const [app] = direct;
   const [replies, jobs] = [await loseReplies(place.store, chance), tamperWithJobs(place, chance)];
@@ -58,14 +60,17 @@ async function runModel(backend, planned, chance) {
     await Promise.all(unreliable.flatMap((own) => [own.operator().start(), own.worker({ concurrency: 4 }).start()]));
     replies.begin();
     const sent = planned.map((plan, number) => ({ ...plan, number: BigInt(number), sentAt: new Date() }));
-    const orders = await produce(direct, sent, cancel);
+    const [orders, ...flowIds] = await Promise.all([
+      produce(direct, sent, cancel),
+      ...flows.map((plan) => produceFlow(direct, plan)),
+    ]);
 
     await expect.poll(async () => (await app.counts({ name: 'ticking' })).finished).toBeGreaterThan(1);
     await app.unrepeat('ticking', { key: null });
     await expect.poll(isSettled).toBe(true);
     for (const { id, attempts, key } of await listAll(app, { state: 'failed' })) {
       const order = orders.get(id);
-      if (order.plan.byHand === 'retry' && attempts > 0 && key === null && (await app.retry(id)))
+      if (order?.plan.byHand === 'retry' && attempts > 0 && key === null && (await app.retry(id)))
         order.retriedAfter = attempts;
     }
     await expect.poll(isSettled).toBe(true);
@@ -75,7 +80,7 @@ async function runModel(backend, planned, chance) {
     const children = records.filter(({ name }) => name === 'child').map(({ id }) => id);
     expect(records.map(({ id }) => id)).toEqual(expect.arrayContaining([...orders.keys()]));
     const operations = records
-      .filter(({ name }) => name !== 'child')
+      .filter(({ name }) => !['child', 'flow', 'part'].includes(name))
       .map((record) => ({
         record,
         isCanceled: canceled.has(record.id),
@@ -91,6 +96,7 @@ async function runModel(backend, planned, chance) {
         throw new Error(`Broken: ${rule}. ${cause.message}`, { cause });
       }
     }
+    for (const id of flowIds) await checkFlow(app, id, flowLog.get(id));
     for (const [fault, count] of Object.entries({ ...replies.done, ...jobs.done }))
       expect(count, fault).toBeGreaterThan(0);
   } finally {
@@ -104,8 +110,10 @@ describe.each(BACKENDS)('the model on $name', (backend) => {
   const numRuns = Number(process.env.MODEL_RUNS ?? 1);
 
   it('keeps the nine guarantees and the rule of each feature', { timeout: numRuns * 120_000 }, async () => {
-    const property = fc.asyncProperty(fc.noBias(plans), fc.infiniteStream(fc.noBias(fc.nat(999))), (planned, stream) =>
-      runModel(backend, planned, () => stream.next().value / 1000),
+    const property = fc.asyncProperty(
+      fc.noBias(fc.tuple(plans, flowPlans)),
+      fc.infiniteStream(fc.noBias(fc.nat(999))),
+      (planned, stream) => runModel(backend, planned, () => stream.next().value / 1000),
     );
     const seed = fc.readConfigureGlobal().seed + BACKENDS.indexOf(backend);
     const { failed, errorInstance } = await fc.check(property, { numRuns, seed, endOnFailure: true });

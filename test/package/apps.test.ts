@@ -15,7 +15,9 @@ describe('the example', () => {
   ])('runs to its summary on %s', async (_, store) => {
     const { exitCode, stdout, stderr } = await run('example', [], { OPERANT_STORE: await store() });
     expect([exitCode, stderr]).toEqual([0, '']);
-    expect(stdout).toMatch(/will be tried again[\s\S]*3 of 3 invoices paid[\s\S]*9 finished, 1 canceled, 0 failed/);
+    expect(stdout).toMatch(
+      /will be tried again[\s\S]*shipped as TRACK-1041[\s\S]*3 of 3 invoices paid[\s\S]*10 finished, 2 canceled, 0 failed/,
+    );
   });
 });
 

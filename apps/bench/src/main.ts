@@ -29,6 +29,10 @@ const SCENARIOS: Record<string, () => Promise<void>> = {
   },
   everyday: async () => void (await compare(everydayTargets(count), runs)),
   calls: async () => void (await compare(callTargets(count), runs)),
+  workflows: async () => {
+    await compare(workflowTargets(count), runs);
+    await workflows(count);
+  },
   uneven: () => unevenWork(runs),
   memory: backlogMemory,
   reads,

@@ -117,3 +117,16 @@ export function everydayTargets(count: number): Target[] {
     }),
   ];
 }
+
+/** A workflow of three empty steps. */
+export function workflowTargets(count: number): Target[] {
+  const ours: Entry = {
+    label: 'Operant on PostgreSQL alone',
+    system: 'operant',
+    backend: 'postgres-alone',
+    feature: 'steps',
+    concurrency: 100,
+    count: count / 10,
+  };
+  return [{ work: 'Three steps', ours, others: [{ ...ours, label: 'DBOS', system: 'dbos' }], goal: 2 }];
+}

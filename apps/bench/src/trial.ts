@@ -2,7 +2,7 @@ import type { MEASURES } from './measures.ts';
 
 /** One timed run of one system, in a process of its own. */
 export interface Trial {
-  readonly system: 'operant' | 'bullmq' | 'bee-queue' | 'graphile-worker' | 'pg-boss';
+  readonly system: 'operant' | 'bullmq' | 'bee-queue' | 'graphile-worker' | 'pg-boss' | 'dbos';
   /** Default: throughput. */
   readonly measure?: keyof typeof MEASURES;
   readonly store: string;
@@ -16,8 +16,11 @@ export interface Trial {
   readonly awaitMs?: number;
   readonly payloadBytes?: number;
   /** What Operant's operations use. */
-  readonly feature?: 'keys' | 'limits' | 'fan-in' | 'pairs';
+  readonly feature?: 'keys' | 'limits' | 'fan-in' | 'pairs' | 'steps';
 }
+
+/** The steps of the workflow that is compared. */
+export const STEPS = ['reserve', 'charge', 'ship'];
 
 export interface Payload {
   readonly n: number;

@@ -1,7 +1,5 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Orders } from './producer.ts';
-import { type EventKind, featureOf, needsTwoRuns, TENANT_CONCURRENCY, tenantOf } from './workload.ts';
+import { featureOf, needsTwoRuns, TENANT_CONCURRENCY, tenantOf } from './workload.ts';
 
 /** Each of these must be 0, but for the repeats. */
 export interface Audit {
@@ -23,27 +21,10 @@ export interface Audit {
   repeats: number;
 }
 
-interface Event {
-  readonly kind: EventKind;
-  readonly attempt: number;
-  readonly order: number;
-  readonly time: number;
-}
-
 /** Judges by the processes' own logs alone. */
-export function audit(folder: string, { dueAt, after }: Orders): Audit {
-  const events = dueAt.map((): Event[] => []);
-  for (const file of readdirSync(folder)) {
-    for (const line of readFileSync(join(folder, file), 'utf8').split('\n').slice(0, -1)) {
-      const [kind, n, attempt, order, time] = line.split(' ');
-      events[Number(n)]?.push({
-        kind: kind as EventKind,
-        attempt: Number(attempt),
-        order: Number(order),
-        time: Number(time),
-      });
-    }
-  }
+export function audit(entries: readonly LogEntry[], { dueAt, after }: Orders): Audit {
+  const events = dueAt.map((): LogEntry[] => []);
+  for (const entry of entries) if (!entry.kind.includes(':')) events[entry.n]?.push(entry);
   const found: Audit = {
     lost: 0,
     early: 0,
@@ -56,16 +37,16 @@ export function audit(folder: string, { dueAt, after }: Orders): Audit {
   };
   for (const [n, own] of events.entries()) {
     const starts = own.filter(({ kind }) => kind === 'start');
-    const hasHook = (start: Event): boolean =>
+    const hasHook = (start: LogEntry): boolean =>
       own.some(({ kind, attempt, order }) => kind === 'hook' && attempt === start.attempt && order <= start.order);
     found.lost += own.some(({ kind }) => kind === 'end') ? 0 : 1;
     found.early += starts.filter(({ time }) => time < (dueAt[n] as number)).length;
     found.withoutHook += starts.filter((start) => !hasHook(start)).length;
     found.sameAttempt += starts.length - new Set(starts.map(({ attempt }) => attempt)).size;
     const awaited = events[after.get(n) ?? -1];
-    const isFree = (start: Event): boolean =>
+    const isFree = (start: LogEntry): boolean =>
       !awaited || awaited.some(({ kind, order }) => kind === 'end' && order <= start.order);
-    const wasStored = (step: Event): boolean =>
+    const wasStored = (step: LogEntry): boolean =>
       own.some(({ kind, attempt }) => kind === 'stepped' && attempt < step.attempt);
     found.beforeDependency += starts.filter((start) => !isFree(start)).length;
     found.stepsRedone += own.filter((event) => event.kind === 'step' && wasStored(event)).length;
@@ -75,7 +56,7 @@ export function audit(folder: string, { dueAt, after }: Orders): Audit {
 }
 
 /** An operation's last attempt held its claim from its start to its end. An earlier one may have been frozen and lost it. */
-function overLimit(events: readonly Event[][]): number {
+function overLimit(events: readonly LogEntry[][]): number {
   const edges = events.flatMap((own, n) => {
     const last = Math.max(...own.map(({ kind, attempt }) => (kind === 'start' ? attempt : 0)));
     const run = own.filter(({ kind, attempt }) => attempt === last && (kind === 'start' || kind === 'end'));

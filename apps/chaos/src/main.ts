@@ -30,7 +30,16 @@ for (const name of values.backend) {
   const [backend, began] = [await start(), Date.now()];
   const outcome = await ordeal(backend, plan).finally(() => backend.remove());
   const { lost, stranded, early, withoutHook, sameAttempt, repeats, repeatsAllowed, ownExits, faults } = outcome;
-  const { beforeDependency, stepsRedone, overLimit, wrongTicks } = outcome;
+  const {
+    beforeDependency,
+    stepsRedone,
+    overLimit,
+    wrongTicks,
+    flows,
+    wrongAnswers,
+    childrenMadeTwice,
+    wrongCleanups,
+  } = outcome;
   const breaches = [
     lost,
     stranded,
@@ -42,6 +51,9 @@ for (const name of values.backend) {
     overLimit,
     wrongTicks,
     ownExits,
+    wrongAnswers,
+    childrenMadeTwice,
+    wrongCleanups,
   ];
   const held = breaches.every((count) => count === 0) && repeats <= repeatsAllowed;
   if (!held) process.exitCode = 1;
@@ -58,6 +70,9 @@ for (const name of values.backend) {
   );
   console.log(
     `  ${beforeDependency} before their dependency, ${stepsRedone} steps redone, ${overLimit} over their limit, ${wrongTicks} ticks missing or doubled,`,
+  );
+  console.log(
+    `  of ${flows} workflows, ${wrongAnswers} with a message or result lost or doubled, ${childrenMadeTwice} children made twice, ${wrongCleanups} wrong cleanups,`,
   );
   console.log(`  ${repeats} repeats of ${repeatsAllowed} allowed, ${ownExits} processes exited by themselves.`);
 }

@@ -10,6 +10,7 @@ import { insist, type Orders, produce, ticksOf, wrongTicks } from './producer.ts
 import { operations, Tick } from './workload.ts';
 
 const SLOTS = 20;
+const OPERATIONS_FOR_EACH_FLOW = 50;
 const BETWEEN_FAULTS_MS = 700;
 /** With no progress for this long, what is left counts as stranded. */
 const PATIENCE_MS = 30_000;
@@ -21,9 +22,10 @@ export interface Plan {
   chance(): number;
 }
 
-export interface Outcome extends Audit {
+export interface Outcome extends Audit, FlowAudit {
   readonly faults: Record<string, number>;
-  /** Not finished in the store at the end. */
+  readonly flows: number;
+  /** Not ended in the store at the end. */
   readonly stranded: number;
   /** Seconds for which a schedule made no operation, or several. */
   readonly wrongTicks: number;
@@ -53,11 +55,12 @@ export async function ordeal(backend: Backend, plan: Plan): Promise<Outcome> {
   const dealt: Record<string, number> = {};
   const orders: Orders = { dueAt: [], after: new Map() };
   const unfinished: Promise<unknown>[] = [];
-  let repeatsAllowed = 0;
+  let [repeatsAllowed, flows] = [0, 0];
   for (let turn = 0; turn < plan.faults; turn++) {
     // Each fault falls on work that is being scheduled, queued and run.
     const upTo = Math.round((plan.operations * (turn + 1)) / plan.faults);
     unfinished.push(produce(producer, orders, upTo));
+    while (flows < upTo / OPERATIONS_FOR_EACH_FLOW) unfinished.push(produceFlow(producer, flows++));
     await sleep(plan.chance() * BETWEEN_FAULTS_MS);
     const fault = deck[turn % deck.length] as (typeof deck)[number];
     await fault.inflict((ending) => unfinished.push(ending));
@@ -70,14 +73,17 @@ export async function ordeal(backend: Backend, plan: Plan): Promise<Outcome> {
   await insist(() => producer.unrepeat(Tick));
   const all =
     plan.operations +
+    flows * (1 + PARTS) +
     Object.values(await insist(() => producer.counts({ name: Tick }))).reduce((sum, count) => sum + count);
-  const stranded = all - (await awaitFinished(producer, all));
+  const stranded = all - (await awaitEnded(producer, all));
   const ticks = await insist(() => ticksOf(producer));
   await Promise.all([producer.close(), ...members.map((member) => member.retire())]);
-  const found = audit(logs, orders);
+  const entries = readLogs(logs);
   rmSync(logs, { recursive: true });
   return {
-    ...found,
+    ...audit(entries, orders),
+    ...auditFlows(entries, flows),
+    flows,
     faults: dealt,
     stranded,
     wrongTicks: wrongTicks(ticks),
@@ -86,11 +92,11 @@ export async function ordeal(backend: Backend, plan: Plan): Promise<Outcome> {
   };
 }
 
-async function awaitFinished(app: App, all: number): Promise<number> {
+async function awaitEnded(app: App, all: number): Promise<number> {
   let finished = 0;
   for (let movedAt = Date.now(); finished < all && Date.now() - movedAt < PATIENCE_MS; await sleep(500)) {
     const now = await app.counts().then(
-      (counts) => counts.finished,
+      (counts) => counts.finished + counts.failed,
       () => finished,
     );
     if (now > finished) [finished, movedAt] = [now, Date.now()];

@@ -1,5 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { type App, OperantError, type OperationRecord, type ScheduleItem } from 'operant';
+import type { App, OperationRecord, ScheduleItem } from 'operant';
 import { featureOf, LimitedWork, Tick, Work } from './workload.ts';
 
 /** What was asked of the operations, by their numbers. */
@@ -25,17 +24,6 @@ export async function produce(app: App, { dueAt, after }: Orders, upTo: number):
     (feature === 'limit' ? limited : free).push(item);
   }
   await Promise.all([insist(() => app.scheduleMany(Work, free)), insist(() => app.scheduleMany(LimitedWork, limited))]);
-}
-
-export async function insist<T>(call: () => Promise<T>): Promise<T> {
-  for (;;) {
-    try {
-      return await call();
-    } catch (error) {
-      if (!(error instanceof OperantError && error.code === 'UNAVAILABLE')) throw error;
-      await sleep(200);
-    }
-  }
 }
 
 export async function ticksOf(app: App): Promise<OperationRecord[]> {

@@ -1,17 +1,7 @@
-import { openSync, writeSync } from 'node:fs';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Operation, operation } from 'operant';
-
-export type EventKind = 'hook' | 'start' | 'step' | 'stepped' | 'end';
-
-let log: number | undefined;
-
-/** One synchronous write for each event, so that a SIGKILL loses none. The monotonic clock is the machine's. */
-function note(kind: EventKind, n: number, attempt: number): void {
-  log ??= openSync(join(process.env.CHAOS_LOGS as string, `${process.pid}.log`), 'a');
-  writeSync(log, `${kind} ${n} ${attempt} ${process.hrtime.bigint() / 1000n} ${Date.now()}\n`);
-}
+import { note } from './log.ts';
+import { Flow, FlowPart } from './workflows.ts';
 
 /** One in a hundred throws on its first attempt, and one postpones. */
 export function needsTwoRuns(n: number): boolean {
@@ -63,4 +53,4 @@ export class Tick extends Operation {
   run(): void {}
 }
 
-export const operations = [Work, LimitedWork, Tick];
+export const operations = [Work, LimitedWork, Tick, Flow, FlowPart];

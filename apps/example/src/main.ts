@@ -3,6 +3,7 @@ import app from '../operant.config.ts';
 import { signUp, upgrade } from './accounts.ts';
 import { startFlakyReceiver } from './flaky-receiver.ts';
 import { InvoiceMonth } from './operations/invoices.ts';
+import { FulfilOrder } from './operations/orders.ts';
 import { say, startProcess } from './processes.ts';
 
 await app.migrate().catch((error: unknown) => {
@@ -27,6 +28,16 @@ for (const name of ['first', 'second', 'third']) {
   ids.push(...work.map((record) => record.id));
   if (name === 'second' && (await upgrade(app, user)))
     say('app', `${user.email} upgraded, so their reminder is canceled`);
+}
+
+for (const [orderId, isApproved] of [
+  [1041, true],
+  [1042, false],
+] as const) {
+  const { id } = await app.dispatch(FulfilOrder, { orderId, email: 'first@example.com', cents: 4900 });
+  ids.push(id);
+  await app.send(id, 'reviewed', { isApproved });
+  say('app', `the fraud review ${isApproved ? 'approved' : 'refused'} order ${orderId}`);
 }
 
 say('app', 'the monthly invoices are started by hand');

@@ -2,7 +2,16 @@ import { type App, type OperationRecord, STATES } from '@operant/core';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 
 const SECONDS = [0.005, 0.025, 0.1, 0.5, 1, 5, 30, 60, 300, 1800, 3600];
-const OUTCOMES = ['finished', 'retrying', 'failed', 'postponed', 'canceled', 'interrupted'] as const;
+const OUTCOMES = [
+  'finished',
+  'retrying',
+  'failed',
+  'postponed',
+  'canceled',
+  'interrupted',
+  'waiting',
+  'cleanup',
+] as const;
 
 const WITHOUT_HISTORY = { history: false };
 
@@ -50,6 +59,8 @@ export function measureProcess(app: App): Registry {
     app.on(
       outcome,
       (record) => {
+        // These two also fire for operations that were not running.
+        if ((outcome === 'waiting' || outcome === 'cleanup') && !timers.has(record.id)) return;
         outcomes.inc({ ...labelsOf(record), outcome });
         if (outcome === 'retrying' || outcome === 'failed') failures.inc(labelsOf(record));
         timers.get(record.id)?.();

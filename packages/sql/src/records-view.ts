@@ -62,6 +62,7 @@ export function createRecordsView(sql: ViewDialect): string {
       ${sql.time(whole(field('attempt', 1)))} AS started_at,
       ${sql.time(whole(field('attempt', 2)))} AS finished_at,
       ${member(`nullif(${field('details', 1)}, '')`, 'key')} AS key,
+      ${member(`nullif(${field('details', 1)}, '')`, 'parent')} AS parent_id,
       ${sql.json(`coalesce(nullif(${field('contents', 1)}, ''), '[]')`)} AS tags,
       ${value(field('contents', 3))} AS payload,
       ${value(field('details', 3))} AS result,

@@ -32,7 +32,12 @@ export const open: Open = async ({ store, transport, concurrency, count, feature
     }
 
     run(): Promise<void> | undefined {
-      return work(this.payload);
+      return feature === 'steps' ? this.runSteps() : work(this.payload);
+    }
+
+    private async runSteps(): Promise<void> {
+      for (const name of STEPS) await this.step(name, () => this.payload.n);
+      await work(this.payload);
     }
   }
 

@@ -16,4 +16,9 @@ export class Billing {
   async charge({ cents }: Subscription, idempotencyKey: string): Promise<string> {
     return `receipt ${idempotencyKey.slice(-6)} for $${cents / 100}`;
   }
+
+  /** Resolves to what it did. */
+  async refund(receipt: string): Promise<string> {
+    return `refunded ${receipt}`;
+  }
 }

@@ -6,7 +6,7 @@ import type { ClassSettings } from '../ports/feature.ts';
 import type { FeatureSet } from '../ports/feature-set.ts';
 import type { OperationClass } from './operation-class.ts';
 import { applyOptions, type RetentionOptions, RUN_OPTIONS, type RunOptions } from './options.ts';
-import { checkSchema } from './payload.ts';
+import { checkSchema } from './schema.ts';
 
 /** The options of a class that belong to no feature. `Payload` is what the functions among them are given. */
 export interface CoreClassOptions<Schema = StandardSchemaV1, Payload = unknown> extends RunOptions, RetentionOptions {

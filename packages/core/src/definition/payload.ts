@@ -1,21 +1,16 @@
-import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { andThen, type Eventual } from '../base/async/eventual.ts';
 import { within } from '../base/async/waiting.ts';
-import { invalid, OperantError } from '../base/errors.ts';
+import { OperantError } from '../base/errors.ts';
 import { formatDuration } from '../base/time/duration.ts';
 import { decode, isPlainObject } from '../base/values/codec.ts';
 import type { Row } from '../model/row.ts';
 import type { Definition } from './definition.ts';
 import { withoutIgnoredKeys } from './ignored-keys/ignored-keys.ts';
 import { copyOfInput } from './ignored-keys/rebuild.ts';
+import type { Payload } from './schema.ts';
+import { validateWith } from './schema.ts';
 
-const ISSUES_SHOWN = 5;
 const PARSE_MS = 2000;
-
-/** Boxed, so that a payload with a `then` is never taken for a promise. */
-export interface Payload {
-  readonly value: unknown;
-}
 
 /** Validates a producer's input, and gives what to store: the input, less the keys that the schema ignores. */
 export function acceptPayload(
@@ -67,24 +62,4 @@ export function inputOf({ upgrade }: Definition, { payload, policy }: Pick<Row, 
 
 function validate({ schema, label }: Definition, input: unknown): Eventual<Payload> {
   return schema ? validateWith(schema, input, 'payload', label) : { value: input };
-}
-
-export function checkSchema(subject: string, schema: StandardSchemaV1 | undefined): void {
-  if (schema !== undefined && typeof schema?.['~standard']?.validate !== 'function')
-    throw invalid(subject, schema, 'must be a Standard Schema, such as one from zod, valibot or arktype.');
-}
-
-/** The error speaks of "the `root` of `owner`", and its paths begin with `root`. */
-export function validateWith(schema: StandardSchemaV1, input: unknown, root: string, owner: string): Eventual<Payload> {
-  return andThen(schema['~standard'].validate(input), (result) => {
-    if (!result.issues) return result;
-    const shown = result.issues.slice(0, ISSUES_SHOWN).map((issue) => `${root}${pathOf(issue)}: ${issue.message}`);
-    if (result.issues.length > ISSUES_SHOWN) shown.push(`and ${result.issues.length - ISSUES_SHOWN} more`);
-    throw new OperantError('INVALID_PAYLOAD', `The ${root} of ${owner} is not valid. ${shown.join('; ')}`);
-  });
-}
-
-function pathOf({ path = [] }: StandardSchemaV1.Issue): string {
-  const keys = Array.from(path, (segment) => (typeof segment === 'object' ? segment.key : segment));
-  return keys.map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`)).join('');
 }

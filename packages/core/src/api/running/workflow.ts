@@ -3,6 +3,7 @@ import type { Duration } from '../../base/time/duration.ts';
 import type { When } from '../../base/time/when.ts';
 import type { Definition } from '../../definition/definition.ts';
 import type { OperationClass } from '../../definition/operation-class.ts';
+import type { Registry } from '../../definition/registry.ts';
 import type { RunHandle, RunWorkflow, UserCode } from '../../execution/run-handle.ts';
 import type { ChildRequest } from '../../features/children/index.ts';
 import { Caller } from '../../features/children/index.ts';
@@ -13,14 +14,18 @@ import { Journal, Replay, Steps } from '../../features/steps/index.ts';
 import { cleanUp } from '../../features/undo/index.ts';
 import { sleepUntil, Waits } from '../../features/waits/index.ts';
 import type { Draft } from '../../model/transitions.ts';
+import type { ControlContext } from '../control/actions.ts';
 import { actOnRow, RETRY } from '../control/actions.ts';
-import type { AppParts } from '../parts/app-parts.ts';
 import type { ScheduleItem, ScheduleOptions, WriteOptions } from '../scheduling/options.ts';
+import type { Scheduler } from '../scheduling/scheduler.ts';
 
 /** The options of `this.call`: those of `schedule`, with a time and with no transaction. */
 export type CallOptions = Omit<ScheduleOptions, 'tx'> & Pick<ScheduleItem<undefined>, 'at'>;
 
-export type WorkflowParts = Pick<AppParts, 'connections' | 'registry' | 'scheduler' | 'features' | 'events'>;
+export interface WorkflowParts extends ControlContext {
+  readonly registry: Registry;
+  readonly scheduler: Scheduler;
+}
 
 /** The methods of `Operation` that use the journal, for one instance of the user's class. */
 export class DurableMethods {

@@ -1,18 +1,19 @@
 import { notFound, OperantError, show } from '../../base/errors.ts';
 import { isStorable } from '../../base/input/checks.ts';
+import type { Connections } from '../../commit/connections.ts';
 import { definitionOf } from '../../definition/definition.ts';
 import type { OperationClass } from '../../definition/operation-class.ts';
+import type { Registry } from '../../definition/registry.ts';
 import type { ByKey } from '../../features/keys/index.ts';
 import { holderAmong, isByKey, rowsByKey } from '../../features/keys/index.ts';
-import type { SendOptions } from '../../features/messages/index.ts';
+import type { Sender, SendOptions } from '../../features/messages/index.ts';
 import type { Row } from '../../model/row.ts';
 import { endingAs, hasEnded } from '../../model/row.ts';
 import type { StoreAccess } from '../../ports/store-access.ts';
-import type { AppParts } from '../parts/app-parts.ts';
 
 /** Tells `send(id, name, …)` from `send(Class, { key }, name, …)`. `rest` is the arguments after the first. */
 export function send(
-  parts: Pick<AppParts, 'connections' | 'registry' | 'sender'>,
+  parts: { connections: Connections; registry: Registry; sender: Sender },
   target: OperationClass | string,
   rest: unknown[],
 ): Promise<boolean> {

@@ -8,7 +8,7 @@ import type { Moment, When } from '../../base/time/when.ts';
 import { parseDurationOrWhen, timeOf } from '../../base/time/when.ts';
 import { withRetries } from '../../commit/retries.ts';
 import { readValues } from '../../commit/value-list.ts';
-import { checkSchema, validateWith } from '../../definition/payload.ts';
+import { checkSchema, validateWith } from '../../definition/schema.ts';
 import type { Answer, JournalEvent, Purpose } from '../steps/index.ts';
 import { isKind, kindOf } from '../steps/index.ts';
 import type { Ready, Waiter, Waits } from '../waits/index.ts';
