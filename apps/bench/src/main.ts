@@ -8,7 +8,8 @@ import { backlogMemory, unevenWork } from './processes.ts';
 import { reads } from './reads.ts';
 import { scale } from './scale.ts';
 import { steadyLoad } from './steady.ts';
-import { callTargets, everydayTargets, throughputTargets } from './targets.ts';
+import { callTargets, everydayTargets, throughputTargets, workflowTargets } from './targets.ts';
+import { workflows } from './workflows.ts';
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type App, createOperant, Operation, operation } from 'operant';
-import { type Column, median, printColumns, timed, withBackend } from './rig.ts';
+import { type Column, median, printColumns, timed, whole, withBackend } from './rig.ts';
 import { until } from './trial.ts';
 
 const SAMPLES = 100;

@@ -1,3 +1,4 @@
+import type { LogEntry } from './log.ts';
 import type { Orders } from './producer.ts';
 import { featureOf, needsTwoRuns, TENANT_CONCURRENCY, tenantOf } from './workload.ts';
 

@@ -5,8 +5,12 @@ import { type App, createOperant } from 'operant';
 import { type Audit, audit } from './audit.ts';
 import type { Backend } from './backends.ts';
 import { faultsOf, LEASE_MS } from './faults.ts';
+import { insist } from './insist.ts';
+import { readLogs } from './log.ts';
 import { Member } from './member.ts';
-import { insist, type Orders, produce, ticksOf, wrongTicks } from './producer.ts';
+import { type Orders, produce, ticksOf, wrongTicks } from './producer.ts';
+import type { FlowAudit } from './workflows.ts';
+import { auditFlows, PARTS, produceFlow } from './workflows.ts';
 import { operations, Tick } from './workload.ts';
 
 const SLOTS = 20;

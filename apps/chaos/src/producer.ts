@@ -1,4 +1,5 @@
 import type { App, OperationRecord, ScheduleItem } from 'operant';
+import { insist } from './insist.ts';
 import { featureOf, LimitedWork, Tick, Work } from './workload.ts';
 
 /** What was asked of the operations, by their numbers. */

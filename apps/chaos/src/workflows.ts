@@ -1,5 +1,9 @@
 /** The workflows of the chaos run: their classes, their producer and their audit. Their kinds of log entry begin with `flow:`. */
+
 import { type App, Operation, operation } from 'operant';
+import { insist } from './insist.ts';
+import type { LogEntry } from './log.ts';
+import { note } from './log.ts';
 
 const MESSAGES = ['first', 'second'];
 export const PARTS = 3;

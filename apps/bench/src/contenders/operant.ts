@@ -1,7 +1,7 @@
 import { createOperant, Operation, operation } from 'operant';
 import { singleton } from 'tsyringe';
 import { z } from 'zod';
-import { type Contender, type Open, until } from '../trial.ts';
+import { type Contender, type Open, STEPS, until } from '../trial.ts';
 
 const Payload = z.object({ n: z.number().int(), text: z.string() });
 
