@@ -133,9 +133,14 @@ export function encodeFeatureState(features: FeatureState): string {
   return TextCache.textOf(features);
 }
 
+/** Rows that are read together often have the same state, as the children of one call do, and can then share one object. */
+let lastDecoded: { readonly text: string; readonly features: FeatureState | null } = { text: '', features: null };
+
 export function decodeFeatureState(text: string): FeatureState | null {
   if (!text) return null;
+  if (text === lastDecoded.text) return lastDecoded.features;
   const features: FeatureState = JSON.parse(text);
   new TextCache(features, text);
+  lastDecoded = { text, features };
   return features;
 }
