@@ -23,6 +23,7 @@ const entry = {
 };
 const programs = {
   heartbeat: 'packages/operant/src/heartbeat.ts',
+  'run-thread': 'packages/cli/src/run-thread.ts',
   cli: 'packages/cli/src/main.ts',
   'alias-hooks': 'packages/cli/src/typescript/alias-hooks.ts',
 };

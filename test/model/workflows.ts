@@ -43,7 +43,7 @@ export function flowClasses(log) {
     const answers = [];
     for (const [index, action] of flow.payload.script.entries()) answers.push(await actions[action](flow, `${index}`));
     if (flow.payload.ending === 'cancel') await flow.receive('never');
-    note(flow.id, `answers ${answers} ${await flow.receive('item', { timeout: 0 })}`);
+    once(flow.id, `answers ${answers} ${await flow.receive('item', { timeout: 0 })}`);
     if (flow.payload.ending === 'fail') flow.fail();
   };
   return [Part, define('flow', { run, onFailure: (flow) => note(flow.id, 'onFailure'), backoff: 0 })];

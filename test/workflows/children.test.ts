@@ -181,3 +181,35 @@ it.each([
 ])('fails on %s', async (_, run, message) => {
   await expect(tried(run, { tries: 1 }, { others: [Double] })).rejects.toThrow(message);
 });
+
+it('does not retry a child whose failure the parent has made up for', async () => {
+  const log = [];
+  const Carrier = define('carrier', { run: (task) => (log.push(task.payload) === 1 ? task.fail() : undefined) });
+  const run = async (flow) => {
+    await flow.call('first', Carrier, 'A').catch(() => flow.call('second', Carrier, 'B'));
+    await flow.receive('delivered');
+  };
+  const { app, id, record } = await tried(run, {}, { others: [Carrier] });
+  await app.cancel(id);
+  await app.retry(id);
+  await app.drain();
+  expect([log, (await record()).state]).toEqual([['A', 'B'], 'waiting']);
+});
+
+it('cancels the descendants of a child that has ended, and rejects a result that was not stored', async () => {
+  const Starter = define('starter', { run: (task) => void task.call('sleeper', Sleeper) });
+  const Large = define('large', { run: () => 'x'.repeat(2 ** 21) });
+  let outcome;
+  const run = async (flow) => {
+    [outcome] = await flow.callMany('large', Large, [{}]);
+    await flow.call('starter', Starter);
+    await flow.receive('never');
+  };
+  const { app, id } = await tried(run, {}, { others: [Starter, Sleeper, Large] });
+  await app.cancel(id);
+  await app.drain();
+  expect([outcome.reason.message, await app.counts({ name: Sleeper })]).toMatchObject([
+    expect.stringContaining('The result was not stored'),
+    { canceled: 1 },
+  ]);
+});

@@ -208,3 +208,40 @@ it('refuses bad input and too many messages, and loses none that it has', async 
   await app.advance('1h');
   expect(await record()).toMatchObject({ result: 0, messages: 10_000 });
 });
+
+it('loses none of a burst to the receives that lost earlier races', async () => {
+  const run = async (flow) => {
+    const cart = [];
+    for (let item; item !== true; await flow.step(`save ${cart.push(item)}`, () => {}))
+      item = await Promise.race([flow.receive('add'), flow.receive('pay')]);
+    return cart;
+  };
+  const { app, id } = await tried(run);
+  for (const [name, value] of [['add', 1], ['add', 2], ['add', 3], ['pay']]) await app.send(id, name, value);
+  await app.drain();
+  expect(await app.result(id)).toEqual([1, 2, 3, true]);
+});
+
+it('waits again after a retry by hand, if the timeout was what failed the operation', async () => {
+  const { app, id } = await tried(
+    async (flow) => (await flow.receive('ok', { timeout: '1d' })) ?? flow.fail('Too late.'),
+  );
+  await expect(app.advance('2d')).rejects.toThrow('Too late.');
+  await app.retry(id);
+  await app.advance('23h');
+  await app.send(id, 'ok', 'at last');
+  await app.drain();
+  expect(await app.result(id)).toBe('at last');
+});
+
+it('is not taken again by the new work of a key', async () => {
+  const taken = [];
+  const run = async (flow) => taken.push([flow.payload, await flow.receive('pay')]) && flow.postpone();
+  const app = createTestApp({ operations: [define('flow', { run, ifExists: 'replace' })] });
+  const { id } = await app.dispatch('flow', 1, { key: 'k' });
+  await app.send(id, 'pay', 100);
+  await app.drain();
+  await app.dispatch('flow', 2, { key: 'k' });
+  await app.drain();
+  expect(taken).toEqual([[1, 100]]);
+});

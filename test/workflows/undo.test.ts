@@ -1,9 +1,10 @@
+import { setTimeout } from 'node:timers/promises';
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { aborted, appOn, define, gate, reaches, runningApp } from '../support/apps.ts';
 import { BACKENDS } from '../support/backends.ts';
-import { timelineOf } from './support.ts';
+import { timelineOf, tried } from './support.ts';
 
 /** A class that does steps with undos and then calls `last`. `log` has all that it did. */
 function saga(last, { names = ['reserve', 'charge'], undo = () => {}, ...options } = {}) {
@@ -136,28 +137,30 @@ it('gives up an undo that keeps failing, does the others, keeps the record, and 
   ]);
 });
 
-it('finds undos behind waits and caught errors, and repeats nothing that follows the last', async () => {
+it('finds undos behind waits and caught errors, also where such an error then failed the operation', async () => {
   const log = [];
   const run = async (flow) => {
     await flow.sleep('pause', '1h');
     await flow.step('card', boom).catch(() => flow.step('invoice', () => 7, { undo: (number) => log.push(number) }));
-    log.push('after');
-    flow.fail();
+    const [mail] = await Promise.allSettled([flow.step('mail', boom)]);
+    await flow.step('charge', () => 8, { undo: (number) => log.push(number) });
+    throw mail.reason;
   };
-  const { app } = await inKit([define('flow', { run })]);
+  const { app } = await inKit([define('flow', { run, tries: 1 })]);
   await app.advance('1h');
-  expect(log).toEqual(['after', 7]);
+  expect(log).toEqual([8, 7]);
 });
 
-it('calls an undo that uses the constant which its step is assigned to', async () => {
+it('shows an undo the variables as the run had left them', async () => {
   const log = [];
   const run = async (flow) => {
-    const charge = await flow.step('charge', () => 'ch_1', { undo: () => log.push(charge) });
+    const charge = await flow.step('charge', () => 'ch_1', { undo: () => log.push(`${charge} ${parcel}`) });
+    const parcel = await flow.step('ship', () => 'shipped');
     flow.fail();
   };
   expect([await (await inKit([define('flow', { run })])).record(), log]).toMatchObject([
     { state: 'failed', reason: null },
-    ['ch_1'],
+    ['ch_1 shipped'],
   ]);
 });
 
@@ -263,4 +266,46 @@ describe('onFailure', () => {
       await inKit([define('flow', { run, onFailure: () => calls.push(1) })]);
     expect(calls).toEqual([]);
   });
+});
+
+it('passes over a wait that a deploy has put before the steps', async () => {
+  const [log, code] = [[], { isNew: false }];
+  const run = async (flow) => {
+    if (code.isNew) await flow.sleep('new', '1h');
+    await flow.step('charge', () => {}, { undo: () => log.push('refund') });
+    await flow.receive('paid');
+  };
+  const { app, id } = await inKit([define('flow', { run })]);
+  code.isNew = true;
+  expect([await app.delete(id), await app.cancel(id)]).toEqual([false, true]);
+  await app.drain();
+  expect(log).toEqual(['refund']);
+});
+
+it('gives an undo all its tries behind a guard in run(), and leaves other branches of the replay alone', async () => {
+  const [log, order] = [[], { isWithdrawn: false }];
+  const run = async (flow) => {
+    if (order.isWithdrawn) flow.cancel();
+    const side = setTimeout(30).then(() => flow.step('side', () => {}));
+    await flow.step('charge', () => {}, { undo: () => setTimeout(60).then(() => log.push('refund')) });
+    await side;
+    await flow.receive('paid');
+  };
+  const { app, id, record } = await inKit([define('flow', { run, backoff: '1m' })]);
+  order.isWithdrawn = true;
+  await app.cancel(id);
+  await app.advance('1m');
+  expect((await record()).reason).toContain(
+    "Try 2 of 10 failed: The undo of 'charge' was not found, because run() threw",
+  );
+  order.isWithdrawn = false;
+  await app.advance('1m');
+  expect([log, (await record()).state]).toEqual([['refund'], 'canceled']);
+});
+
+it('refuses an undo within another step, and tells a test of an undo that was given up after a cancel', async () => {
+  const nested = (flow) => flow.step('outer', () => flow.step('inner', () => {}, { undo: () => {} }));
+  await expect(tried(nested)).rejects.toThrow("The step 'inner' has an undo and is within another step");
+  const canceled = (flow) => flow.step('charge', () => {}, { undo: boom }).then(() => flow.cancel());
+  await expect(tried(canceled, { backoff: 0 })).rejects.toThrow("The undo of 'charge' was given up");
 });

@@ -124,10 +124,81 @@ it('gives a race the same winner in every replay', async () => {
   const { app, id } = await tried(run);
   await app.send(id, 'paid', 'paid');
   await app.advance('3h');
-  expect(winners).toEqual(['paid', 'paid', 'paid']);
+  expect(winners).toEqual(['paid', 'paid']);
+});
+
+it.each([
+  ['as it is', (wait) => wait],
+  ['with a then', (wait) => wait.then((value) => value)],
+])('keeps a message from a receive that lost a race, %s', async (_, wrap) => {
+  const run = async (flow) => {
+    await Promise.race([wrap(flow.receive('ok')), flow.sleep('patience', '1h')]);
+    await flow.sleep('pause', '1h');
+    return flow.receive('ok', { timeout: 0 });
+  };
+  const { app, id, record } = await tried(run);
+  await app.advance('90m');
+  await app.send(id, 'ok', 'seen');
+  await app.advance('30m');
+  expect(await record()).toMatchObject({ result: 'seen', attempts: 3 });
+});
+
+it('lets a wait that lost a race be awaited again, and keeps races side by side apart', async () => {
+  const race = async (flow, n) => {
+    const answer = flow.receive(`answer ${n}`);
+    await Promise.race([answer, flow.sleep(`patience ${n}`, `${n}h`)]);
+    return answer;
+  };
+  const { app, id } = await tried((flow) => Promise.all([1, 2].map((n) => race(flow, n))));
+  await app.advance('90m');
+  for (const n of [2, 1]) await app.send(id, `answer ${n}`, n);
+  await app.drain();
+  expect(await app.result(id)).toEqual([1, 2]);
 });
 
 describe('a step that threw', () => {
+  class Declined extends Error {
+    status = 402;
+  }
+
+  /** Pays by card, or else by wallet, and then calls `next`. */
+  function paying(log, options, next) {
+    const card = () => (log.push('card') === 1 ? Promise.reject(new Declined()) : 'card');
+    return async (flow) => {
+      await flow.step('card', card, options).catch((error) => {
+        if (!(error instanceof Declined && error.status === 402)) throw error;
+        return flow.step('wallet', () => log.push('wallet'));
+      });
+      return next(flow);
+    };
+  }
+
+  it('is not done again by the retry of a later step, and has its class and fields', async () => {
+    const log = [];
+    const mail = (flow) => flow.step('mail', () => flow.attempt === 1 && Promise.reject(new Error('503')));
+    const { record } = await tried(paying(log, { errors: [Declined] }, mail), { backoff: 0 });
+    expect([log, (await record()).state]).toEqual([['card', 'wallet'], 'finished']);
+  });
+
+  it('costs no try if its class is not listed, and the log says what to do', async () => {
+    const { app, record } = await tried(
+      paying([], {}, (flow) => flow.sleep('pause', '1h')),
+      { tries: 1 },
+    );
+    await app.advance('1h');
+    expect(await record()).toMatchObject({
+      state: 'finished',
+      logs: [{ message: expect.stringContaining('{ errors: [Declined] }') }],
+    });
+  });
+
+  it('is done again if run() goes on to throw an error of its own', async () => {
+    const work = (flow) => flow.step('work', () => (flow.attempt === 1 ? Promise.reject(new Error('503')) : 'done'));
+    const report = (flow) => flow.step('report', () => {}).then(() => Promise.reject(new Error('It did not work.')));
+    const { record } = await tried((flow) => work(flow).catch(() => report(flow)), { backoff: 0, tries: 2 });
+    expect((await record()).result).toBe('done');
+  });
+
   it('throws the same after a wait, if run() caught that and went on', async () => {
     const tries = [];
     const pay = () => Promise.reject(Object.assign(new Error('no'), { code: `declined ${tries.push('card')}` }));

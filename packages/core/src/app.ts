@@ -11,6 +11,7 @@ import { StoreGateway } from './commit/gateway.ts';
 import { Registry } from './definition/registry.ts';
 import { backupHeartbeatOf } from './execution/leases/backup-heartbeat.ts';
 import type { BackupHeartbeat, HeartbeatThreadData } from './execution/leases/pulse.ts';
+import { batches } from './features/batches/index.ts';
 import { children } from './features/children/index.ts';
 import { dependencies } from './features/dependencies/index.ts';
 import type { Feature, FeatureContext } from './features/feature.ts';
@@ -19,6 +20,7 @@ import { limits } from './features/limits/index.ts';
 import { messages, Sender } from './features/messages/index.ts';
 import { recurring } from './features/recurring/index.ts';
 import { steps } from './features/steps/index.ts';
+import { threads } from './features/threads/index.ts';
 import { versions } from './features/versions/index.ts';
 import { waits } from './features/waits/index.ts';
 import { windows } from './features/windows/index.ts';
@@ -31,12 +33,14 @@ const FEATURES: readonly Feature[] = [
   windows,
   dependencies,
   keys,
+  batches,
   limits,
   recurring,
   steps,
   waits,
   messages,
   children,
+  threads,
 ];
 
 /** The features' pure rules, for where there is no app: in `@operation`, and in the heartbeat thread. */
@@ -45,7 +49,9 @@ export const FEATURE_RULES: FeatureSet = new FeatureSet(FEATURES);
 export function buildParts(settings: Settings): AppParts {
   const { logger, clock } = settings;
   const lifetime = new AppLifetime();
-  const registry = new Registry(settings.operations, settings.discover);
+  const registry = new Registry(settings.operations, settings.discover, (classes) =>
+    FEATURE_RULES.checkTogether(classes),
+  );
   const events = new Events(logger);
   const openStore = async (): Promise<StoreGateway> =>
     new StoreGateway(await settings.openStore(), features, clock, () => events.needHistory);

@@ -1,7 +1,7 @@
 import { createBackupHeartbeat } from '@operant/core';
 import type { BackupHeartbeat, HeartbeatThreadData } from '@operant/core/pulse';
 import { openStore } from './drivers.ts';
-import type { ThreadData } from './thread.ts';
+import type { ThreadData } from './heartbeat-settings.ts';
 
 const quiet = (): void => {};
 

@@ -1,7 +1,8 @@
-import type { OpenTransport, Store } from '@operant/core';
+import type { OpenTransport, Settings, Store } from '@operant/core';
 import {
   App,
   buildParts,
+  callerOf,
   checkKeys,
   checkQueue,
   type Duration,
@@ -28,9 +29,11 @@ import {
 } from './address.ts';
 import { discover } from './discover.ts';
 import { openStore, openTransport } from './drivers.ts';
+import { threadOf } from './heartbeat-settings.ts';
 import { createLogger } from './logger.ts';
 import { checkNamespace, maxPendingOf } from './settings.ts';
-import { threadOf } from './thread.ts';
+import { noteAppInThread } from './thread-data.ts';
+import { type ThreadOptions, Threads } from './thread-pool.ts';
 
 export interface QueueOptions {
   /** One of `connections`, on which this queue's jobs travel. Default: the transport. */
@@ -61,6 +64,8 @@ export interface OperantOptions {
   /** Further transports, by name. */
   connections?: Record<string, AddressOption>;
   queues?: Record<string, QueueOptions>;
+  /** For the classes with `isolate: 'thread'`. */
+  threads?: ThreadOptions;
 }
 
 const OPTIONS = [
@@ -75,11 +80,21 @@ const OPTIONS = [
   'replication',
   'connections',
   'queues',
+  'threads',
 ];
 const LEAST_LEASE_MS = 100;
 
 /** Makes the app. It connects on first use. */
 export function createOperant(options: OperantOptions): App {
+  const caller = callerOf(createOperant);
+  noteAppInThread(options, caller);
+  const settings = settingsOf(options);
+  const forThreads = { ...options, store: storeOf(options) };
+  return new App(buildParts({ ...settings, threads: new Threads(forThreads, caller, settings.logger) }));
+}
+
+/** Checks the options. A thread passes the address of the store as the worker has worked it out. */
+export function settingsOf(options: OperantOptions, knownStore?: Address): Settings {
   checkKeys('createOperant()', options, OPTIONS);
   const { operations: given, middleware = [] } = options;
   if (typeof given !== 'string' && !Array.isArray(given))
@@ -89,7 +104,7 @@ export function createOperant(options: OperantOptions): App {
   const operations = [given].flat();
   const globs = operations.filter((item) => typeof item === 'string');
   const root = globs.length > 0 ? projectRoot() : undefined;
-  const store = storeOf(options);
+  const store = knownStore ?? storeOf(options);
   const namespace = checkNamespace(options.namespace ?? 'default');
   const lease = parseDuration('lease', options.lease ?? '30s');
   if (lease < LEAST_LEASE_MS)
@@ -98,26 +113,24 @@ export function createOperant(options: OperantOptions): App {
     throw new OperantError('UNSUPPORTED', 'replication needs the Redis store. Remove the option.');
   }
   const logger = options.logger ? checkLogger(options.logger) : createLogger();
-  return new App(
-    buildParts({
-      operations: operations.filter((item) => typeof item !== 'string'),
-      discover: root === undefined ? undefined : () => discover(globs, root),
-      middleware,
-      maxPending: maxPendingOf(options),
-      kind: store.kind,
-      location: describeAddress(store),
-      container: options.container,
-      logger,
-      lease,
-      replication: options.replication && parseReplication(options.replication),
-      openStore: () => openStore(store, namespace, logger),
-      openTransport: transportOf(options, store, async (address, connectedStore) => {
-        const isShared = address.kind === 'postgres' && store.kind === 'postgres' && address.url === store.url;
-        return openTransport(address, namespace, lease, logger, isShared ? await connectedStore() : undefined);
-      }),
-      thread: threadOf(store, namespace),
+  return {
+    operations: operations.filter((item) => typeof item !== 'string'),
+    discover: root === undefined ? undefined : () => discover(globs, root),
+    middleware,
+    maxPending: maxPendingOf(options),
+    kind: store.kind,
+    location: describeAddress(store),
+    container: options.container,
+    logger,
+    lease,
+    replication: options.replication && parseReplication(options.replication),
+    openStore: () => openStore(store, namespace, logger),
+    openTransport: transportOf(options, store, async (address, connectedStore) => {
+      const isShared = address.kind === 'postgres' && store.kind === 'postgres' && address.url === store.url;
+      return openTransport(address, namespace, lease, logger, isShared ? await connectedStore() : undefined);
     }),
-  );
+    thread: threadOf(store, namespace),
+  };
 }
 
 function storeOf(options: OperantOptions): Address {

@@ -4,6 +4,7 @@ import 'reflect-metadata';
 export type {
   App,
   AttemptError,
+  BatchItem,
   CallOptions,
   Claim,
   ClaimOptions,
@@ -14,6 +15,7 @@ export type {
   EventName,
   Filter,
   Finding,
+  LimitChange,
   LimitGroup,
   ListOptions,
   ListPage,
@@ -32,6 +34,7 @@ export type {
   RecordOf,
   RepeatOptions,
   ResultOf,
+  RetryOptions,
   RunContext,
   Schedule,
   ScheduleItem,
@@ -42,11 +45,12 @@ export type {
   Status,
   Step,
   StepOptions,
+  StoredLimitChange,
   TimelineEntry,
   When,
   Worker,
   WorkerOptions,
 } from '@operant/core';
-export { contract, OperantError, Operation, operation, use } from '@operant/core';
+export { BatchOperation, contract, OperantError, Operation, operation, use } from '@operant/core';
 export { ShellCommand } from '@operant/shell';
 export { createOperant, type OperantOptions } from './create.ts';

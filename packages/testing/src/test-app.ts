@@ -79,6 +79,7 @@ export class TestApp extends App {
     this.stepper = new Stepper(this.running.dependencies, (paused) => transport.take((queue) => !paused.has(queue)));
     // A child's failure is its parent's to handle, and fails the parent if it is not.
     this.on('failed', (record) => record.parentId === null && this.failures.push(record));
+    this.on('canceled', (record) => record.undos > 0 && this.failures.push(record));
     for (const event of ['scheduled', 'postponed', 'retrying'] as const)
       this.on(event, ({ parentId }) => {
         this.madeThisInstant += parentId === null ? 1 : ENDLESS / LIMITS.children;

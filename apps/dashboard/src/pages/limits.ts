@@ -10,7 +10,7 @@ export async function limits({ app, status }: View): Promise<Page> {
   const body = html`<section class="card">${table(
     groups,
     [
-      ['Class', ({ name }) => name],
+      ['Limit', ({ name }) => name],
       ['Group', ({ group }) => firstLine(group ?? '–'), 'wide'],
       [
         'Active',
@@ -27,7 +27,8 @@ export async function limits({ app, status }: View): Promise<Page> {
       ['Resumes', ({ postponedUntil }) => ago(postponedUntil, status), 'number'],
       [
         'Line',
-        ({ name, group }) => html`<a href="${link({ view: 'operations', state: 'waiting', name, group })}">waiting</a>`,
+        ({ name, group }) =>
+          html`<a href="${link({ view: 'operations', state: 'waiting', name: status.classes.some((own) => own.name === name) ? name : undefined, group })}">waiting</a>`,
         'number',
       ],
     ],

@@ -89,6 +89,8 @@ function obstacleOf(
 ): string | undefined {
   if (endingAs)
     return `${id} has yet to end. ${reason}${verb === 'delete' ? ' To delete it all the same, hold it first.' : ''}`;
+  if (verb === 'delete' && undos > 0 && !finishedAt && state !== 'running')
+    return `${id} has steps to undo. Cancel it to undo them, or hold it first to delete it all the same.`;
   if (verb === 'delete' && finishedAt)
     return `${id} is awaited by an operation that has not ended. Cancel or delete that first.`;
   if ((verb === 'retry' || (verb === 'undo' && undos > 0)) && finishedAt && state !== 'finished' && key !== null)
@@ -97,7 +99,7 @@ function obstacleOf(
 }
 
 const LEFT_BECAUSE: Partial<Record<BulkVerb, string>> = {
-  delete: 'are awaited by operations that have not ended, are being undone, or ',
+  delete: 'are awaited by operations that have not ended, have steps to undo, or ',
   retry: 'have a key that another operation holds, or ',
 };
 

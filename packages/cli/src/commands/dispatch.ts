@@ -11,6 +11,7 @@ interface DispatchOptions {
   readonly id?: string;
   readonly key?: string;
   readonly ifExists?: 'keep' | 'replace';
+  readonly maxWait?: number;
   readonly uniqueFor?: number;
   readonly expires?: string;
   readonly after?: string[];
@@ -36,6 +37,7 @@ export function addDispatchCommand(program: Command): void {
     .option('--id <id>', 'makes the command safe to repeat', trimmed)
     .option('--key <key>', 'only one unfinished operation of the class can have it')
     .option('--if-exists <keep|replace>', 'what to do if the key is held (default: keep)')
+    .option('--max-wait <duration>', 'with replace, run at most this long after the first call', duration('--max-wait'))
     .option('--unique-for <duration>', 'hold the key this long after the end', duration('--unique-for'))
     .option('--expires <when>', 'cancel it unless it starts by this time, or this long after it is due')
     .option('--after <ids>', 'operations that must end first, separated by commas', names)

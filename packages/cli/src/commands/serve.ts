@@ -54,6 +54,7 @@ export function addServeCommands(program: Command): void {
     worker,
     'worker',
     'worker --queues mail,webhooks --concurrency 50',
+    'worker --queues mail:20,reports:2',
     'worker --single-mode=true --silent-mode=true',
   ).action((options: CommandOptions) => run(worker, options, { operator: false, worker: true }));
 
@@ -110,7 +111,11 @@ function operatorOptions(command: Command): Command {
 
 function workerOptions(command: Command): Command {
   return command
-    .option('--queues <names>', 'serve only these, separated by commas (default: every queue)', names)
+    .option(
+      '--queues <names>',
+      'serve only these, separated by commas; mail:20 has 20 slots of its own (default: every queue)',
+      names,
+    )
     .option(
       '--concurrency <count>',
       'how many operations run at a time (default: 10, or 1 with no config file)',

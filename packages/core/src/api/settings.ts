@@ -4,6 +4,7 @@ import type { Clock } from '../base/time/clock.ts';
 import type { OperationClass } from '../definition/operation-class.ts';
 import type { ThreadSettings } from '../execution/leases/heartbeat-thread.ts';
 import type { Middleware } from '../execution/middleware.ts';
+import type { ThreadPool } from '../execution/thread-protocol.ts';
 import type { Replication, Store } from '../ports/store.ts';
 import type { OpenTransport } from '../ports/transport.ts';
 
@@ -29,5 +30,6 @@ export interface Settings {
   readonly openStore: () => Promise<Store>;
   /** Undefined for a client, which sends no jobs. */
   readonly openTransport?: OpenTransport;
+  readonly threads?: ThreadPool | undefined;
   readonly thread?: ThreadSettings | undefined;
 }

@@ -21,6 +21,11 @@ export const LIMITS = {
   outcomeBytes: 64 * 1024 * 1024,
   /** Of children that have children. */
   generations: 1000,
+  waitsInABackoff: 100,
+  limitsOfAClass: 10,
+  batchSize: 10_000,
+  /** A batch ends with the item that brings its payloads to this many characters. */
+  batchCharacters: 4 * 1024 * 1024,
   priority: 1000,
   /** Longer messages, stacks, reasons and log lines are cut, not refused: they report on work already done. */
   textLength: 8000,

@@ -4,6 +4,7 @@ import { checkKeys, checkName, checkTags } from '../base/input/checks.ts';
 import { DEFAULT_POLICY } from '../model/policy.ts';
 import type { ClassSettings } from '../ports/feature.ts';
 import type { FeatureSet } from '../ports/feature-set.ts';
+import { definedInThread } from './defined-in-thread.ts';
 import type { OperationClass } from './operation-class.ts';
 import { applyOptions, type RetentionOptions, RUN_OPTIONS, type RunOptions } from './options.ts';
 import { checkSchema } from './schema.ts';
@@ -59,13 +60,24 @@ export function defineClass(
     tagsOf: typeof tags === 'function' ? tags : fixedTags && ((): string[] => fixedTags),
   };
   if (!isContract) checkMethods(definition);
+  if (!isContract) definedInThread()?.push(Class);
   Object.defineProperty(Class, DEFINITION, { value: definition, configurable: true });
 }
 
-function checkMethods({ Class, label }: Definition): void {
+function checkMethods({ Class, label, policy }: Definition): void {
   const prototype = (Class.prototype ?? {}) as Record<string, unknown>;
   const refuse = (problem: string): OperantError => new OperantError('INVALID_CLASS', `${label} ${problem}`);
-  if (!('postpone' in prototype)) throw refuse('must extend Operation.');
+  const isBatch = '~isBatch' in prototype;
+  if (!isBatch && !('postpone' in prototype)) throw refuse('must extend Operation.');
+  if (isBatch && !policy.batch)
+    throw refuse("extends BatchOperation, and so needs the option batch: { size: 100, wait: '1m' }.");
+  if (!isBatch && policy.batch)
+    throw refuse('has the option batch, and so must extend BatchOperation, whose run() takes a list of items.');
+  for (const method of isBatch ? ['queue', 'load'] : [])
+    if (method in prototype)
+      throw refuse(
+        `has ${method}(), which is for one operation, but an instance of it serves a whole batch. Do that in run().`,
+      );
   if (typeof prototype.run !== 'function') throw refuse('has no run() method. Add one: it is what a worker calls.');
   if (prototype.queue?.constructor.name === 'AsyncFunction') {
     throw refuse('has an async queue(), but the hook must be synchronous. Move what it awaits into run().');

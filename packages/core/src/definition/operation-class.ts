@@ -11,4 +11,6 @@ export type OperationClass = new (
 ) => { readonly '~payload': unknown; run(loaded: never): unknown };
 
 export type PayloadOf<C extends OperationClass> = Input<InstanceType<C>['~payload']>;
-export type ResultOf<C extends OperationClass> = Awaited<ReturnType<InstanceType<C>['run']>>;
+export type ResultOf<C extends OperationClass> = '~result' extends keyof InstanceType<C>
+  ? InstanceType<C>['~result' & keyof InstanceType<C>]
+  : Awaited<ReturnType<InstanceType<C>['run']>>;

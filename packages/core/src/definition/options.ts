@@ -10,8 +10,8 @@ export interface RunOptions {
   queue?: string;
   /** How many failures end the operation. Default 10. */
   tries?: number;
-  /** The wait before a retry. A duration is a fixed wait. Default `{ initial: '1s', factor: 3, max: '1h' }`. */
-  backoff?: Duration | { initial?: Duration; factor?: number; max?: Duration };
+  /** The wait before a retry. A duration is a fixed wait, and a list has each wait in turn. Default `{ initial: '1s', factor: 3, max: '1h' }`. */
+  backoff?: Duration | readonly Duration[] | { initial?: Duration; factor?: number; max?: Duration };
   /** How long one attempt may take, or `'never'`. Default 1 hour. */
   timeout?: Duration;
   /** Higher runs first within a queue: a whole number within ±1,000. Default 0. */
@@ -55,6 +55,15 @@ export function applyOptions(base: Policy, options: RunOptions & RetentionOption
 
 function parseBackoff(subject: string, value: NonNullable<RunOptions['backoff']>): Policy['backoff'] {
   if (typeof value !== 'object') return parseDuration(subject, value);
+  if (isList(value)) {
+    if (value.length === 0 || value.length > LIMITS.waitsInABackoff)
+      throw invalid(
+        subject,
+        value,
+        `must list from 1 to ${LIMITS.waitsInABackoff} waits, such as ['1m', '10m', '1h']. The last one repeats.`,
+      );
+    return Array.from(value, (wait) => parseDuration(`A wait of ${subject}`, wait));
+  }
   checkKeys(subject, value, ['initial', 'factor', 'max']);
   const { factor = DEFAULT_BACKOFF.factor } = value;
   if (!Number.isFinite(factor) || factor < 1) throw invalid(`factor of ${subject}`, factor, 'must be 1 or more.');
@@ -78,4 +87,8 @@ function parseKeep(subject: string, value: NonNullable<RetentionOptions['keep']>
 
 function parseEndless(subject: string, value: Duration, endless: string): number | null {
   return value === Infinity || String(value).trim().toLowerCase() === endless ? null : parseDuration(subject, value);
+}
+
+function isList(value: unknown): value is readonly Duration[] {
+  return Array.isArray(value);
 }

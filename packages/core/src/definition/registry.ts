@@ -12,17 +12,21 @@ export class Registry {
   readonly #discovery: Lazy<void> | undefined;
   /** Whether every class is known. With a glob, that is only after `discover`. */
   complete: boolean;
+  hasBatches = false;
 
   constructor(
     private readonly classes: readonly OperationClass[] | undefined,
     find: (() => Promise<OperationClass[]>) | undefined,
+    checkTogether: (classes: readonly Definition[]) => void,
   ) {
     for (const Class of classes ?? []) this.#add(definitionOf(Class));
+    checkTogether(this.all);
     this.complete = !find;
     this.#discovery =
       find &&
       new Lazy(async () => {
         for (const Class of await find()) this.#add(definitionOf(Class));
+        checkTogether(this.all);
         this.complete = true;
       });
   }
@@ -89,6 +93,7 @@ export class Registry {
         `operations has the contract of ${name}, which cannot run. List the class that implements it.`,
       );
     }
+    this.hasBatches ||= definition.policy.batch !== undefined;
     for (const own of definition.names) {
       const other = this.find(own);
       if (other && other !== definition) {

@@ -11,6 +11,7 @@ import type { Transport } from '../ports/transport.ts';
 import type { ThreadSettings } from './leases/heartbeat-thread.ts';
 import type { Middleware } from './middleware.ts';
 import type { RunHandle, RunWorkflow } from './run-handle.ts';
+import type { ThreadPool } from './thread-protocol.ts';
 
 /** What it takes to change an operation's state, and to tell the features and the listeners. */
 export interface CommitContext {
@@ -27,6 +28,8 @@ export interface ExecutionContext extends CommitContext {
   readonly logger: Logger;
   readonly leaseMs: number;
   readonly thread: ThreadSettings | undefined;
+  /** Undefined within a thread, and in the test kit, where every class runs in place. */
+  readonly threads: ThreadPool | undefined;
   /** Gives `this.app`. A hook has no fence. */
   appFor(fence: Fence | undefined): unknown;
   /** Called when a run first needs its workflow, which most never do. */

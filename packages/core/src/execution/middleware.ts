@@ -2,7 +2,7 @@ import type { DependencyContainer } from 'tsyringe';
 import { OperantError } from '../base/errors.ts';
 import type { OperationLogger } from '../base/logger.ts';
 import type { Scope } from '../definition/injection/scope.ts';
-import type { Ending } from '../model/endings.ts';
+import { type Ending, verdictName } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
 
 /** What middleware knows of the attempt that it surrounds. */
@@ -18,8 +18,8 @@ export interface RunContext {
   readonly logger: OperationLogger;
   /** This run's own. The class is built inside `next()`, so it can inject what is registered here. */
   readonly container: DependencyContainer;
-  /** Set once the class has called `postpone()`, `cancel()` or `fail()`. A wait counts as postponed. What `next()` throws then is no error. */
-  readonly verdict: 'postponed' | 'canceled' | 'failed' | undefined;
+  /** Set once the class has called `postpone()`, `retry()`, `cancel()` or `fail()`. A wait counts as postponed. What `next()` throws then is no error. */
+  readonly verdict: 'postponed' | 'retried' | 'canceled' | 'failed' | undefined;
 }
 
 /** Surrounds `load()` and `run()`. What it returns is the result, and what it throws costs a try. */
@@ -83,7 +83,7 @@ function contextOf(run: MiddlewareSubject, payload: unknown): RunContext {
       return run.scope.container;
     },
     get verdict(): RunContext['verdict'] {
-      return run.verdict?.kind as RunContext['verdict'];
+      return run.verdict && (verdictName(run.verdict) as RunContext['verdict']);
     },
   };
 }

@@ -7,7 +7,9 @@ import { describeThrown } from '../base/values/thrown.ts';
 import type { Definition } from '../definition/definition.ts';
 import { explainInjection } from '../definition/injection/injector.ts';
 import { Scope } from '../definition/injection/scope.ts';
-import type { Ending } from '../model/endings.ts';
+import { cleanupTries } from '../model/cleanup.ts';
+import type { Ending, RetryOptions } from '../model/endings.ts';
+import { retryEnding, verdictName } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
 import type { ExecutionContext } from './context.ts';
 import { type LogLine, operationLogger } from './operation-logger.ts';
@@ -42,10 +44,11 @@ export class Verdict extends Error {
 export class OperationContext {
   readonly scope: Scope;
   payload: unknown;
-  /** Set by `postpone()`, `cancel()` or `fail()`, or when `run()` throws with work still under way. The first one stands. */
+  /** Set by `postpone()`, `retry()`, `cancel()` or `fail()`, or when `run()` throws with work still under way. The first one stands. */
   verdict: Ending | undefined;
   /** What was thrown or passed to `fail()`, for a caller in this process. */
   cause: unknown;
+  ignoresVerdicts: (() => boolean) | undefined;
   #controller: AbortController | undefined;
 
   constructor(
@@ -65,6 +68,10 @@ export class OperationContext {
     return this.row.attempts + (this.row.state === 'queued' ? 1 : 0);
   }
 
+  get isLastTry(): boolean {
+    return this.row.failures + 1 >= (this.row.features?.cleanup ? cleanupTries(this.row) : this.row.policy.tries);
+  }
+
   get signal(): AbortSignal {
     return this.controller.signal;
   }
@@ -75,7 +82,7 @@ export class OperationContext {
   }
 
   /** Only a run stores its lines. */
-  protected keepLog(_line: LogLine): void {}
+  keepLog(_line: LogLine): void {}
 
   protected get controller(): AbortController {
     this.#controller ??= new AbortController();
@@ -113,6 +120,12 @@ export class OperationContext {
       kind: 'canceled',
       reason: reason === undefined ? null : describeThrown(reason).message,
     });
+  }
+
+  retry(options: RetryOptions): never {
+    const ending = retryEnding(options);
+    this.cause ??= options.error;
+    return this.#decide(ending);
   }
 
   fail(error: unknown = 'fail() was called.'): never {
@@ -157,7 +170,9 @@ export class OperationContext {
   }
 
   #decide(ending: Ending): never {
+    if (this.ignoresVerdicts?.())
+      throw new Verdict(`It was to be ${verdictName(ending)}. ${'error' in ending ? ending.error.message : ''}`.trim());
     this.verdict ??= ending;
-    throw new Verdict(`The operation was ${this.verdict.kind}.`);
+    throw new Verdict(`The operation was ${verdictName(this.verdict)}.`);
   }
 }

@@ -5,20 +5,24 @@
 
 import type { Eventual } from '../base/async/eventual.ts';
 import { inFreshContext } from '../base/async/fresh-context.ts';
-import { OperantError, show } from '../base/errors.ts';
+import { defined, OperantError, show } from '../base/errors.ts';
 import { decode } from '../base/values/codec.ts';
-import { describeThrown, type Thrown } from '../base/values/thrown.ts';
 import { parsePayload } from '../definition/payload.ts';
 import type { Payload } from '../definition/schema.ts';
 import { type Ending, finishedWith } from '../model/endings.ts';
+import { RunItem } from './batch-item.ts';
 import { inFrameOf, markCalling } from './leases/blocker.ts';
 import { throughMiddleware } from './middleware.ts';
+import { middlewareFor } from './middleware-chain.ts';
+import { performBatch } from './perform-batch.ts';
 import type { Run } from './run.ts';
 import type { UserCode } from './run-handle.ts';
-import { isTracing, traceRun } from './tracing.ts';
+import { runInThread } from './thread-trip.ts';
 
 /** Gives the ending when `run()` settles or the attempt is aborted. It never throws or rejects. */
 export function perform(run: Run): Eventual<Ending> {
+  if (run.definition.policy.batch && !run.row.features?.cleanup)
+    return performBatch([run]).then(([ending]) => defined(ending));
   run.begin();
   markCalling(run);
   const call = inFreshContext(() => callAndConclude(run));
@@ -59,15 +63,20 @@ function callRun(run: Run): unknown {
 
 /** An operation that failed because its payload is not valid has an `onFailure` too, which gets the payload as it is stored. */
 async function callCleanup(run: Run): Promise<void> {
+  if (run.context.threads && run.definition.threadFile)
+    return void (await runInThread(run.context.threads, run, [run]));
   const parse = async (): Promise<Payload> => parsePayload(run.definition, run.row);
   const { value } = await parse().catch(() => ({ value: decode(run.row.payload) }));
-  const code: UserCode = { run: () => loadAndRun(run, value), build: () => run.build(value) };
+  const code: UserCode = {
+    run: () => loadAndRun(run, value),
+    build: () => run.build(value),
+    item: run.definition.policy.batch && new RunItem(run, value),
+  };
   await run.workflow.cleanUp((work) => callMiddleware(run, value, () => work(code)));
 }
 
 function callMiddleware(run: Run, payload: unknown, core: (run: Run, payload: unknown) => unknown): unknown {
-  const own = run.context.middleware;
-  const middleware = isTracing() ? [traceRun(run.row, (thrown) => failureOf(run, thrown)), ...own] : own;
+  const middleware = middlewareFor(run);
   if (middleware.length === 0) return core(run, payload);
   const untilSuspended = (): Promise<unknown> =>
     new Promise((resolve, reject) => {
@@ -86,6 +95,7 @@ function callMiddleware(run: Run, payload: unknown, core: (run: Run, payload: un
 function loadAndRun(run: Run, payload: unknown): unknown {
   // The attempt may have been aborted while a schema or middleware awaited.
   if (!run.isRunning) throw run.signal.reason;
+  if (run.context.threads && run.definition.threadFile) return runInThread(run.context.threads, run, [run]);
   const instance = run.build(payload);
   if (typeof instance.load !== 'function') return instance.run();
   return Promise.resolve(instance.load()).then((loaded) => {
@@ -94,11 +104,4 @@ function loadAndRun(run: Run, payload: unknown): unknown {
     const message = `load() of ${run.definition.label} found nothing for the payload ${show(payload)}.`;
     return run.fail(new OperantError('NOT_FOUND', message));
   });
-}
-
-/** What a span reports as the attempt's failure. A verdict or an abort counts, whatever `run()` then throws. */
-function failureOf({ verdict, revoked }: Run, thrown: Thrown | undefined): Thrown | undefined {
-  if (verdict) return verdict.kind === 'failed' ? verdict.error : undefined;
-  if (revoked) return revoked.code === 'OPERATION_CANCELED' ? undefined : describeThrown(revoked);
-  return thrown;
 }

@@ -1,15 +1,18 @@
 /**
  * Every attempt goes through three steps: claim, perform, record. A worker's slot, `dispatchNow` and `runNow` all call
- * `runOperations`. `app.claim` leaves the middle step to its caller, and so calls the other two itself.
+ * `runOperations`, and a slot calls `runBatch` for a job that is a batch. `app.claim` leaves the middle step to its caller, and so calls the other two itself.
  */
 
 import type { Eventual } from '../base/async/eventual.ts';
+import { defined } from '../base/errors.ts';
 import { isLocked } from '../commit/locks.ts';
 import type { Definition } from '../definition/definition.ts';
 import type { Ending } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
 import { claimOperation } from './claim.ts';
+import type { CommitContext } from './context.ts';
 import { perform } from './perform.ts';
+import { performBatch } from './perform-batch.ts';
 import { recordEnding } from './record.ts';
 import type { Run } from './run.ts';
 import type { Runner } from './runner.ts';
@@ -68,11 +71,45 @@ export async function runOperations(runner: Runner, definition: Definition, sour
     const ending = performing instanceof Promise ? await performing : performing;
 
     // 3. Record.
-    const recorded = run.afterOwnWrites(() => recordEnding(context, run, ending));
-    recorded.then(close, () => {
-      run.logger.warn('Its ending could not be recorded before the worker stopped, so it will be recovered.');
-      close();
-    });
+    const recorded = record(context, run, ending, close);
     source.onPerformed(run, recorded);
   }
+}
+
+/**
+ * Takes the items of one batch through the same three steps, together. Resolves once their endings are stored, to what
+ * became of the call if it was aborted, and to how many were claimed.
+ */
+export async function runBatch(
+  runner: Runner,
+  definition: Definition,
+  rows: readonly Row[],
+  onClaimed: (locked: readonly Row[]) => void,
+): Promise<{ claimed: number; overrun: Promise<unknown> | undefined }> {
+  const { context } = runner;
+  const all = rows.map((row) => runner.open(definition, row));
+  const claims = await Promise.allSettled(all.map((run) => claimOperation(context, run)));
+  const [runs, locked]: [Run[], Row[]] = [[], []];
+  for (const [index, claim] of claims.entries()) {
+    const run = defined(all[index]);
+    if (claim.status === 'rejected' || !claim.value) runner.runs.delete(run);
+    // Only a lock, or the end of a shutdown, makes a claim reject. Either way the item is left for another job.
+    if (claim.status === 'rejected') locked.push(run.row);
+    else if (claim.value) runs.push(Object.assign(run, { row: claim.value }));
+  }
+  onClaimed(locked);
+  const endings = runs.length === 0 || runner.isPastGrace ? runs.map(() => UNSTARTED) : await performBatch(runs);
+  await Promise.allSettled(
+    runs.map((run, index) => record(context, run, defined(endings[index]), () => runner.runs.delete(run))),
+  );
+  return { claimed: runs.length, overrun: runs[0]?.overrun };
+}
+
+function record(context: CommitContext, run: Run, ending: Ending, close: () => void): Promise<Row | undefined> {
+  const recorded = run.afterOwnWrites(() => recordEnding(context, run, ending));
+  recorded.then(close, () => {
+    run.logger.warn('Its ending could not be recorded before the worker stopped, so it will be recovered.');
+    close();
+  });
+  return recorded;
 }

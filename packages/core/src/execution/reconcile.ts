@@ -35,8 +35,13 @@ export async function reconcile({ context, leaseId, runs }: RunOwner): Promise<v
 
   await Promise.all([
     ...underWay.filter(mayBeLost).map(abortIfLost),
-    // Such a run keeps its claim when it is canceled, so only its row tells.
-    ...underWay.filter(({ row }) => row.features?.undos !== undefined).map((run) => run.isRunning && run.refresh()),
+    // A run with undos keeps its claim when it is canceled, so only its row tells. Whether one in a thread has any is not known here.
+    ...underWay
+      .filter(
+        ({ row, definition }) =>
+          row.features?.undos !== undefined || (definition.threadFile && !definition.policy.batch),
+      )
+      .map((run) => run.isRunning && run.refresh()),
     ...[...claimed].filter((id) => !known.has(id)).map(releaseIfOrphaned),
   ]);
 }

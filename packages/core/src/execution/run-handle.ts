@@ -16,6 +16,11 @@ export interface RunHandle {
   /** False once the attempt has been canceled, timed out or taken back, or has ended. */
   readonly isRunning: boolean;
   verdict: Ending | undefined;
+  /** While this gives true, `postpone()`, `retry()`, `cancel()` and `fail()` only throw. */
+  ignoresVerdicts: (() => boolean) | undefined;
+  /** Time that does not count towards its timeout. */
+  excusedMs: number;
+  readonly isLastTry: boolean;
   readonly signal: AbortSignal;
   readonly logger: OperationLogger;
   readonly hasOnFailure: boolean;
@@ -48,6 +53,8 @@ export interface UserCode {
   /** Builds the class, and calls `load()` and `run()`. */
   run(): unknown;
   build(): Instance;
+  /** For a class of batches, the one item that the attempt is for. */
+  readonly item: unknown;
 }
 
 /** An instance of a user's class. */
@@ -55,5 +62,5 @@ export interface Instance {
   run(loaded?: unknown): unknown;
   load?: () => unknown;
   queue?: () => unknown;
-  onFailure?: (error: Error) => unknown;
+  onFailure?: (error: Error, item?: unknown) => unknown;
 }

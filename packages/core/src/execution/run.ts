@@ -53,12 +53,16 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
   isRecorded = false;
   frames: (() => unknown)[] | undefined;
   seenBlockingAt = -Infinity;
-  /** How long other runs have blocked the event loop during this one, which does not count towards its timeout. */
+  /** Time that does not count towards its timeout, as when other runs have blocked the event loop. */
   excusedMs = 0;
   /** How often the operation had crashed when this run was opened. */
   readonly crashesBefore: number = this.row.crashes;
   /** Set while middleware awaits `next()`, which must reject for that middleware to end. */
   rejectNext: ((error: unknown) => void) | undefined;
+  /** Set for an item of a batch. */
+  onAbort: ((reason: OperantError) => void) | undefined;
+  /** The ending that an abort gave it. */
+  abortedWith: Ending | undefined;
   openWorkflow: RunWorkflow | undefined;
   #unfinishedWork: Pending | undefined;
   #heldWork: Pending | undefined;
@@ -137,7 +141,9 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
     this.overrun = this.#call;
     this.cause ??= reason;
     this.revoked = reason;
+    this.abortedWith = ending;
     this.#endEarly?.(this.verdict ?? ending);
+    this.onAbort?.(reason);
     inFreshContext(() => this.controller.abort(reason));
   }
 
@@ -239,7 +245,7 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
     return this.#writer.update(decide);
   }
 
-  protected override keepLog(line: LogLine): void {
+  override keepLog(line: LogLine): void {
     if (!this.#isClaimLost && !this.#recording) this.#writer.log({ attempt: this.attempt, at: this.now(), ...line });
   }
 

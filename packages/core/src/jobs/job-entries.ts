@@ -29,7 +29,7 @@ export function queueInJob(
   rows: readonly Row[],
   now: number,
   leaseMs: number,
-  permits?: ReadonlyMap<Row, string>,
+  permits?: ReadonlyMap<Row, string | null>,
 ): QueuedJob & { writes: Write[] } {
   const job = newJob(rows, now);
   const writes: Write[] = [];

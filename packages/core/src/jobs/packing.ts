@@ -1,3 +1,4 @@
+import { LIMITS } from '../base/limits.ts';
 import { type Row, waitlistOf } from '../model/row.ts';
 import { MOST_IN_A_JOB } from '../ports/job-entry.ts';
 import { sizeOf } from '../ports/read-budget.ts';
@@ -53,4 +54,17 @@ export function pack(rows: readonly Row[], { backlog, slots, slow }: Demand): Ro
 /** By priority, then by time, then in the order in which they were made. */
 export function byUrgency(a: Row, b: Row): number {
   return b.policy.priority - a.policy.priority || a.shouldRunAt - b.shouldRunAt || (a.position < b.position ? -1 : 1);
+}
+
+/** Cuts rows, in order, into batches that are full by their number or their size, and what is left over. */
+export function cutIntoBatches(rows: readonly Row[], size: number): { full: Row[][]; rest: Row[] } {
+  const full: Row[][] = [];
+  let [rest, characters]: [Row[], number] = [[], 0];
+  for (const row of rows) {
+    characters += row.payload.length;
+    if (rest.push(row) < size && characters < LIMITS.batchCharacters) continue;
+    full.push(rest);
+    [rest, characters] = [[], 0];
+  }
+  return { full, rest };
 }

@@ -7,6 +7,8 @@
  */
 
 import { LIMITS } from '../base/limits.ts';
+import type { Moment } from '../base/time/when.ts';
+import { timeOf } from '../base/time/when.ts';
 import { clip } from '../base/values/text.ts';
 import { backoffAfter } from './backoff.ts';
 import type { Ending } from './endings.ts';
@@ -26,6 +28,7 @@ import {
 import type { NextRow } from './next-row.ts';
 import { revise } from './next-row.ts';
 import type { Row } from './row.ts';
+import { owesUndos } from './row.ts';
 
 const LEAST_TRIES = 10;
 
@@ -43,7 +46,7 @@ export function beginCleanup(ended: Row, now: number, own: Partial<Cleanup> = {}
 
 /** For an operation that has ended with undos that were given up. It does not call `onFailure` again. */
 export function undoAgain(row: Row, now: number): Row | undefined {
-  if ((row.state !== 'failed' && row.state !== 'canceled') || !row.features?.undos) return undefined;
+  if (!owesUndos(row)) return undefined;
   const reason = row.reason?.split(GAVE_UP)[0]?.trim() || undefined;
   return beginCleanup(revise(row, { features: nextRound(row.features) }), now, { reason, skipsOnFailure: true });
 }
@@ -55,16 +58,18 @@ const GAVE_UP = 'Its cleanup is incomplete.';
 export function endCleanupAttempt(row: Row, cleanup: Cleanup, ending: Ending, now: number, random: () => number): Row {
   const tries = cleanupTries(row);
   // The next attempt gives up a task whose tries are spent, so there is nothing to wait for.
-  const failTask = (error: string, failures: number): NextRow =>
+  const failTask = (error: string, failures: number, until?: Moment): NextRow =>
     set<'failures' | 'features'>(
-      failures < tries ? putBack(row, now + backoffAfter(row.policy, failures, random())) : resume(row, now),
+      failures < tries
+        ? putBack(row, until ? timeOf(until, now) : now + backoffAfter(row.policy, failures, random()))
+        : resume(row, now),
       { failures, features: { ...row.features, cleanup: { ...cleanup, error: clip(error, LIMITS.logLength) } } },
     );
   switch (ending.kind) {
     case 'finished':
       return finishCleanup(row, cleanup, Math.max(now, row.startedAt ?? 0));
     case 'threw':
-      return failTask(ending.error.message, row.failures + 1);
+      return failTask(ending.error.message, row.failures + 1, ending.until);
     case 'failed':
       return failTask(ending.error.message, tries);
     case 'canceled':
@@ -83,7 +88,6 @@ export function endCleanupAttempt(row: Row, cleanup: Cleanup, ending: Ending, no
   }
 }
 
-/** An operation with steps that could not be undone is not pruned, because someone must see to those. */
 function finishCleanup(row: Row, { outcome, reason, givenUp }: Cleanup, finishedAt: number): Row {
   const sentences = [reason, givenUp && `${GAVE_UP} ${givenUp}`].filter(Boolean);
   const next =
@@ -92,7 +96,7 @@ function finishCleanup(row: Row, { outcome, reason, givenUp }: Cleanup, finished
       : moveTo(row, { state: 'canceled', finishedAt, reason: null });
   return set<'reason' | 'features'>(next, {
     reason: sentences.join(' ') || null,
-    features: { ...withoutRunState(row.features), cleanup: undefined, spared: row.features?.undos ? true : undefined },
+    features: { ...withoutRunState(row.features), cleanup: undefined },
   });
 }
 

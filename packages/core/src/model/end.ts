@@ -1,6 +1,7 @@
 /** The part of the state machine that says what an ending makes of an operation. */
 
 import { LIMITS } from '../base/limits.ts';
+import { timeOf } from '../base/time/when.ts';
 import type { Thrown } from '../base/values/thrown.ts';
 import { backoffAfter } from './backoff.ts';
 import { beginCleanup, endCleanupAttempt } from './cleanup.ts';
@@ -12,8 +13,7 @@ import { revise } from './next-row.ts';
 import type { Row } from './row.ts';
 import { hasEnded, RESUMED } from './row.ts';
 import { withFeatureState } from './transitions.ts';
-
-const CANCELED: Ending = { kind: 'canceled', reason: null };
+import { holdsTurn } from './waitlists.ts';
 
 /**
  * An operation that would fail or be canceled begins its cleanup instead, if it has steps to undo or `hasOnFailure`
@@ -28,12 +28,19 @@ export function end(
 ): Row {
   const { features } = row;
   if (features?.cleanup) return endCleanupAttempt(row, features.cleanup, ending, now, random);
-  const next = endAttempt(row, features?.isCanceling ? CANCELED : ending, now, random);
+  const next = endAttempt(
+    row,
+    features?.isCanceling ? { kind: 'canceled', reason: features.cancelReason ?? null } : ending,
+    now,
+    random,
+  );
   if (
     (next.state === 'failed' && hasOnFailure) ||
     (features?.undos && hasEnded(next.state) && next.state !== 'finished')
   )
-    return beginCleanup(next, now);
+    return beginCleanup(next, now, {
+      isWary: ending.kind === 'crashed' || ('error' in ending && ending.error.code === 'TIMEOUT') || undefined,
+    });
   return hasEnded(next.state) && (features?.wait || features?.isCanceling)
     ? revise(next, { features: withoutRunState(features) })
     : next;
@@ -53,9 +60,17 @@ export function refuse(row: Row, ending: Ending, now: number, passTime: number, 
  */
 export function cancel(row: Row, now: number, reason: string | null = null): Row | undefined {
   const { state, features } = row;
+  if (state === 'failed' && holdsTurn(row))
+    return moveTo(row, {
+      state: 'canceled',
+      finishedAt: now,
+      reason: 'It had failed, and was canceled so that its group goes on.',
+    });
   if (hasEnded(state) || features?.cleanup) return undefined;
   if (state !== 'running' || features?.undos === undefined) return end(row, { kind: 'canceled', reason }, now);
-  return features.isCanceling ? undefined : withFeatureState(row, { isCanceling: true });
+  return features.isCanceling
+    ? undefined
+    : withFeatureState(row, { isCanceling: true, cancelReason: reason ?? undefined });
 }
 
 function endAttempt(row: Row, ending: Ending, now: number, random: () => number): Row {
@@ -68,7 +83,7 @@ function endAttempt(row: Row, ending: Ending, now: number, random: () => number)
       const [failures, history] = [row.failures + 1, withError(row, ending.error, now)];
       const next =
         ending.kind === 'threw' && failures < row.policy.tries
-          ? putBack(row, now + backoffAfter(row.policy, failures, random()))
+          ? putBack(row, ending.until ? timeOf(ending.until, now) : now + backoffAfter(row.policy, failures, random()))
           : moveTo(row, { state: 'failed', finishedAt, ...history });
       return set<'failures' | 'errors' | 'errorCount'>(next, { failures, ...history });
     }

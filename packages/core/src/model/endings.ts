@@ -1,6 +1,9 @@
 import { OperantError } from '../base/errors.ts';
+import { checkKeys } from '../base/input/checks.ts';
+import type { Duration } from '../base/time/duration.ts';
 import { formatDuration } from '../base/time/duration.ts';
-import type { Moment } from '../base/time/when.ts';
+import type { Moment, When } from '../base/time/when.ts';
+import { parseDurationOrWhen } from '../base/time/when.ts';
 import { encodeResult } from '../base/values/result.ts';
 import { describeThrown, type Thrown } from '../base/values/thrown.ts';
 import type { Wait } from './feature-state.ts';
@@ -9,8 +12,8 @@ import type { Row } from './row.ts';
 /** How an attempt came to an end, or why it was not allowed to start. */
 export type Ending =
   | { readonly kind: 'finished'; readonly result: string | null; readonly reason: string | null }
-  /** Costs a try. */
-  | { readonly kind: 'threw'; readonly error: Thrown }
+  /** Costs a try. `until` takes the place of the backoff. */
+  | { readonly kind: 'threw'; readonly error: Thrown; readonly until?: Moment }
   /** Fails the operation with no retry, as `this.fail()` does. */
   | { readonly kind: 'failed'; readonly error: Thrown }
   | { readonly kind: 'canceled'; readonly reason: string | null }
@@ -50,6 +53,20 @@ export function finishedWith(value: unknown): Ending {
   }
 }
 
+export interface RetryOptions {
+  /** How long to wait, or until when. Default: as `backoff` says. */
+  after?: Duration | When | null | undefined;
+  /** What the record is to show for this try. */
+  error?: unknown;
+}
+
+export function retryEnding(options: RetryOptions): Ending {
+  checkKeys('retry()', options, ['after', 'error']);
+  const { after, error = 'retry() was called.' } = options;
+  const until = after === undefined || after === null ? undefined : parseDurationOrWhen('after of retry()', after);
+  return { kind: 'threw', error: describeThrown(error), until };
+}
+
 export function timeoutError({ policy }: Row): OperantError {
   return new OperantError('TIMEOUT', `The attempt timed out: its timeout is ${formatDuration(policy.timeout ?? 0)}.`);
 }
@@ -67,10 +84,15 @@ export function withoutUsersText(ending: Ending, { name, code, message }: Operan
       return { kind: 'finished', result: null, reason: `The result was not stored. ${message}` };
     case 'threw':
     case 'failed':
-      return { kind: ending.kind, error: { name, code, message: `The error was not stored. ${message}` } };
+      return { ...ending, error: { name, code, message: `The error was not stored. ${message}` } };
     case 'canceled':
       return { kind: 'canceled', reason: `The reason was not stored. ${message}` };
     default:
       return ending;
   }
+}
+
+/** What became of an operation whose code gave this ending on purpose. */
+export function verdictName({ kind }: Ending): string {
+  return kind === 'threw' ? 'retried' : kind;
 }

@@ -27,6 +27,12 @@ export interface FeatureState {
   readonly line?: string;
   /** Set if the operation is on that waitlist so that it does not overlap with others from the same source. */
   readonly solo?: true;
+  /** For each of the `shared` limits of its policy, the group that it belongs to. */
+  readonly groups?: readonly (string | null)[];
+  /** Only operations with the same text here are in a batch together. */
+  readonly batch?: string;
+  /** Under strict order, it is sorted as if its position began with this. See `orderKeyOf`. */
+  readonly turn?: string;
   /** The operations that must end before this one may start, as `referenceTo` gives them. */
   readonly after?: PagedList<string>;
   /** How many of `after`, from the first, are known to have ended. */
@@ -50,6 +56,7 @@ export interface FeatureState {
   readonly undos?: number;
   /** Set on a running operation that has been canceled, until its attempt has stored the steps that were under way. */
   readonly isCanceling?: true;
+  readonly cancelReason?: string;
   readonly cleanup?: Cleanup;
   // Only the public record reads these.
   readonly group?: string;
@@ -91,6 +98,8 @@ export interface Cleanup {
   /** A sentence for each task that was given up. */
   readonly givenUp?: string;
   readonly skipsOnFailure?: true;
+  /** Set if the run crashed or timed out. A replay then goes no further than it must, so that it does not do the same. */
+  readonly isWary?: true;
 }
 
 /** Stands for the feature state of a row that has none. */

@@ -4,6 +4,8 @@ const DIGITS = '0123456789abcdefghjkmnpqrstvwxyz';
 const PAIRS = [...DIGITS].flatMap((first) => [...DIGITS].map((second) => first + second));
 
 export const ID_LENGTH = 22;
+/** An id begins with this many characters of time. */
+export const TIME_LENGTH = 9;
 export const TOKEN_LENGTH = 12;
 
 const DIGIT_CODES = Buffer.from(DIGITS);
@@ -42,9 +44,16 @@ export function newToken(): string {
 }
 
 let idTime = 0;
-const nextTimeAndCount = series(() =>
-  [...(idTime++).toString(32).padStart(9, '0')].map((digit) => DIGITS[Number.parseInt(digit, 32)]).join(''),
-);
+const nextTimeAndCount = series(() => timeDigits(idTime++));
+
+function timeDigits(time: number): string {
+  return [...time.toString(32).padStart(TIME_LENGTH, '0')].map((digit) => DIGITS[Number.parseInt(digit, 32)]).join('');
+}
+
+/** The first characters of an id, as they are one millisecond later. */
+export function timeAfter(id: string): string {
+  return timeDigits([...id.slice(0, TIME_LENGTH)].reduce((time, digit) => time * 32 + DIGITS.indexOf(digit), 0) + 1);
+}
 
 /** Ids sort by time, and those of one process in the order in which they were made. Each ends in 55 random bits of its own. */
 export function newId(now: number): string {

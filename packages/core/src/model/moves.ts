@@ -80,5 +80,5 @@ export function nextRound(features: FeatureState | null): FeatureState {
 
 /** Without what belongs to a run that is waiting or being canceled. */
 export function withoutRunState(features: FeatureState | null): FeatureState {
-  return { ...features, wait: undefined, isCanceling: undefined };
+  return { ...features, wait: undefined, isCanceling: undefined, cancelReason: undefined };
 }

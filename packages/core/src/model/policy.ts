@@ -20,6 +20,22 @@ export interface Limit {
   readonly rate: { readonly max: number; readonly per: number } | null;
 }
 
+export interface NamedLimit extends Limit {
+  readonly name: string;
+}
+
+export interface WaitlistLimit extends Limit {
+  /** Default: the name of the class. */
+  readonly name?: string;
+  /** Set for strict order. It says what the group does after a final failure. */
+  readonly order?: 'go on' | 'block';
+}
+
+export interface BatchRule {
+  readonly size: number;
+  readonly wait: number;
+}
+
 export const END_STATES = ['finished', 'canceled', 'failed'] as const;
 
 export type EndState = (typeof END_STATES)[number];
@@ -33,7 +49,8 @@ export interface Policy {
   readonly queue: string;
   readonly priority: number;
   readonly tries: number;
-  readonly backoff: number | ExponentialBackoff;
+  /** A list has the wait after each failure, and its last repeats. */
+  readonly backoff: number | readonly number[] | ExponentialBackoff;
   /** Null for none. */
   readonly timeout: number | null;
   readonly onInterrupt: 'retry' | 'fail';
@@ -42,7 +59,11 @@ export interface Policy {
   /** The version of the payload. */
   readonly version: number;
   readonly window: Window | null;
-  readonly limit: Limit | null;
+  /** The limit of the group on whose waitlist it waits. It has no numbers where all its limits are in `shared`. */
+  readonly limit: WaitlistLimit | null;
+  /** Further limits, which operations from other waitlists count against too. */
+  readonly shared?: readonly NamedLimit[];
+  readonly batch?: BatchRule;
 }
 
 export const DEFAULT_BACKOFF: ExponentialBackoff = { initial: SECOND, factor: 3, max: HOUR };

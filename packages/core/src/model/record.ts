@@ -3,7 +3,8 @@ import type { Thrown } from '../base/values/thrown.ts';
 import { describeCleanup } from './cleanup.ts';
 import type { FeatureState } from './feature-state.ts';
 import { isBlocked } from './feature-state.ts';
-import { endingAs, idIn, type Row, type State, type StoredLog } from './row.ts';
+import { endingAs, groupOf, idIn, type Row, type State, type StoredLog } from './row.ts';
+import { holdsTurn } from './waitlists.ts';
 
 export interface AttemptError extends Thrown {
   /** The attempt that it ended. An error in `queue()` has the number of the attempt before. */
@@ -32,7 +33,7 @@ export interface OperationRecord<Payload = unknown, Result = unknown> {
   /** Why it waits, was canceled or has no result, where that needs saying. */
   readonly reason: string | null;
   readonly key: string | null;
-  /** What `by` of its limit gave. */
+  /** What `by` of its limit gave, or else that of its batch. */
   readonly group: string | null;
   /** If a schedule made it, the time that it stands for. */
   readonly tick: Date | null;
@@ -50,7 +51,7 @@ export interface OperationRecord<Payload = unknown, Result = unknown> {
   readonly children: number;
   /** How many messages were sent to it. */
   readonly messages: number;
-  /** How many of its steps have an undo that has not been done. After a failure or a cancel, those were given up. */
+  /** How many of its steps would be undone if it failed now. Once it has ended, how many could not be. */
   readonly undos: number;
   /** While its steps are undone and its `onFailure` is called, the state in which it will end. */
   readonly endingAs: 'failed' | 'canceled' | null;
@@ -78,7 +79,7 @@ export function toRecord(row: Row, payload: unknown = decode(row.payload)): Oper
     tags: row.tags.length === 0 ? [] : [...row.tags],
     reason: row.features ? reasonOf(row, row.features) : row.reason,
     key: row.features?.key ?? null,
-    group: row.features?.group ?? null,
+    group: groupOf(row) ?? null,
     tick: dateOf(row.features?.tick ?? null),
     expiresAt: dateOf(row.features?.deadline ?? null),
     version: row.policy.version,
@@ -87,7 +88,7 @@ export function toRecord(row: Row, payload: unknown = decode(row.payload)): Oper
     parentId: row.features?.parent ?? null,
     children: row.features?.children ?? 0,
     messages: row.features?.inbox?.length ?? 0,
-    undos: row.features?.undos ?? 0,
+    undos: row.state === 'finished' ? 0 : (row.features?.undos ?? 0),
     endingAs: endingAs(row) ?? null,
     createdAt: new Date(row.createdAt),
     shouldRunAt: new Date(row.shouldRunAt),
@@ -107,14 +108,18 @@ function logsOf({ logs }: Row): OperationRecord['logs'] {
 function reasonOf(row: Row, { cleanup, isCanceling }: FeatureState): string | null {
   if (cleanup) return describeCleanup(row, cleanup);
   if (isCanceling) return 'It was canceled, and its run is storing the steps that are under way.';
+  if (row.state === 'failed' && holdsTurn(row))
+    return `${row.reason ? `${row.reason} ` : ''}It blocks its group until it is retried or canceled.`;
   return row.reason ?? (row.state === 'waiting' ? whyWaiting(row) : null);
 }
 
-function whyWaiting({ features }: Row): string {
+function whyWaiting({ policy, features }: Row): string {
   if (isBlocked(features))
     return features?.after?.length === 1
       ? `Waiting for ${idIn(features.after.tail[0] ?? '')} to end.`
       : 'Waiting for its dependencies to end.';
+  if (policy.limit?.order) return 'Waiting for its turn in its ordered group.';
+  if (policy.batch) return `Waiting for its batch to fill${policy.limit ? ', or for a place under its limit' : ''}.`;
   return features?.solo
     ? 'Waiting for its turn: runs of its schedule do not overlap.'
     : 'Waiting for a place under its limit.';

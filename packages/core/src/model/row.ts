@@ -87,7 +87,7 @@ export const NONE: readonly never[] = Object.freeze([]);
 export const UNKNOWN_TO_OPERATOR = 'Waiting for an Operator that knows this class.';
 export const UNKNOWN_TO_WORKER = 'Waiting for a worker that knows this class.';
 
-/** The reason of a scheduled operation whose wait is over, or whose cleanup is due. */
+/** The reason of a scheduled operation whose wait is over, or whose cleanup is due. It picks the row's lane, and so is part of the stored format. */
 export const RESUMED = 'It is about to go on.';
 
 /** What an operation waits for, if its run is suspended. One that is on a waitlist is `waiting` too, but has a permit. */
@@ -98,6 +98,11 @@ export function waitOf(row: Row | undefined): Wait | undefined {
 /** The state in which an operation is bound to end, once it has failed or was canceled. */
 export function endingAs({ features }: Row): 'failed' | 'canceled' | undefined {
   return features?.cleanup?.outcome ?? (features?.isCanceling && 'canceled');
+}
+
+/** Whether it has ended with steps that could not be undone. It is then not pruned, because someone must see to those. */
+export function owesUndos({ state, features }: Row): boolean {
+  return (state === 'failed' || state === 'canceled') && !!features?.undos;
 }
 
 export function hasEnded(state: State): state is EndState {
@@ -121,6 +126,10 @@ export function hasWholeHistory({ errors, errorCount, logs, logCount }: Row): bo
 /** The waitlist on which an operation must get a permit before it starts. Most operations have none. */
 export function waitlistOf({ features }: Row): string | undefined {
   return features?.line;
+}
+
+export function groupOf({ features }: Row): string | undefined {
+  return features?.group ?? features?.batch;
 }
 
 /** The time by which an operation is listed and filtered: when it ended, or else when it is due. */

@@ -3,19 +3,26 @@
  * so a range of terms is a list of operations in some order. Their fields are parted by tabs, and are part of the stored format.
  *
  *   w  waitlist  priority and time        it is on that waitlist
+ *   o  waitlist  order key                it holds its turn in that ordered group, which has no `w` terms
  *   s  waitlist  time                     it is scheduled, and will join that waitlist
  *   x  time                               it has ended, and its own retention ends then
  *   t  tag       section and time         it has that tag; `k` is the same for a key, and `p` for a parent
  *
+ * One kind of term belongs to an entry, and ends with the name of a waitlist:
+ *
+ *   b  limit     time                     the waitlist has been held back by that shared limit since then
+ *
  * The store queues rows by itself, so no term may change when a row with no waitlist goes from scheduled to queued.
  */
 
+import { defined } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import { keyFor } from '../base/values/key-for.ts';
 import { WAITLISTED } from './feature-state.ts';
 import { ownRetentionOf } from './lanes.ts';
 import type { Row, State } from './row.ts';
 import { hasEnded, idIn, listedAt, referenceTo, STATE_LETTERS } from './row.ts';
+import { holdsTurn, orderKeyOf } from './waitlists.ts';
 
 /** The terms that lie strictly between two texts. */
 export interface TermRange {
@@ -55,6 +62,7 @@ export function termsOf(row: Row): string[] {
     const priority = list === 'w' ? `${LIMITS.priority - row.policy.priority}`.padStart(4, '0') : '';
     terms.push(`${list}\t${features?.line}\t${priority}${sortable(row.shouldRunAt)}\t${reference}`);
   }
+  if (holdsTurn(row)) terms.push(`o\t${features?.line}\t${orderKeyOf(row)}\t${reference}`);
   const retention = ownRetentionOf(row);
   if (typeof retention === 'number') terms.push(`x\t${sortable(listedAt(row) + retention)}\t${reference}`);
   return terms;
@@ -71,6 +79,7 @@ export function keepsTerms(before: Row, after: Row): boolean {
   return (
     sectionOf(before.state) === sectionOf(after.state) &&
     listedAt(before) === listedAt(after) &&
+    old?.turn === next?.turn &&
     waitlistTermKind(before) === waitlistTermKind(after) &&
     before.tags === after.tags &&
     before.policy === after.policy &&
@@ -94,6 +103,24 @@ export function markOfTerm(term: string): { at: number; key: string } {
 /** The first operations on a waitlist, by priority and then by time. */
 export function waitlistFront(waitlist: string, limit: number): TermRange {
   return { after: `w\t${waitlist}\t`, before: `w\t${waitlist}${PAST}`, limit };
+}
+
+/** The first operation of an ordered group, or the last. */
+export function endOfOrder(waitlist: string, end: 'first' | 'last'): TermRange {
+  return { after: `o\t${waitlist}\t`, before: `o\t${waitlist}${PAST}`, limit: 1, descending: end === 'last' };
+}
+
+export function orderKeyInTerm(term: string): string {
+  return defined(term.split('\t')[2]);
+}
+
+export function heldBackTerm(limit: string, since: number, waitlist: string): string {
+  return `b\t${limit}\t${sortable(since)}\t${waitlist}`;
+}
+
+/** The waitlists that a shared limit has held back for longest. `markOfTerm` gives their names. */
+export function heldBackBy(limit: string, count: number): TermRange {
+  return { after: `b\t${limit}\t`, before: `b\t${limit}${PAST}`, limit: count };
 }
 
 /** The scheduled operations of the waitlists whose names sort after this one, by waitlist and then by time. */
@@ -141,8 +168,8 @@ function sectionOf(state: State): string {
   return state === 'queued' || state === 'running' ? STATE_LETTERS.scheduled : STATE_LETTERS[state];
 }
 
-function waitlistTermKind({ permit, state, features }: Row): 'w' | 's' | undefined {
-  if (permit === WAITLISTED) return 'w';
+function waitlistTermKind({ permit, state, policy, features }: Row): 'w' | 's' | undefined {
+  if (permit === WAITLISTED) return policy.limit?.order ? undefined : 'w';
   return state === 'scheduled' && features?.line !== undefined ? 's' : undefined;
 }
 

@@ -53,8 +53,13 @@ export function asNeverQueued(row: Row): Row {
   return row.startedAt === null ? revise(row, { queuedAt: null }) : row;
 }
 
-export function isQueuedIn(row: Row | undefined, job: string): row is Row {
-  return row?.state === 'queued' && row.job === job;
+/** The origin of a batch whose items the store has queued in several jobs. */
+export function jointOrigin(jobs: readonly string[]): string {
+  return jobs.join('+');
+}
+
+export function isQueuedIn(row: Row | undefined, origin: string): row is Row {
+  return row?.state === 'queued' && (row.job === origin || origin.split('+').includes(row.job as string));
 }
 
 export function claim(row: Row, job: string, lease: string, now: number): Row | undefined {

@@ -5,12 +5,13 @@ import { BATCH_WRITES } from '../commit/batching.ts';
 import { briefRetries, withRetries } from '../commit/retries.ts';
 import { recordHookRefusal } from '../execution/record.ts';
 import { WorkerCapacity } from '../jobs/capacity.ts';
-import { forgetJob, newJob, type QueuedJob } from '../jobs/job-entries.ts';
+import { forgetJob, newJob, type QueuedJob, recordJob } from '../jobs/job-entries.ts';
 import { Outbox } from '../jobs/outbox.ts';
 import { byUrgency } from '../jobs/packing.ts';
 import type { Ending } from '../model/endings.ts';
 import { scheduledLaneOf } from '../model/lanes.ts';
 import { idIn, type Row, waitlistOf } from '../model/row.ts';
+import { runsAlone } from '../model/waitlists.ts';
 import { sizeOf } from '../ports/read-budget.ts';
 import type { DuePage, TakenJob } from '../ports/store.ts';
 import type { Job } from '../ports/transport.ts';
@@ -18,6 +19,7 @@ import type { OperatorContext } from './context.ts';
 import { commitAsQueued } from './enqueue.ts';
 import { Hooks } from './hooks.ts';
 import { Screening } from './screening.ts';
+import { gatherBatches, joinWaitlists } from './taken-batches.ts';
 import { packTaken, replaceTaken, rowsOfTaken } from './taken-jobs.ts';
 import { WaitlistRotation } from './waitlist-rotation.ts';
 
@@ -47,6 +49,9 @@ export interface PageResult extends QueueingCounts, Pick<DuePage, 'next' | 'next
 interface PageWork extends QueueingCounts {
   /** The store's time when it found the page. */
   readonly now: number;
+  readonly moreAreDue: boolean;
+  /** The size of the batches among its rows, if it has any. */
+  batchSize?: number;
   rows: number;
   characters: number;
   hooksMs: number;
@@ -68,6 +73,7 @@ export class Queueing {
   /** The lanes of queues whose jobs cannot be sent, each with its queue. */
   readonly #blockedLanes = new Map<string, string>();
   #pageSize = FIRST_PAGE;
+  #hadBacklog = false;
 
   constructor(private readonly context: OperatorContext) {
     this.outbox = new Outbox(context.transport, context.logger);
@@ -81,13 +87,15 @@ export class Queueing {
     const limit = this.#pageSize;
     this.#pageSize = FIRST_PAGE;
     const { jobs, listed, now, next, nextTimer } = await this.#takeDue(until, limit);
-    const work: PageWork = { now, queued: 0, refused: 0, rows: 0, characters: 0, hooksMs: 0 };
     const upTo = Math.min(now, until ?? now);
     const moreAreDue = next !== null && next <= upTo;
+    const work = newPageWork(now, moreAreDue);
     const hasRows = jobs.length + listed.length > 0;
     if (hasRows) await this.#capacity.refresh();
-    if (jobs.length > 0) await this.#sendTaken(jobs, moreAreDue, work);
-    const leftSome = listed.length > 0 && !(await this.#queueListed(listed, moreAreDue, upTo, work));
+    if (jobs.length > 0) await this.#sendTaken(jobs, work);
+    const leftSome = listed.length > 0 && !(await this.#queueListed(listed, upTo, work));
+    if (this.#hadBacklog && !moreAreDue) await this.context.features.afterBacklog();
+    this.#hadBacklog = moreAreDue;
     if (hasRows) this.#pageSize = nextPageSize(limit, work);
     const { queued, refused } = work;
     return {
@@ -107,7 +115,7 @@ export class Queueing {
     if (references.length === 0) return false;
     const [rows] = await Promise.all([store.readToRun(references.map(idIn)), this.#capacity.refresh()]);
     const known = rows.filter((row): row is Row => row?.state === 'scheduled' && !!registry.classFor(row.policy));
-    const work: PageWork = { now: store.clock.now(), queued: 0, refused: 0, rows: 0, characters: 0, hooksMs: 0 };
+    const work = newPageWork(store.clock.now(), false);
     const hasQueuedAll = await this.#queueRows(known, work);
     return !hasQueuedAll || (work.queued > 0 && (rows.length < references.length || rows.length === RESUMED_PAGE));
   }
@@ -123,17 +131,19 @@ export class Queueing {
   }
 
   /** The store's jobs are as large as a job can be. Where smaller ones suit the workers better, those take their place. */
-  async #sendTaken(taken: TakenJob[], moreAreDue: boolean, work: PageWork): Promise<void> {
+  async #sendTaken(taken: TakenJob[], work: PageWork): Promise<void> {
     const { store, leaseMs } = this.context;
     const demand = this.#capacity.demand(
       sumBy(taken, ({ ids }) => ids.length),
-      moreAreDue,
+      work.moreAreDue,
     );
     const dueAt = new Map(taken.map(({ id, dueAt }) => [id, dueAt]));
     const packed: { job: Job; first: Row }[] = [];
+    const items: Row[] = [];
     for await (const rows of rowsOfTaken(store, taken)) {
       this.#noteRead(rows, work);
-      const jobs = packTaken(await this.#screening.pass(rows, work), demand).map((members): QueuedJob => {
+      const others = this.#withoutItems(await this.#screening.pass(rows, work), items, work);
+      const jobs = packTaken(others, demand).map((members): QueuedJob => {
         const origin = defined(members[0]?.job);
         return { job: { ...newJob(members, work.now), origin, dueAt: defined(dueAt.get(origin)) }, members };
       });
@@ -142,19 +152,38 @@ export class Queueing {
     }
     const inOrder = packed.sort((a, b) => byUrgency(a.first, b.first)).map(({ job }) => job);
     const { jobs, writes } = replaceTaken(taken, inOrder, work.now + leaseMs);
+    const batches = gatherBatches(items, this.context.registry, work.now);
+    const gathering = batches.rest.size > 0 ? [await joinWaitlists(this.context, batches.rest)] : [];
+    jobs.push(...batches.jobs);
+    writes.push(...batches.jobs.map((job) => recordJob(job, work.now + leaseMs)));
     if (writes.length > 0) await withRetries(briefRetries(), () => store.commit(writes));
     await this.#capacity.announce(jobs.map(({ queue }) => queue));
-    await this.outbox.send(jobs);
+    await Promise.all([this.outbox.send(jobs), gathering.length > 0 && this.#handOver(gathering, work)]);
+  }
+
+  /** Gives the rows that are not items of a batch, and adds those that are to `items`. Such a class has no hook. */
+  #withoutItems(rows: Row[], items: Row[], work: PageWork): Row[] {
+    const { registry, events } = this.context;
+    if (!registry.hasBatches) return rows;
+    return rows.filter((row) => {
+      const batch = registry.find(row.policy.name)?.policy.batch;
+      if (!batch || runsAlone(row)) return true;
+      items.push(row);
+      events.emit('queued', row);
+      work.queued++;
+      work.batchSize = batch.size;
+      return false;
+    });
   }
 
   /** Resolves to whether no row was left for the next page. */
-  async #queueListed(references: string[], moreAreDue: boolean, upTo: number, work: PageWork): Promise<boolean> {
+  async #queueListed(references: string[], upTo: number, work: PageWork): Promise<boolean> {
     const { store } = this.context;
     const isDue = (row: Row | undefined): row is Row => row?.state === 'scheduled' && row.shouldRunAt <= upTo;
     const ids = references.map(idIn);
     const read = await store.readToRun(ids);
     const rows = read.filter(isDue);
-    if (moreAreDue || read.length < ids.length)
+    if (work.moreAreDue || read.length < ids.length)
       rows.push(...(await this.#rotation.dueOfOthers(rows, upTo)).filter(isDue));
     return (await this.#queueRows(rows, work)) && read.length === ids.length;
   }
@@ -165,7 +194,7 @@ export class Queueing {
     const unblocked = rows.filter(({ policy }) => !this.outbox.isBlocked(policy.queue));
     const due = await this.#screening.pass(unblocked, work);
     const jobs = await commitAsQueued(this.context, this.#capacity, due);
-    await this.#sendListed(await this.#callHooks(jobs, work));
+    await this.#sendListed(await this.#callHooks(jobs, work), work);
     return sumBy(jobs, ({ members }) => members.length) === due.length;
   }
 
@@ -199,23 +228,32 @@ export class Queueing {
     return { job: { ...job, ids: accepted.map((row) => row.id) }, members: accepted };
   }
 
-  /** Operations with a waitlist are not sent from here. A feature takes them over, and their present jobs are dropped. */
-  async #sendListed(jobs: QueuedJob[]): Promise<void> {
-    const { store, features } = this.context;
+  async #sendListed(jobs: QueuedJob[], work: PageWork): Promise<void> {
     const [free, dropped] = partition(jobs, ({ members: [first] }) => !!first && waitlistOf(first) === undefined);
-    const handOver = async (): Promise<void> => {
-      await features.admit(
-        dropped.flatMap(({ members }) => members),
-        false,
-      );
-      await store.commit(dropped.map(({ job }) => forgetJob(job)));
-    };
-    await Promise.all([this.outbox.send(free.map(({ job }) => job)), dropped.length > 0 && handOver()]);
+    await Promise.all([
+      this.outbox.send(free.map(({ job }) => job)),
+      dropped.length > 0 && this.#handOver(dropped, work),
+    ]);
+  }
+
+  /** Operations with a waitlist are not sent from here. A feature takes them over, and their present jobs are dropped. */
+  async #handOver(jobs: QueuedJob[], { moreAreDue }: PageWork): Promise<void> {
+    const { store, features } = this.context;
+    await features.admit(
+      jobs.flatMap(({ members }) => members),
+      moreAreDue ? 'more are due' : 'all that is due',
+    );
+    await store.commit(jobs.map(({ job }) => forgetJob(job)));
   }
 }
 
-/** Pages grow under a backlog, and shrink where hooks are slow or payloads are large. */
-function nextPageSize(limit: number, { rows, characters, hooksMs }: PageWork): number {
+function newPageWork(now: number, moreAreDue: boolean): PageWork {
+  return { now, moreAreDue, queued: 0, refused: 0, rows: 0, characters: 0, hooksMs: 0 };
+}
+
+/** Pages grow under a backlog, and shrink where hooks are slow or payloads are large. A page of whole batches leaves no item to wait. */
+function nextPageSize(limit: number, { rows, characters, hooksMs, batchSize = 1 }: PageWork): number {
   const load = Math.max(hooksMs / PAGE_MS, characters / PAGE_CHARACTERS);
-  return Math.max(1, Math.floor(Math.min(limit * 8, load > 0 ? rows / load : Infinity, LARGEST_PAGE)));
+  const size = Math.max(1, Math.floor(Math.min(limit * 8, load > 0 ? rows / load : Infinity, LARGEST_PAGE)));
+  return size > batchSize ? size - (size % batchSize) : size;
 }

@@ -3,7 +3,15 @@ import { OperantError, show } from '../base/errors.ts';
 import type { Ending } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
 import type { Draft } from '../model/transitions.ts';
-import type { ClassSettings, DoctorOptions, FeatureRules, FeatureService, Insertion, TimerHandler } from './feature.ts';
+import type {
+  Arrival,
+  ClassSettings,
+  DoctorOptions,
+  FeatureRules,
+  FeatureService,
+  Insertion,
+  TimerHandler,
+} from './feature.ts';
 import type { EntryWrite, Finding, Transaction } from './store.ts';
 
 type With<T, Member extends keyof T> = T & Required<Pick<T, Member>>;
@@ -57,6 +65,10 @@ export class FeatureSet {
     return this.rules.reduce((sofar, feature) => feature.define?.(sofar, options) ?? sofar, settings);
   }
 
+  checkTogether(classes: readonly ClassSettings[]): void {
+    for (const feature of this.rules) feature.checkTogether?.(classes);
+  }
+
   prepare(draft: Draft, options: object, settings: ClassSettings, payload: unknown): Draft {
     let prepared = draft;
     for (const feature of this.#preparing) prepared = feature.prepare(prepared, options, settings, payload);
@@ -98,8 +110,12 @@ export class FeatureSet {
     return surrounded(insertion);
   }
 
-  async admit(rows: readonly Row[], runsHere: boolean): Promise<void> {
-    for (const feature of this.services) await feature.admit?.(rows, runsHere);
+  async admit(rows: readonly Row[], arrival: Arrival): Promise<void> {
+    for (const feature of this.services) await feature.admit?.(rows, arrival);
+  }
+
+  async afterBacklog(): Promise<void> {
+    for (const feature of having(this.services, 'afterBacklog')) await feature.afterBacklog();
   }
 
   beforeEnding(row: Row, ending: Ending): Promise<unknown> | undefined {
@@ -141,6 +157,11 @@ export class FeatureSet {
 
   async idle(): Promise<void> {
     await Promise.all(this.services.map((feature) => feature.idle?.()));
+  }
+
+  async explain(rows: readonly Row[]): Promise<Map<Row, string>> {
+    const reasons = await Promise.all(having(this.services, 'explain').map((feature) => feature.explain(rows)));
+    return new Map(reasons.flatMap((own) => [...own]));
   }
 
   async diagnose(options: DoctorOptions): Promise<Finding[]> {

@@ -35,6 +35,8 @@ export interface EntryWrite {
   readonly after: Entry | undefined;
   /** Whether the entry's time is when an Operator must act on it. The store then hints at it, as it does at due work. */
   readonly isTimer?: boolean;
+  /** The term by which the entry is found, before and after. */
+  readonly terms?: { readonly before: string | undefined; readonly after: string | undefined };
 }
 
 export type Write = RowWrite | EntryWrite;

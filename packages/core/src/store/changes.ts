@@ -80,6 +80,11 @@ export class ChangeSet implements Changes {
 
   #addEntry(write: EntryWrite): void {
     this.entries.push(write);
+    const { terms } = write;
+    if (terms && terms.before !== terms.after) {
+      if (terms.before !== undefined) this.termsRemoved.push(terms.before);
+      if (terms.after !== undefined) this.termsAdded.push(terms.after);
+    }
     if (write.isTimer && write.after) this.hint = Math.min(this.hint, write.after.at);
   }
 

@@ -13,8 +13,8 @@ export interface WorkerContext {
   readonly unknownClasses: UnknownClassBackoff;
   /** Aborted when the worker stops claiming. */
   readonly signal: AbortSignal;
-  /** How many slots are free and can find no job. */
-  idleSlots(): number;
+  /** How many of the slots that a queue may use are free, and can find no job. */
+  idleSlots(queue: string): number;
   /** Notes that so many jobs are on their way back to a queue. */
   gaveBack(queue: string, jobs: number): void;
   /** Whether a slot may start the next operation of its job. */

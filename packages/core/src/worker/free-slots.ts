@@ -3,12 +3,16 @@ export class FreeSlots {
   #free: number;
   #waiting: (() => void)[] = [];
 
-  constructor(slots: number) {
+  /** With `parent`, each of these slots is also one of those. */
+  constructor(
+    slots: number,
+    private readonly parent?: FreeSlots,
+  ) {
     this.#free = slots;
   }
 
   get free(): number {
-    return this.#free;
+    return Math.min(this.#free, this.parent?.free ?? Infinity);
   }
 
   /** Resolves to how many were reserved: from 1 to `most`. */
@@ -17,10 +21,18 @@ export class FreeSlots {
     else await new Promise<void>((resolve) => this.#waiting.push(resolve));
     const more = Math.min(most - 1, this.#free);
     this.#free -= more;
-    return 1 + more;
+    if (!this.parent) return 1 + more;
+    const reserved = await this.parent.reserve(1 + more);
+    this.#releaseOwn(1 + more - reserved);
+    return reserved;
   }
 
   release(count: number): void {
+    this.parent?.release(count);
+    this.#releaseOwn(count);
+  }
+
+  #releaseOwn(count: number): void {
     const served = this.#waiting.splice(0, count);
     this.#free += count - served.length;
     for (const resolve of served) resolve();

@@ -3,6 +3,7 @@ import { sharedAbortController, sleep, within } from '../base/async/waiting.ts';
 import { OperantError } from '../base/errors.ts';
 import type { ExecutionContext, ServiceDependencies } from '../execution/context.ts';
 import { Runner } from '../execution/runner.ts';
+import { startThreads } from '../execution/thread-trip.ts';
 import { HeldJob, type HeldJobContext } from '../jobs/held-job.ts';
 import type { Presence } from '../jobs/processes.ts';
 import { pausedAmong, QUEUES_READ_MS, readQueues } from '../jobs/queue-entries.ts';
@@ -55,7 +56,9 @@ export class WorkerPool implements WorkerContext {
   readonly #fetchers: Map<string, JobFetcher>;
   readonly #jobContext: HeldJobContext;
   readonly #stopper = sharedAbortController();
-  readonly #freeSlots: FreeSlots;
+  /** By queue, for those that have a number of their own. */
+  readonly #ownSlots: ReadonlyMap<string, FreeSlots>;
+  readonly #otherSlots: FreeSlots;
   readonly #operatorWatch: OperatorWatch;
   readonly #resumer: Resumer;
   readonly #poller: Loop;
@@ -81,7 +84,9 @@ export class WorkerPool implements WorkerContext {
     this.#jobContext = { store, transport, logger, leaseMs, retries: runner.retries };
     this.#paused = paused;
     this.#startsLeft = settings.maxOperations;
-    this.#freeSlots = new FreeSlots(settings.concurrency);
+    const all = new FreeSlots(settings.concurrency);
+    this.#ownSlots = new Map([...settings.slotsOf].map(([queue, count]) => [queue, new FreeSlots(count, all)]));
+    this.#otherSlots = settings.slotsOf.size === 0 ? all : new FreeSlots(settings.otherSlots, all);
     this.#operatorWatch = new OperatorWatch(store, logger);
     this.#resumer = new Resumer(operatorContextOf(runner.context, transport));
     this.#serve(settings.queues ?? registry.all.map(({ policy }) => policy.queue));
@@ -95,6 +100,7 @@ export class WorkerPool implements WorkerContext {
     quit: (error?: OperantError) => void,
   ): Promise<WorkerPool> {
     const context = await openContext(() => true);
+    await startThreads(context);
     const queues = await readQueues(context.store);
     warnOfUnusedQueues(context, settings.queues ?? [], queues);
     const transport = await openTransport();
@@ -127,10 +133,11 @@ export class WorkerPool implements WorkerContext {
     await within(CLOSE_MS, Promise.allSettled(fetchers.map((fetcher) => fetcher.close())));
   }
 
-  idleSlots(): number {
-    let { free } = this.#freeSlots;
-    if (free > 0)
-      for (const { isDrained, givenBackJobs } of this.#fetchers.values()) free = isDrained ? free - givenBackJobs : 0;
+  idleSlots(queue: string): number {
+    const slots = this.#slotsOf(queue);
+    let { free } = slots;
+    for (const [other, { isDrained, givenBackJobs }] of free > 0 ? this.#fetchers : [])
+      if (this.#slotsOf(other) === slots) free = isDrained ? free - givenBackJobs : 0;
     return Math.max(free, 0);
   }
 
@@ -183,6 +190,10 @@ export class WorkerPool implements WorkerContext {
     }
   }
 
+  #slotsOf(queue: string): FreeSlots {
+    return this.#ownSlots.get(queue) ?? this.#otherSlots;
+  }
+
   #quitIfDone(): void {
     if ((this.#wasAskedToStop || this.#startsLeft <= 0) && this.slots.size === 0) this.quit();
   }
@@ -192,7 +203,7 @@ export class WorkerPool implements WorkerContext {
     for (const queue of queues) {
       if (this.#fetchers.has(queue) || this.#isStopping) continue;
       const fetcher = new JobFetcher(queue, logger, transport.consume(queue), {
-        freeSlots: this.#freeSlots,
+        freeSlots: this.#slotsOf(queue),
         mayTake: (): boolean => !this.isolation.isExclusive && this.mayStart(queue),
         fill: (delivery): void => void this.runner.work.add(this.#fillSlot(delivery)),
       });
@@ -207,7 +218,7 @@ export class WorkerPool implements WorkerContext {
     } catch {
       this.#jobContext.logger.debug({ job: delivery.job.id }, 'The worker stopped before the store answered.');
     }
-    this.#freeSlots.release(1);
+    this.#slotsOf(delivery.job.queue).release(1);
     this.#quitIfDone();
   }
 }

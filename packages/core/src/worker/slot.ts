@@ -1,11 +1,14 @@
 import type { Eventual } from '../base/async/eventual.ts';
 import { performance } from '../base/async/node-timers.ts';
-import { type OperationSource, runOperations } from '../execution/pipeline.ts';
+import type { Definition } from '../definition/definition.ts';
+import { type OperationSource, runBatch, runOperations } from '../execution/pipeline.ts';
 import type { Run } from '../execution/run.ts';
 import { TICK_MS } from '../execution/runner.ts';
 import type { HeldJob } from '../jobs/held-job.ts';
+import type { BatchRule } from '../model/policy.ts';
 import { type Row, UNKNOWN_TO_WORKER } from '../model/row.ts';
 import { annotate } from '../model/transitions.ts';
+import { runsAlone } from '../model/waitlists.ts';
 import { updateRow } from '../ports/writes.ts';
 import type { WorkerContext } from './context.ts';
 import { LONG_RUN_MS, pieceSize, shouldGiveBack } from './give-back.ts';
@@ -39,7 +42,9 @@ export class Slot implements OperationSource {
     worker.slots.add(this, held.job);
     try {
       const definition = worker.runner.context.registry.find(held.job.name);
-      await (definition ? runOperations(worker.runner, definition, this) : this.#leaveToOtherWorker());
+      if (!definition) await this.#leaveToOtherWorker();
+      else if (definition.policy.batch) await this.#workOnBatch(definition, definition.policy.batch);
+      else await runOperations(worker.runner, definition, this);
       this.#giveBack(0);
       // Taking the next job before the rest of this one is at the front of the queue would break the order.
       await Promise.all([this.#lastRecorded(), this.#givingBack]);
@@ -100,6 +105,31 @@ export class Slot implements OperationSource {
     this.worker.isolation.leave(run.crashesBefore);
   }
 
+  /** A job has one batch, unless it was packed before a deploy changed the class. The rest is then given back. */
+  async #workOnBatch(definition: Definition, { size }: BatchRule): Promise<void> {
+    const { held, worker } = this;
+    const { runner, isolation } = worker;
+    const count = Math.min(size, held.left);
+    const rows = await held.peek(count);
+    if (!worker.mayStart(held.job.queue)) return held.release();
+    if (!rows.every(({ policy }) => runner.context.registry.classFor(policy))) return this.#leaveToOtherWorker();
+    if (rows.some(runsAlone)) return runOperations(runner, definition, this);
+    const crashes = rows.reduce((most, row) => Math.max(most, row.crashes), 0);
+    const delay = isolation.tryEnter(crashes) ? undefined : await isolation.enter(crashes, worker.signal);
+    if (delay !== undefined) return held.release(held.left, delay);
+    worker.countStarts(rows.length);
+    const onClaimed = (locked: readonly Row[]): void => {
+      for (const { id } of locked) held.retryLater(id);
+      held.advance(count);
+      this.#givingBack = held.release(size);
+    };
+    const { claimed, overrun } = await runBatch(runner, definition, rows, onClaimed).finally(() =>
+      isolation.leave(crashes),
+    );
+    worker.countStarts(claimed - rows.length);
+    if (overrun) await worker.waitForAborted(overrun);
+  }
+
   /** The pipeline reports an ending that could not be stored. */
   #lastRecorded(): Promise<unknown> | undefined {
     return this.#recorded?.catch(() => {});
@@ -126,7 +156,7 @@ export class Slot implements OperationSource {
       runningFor,
       meanRunMs: worker.runTimes.of(held.job.name),
       left: held.left,
-      idleSlots: worker.idleSlots(),
+      idleSlots: worker.idleSlots(held.job.queue),
       fairShare,
       othersMadeRoom: turnover.othersMadeRoom(held.job, now),
     });
@@ -141,7 +171,7 @@ export class Slot implements OperationSource {
     const meanRunMs = worker.runTimes.of(job.name) ?? runningFor;
     // Behind a long run, a count of operations says little about the work that is left.
     const fairShare = runningFor > LONG_RUN_MS ? 0 : worker.slots.fairShare;
-    const size = worker.mayStart(job.queue) ? pieceSize(left, meanRunMs, worker.idleSlots(), fairShare) : left;
+    const size = worker.mayStart(job.queue) ? pieceSize(left, meanRunMs, worker.idleSlots(job.queue), fairShare) : left;
     worker.gaveBack(job.queue, Math.ceil(left / size));
     this.#givingBack = held.release(size);
   }

@@ -36,10 +36,13 @@ export const HOLD = changing(hold);
 export const UNHOLD = changing(unhold);
 /**
  * A running operation must be canceled first, so that nobody deletes one unaware that it is at work. For the same reason,
- * one whose cleanup is going on must be held first.
+ * one that has steps to undo, or whose cleanup is going on, must be held first.
  */
 export const DELETE: Action = (row) =>
-  row.state === 'running' || (row.features?.cleanup && row.state !== 'held') ? undefined : deleteRow(row);
+  row.state === 'running' ||
+  (!!(row.features?.cleanup || row.features?.undos) && row.state !== 'held' && !hasEnded(row.state))
+    ? undefined
+    : deleteRow(row);
 
 export function rescheduleTo(when: When): Action {
   const moment = parseWhen('when', when);
@@ -101,6 +104,7 @@ export async function actOnRow(
 /** For a retry or deletion of an operation that has ended. Gives undefined if a feature forbids it. */
 async function askFeatures(features: FeatureSet, row: Row, write: RowWrite): Promise<Transaction | undefined> {
   if (!write.after) return (await features.beforeDelete([row], 'user')).length > 0 ? [write] : undefined;
+  if (hasEnded(write.after.state)) return [write];
   const writes = await features.beforeActivation(row);
   return writes instanceof OperantError ? undefined : [write, ...writes];
 }

@@ -7,7 +7,7 @@ import { decode, isPlainObject } from '../../base/values/codec.ts';
 import { definitionOf } from '../../definition/definition.ts';
 import type { OperationClass } from '../../definition/operation-class.ts';
 import type { Key } from '../../features/keys/index.ts';
-import { listedAt, type Row, STATES, type State } from '../../model/row.ts';
+import { groupOf, listedAt, type Row, STATES, type State } from '../../model/row.ts';
 
 export interface Filter {
   state?: State | readonly State[];
@@ -16,7 +16,7 @@ export interface Filter {
   queue?: string;
   tag?: string;
   key?: Key;
-  /** What `by` of its limit gave. */
+  /** What `by` of its limit gave, or else that of its batch. */
   group?: Key;
   /** The id of the operation whose `call` or `callMany` made it. */
   parent?: string;
@@ -109,7 +109,7 @@ export function matches(
     states.includes(row.state) &&
     (names === undefined || names.includes(row.policy.name)) &&
     (key === undefined || row.features?.key === key) &&
-    (group === undefined || row.features?.group === group) &&
+    (group === undefined || groupOf(row) === group) &&
     (parent === undefined || row.features?.parent === parent) &&
     (queue === undefined || row.policy.queue === queue) &&
     (tag === undefined || row.tags.includes(tag)) &&

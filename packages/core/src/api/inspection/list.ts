@@ -6,6 +6,7 @@ import { pagesOf, SCAN_PAGE } from '../../jobs/row-pages.ts';
 import { type OperationRecord, toRecord } from '../../model/record.ts';
 import { PENDING, type Row, STATES, type State } from '../../model/row.ts';
 import { formatCursor, parseCursor } from '../../ports/cursor.ts';
+import type { FeatureSet } from '../../ports/feature-set.ts';
 import { READ_BYTES, sizeOf } from '../../ports/read-budget.ts';
 import type { Count, Store } from '../../ports/store.ts';
 import { FILTER_KEYS, type Filter, isCounted, matches, parseFilter, type Selection } from './filter.ts';
@@ -28,19 +29,35 @@ export interface ListPage {
 
 export type Counts = Record<State, number>;
 
-export async function list(connections: Connections, options: ListOptions): Promise<ListPage> {
+export async function list(connections: Connections, features: FeatureSet, options: ListOptions): Promise<ListPage> {
+  const { items, cursor } = await listRows(connections, options);
+  return { items: await explainedRecords(features, items), cursor };
+}
+
+/** The records, with the reasons that only a feature can give. */
+export async function explainedRecords(features: FeatureSet, rows: readonly Row[]): Promise<OperationRecord[]> {
+  const reasons = rows.some(({ state }) => state === 'waiting') ? await features.explain(rows) : undefined;
+  return rows.map((row) =>
+    reasons?.has(row) ? { ...toRecord(row), reason: defined(reasons.get(row)) } : toRecord(row),
+  );
+}
+
+async function listRows(
+  connections: Connections,
+  options: ListOptions,
+): Promise<{ items: Row[]; cursor: string | null }> {
   checkKeys('list()', options, [...FILTER_KEYS, 'limit', 'cursor']);
   const limit = checkInteger('limit', options.limit ?? 50, 1, LIMITS.pageSize);
   let cursor = options.cursor ? parseCursor(options.cursor, STATES) : undefined;
   const { clock, driver: store } = await connections.store();
   const selection = parseFilter(options, clock.now());
-  const items: OperationRecord[] = [];
+  const items: Row[] = [];
   let [scanned, bytes] = [0, 0];
   for await (const page of pagesOf(store, selection, cursor, Math.min(limit + 1, SCAN_PAGE))) {
     for (const { row, mark } of page.items) {
       if (matches(row, selection)) {
         if (items.length === limit || bytes >= READ_BYTES) return { items, cursor: formatCursor(defined(cursor)) };
-        items.push(toRecord(row));
+        items.push(row);
         bytes += sizeOf(row);
       }
       cursor = { section: page.state, mark };

@@ -22,7 +22,7 @@ export interface RunningParts {
 export function buildRunningParts(parts: AppParts, appFor: ExecutionContext['appFor']): RunningParts {
   const { settings, lifetime, registry, events, connections, features } = parts;
   const workflowFor = (run: RunHandle): Workflow => new Workflow(parts, run);
-  const { logger, middleware, thread, lease: leaseMs } = settings;
+  const { logger, middleware, thread, threads, lease: leaseMs } = settings;
   const loadedInjector = new Lazy(() => registry.discover().then(() => Injector.load(settings.container)));
   const dependencies: WorkerDependencies = {
     lifetime,
@@ -33,11 +33,27 @@ export function buildRunningParts(parts: AppParts, appFor: ExecutionContext['app
       const injector = await loadedInjector.get();
       for (const definition of registry.all.filter(willBuild)) injector.builderOf(definition);
       const store = await connections.store();
-      return { store, features, events, registry, injector, middleware, logger, leaseMs, thread, appFor, workflowFor };
+      return {
+        store,
+        features,
+        events,
+        registry,
+        injector,
+        middleware,
+        logger,
+        leaseMs,
+        thread,
+        threads,
+        appFor,
+        workflowFor,
+      };
     },
   };
   const inline = new InlineRunner(dependencies.openContext, registry);
   const claimer = new Claimer({ connections, lifetime, registry, features, events, logger, leaseMs });
-  lifetime.services.add(inline).add(claimer);
+  lifetime.services
+    .add(inline)
+    .add(claimer)
+    .add({ close: async () => threads?.close() });
   return { dependencies, inline, claimer, queues: new Queues({ connections, features, events }) };
 }

@@ -6,10 +6,11 @@ import type { SliceOptions } from '../../commit/slices.ts';
 import type { OperationClass } from '../../definition/operation-class.ts';
 import { dependenciesOf } from '../../features/dependencies/index.ts';
 import { type ByKey, holderAmong, isByKey, rowsByKey } from '../../features/keys/index.ts';
-import { activeGroups, type LimitGroup } from '../../features/limits/index.ts';
+import type { LimitChange, StoredLimitChange } from '../../features/limits/index.ts';
+import { activeGroups, type LimitGroup, setLimit, storedChanges } from '../../features/limits/index.ts';
 import { listSchedules, type SchedulePage } from '../../features/recurring/index.ts';
 import { type Step, stepsOf } from '../../features/steps/index.ts';
-import { type OperationRecord, toRecord } from '../../model/record.ts';
+import type { OperationRecord } from '../../model/record.ts';
 import {
   actOnHolders,
   actOnId,
@@ -27,7 +28,7 @@ import {
 import { actOnMany } from '../control/bulk.ts';
 import type { Filter } from '../inspection/filter.ts';
 import { type HistogramOptions, histogram } from '../inspection/histogram.ts';
-import { type Counts, counts, type ListOptions, type ListPage, list } from '../inspection/list.ts';
+import { type Counts, counts, explainedRecords, type ListOptions, type ListPage, list } from '../inspection/list.ts';
 import { awaitResult, type ResultOptions } from '../inspection/result.ts';
 import type { TimelineEntry } from '../inspection/timeline.ts';
 import { timelineOf } from '../inspection/timeline.ts';
@@ -56,6 +57,19 @@ export class Client extends Producer {
     return this.withStore((store) => activeGroups(store, options));
   }
 
+  /**
+   * Changes the numbers of a limit, named by itself or by its class, for all its groups or for one. That outlasts deploys.
+   * A number that is null, or a call with no numbers, goes back to what the class says.
+   */
+  setLimit(target: OperationClass | string, change: LimitChange | null): Promise<void> {
+    return this.withStore(async (store) => setLimit(store, await this.parts.registry.discover(), target, change ?? {}));
+  }
+
+  /** What `setLimit` has stored. */
+  async *limitChanges(): AsyncGenerator<StoredLimitChange, void> {
+    yield* storedChanges(await this.withStore(async (store) => store));
+  }
+
   /** By key, it gives the operation that holds it, or else the last that did. */
   get(id: string): Promise<OperationRecord | undefined>;
   get<C extends OperationClass>(Class: C, by: ByKey): Promise<RecordOf<C> | undefined>;
@@ -65,7 +79,7 @@ export class Client extends Producer {
       const row = isByKey(target, by)
         ? holderAmong(await rowsByKey(this.parts, target, by))
         : await readById(this.parts.connections, target as string);
-      return row && toRecord(row);
+      return row && (await explainedRecords(this.parts.features, [row]))[0];
     });
   }
 
@@ -89,7 +103,7 @@ export class Client extends Producer {
 
   /** By state; within it, scheduled operations soonest first and ended ones newest first. */
   list(options: ListOptions = {}): Promise<ListPage> {
-    return this.call(() => list(this.parts.connections, options));
+    return this.call(() => list(this.parts.connections, this.parts.features, options));
   }
 
   /** A number for each state. */

@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { FEATURE_RULES } from '../../app.ts';
+import { callerOf } from '../../base/caller.ts';
 import { invalid } from '../../base/errors.ts';
 import { checkClassOptions, defineClass, findDefinition } from '../../definition/definition.ts';
 import type { Input, OperationClass, Output, PayloadOf, ResultOf } from '../../definition/operation-class.ts';
@@ -22,13 +23,15 @@ type CheckHook<Instance> = Instance extends { queue(): PromiseLike<unknown> }
   ? { error: 'queue() must be synchronous. Move what it awaits into run().' }
   : unknown;
 
-type CheckLoad<Instance> = Instance extends { load(): infer Loaded }
-  ? Instance extends { run: (loaded: NonNullable<Awaited<Loaded>>) => unknown }
-    ? unknown
-    : { error: 'run() must take what load() gives.' }
-  : Instance extends { run: () => unknown }
-    ? unknown
-    : { error: 'The class needs a run(), which takes a parameter only if there is a load() to fill it.' };
+type CheckLoad<Instance> = '~isBatch' extends keyof Instance
+  ? unknown
+  : Instance extends { load(): infer Loaded }
+    ? Instance extends { run: (loaded: NonNullable<Awaited<Loaded>>) => unknown }
+      ? unknown
+      : { error: 'run() must take what load() gives.' }
+    : Instance extends { run: () => unknown }
+      ? unknown
+      : { error: 'The class needs a run(), which takes a parameter only if there is a load() to fill it.' };
 
 type CheckAccepts<C extends OperationClass> = C extends { toPayload(object: never): infer Made }
   ? [Made] extends [PayloadOf<C>]
@@ -73,9 +76,10 @@ export function operation(
     ? (given as Contract<StandardSchemaV1, unknown>).options
     : (given as OperationOptions);
   checkClassOptions(options, FEATURE_RULES);
+  const located = options.isolate === undefined ? options : { ...options, file: callerOf(operation).file };
   return (Class) => {
     if (typeof Class !== 'function') throw invalid('The target of @operation', Class, 'must be a class.');
-    defineClass(Class, options, false, FEATURE_RULES);
+    defineClass(Class, located, false, FEATURE_RULES);
     return Class;
   };
 }

@@ -1,28 +1,24 @@
 import type { InjectionToken } from 'tsyringe';
 import { OperantError } from '../../base/errors.ts';
-import type { OperationLogger } from '../../base/logger.ts';
 import type { Duration } from '../../base/time/duration.ts';
 import type { When } from '../../base/time/when.ts';
 import type { SliceOptions } from '../../commit/slices.ts';
 import type { OperationClass, Output, PayloadOf, ResultOf } from '../../definition/operation-class.ts';
-import { construction, type OperationContext, type Postponement } from '../../execution/operation-context.ts';
+import { construction, type Postponement } from '../../execution/operation-context.ts';
 import { dependenciesForRun } from '../../features/dependencies/index.ts';
 import type { ReceiveOptions } from '../../features/messages/index.ts';
 import type { StepOptions } from '../../features/steps/index.ts';
+import type { RetryOptions } from '../../model/endings.ts';
 import type { OperationRecord } from '../../model/record.ts';
 import type { CallOptions, DurableMethods, Workflow } from '../running/workflow.ts';
 import type { PayloadArguments, ScheduleItem } from '../scheduling/options.ts';
-import type { App } from './app.ts';
+import { OperationBase } from './operation-base.ts';
 
 /**
  * One stored unit of work. Give it a `run()`, and optionally a synchronous `queue()` that the Operator
  * calls each time it queues the operation, and an `onFailure(error)` that is called after a final failure. `P` is the payload's schema or type.
  */
-export abstract class Operation<P = void> {
-  /** Carries `P` for type inference. It has no value. */
-  declare readonly '~payload': P;
-  readonly #built: OperationContext | undefined = construction.current;
-
+export abstract class Operation<P = void> extends OperationBase<P> {
   /**
    * Does the work, in a worker. What it returns is stored as the result; throwing costs a try.
    * If the class has a `load()`, it gets what that gave.
@@ -31,53 +27,38 @@ export abstract class Operation<P = void> {
 
   /** The same on every attempt, so it serves as an idempotency key. */
   get id(): string {
-    return this.#context.row.id;
+    return this['~context'].row.id;
   }
 
   /** Parsed afresh by the schema for each attempt. */
   get payload(): Output<P> {
-    return this.#context.payload as Output<P>;
+    return this['~context'].payload as Output<P>;
   }
 
   /** Counts starts, from 1, those after a wait too. In `queue()` it is the attempt to come. */
   get attempt(): number {
-    return this.#context.attempt;
+    return this['~context'].attempt;
+  }
+
+  /** Whether the operation fails for good if this attempt throws. */
+  get isLastTry(): boolean {
+    return this['~context'].isLastTry;
   }
 
   /** When this attempt fell due. */
   get shouldRunAt(): Date {
-    return new Date(this.#context.row.shouldRunAt);
+    return new Date(this['~context'].row.shouldRunAt);
   }
 
   /** If a schedule made the operation, the time that it stands for. It is the same on every attempt. */
   get tick(): Date | undefined {
-    const tick = this.#context.row.features?.tick;
+    const tick = this['~context'].row.features?.tick;
     return tick === undefined ? undefined : new Date(tick);
-  }
-
-  /** Aborts on cancel, on timeout, and when a shutdown's grace ends. */
-  get signal(): AbortSignal {
-    return this.#context.signal;
-  }
-
-  /** The app, for scheduling further operations. Its writes reject once this attempt is canceled, timed out or taken back. */
-  get app(): App {
-    return this.#context.app as App;
-  }
-
-  /** The app's logger, with this operation's id, name and attempt on each line. */
-  get logger(): OperationLogger {
-    return this.#context.logger;
-  }
-
-  /** The time by the store's clock. */
-  now(): Date {
-    return new Date(this.#context.now());
   }
 
   /** Stores a small value for `app.get` and `app.watch` to see. It need not be awaited. */
   progress(value: unknown): Promise<void> {
-    return this.#context.asRun('progress').progress(value);
+    return this['~context'].asRun('progress').progress(value);
   }
 
   /** Does `work` and stores its result. A later attempt gets that result, and does not do the work again. */
@@ -125,34 +106,33 @@ export abstract class Operation<P = void> {
 
   /** The records of the operations in its `after`, in that order. Default: all. */
   dependencies<Result = unknown>(options: SliceOptions = {}): Promise<OperationRecord<unknown, Result>[]> {
-    return dependenciesForRun(this.#context.asRun('dependencies'), options) as Promise<
+    return dependenciesForRun(this['~context'].asRun('dependencies'), options) as Promise<
       OperationRecord<unknown, Result>[]
     >;
   }
 
   /** Puts the operation back, a minute later by default. Costs no try. */
   postpone(when: Postponement = {}): never {
-    return this.#context.postpone(when);
+    return this['~context'].postpone(when);
+  }
+
+  /** Ends the attempt as a failed try, with a wait of its own, as for a `Retry-After`. */
+  retry(options: RetryOptions = {}): never {
+    return this['~context'].retry(options);
   }
 
   /** Ends the operation as canceled. */
   cancel(reason?: string): never {
-    return this.#context.cancel(reason);
+    return this['~context'].cancel(reason);
   }
 
   /** Ends the operation as failed, with no retry. */
   fail(error?: unknown): never {
-    return this.#context.fail(error);
+    return this['~context'].fail(error);
   }
 
   #durable(method: string): DurableMethods {
-    return (this.#context.asRun(method).workflow as Workflow).methodsOf(this);
-  }
-
-  get #context(): OperationContext {
-    if (this.#built) return this.#built;
-    const message = `${this.constructor.name} was built with new, so it has no payload or app. Use app.dispatchNow() to run it here.`;
-    throw new OperantError('INVALID_CLASS', message);
+    return (this['~context'].asRun(method).workflow as Workflow).methodsOf(this);
   }
 }
 

@@ -12,6 +12,7 @@ import { runOperations } from '../../execution/pipeline.ts';
 import { recordHookRefusal } from '../../execution/record.ts';
 import type { Run } from '../../execution/run.ts';
 import { DEFAULT_GRACE, Runner } from '../../execution/runner.ts';
+import { startThreads } from '../../execution/thread-trip.ts';
 import { forgetJob, newJob, type QueuedJob, recordJob } from '../../jobs/job-entries.ts';
 import { isBlocked, NO_FEATURE_STATE } from '../../model/feature-state.ts';
 import { toRecord } from '../../model/record.ts';
@@ -78,16 +79,27 @@ export class InlineRunner implements Service {
     // The runner was stopped while it was starting.
     if (runner !== this.#runner.value) return this.#start(connections, definition, stored, makeDue);
     runner.context.injector.builderOf(definition);
+    if (definition.threadFile) await startThreads(runner.context);
     const due = makeDue(store.clock.now(), runner.context.features);
     const queueAndRun = async (): Promise<unknown> => {
       const queued = await queueInline(store, runner.context, stored, due);
       if (!queued) return this.runStored(connections, due.id);
       const { row, cause } = await runQueued(runner, definition, queued);
       // The caller may be a script, with no worker to do the cleanup.
-      if (row?.features?.cleanup && row.reason === RESUMED) await this.runStored(connections, due.id).catch(() => {});
+      if (row?.features?.cleanup && row.reason === RESUMED) await cleanUpInline(store, runner, definition, row);
       return outcomeOf(due, row, cause);
     };
     return runner.work.add(queueAndRun());
+  }
+}
+
+/** Makes the first attempt of a cleanup, unless a worker gets there first. After a fault, the cleanup is left to the workers. */
+async function cleanUpInline(store: StoreGateway, runner: Runner, definition: Definition, row: Row): Promise<void> {
+  try {
+    const queued = await queueInline(store, runner.context, row, row);
+    if (queued) await runQueued(runner, definition, queued);
+  } catch {
+    runner.context.logger.debug({ id: row.id }, 'A cleanup was left to the workers.');
   }
 }
 
@@ -139,7 +151,7 @@ async function runQueued(runner: Runner, definition: Definition, { job, members 
   }
   events.emit('queued', queued);
 
-  if (waitlistOf(queued) !== undefined) await features.admit([queued], true);
+  if (waitlistOf(queued) !== undefined) await features.admit([queued], 'runs here');
   const toRun = [queued];
   let attempt: { run: Run; recorded: Promise<Row | undefined> } | undefined;
   await runOperations(runner, definition, {

@@ -5,6 +5,7 @@ import { defined, OperantError, show } from '../../base/errors.ts';
 import { decode } from '../../base/values/codec.ts';
 import { BATCH_WRITES, weighWrite } from '../../commit/batching.ts';
 import type { Row } from '../../model/row.ts';
+import { waitlistOf } from '../../model/row.ts';
 import type { Insertion } from '../../ports/feature.ts';
 import type { Transaction } from '../../ports/store.ts';
 import type { StoreAccess } from '../../ports/store-access.ts';
@@ -33,7 +34,8 @@ export async function insertRows(insertion: Insertion, target: Target, onWritten
   // One row alone needs no look for its id first, because its insert finds a repeat.
   const isSimple = rows.length === 1 && !insertion.inserterOf(defined(rows[0]));
   const distinct = isSimple ? rows : await withoutRepeats(access, rows, replacements);
-  const [alone, together] = partition(distinct, (row) => insertion.inserterOf(row) !== undefined);
+  const isAlone = (row: Row): boolean => insertion.inserterOf(row) !== undefined;
+  const [alone, together] = partition(distinct, isAlone);
   if (together.length > 1) await target.checkRoom?.(together);
 
   const insertChunk = async (some: Row[]): Promise<void> => {
@@ -41,9 +43,11 @@ export async function insertRows(insertion: Insertion, target: Target, onWritten
       if (await target.commit(insertion.writesFor(missing))) return;
     }
   };
-  // Two chunks at a time keep the server busy, and leave room for the calls of others.
-  const chunks = [...chunkByWeight(together, (row) => weighWrite(insertRow(row)))];
-  for (const pair of chunk(chunks, 2)) await Promise.all(pair.map(insertChunk));
+  const insertTogether = async (some: readonly Row[]): Promise<void> => {
+    const chunks = [...chunkByWeight(some, (row) => weighWrite(insertRow(row)))];
+    // Two chunks at a time keep the server busy, and leave room for the calls of others.
+    for (const pair of chunk(chunks, insertion.keepsOrder ? 1 : 2)) await Promise.all(pair.map(insertChunk));
+  };
 
   const insertAlone = async (row: Row): Promise<void> => {
     let sameId: Row | undefined;
@@ -58,13 +62,36 @@ export async function insertRows(insertion: Insertion, target: Target, onWritten
     else if (outcome.row !== row) replacements.set(row.id, outcome.row);
     if (!sameId && outcome.written && outcome.row.token !== row.token) rewritten.add(outcome.row.token);
   };
-  for (const part of chunk(alone, BATCH_WRITES)) await Promise.all(part.map(insertAlone));
+  if (insertion.keepsOrder)
+    for (const wave of inOrder(distinct, isAlone))
+      await (isAlone(defined(wave[0])) ? Promise.all(wave.map(insertAlone)) : insertTogether(wave));
+  else {
+    await insertTogether(together);
+    for (const part of chunk(alone, BATCH_WRITES)) await Promise.all(part.map(insertAlone));
+  }
 
   return rows.map((row) => {
     const stored = (replacements.size > 0 && replacements.get(row.id)) || row;
     if (stored.token === row.token || rewritten.delete(stored.token)) onWritten(stored);
     return stored;
   });
+}
+
+/** Cuts rows into waves that are stored one after another: rows that are stored together, or rows of different waitlists that are each stored alone. */
+function inOrder(rows: readonly Row[], isAlone: (row: Row) => boolean): Row[][] {
+  const waves: Row[][] = [];
+  let waitlists = new Set<string | undefined>();
+  for (const row of rows) {
+    const wave = waves.at(-1);
+    const fits =
+      wave &&
+      isAlone(row) === isAlone(defined(wave[0])) &&
+      !(isAlone(row) && (waitlists.has(waitlistOf(row)) || wave.length === BATCH_WRITES));
+    if (fits) wave.push(row);
+    else [waitlists, waves[waves.length]] = [new Set(), [row]];
+    waitlists.add(waitlistOf(row));
+  }
+  return waves;
 }
 
 /** Looks up the ids that the user chose before anything is stored, so that a conflict refuses the whole list. */

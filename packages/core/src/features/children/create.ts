@@ -5,8 +5,9 @@ import { LIMITS } from '../../base/limits.ts';
 import { BATCH_WRITES } from '../../commit/batching.ts';
 import { idInSeries, newId, SERIES_LENGTH } from '../../model/ids.ts';
 import type { Row } from '../../model/row.ts';
-import { hasEnded, referenceTo } from '../../model/row.ts';
+import { hasEnded, referenceTo, waitlistOf } from '../../model/row.ts';
 import type { Draft } from '../../model/transitions.ts';
+import { holdsTurn } from '../../model/waitlists.ts';
 import type { DependantDraft } from '../dependencies/index.ts';
 import { addDependants, awaitedBy } from '../dependencies/index.ts';
 import type { JournalEvent } from '../steps/index.ts';
@@ -124,6 +125,11 @@ function problemWith(
     id === parent.id ||
     !!dependencyIds?.includes(parent.id) ||
     (key !== undefined && features?.key === key && policy.name === parent.policy.name);
+  if (holdsTurn(parent) && drafts.some(({ features }) => features?.line === waitlistOf(parent)))
+    return refuse(
+      'INVALID_ARGUMENT',
+      'makes a child in the ordered group of its own operation, and each would wait for the other.',
+    );
   return drafts.some(needsParent)
     ? refuse('INVALID_ARGUMENT', 'names its own operation by id, key or after, and would wait for ever.')
     : undefined;

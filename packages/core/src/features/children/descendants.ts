@@ -20,18 +20,19 @@ const UNFINISHED: readonly State[] = ['waiting', 'held', 'scheduled'];
 
 type Parent = Pick<Row, 'id' | 'position'>;
 
-/** Calls `visit` for each unfinished child, until that gives true. The index also has children that a crash kept from the journal. */
-async function visitUnfinished(
+/** Calls `visit` for each child that the index has in these states, until that gives true. It also has those that a crash kept from the journal. */
+export async function visitChildren(
   store: StoreGateway,
   parent: Parent,
+  states: readonly State[],
   visit: (child: Row) => Eventual<boolean>,
 ): Promise<void> {
-  let open: { state: State; mark?: Mark }[] = UNFINISHED.map((state) => ({ state }));
+  let open: { state: State; mark?: Mark }[] = states.map((state) => ({ state }));
   while (open.length > 0) {
     const pages = await store.driver.terms(
       open.map(({ state, mark }) => lookupRange({ parent: parent.id }, state, { mark, limit: BATCH_WRITES })),
     );
-    const isOwn = (row: Row | undefined): row is Row => !!row && !hasEnded(row.state) && isChildOf(row, parent);
+    const isOwn = (row: Row | undefined): row is Row => !!row && isChildOf(row, parent);
     if ((await store.mapRows(uniq(pages.flat().map(idInTerm)), (row) => isOwn(row) && visit(row))).includes(true))
       return;
     open = open.flatMap(({ state }, index) => {
@@ -44,9 +45,9 @@ async function visitUnfinished(
 /** The reference of one of an operation's children that has not ended. */
 export async function unfinishedChildOf(store: StoreGateway, parent: Row): Promise<string | undefined> {
   let found: string | undefined;
-  await visitUnfinished(store, parent, (child) => {
-    found = referenceTo(child);
-    return true;
+  await visitChildren(store, parent, UNFINISHED, (child) => {
+    if (!hasEnded(child.state)) found = referenceTo(child);
+    return found !== undefined;
   });
   return found;
 }
@@ -56,16 +57,26 @@ export async function cancelChildren(store: StoreGateway, events: Events, parent
   const isThere = (await store.readOne(parent.id))?.position === parent.position;
   const fenced = isThere ? new FencedGateway(store, whileCanceled(store, parent)) : store;
   const reason = `Its parent ${parent.id} was ${isThere ? 'canceled' : 'deleted'}.`;
-  try {
+  const cancelBelow = async (ancestor: Parent): Promise<void> => {
     for (let hasCanceled = true; hasCanceled; ) {
       hasCanceled = false;
-      await visitUnfinished(store, parent, async (child) => {
+      await visitChildren(store, ancestor, UNFINISHED, async (child) => {
         const canceled = await fenced.update(child, (found) => cancel(found, store.clock.now(), reason));
         if (canceled) events.entered(canceled);
         hasCanceled ||= !!canceled;
         return false;
       });
     }
+    // A child that has finished or failed may have left children of its own going.
+    await visitChildren(
+      store,
+      ancestor,
+      ['finished', 'failed'],
+      (child) => !!child.features?.children && cancelBelow(child).then(() => false),
+    );
+  };
+  try {
+    await cancelBelow(parent);
   } catch (error) {
     if (!hasCode(error, 'WRONG_STATE')) throw error;
   }

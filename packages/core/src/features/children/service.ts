@@ -5,12 +5,14 @@ import { within } from '../../base/async/waiting.ts';
 import { hasCode } from '../../base/errors.ts';
 import { readList } from '../../commit/paged-list.ts';
 import { dropItems, readItems } from '../../commit/value-list.ts';
+import { END_STATES } from '../../model/policy.ts';
+import { referenceTo } from '../../model/row.ts';
 import type { FeatureService } from '../../ports/feature.ts';
 import type { Transaction } from '../../ports/store.ts';
 import { deleteEntry } from '../../ports/writes.ts';
 import { releaseRetained } from '../dependencies/index.ts';
 import type { FeatureContext } from '../feature.ts';
-import { cancelChildren } from './descendants.ts';
+import { cancelChildren, visitChildren } from './descendants.ts';
 import { referencesIn } from './stored-lists.ts';
 import type { CancelTask, ReleaseTask, UrgentTask, WakeTask } from './tasks.ts';
 import { isUrgent } from './tasks.ts';
@@ -66,7 +68,7 @@ export class ChildService implements FeatureService {
       );
   }
 
-  async #release({ journal, isDeleted, mustRelease }: ReleaseTask): Promise<void> {
+  async #release({ journal, isDeleted, mustRelease, ...parent }: ReleaseTask): Promise<void> {
     const store = (await this.context.connections.store()).noWait;
     if (mustRelease) {
       // The journal is gone, in part or whole, if the task has been done before or the parent was deleted meanwhile.
@@ -74,7 +76,10 @@ export class ChildService implements FeatureService {
         if (hasCode(error, 'NOT_FOUND')) return [];
         throw error;
       });
-      await releaseRetained(store, { length: references.length, tail: references });
+      // The journal has the operations that were awaited by a key or an id. The index has children that the journal lacks.
+      const all = new Set(references);
+      await visitChildren(store, parent, END_STATES, (child) => !all.add(referenceTo(child)));
+      await releaseRetained(store, { length: all.size, tail: [...all] });
     }
     if (isDeleted) await store.commitAll(dropItems(journal));
   }

@@ -1,6 +1,7 @@
 /** The references and the outcomes of a call's children. Each list is stored in the journal, in parts. */
 
 import { chunkByWeight } from '../../base/async/chunk-by-weight.ts';
+import { defined } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { clip } from '../../base/values/text.ts';
 import { withValues } from '../../commit/value-list.ts';
@@ -20,8 +21,10 @@ export type Outcome = string | Failure | null;
 export function outcomeOf(child: Row | undefined): Outcome {
   if (!child) return null;
   const { id, policy, state, reason, errors, result } = child;
-  if (state === 'finished') return result ?? '';
-  const last = errors.at(-1);
+  if (state === 'finished' && reason === null) return result ?? '';
+  // A child that has finished has a reason only if its result could not be stored.
+  const last =
+    state === 'finished' ? { name: 'OperantError', code: 'LIMIT_EXCEEDED', message: defined(reason) } : errors.at(-1);
   const error = last && { name: last.name, code: last.code, message: clip(last.message, LIMITS.logLength) };
   return { id, name: policy.name, state, reason, error };
 }

@@ -22,7 +22,7 @@ export interface CancelTask extends Pick<Row, 'id' | 'position'> {
 }
 
 /** A parent has ended or is gone, so the children that were kept for its sake may be pruned. */
-export interface ReleaseTask {
+export interface ReleaseTask extends Pick<Row, 'id' | 'position'> {
   readonly task: 'release children';
   readonly journal: ValueList | undefined;
   /** Whether pruning has kept any child for its sake. */
@@ -65,6 +65,8 @@ export function childFollowUps({ before, after }: RowWrite): EntryWrite[] {
     writes.push(
       followUp<ReleaseTask>({
         task: 'release children',
+        id,
+        position,
         journal: before.features.steps,
         mustRelease,
         isDeleted: !after,

@@ -3,13 +3,14 @@ import { performance } from '../../base/async/node-timers.ts';
 import { defined, OperantError, show } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { withRetries } from '../../commit/retries.ts';
-import { endingAs, hasEnded, idIn } from '../../model/row.ts';
-import type { Answer } from '../steps/index.ts';
+import { endingAs, idIn } from '../../model/row.ts';
+import type { Answer, JournalEvent } from '../steps/index.ts';
 import { type Replay, roundOf } from '../steps/index.ts';
 import type { Ready, Waiter, WaitPart } from '../waits/index.ts';
 import { CHECK_MS } from '../waits/index.ts';
 import type { ChildRequest } from './create.ts';
 import { lastUnfinished } from './scan.ts';
+import { isChildOf } from './state.ts';
 import type { Outcome } from './stored-lists.ts';
 import { addList, outcomeOf, sizeOfOutcome } from './stored-lists.ts';
 
@@ -19,8 +20,8 @@ export interface StoredCall {
   readonly references: readonly string[];
   /** The outcomes from before a retry by hand. A child that finished then may have been deleted since. */
   readonly earlier: readonly Outcome[];
-  /** Turns the outcomes into what the call gives. */
-  conclude(outcomes: Outcome[]): unknown;
+  /** Turns the outcomes, which these events hold, into what the call gives. */
+  conclude(outcomes: Outcome[], events: readonly JournalEvent[]): unknown;
   readonly request: ChildRequest;
   /** Whether a person has retried the parent, and its failed children are yet to be retried. */
   readonly isRetryDue: boolean;
@@ -83,10 +84,10 @@ export class ChildWaiter implements Waiter {
       throw new OperantError('LIMIT_EXCEEDED', message);
     });
     if (this.#left > 0) return undefined;
-    const end = async (): Promise<Answer> => ({
-      index: defined((await addList(journal, 'outcomes', name, outcomes)).at(-1)).index,
-      result: () => conclude(outcomes),
-    });
+    const end = async (): Promise<Answer> => {
+      const events = await addList(journal, 'outcomes', name, outcomes);
+      return { index: defined(events.at(-1)).index, result: () => conclude(outcomes, events) };
+    };
     return { at, end };
   }
 
@@ -99,7 +100,11 @@ export class ChildWaiter implements Waiter {
     if (this.#left > 0) return;
     await run.store.mapReferenced(
       references,
-      (child) => child && hasEnded(child.state) && child.state !== 'finished' && request.retry(child).then(() => true),
+      (child) =>
+        child &&
+        isChildOf(child, run.row) &&
+        (child.state === 'failed' || child.state === 'canceled') &&
+        request.retry(child).then(() => true),
     );
     await journal.add({ name, details: { kind: 'retried', round: roundOf(run.row) } });
     this.#isRetryDue = false;

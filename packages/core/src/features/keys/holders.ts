@@ -18,6 +18,9 @@ const KEY = 'key';
 export interface KeyState extends FeatureState {
   /** How long the key stays held after the operation has ended. */
   readonly uniqueFor?: number;
+  readonly maxWait?: number;
+  /** When the first of the calls was made that this operation has not yet started for. Default: when it was created. */
+  readonly firstCallAt?: number;
 }
 
 export function keyStateOf(row: Row): KeyState {

@@ -15,6 +15,7 @@ import {
   parseKey,
   parseKeyRules,
 } from './options.ts';
+import { withinMaxWait } from './replace.ts';
 import { retakeKey } from './retake.ts';
 
 export { holderAmong, keyStateOf, unfinished } from './holders.ts';
@@ -43,14 +44,24 @@ export const keys: Feature = {
   prepare(draft: DependantDraft, options: KeyCallOptions, settings: KeyedClass, payload): KeyedDraft {
     const key = parseKey(options, settings, payload);
     if (key === undefined) return draft;
-    const { replaces, uniqueFor } = parseKeyRules(settings.keyRules ?? DEFAULT_KEY_RULES, options, 'this call');
+    const { replaces, maxWait, uniqueFor } = parseKeyRules(
+      settings.keyRules ?? DEFAULT_KEY_RULES,
+      options,
+      'this call',
+    );
     if (replaces && draft.dependencyIds)
       throw invalid('ifExists', 'replace', 'cannot go with after: it swaps only the payload and the time.');
-    const features: KeyState = { ...draft.features, key, uniqueFor: uniqueFor || undefined };
+    const features: KeyState = {
+      ...draft.features,
+      key,
+      uniqueFor: uniqueFor || undefined,
+      maxWait: replaces ? maxWait : undefined,
+    };
     const policy = uniqueFor > 0 ? keptFor(draft.policy, uniqueFor) : draft.policy;
     return { ...draft, policy, features, keyRequest: { key, names: settings.names, replaces } };
   },
 
+  onCreate: withinMaxWait,
   derivedWrites: freeKeyOnDelete,
 
   createService(context): FeatureService {

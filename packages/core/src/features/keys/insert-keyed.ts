@@ -1,12 +1,12 @@
 import { KeyedMutex } from '../../base/async/keyed-mutex.ts';
 import { defined, invalid } from '../../base/errors.ts';
-import { revise } from '../../model/next-row.ts';
 import { endingAs, hasEnded, type Row, referenceTo } from '../../model/row.ts';
-import { type Draft, reschedule } from '../../model/transitions.ts';
+import type { Draft } from '../../model/transitions.ts';
 import type { Insertion, RowInserter } from '../../ports/feature.ts';
 import { updateRow } from '../../ports/writes.ts';
 import { awaiting } from '../dependencies/index.ts';
 import { holderAmong, holdsKeyAt, keyStateOf, readKey, unfinished } from './holders.ts';
+import { replace } from './replace.ts';
 
 interface KeyRequest {
   readonly key: string;
@@ -75,25 +75,16 @@ export function decideOnKey(
   return { next: awaiting(row, [referenceTo(holder)], 'run').row };
 }
 
-/** Replacing a workflow in its middle would drop the undos that it owes, and the children and messages that it awaits. */
+/** Replacing a workflow in its middle would drop the undos that it owes and the children that it awaits, and forget which messages it has taken. */
 function isUnderWay({ state, features }: Row): boolean {
-  return state === 'running' || !!(features?.wait || features?.undos || features?.children || features?.cleanup);
-}
-
-/** The result is new work under the old id: it has all its tries and no steps, and keeps its dependencies and dependants. */
-function replace(
-  holder: Row,
-  { policy, payload, tags, trace, shouldRunAt, features }: Row,
-  kept: readonly string[],
-): Row {
-  const own: Record<string, unknown> = { ...holder.features };
-  return revise(defined(reschedule(holder, shouldRunAt)), {
-    policy,
-    payload,
-    tags,
-    trace,
-    failures: 0,
-    crashes: 0,
-    features: { ...features, ...Object.fromEntries(kept.map((key) => [key, own[key]])) },
-  });
+  return (
+    state === 'running' ||
+    !!(
+      features?.wait ||
+      features?.undos ||
+      features?.children ||
+      features?.cleanup ||
+      (features?.inbox && features.steps)
+    )
+  );
 }

@@ -9,6 +9,8 @@ export type Key = string | number;
 export interface KeyOptions {
   /** If the key is held: `'keep'` returns the holder's record, and `'replace'` gives it this payload and time. Default `'keep'`. */
   ifExists?: 'keep' | 'replace';
+  /** With `'replace'`: the operation is due at most this long after the first call, however often it is replaced. */
+  maxWait?: Duration;
   /** How long the key stays held after the operation has ended. Default: not at all. */
   uniqueFor?: Duration;
 }
@@ -23,10 +25,11 @@ export interface KeyCallOptions extends KeyOptions {
   key?: Key;
 }
 
-export const KEY_OPTIONS = ['key', 'ifExists', 'uniqueFor'] as const;
+export const KEY_OPTIONS = ['key', 'ifExists', 'maxWait', 'uniqueFor'] as const;
 
 export interface KeyRules {
   readonly replaces: boolean;
+  readonly maxWait?: number | undefined;
   readonly uniqueFor: number;
 }
 
@@ -42,12 +45,20 @@ export function withoutKey<Settings extends KeyedClass>(settings: Settings): Set
 
 export const DEFAULT_KEY_RULES: KeyRules = { replaces: false, uniqueFor: 0 };
 
-export function parseKeyRules(base: KeyRules, { ifExists, uniqueFor }: KeyOptions, where: string): KeyRules {
+export function parseKeyRules(base: KeyRules, { ifExists, maxWait, uniqueFor }: KeyOptions, where: string): KeyRules {
+  const replaces =
+    ifExists === undefined
+      ? base.replaces
+      : checkChoice(`ifExists in ${where}`, ifExists, ['keep', 'replace']) === 'replace';
+  if (maxWait !== undefined && !replaces)
+    throw invalid(
+      `maxWait in ${where}`,
+      maxWait,
+      "it bounds how long replacing can put an operation off, and so needs ifExists: 'replace'.",
+    );
   return {
-    replaces:
-      ifExists === undefined
-        ? base.replaces
-        : checkChoice(`ifExists in ${where}`, ifExists, ['keep', 'replace']) === 'replace',
+    replaces,
+    maxWait: maxWait === undefined ? base.maxWait : parseDuration(`maxWait in ${where}`, maxWait),
     uniqueFor: uniqueFor === undefined ? base.uniqueFor : parseDuration(`uniqueFor in ${where}`, uniqueFor),
   };
 }
@@ -60,8 +71,9 @@ export function parseKey(
 ): string | undefined {
   if (options.key !== undefined) return checkText('key', options.key);
   if (keyOf) return checkText(`The key that ${label} made from its payload`, keyOf(payload));
-  if (options.ifExists === undefined && options.uniqueFor === undefined && !keyRules?.uniqueFor) return undefined;
-  throw invalid('key', undefined, `ifExists and uniqueFor need one. Give it in the call, or in ${label}.`);
+  if (options.ifExists === undefined && (options.uniqueFor ?? options.maxWait) === undefined && !keyRules?.uniqueFor)
+    return undefined;
+  throw invalid('key', undefined, `ifExists, maxWait and uniqueFor need one. Give it in the call, or in ${label}.`);
 }
 
 /** A key is held by its operation's row, so the row must be kept for at least `uniqueFor`. */

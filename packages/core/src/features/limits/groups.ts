@@ -1,13 +1,16 @@
-import { isDeepStrictEqual } from 'node:util';
 import { checkInteger, checkKeys } from '../../base/input/checks.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
-import type { Registry } from '../../definition/registry.ts';
-import { countStarts, forgetOldStarts, type GroupState, LIMIT } from './group-state.ts';
+import type { LimitIdentity } from './group-state.ts';
+import { type GroupState, LIMIT } from './group-state.ts';
+import type { SharedState } from './shared-limits.ts';
+import { SHARED_LIMIT } from './shared-limits.ts';
+import type { Usage } from './usage.ts';
+import { countStarts, forgetOldStarts } from './usage.ts';
 
 /** A group of a limit that is in use now. */
 export interface LimitGroup {
-  /** The name of the class. */
+  /** The name of the limit, or else of its class. */
   readonly name: string;
   readonly group: string | null;
   readonly concurrency: number | null;
@@ -24,32 +27,27 @@ export async function activeGroups(store: StoreGateway, options: { limit?: numbe
   const most = checkInteger('limit', options.limit ?? 50, 1, LIMITS.pageSize);
   const now = store.clock.now();
   const groups: LimitGroup[] = [];
-  for await (const page of store.scan<GroupState>(LIMIT)) {
-    for (const { data: state } of page.filter(({ data }) => !data.ofSchedule)) {
-      forgetOldStarts(state, now);
-      const { name, group, limit, places: permits, pausedUntil } = state;
-      groups.push({
-        name,
-        group,
-        ...limit,
-        active: permits.length,
-        started: countStarts(state),
-        postponedUntil: pausedUntil > now ? new Date(pausedUntil) : null,
-      });
-    }
-    if (groups.length >= most) break;
+  for await (const { state, active } of groupsInUse(store)) {
+    forgetOldStarts(state, now);
+    const { name, group, limit, pausedUntil } = state;
+    const postponedUntil = pausedUntil > now ? new Date(pausedUntil) : null;
+    if (groups.push({ name, group, ...limit, active, started: countStarts(state), postponedUntil }) === most) break;
   }
-  return groups.slice(0, most);
+  return groups;
 }
 
-/** The waitlists of the groups whose class now has other numbers than their entry. */
-export async function waitlistsWithChangedLimit(registry: Registry, store: StoreGateway): Promise<string[]> {
-  const waitlists: string[] = [];
-  for await (const page of store.scan<GroupState>(LIMIT)) {
-    for (const { key, data } of page) {
-      const limit = registry.find(data.name)?.policy.limit;
-      if (limit && !data.ofSchedule && !isDeepStrictEqual(limit, data.limit)) waitlists.push(key);
-    }
-  }
-  return waitlists;
+export interface GroupInUse {
+  readonly kind: string;
+  readonly key: string;
+  readonly state: LimitIdentity & Usage;
+  readonly active: number;
+}
+
+/** The groups of shared limits, and then those that have a waitlist of their own. */
+export async function* groupsInUse(store: StoreGateway): AsyncGenerator<GroupInUse> {
+  for await (const page of store.scan<SharedState>(SHARED_LIMIT))
+    for (const { kind, key, data } of page) yield { kind, key, state: data, active: data.active };
+  for await (const page of store.scan<GroupState>(LIMIT))
+    for (const { kind, key, data } of page)
+      if (!data.ofSchedule && !data.isCommon) yield { kind, key, state: data, active: data.places.length };
 }

@@ -2,6 +2,7 @@ import { defined } from '../../base/errors.ts';
 import { followUp } from '../../commit/follow-ups.ts';
 import { WAITLISTED } from '../../model/feature-state.ts';
 import { waitlistOf } from '../../model/row.ts';
+import { holdsTurn } from '../../model/waitlists.ts';
 import type { EntryWrite, RowWrite } from '../../ports/store.ts';
 
 /** Compare a group's permits with the rows, and hand on those that are free. `line` is the name of its waitlist. */
@@ -16,6 +17,11 @@ export function letsOthersStart({ before, after }: RowWrite): boolean {
   return !!permit && permit !== after?.permit && (permit !== WAITLISTED || before?.state !== 'waiting');
 }
 
+/** Whether a write takes an operation out of its ordered group, which may let the next one start. */
+export function givesUpTurn({ before, after }: RowWrite): boolean {
+  return holdsTurn(before) && !(holdsTurn(after) && before?.features?.line === after?.features?.line);
+}
+
 /**
  * A cancel, hold, reschedule or delete can come from a client, which cannot send the next operation itself. So those
  * leave a task for an Operator. The limiter's own moves and the endings of runs need none, since the limiter hears of them.
@@ -26,6 +32,7 @@ export function reviewAfterOutsideChange(write: RowWrite): EntryWrite[] {
     after?.state === 'queued' ||
     after?.state === 'waiting' ||
     (before?.state === 'running' && after?.state !== 'canceled');
-  if (limiterHears || !before || !letsOthersStart(write)) return [];
+  const mustReview = (!limiterHears && letsOthersStart(write)) || (before?.state !== 'running' && givesUpTurn(write));
+  if (!before || !mustReview) return [];
   return [followUp<ReviewTask>({ task: 'review', line: defined(waitlistOf(before)) })];
 }

@@ -10,7 +10,7 @@ import { withRetries } from '../../commit/retries.ts';
 import { readValues } from '../../commit/value-list.ts';
 import { checkSchema, validateWith } from '../../definition/schema.ts';
 import type { Answer, JournalEvent, Purpose } from '../steps/index.ts';
-import { isKind, kindOf } from '../steps/index.ts';
+import { isKind } from '../steps/index.ts';
 import type { Ready, Waiter, Waits } from '../waits/index.ts';
 import type { Message } from './inbox.ts';
 import { readInbox } from './inbox.ts';
@@ -37,7 +37,7 @@ export class Receiver {
   /** By name, how many calls the run has made. */
   readonly #calls = new Map<string, number>();
   /** By name, the calls that wait, with the next to get a message first. */
-  readonly #waiting = new Map<string, Call[]>();
+  readonly #waiting = new Map<string, (Call & { readonly waiter: Waiter })[]>();
   /** By name, the messages that were read from the inbox. */
   readonly #messages = new Map<string, Message[]>();
   /** By name, how many of those the journal has. */
@@ -57,38 +57,51 @@ export class Receiver {
       const number = (this.#calls.get(name) ?? 0) + 1;
       replay.useName('receive', name, `${number} ${name}`);
       this.#calls.set(name, number);
-      const [turn, { schema }] = [replay.given, options];
+      const [turn, { schema }] = [replay.answers, options];
       await journal.load();
       const answered = journal.last('received', name, number) ?? journal.last('timed out', name, number);
-      if (answered || replay.purpose === 'undo') return answered && this.#answerFrom(answered, schema);
-      replay.checkNotOver(name);
+      if (answered) return this.#answerFrom(answered, schema);
       const stored = journal.last('receive', name, number);
+      if (replay.purpose === 'undo') {
+        const forgotten =
+          journal.lastForgotten('received', name, number) ?? journal.lastForgotten('timed out', name, number);
+        return forgotten ? this.#answerFrom(forgotten, schema) : stored ? undefined : replay.passOverIfNew();
+      }
+      replay.checkNotOver(name);
       const until = stored ? stored.details.until : timeout && timeOf(timeout, run.store.clock.now());
       if (!stored) await journal.add({ name, details: { kind: 'receive', number, until } });
       return this.#waiterFor({ name, number, turn, until, schema });
     });
   }
 
-  /** A call that lost a `Promise.race` is still waiting. So the calls of a later turn come first, and those of one turn in order. */
+  /**
+   * A call that lost a race is not always known to have. So the calls of a later turn come first, and those of one turn in order.
+   */
   #waiterFor(call: Call): Waiter {
     const { name, until } = call;
-    this.#waiting.set(
-      name,
-      [...(this.#waiting.get(name) ?? []), call].sort((a, b) => b.turn - a.turn || a.number - b.number),
-    );
     const subject = `the message ${show(name)}${until === undefined ? '' : `, until ${new Date(until).toISOString()}`}`;
-    return {
-      check: (now) => andThen(this.#readInbox(), () => this.#check(call, now)),
+    const waiter: Waiter = {
+      check: (now, isOpen) => andThen(this.#readInbox(), () => this.#check(call, now, isOpen)),
       describe: () => ({ subject, until, message: name }),
     };
+    const calls = this.#waiting.get(name) ?? [];
+    const place = calls.findIndex(
+      ({ turn, number }) => turn < call.turn || (turn === call.turn && number > call.number),
+    );
+    calls.splice(place < 0 ? calls.length : place, 0, Object.assign(call, { waiter }));
+    this.#waiting.set(name, calls);
+    return waiter;
   }
 
-  #check(call: Call, now: number): Ready | undefined {
+  #check(call: Call, now: number, isOpen: (waiter: Waiter) => boolean): Ready | undefined {
     const { name, until = Infinity } = call;
     const message = this.#messages.get(name)?.[this.#countReceived(name)];
-    const taker = message && this.#waiting.get(name)?.find((other) => message.details.at <= (other.until ?? Infinity));
+    const taker =
+      message &&
+      this.#waiting.get(name)?.find((other) => isOpen(other.waiter) && message.details.at <= (other.until ?? Infinity));
     if (message && taker === call)
       return { at: message.details.at, isAlone: true, end: () => this.#take(call, message) };
+    // The half millisecond puts a timeout after a message that was sent at that very time.
     return now >= until ? { at: until + 0.5, isAlone: true, end: () => this.#timeOut(call, now) } : undefined;
   }
 
@@ -126,13 +139,18 @@ export class Receiver {
   #answerFrom(event: JournalEvent, schema: StandardSchemaV1 | undefined): Answer {
     const { replay } = this.waits;
     const answer = replay.answerOf(event);
-    if (!schema || kindOf(event) === 'timed out') return answer;
+    if (isKind(event, 'timed out')) {
+      const events = [event, ...replay.journal.all('receive', event.name, event.details.number)];
+      return { index: event.index, result: () => replay.setbacks.note({ kind: 'timeout', events }) };
+    }
+    if (!schema) return answer;
     const result = async (): Promise<unknown> => {
       const input = await answer.result();
       try {
         return (await validateWith(schema, input, 'value', `the message ${show(event.name)}`)).value;
       } catch (error) {
-        throw replay.forgetOnEscape(error, event);
+        replay.setbacks.note({ kind: 'bad message', error, events: [event] });
+        throw error;
       }
     };
     return { index: event.index, result };

@@ -46,7 +46,8 @@ export class Sender {
   ): Promise<boolean> {
     checkKeys('send()', options, ['id', 'tx']);
     checkName('The name of a message', name);
-    const text = encode('message', value, LIMITS.payloadBytes);
+    // `receive` gives undefined for a timeout, so a message with no value must give something else.
+    const text = encode('message', value === undefined ? true : value, LIMITS.payloadBytes);
     const hasId = options.id !== undefined;
     if (hasId && checkText('id', options.id).trim() === '') throw invalid('id', options.id, 'must not be empty.');
     const receipt = hasId ? keyFor(name, String(options.id)) : newToken();

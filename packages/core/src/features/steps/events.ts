@@ -13,9 +13,9 @@ export type EventDetails = {
   | { readonly kind?: 'step'; readonly startedAt?: number; readonly hasUndo?: true }
   /** A step threw, and `run()` caught that and went on. The value describes the error. It is stored late, and belongs `before` the event with that index. */
   | { readonly kind: 'threw'; readonly startedAt: number; readonly round: number; readonly before: number }
-  /** An error that the event with this index gave has left `run()`, so the next attempt does not get it again. */
+  /** `run()` ended because of the setback that the event with this index stands for, so the next attempt does not get it again. */
   | { readonly kind: 'forgotten'; readonly index: number }
-  | { readonly kind: 'undone'; readonly startedAt: number }
+  | { readonly kind: 'undone'; readonly startedAt: number; readonly round: number }
   /** The value is the text of the last error. */
   | { readonly kind: 'undo given up'; readonly round: number }
   | { readonly kind: 'sleep'; readonly until: number }

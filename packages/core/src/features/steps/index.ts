@@ -14,8 +14,9 @@ export {
   readJournal,
   roundOf,
 } from './events.ts';
+export { FRAMES, isWithin } from './frames.ts';
 export { Journal } from './journal.ts';
-export { type Answer, never, type Purpose, Replay } from './replay.ts';
+export { type Answer, LAST, never, type Purpose, Replay } from './replay.ts';
 export { type StepOptions, Steps, type Undo } from './steps.ts';
 export { type Step, stepsOf } from './stored.ts';
 
@@ -29,7 +30,7 @@ interface DropSteps {
  * do that part again. Waits, messages, children and undos are built on the same journal.
  */
 export const steps: Feature = {
-  /** The journal's pages must go when their operation is deleted or replaced. With children, that feature first reads them. */
+  /** The journal's pages must go when their operation is deleted or replaced. A parent's journal lists the children to release, so the children feature drops that one. */
   derivedWrites({ before, after }): EntryWrite[] {
     const list: ValueList | undefined = before?.features?.steps;
     const mustDrop = (list?.pages || list?.long) && !after?.features?.steps && !before?.features?.children;

@@ -10,7 +10,7 @@ import type { Row } from '../../model/row.ts';
 import { NONE } from '../../model/row.ts';
 import { touch, withFeatureState } from '../../model/transitions.ts';
 import type { EventKind, JournalEvent, NewEvent } from './events.ts';
-import { countsAfter, isKind, kindOf, readJournal } from './events.ts';
+import { countsAfter, isKind, kindOf, readJournal, roundOf } from './events.ts';
 
 /** The events of one write have no more than about this many characters of values. */
 const CHARACTERS_AT_ONCE = 1_000_000;
@@ -26,6 +26,8 @@ export class Journal {
   /** Oldest first. */
   readonly events: JournalEvent[] = [];
   readonly #byKey = new Map<string, JournalEvent[]>();
+  readonly #forgotten = new Map<string, JournalEvent>();
+  #lastUndone = -1;
   /** By the index of their event, long values that are at hand and have not been asked for yet. */
   readonly #values = new Map<number, string>();
   readonly #loaded = new Lazy(() => withRetries(this.run.retries, () => this.#readAll()));
@@ -52,6 +54,16 @@ export class Journal {
 
   last<Kind extends EventKind>(kind: Kind, name: string, number?: number): JournalEvent<Kind> | undefined {
     return this.all(kind, name, number).at(-1);
+  }
+
+  /** The last event of this kind that was forgotten. The way to an undo may lead through it. */
+  lastForgotten<Kind extends EventKind>(kind: Kind, name: string, number?: number): JournalEvent<Kind> | undefined {
+    return this.#forgotten.get(keyOf(kind, name, number)) as JournalEvent<Kind> | undefined;
+  }
+
+  /** Whether a step was undone after this event and before the present round, so that what was done about the event may no longer stand. */
+  hasUndoAfter({ index }: Pick<JournalEvent, 'index'>): boolean {
+    return this.#lastUndone > index;
   }
 
   /** Events that are added together share a write, and keep their order. Rejects if the attempt has lost its claim. */
@@ -99,15 +111,15 @@ export class Journal {
 
   #note(event: JournalEvent): void {
     this.events.push(event);
-    if (isKind(event, 'forgotten')) {
-      const forgotten = defined(this.events[event.details.index]);
-      pull(this.#listFor(forgotten), [forgotten]);
-    } else this.#listFor(event).push(event);
-  }
-
-  #listFor(event: JournalEvent): JournalEvent[] {
-    const key = keyOf(kindOf(event), event.name, 'number' in event.details ? event.details.number : undefined);
-    return this.#byKey.get(key) ?? defined(this.#byKey.set(key, []).get(key));
+    if (isKind(event, 'undone') && event.details.round < roundOf(this.run.row)) this.#lastUndone = event.index;
+    const subject = isKind(event, 'forgotten') ? defined(this.events[event.details.index]) : event;
+    const key = keyOf(kindOf(subject), subject.name, 'number' in subject.details ? subject.details.number : undefined);
+    const list = this.#byKey.get(key) ?? defined(this.#byKey.set(key, []).get(key));
+    if (subject === event) list.push(event);
+    else {
+      pull(list, [subject]);
+      this.#forgotten.set(key, subject);
+    }
   }
 }
 

@@ -9,11 +9,12 @@ import { invalid, OperantError, show } from '../../base/errors.ts';
 import { checkName } from '../../base/input/checks.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { decode } from '../../base/values/codec.ts';
-import { describeThrown } from '../../base/values/thrown.ts';
 import type { RunHandle } from '../../execution/run-handle.ts';
 import type { JournalEvent } from './events.ts';
-import { roundOf } from './events.ts';
+import { kindOf, roundOf } from './events.ts';
+import { isWithin } from './frames.ts';
 import type { Journal } from './journal.ts';
+import { Setbacks } from './setbacks.ts';
 
 export interface Answer {
   /** That of its event. */
@@ -24,6 +25,9 @@ export interface Answer {
 
 /** What `run()` is called for: to do the work, to find the undos of its steps, or not at all, because `onFailure` is. */
 export type Purpose = 'work' | 'undo' | 'onFailure';
+
+/** The index of an answer that is given only after all others. */
+export const LAST = Number.MAX_VALUE;
 
 interface Delivery {
   readonly index: number;
@@ -37,15 +41,14 @@ export function never<T>(): Promise<T> {
 
 export class Replay {
   /** How many answers have been given. */
-  given = 0;
-  /** Set once `run()` has asked for something that a replay for undos cannot answer. */
-  isBlocked = false;
+  answers = 0;
+  /** Set once `run()` awaits something that a replay for undos cannot answer. */
+  isStuck = false;
+  readonly setbacks: Setbacks;
   /** Called whenever there is no answer to give just now, and the user's code has got as far as it can. */
   readonly idleListeners: (() => void)[] = [];
   /** Called if the user's code goes on after the attempt was suspended. */
   readonly lateListeners: (() => void)[] = [];
-  /** By error, what to do if `run()` lets it through. */
-  readonly #onEscape = new Map<unknown, () => void>();
   readonly #names = new Map<string, Set<string>>();
   /** The last is given first. */
   readonly #deliveries: Delivery[] = [];
@@ -58,7 +61,9 @@ export class Replay {
     readonly run: RunHandle,
     readonly journal: Journal,
     readonly purpose: Purpose,
-  ) {}
+  ) {
+    this.setbacks = new Setbacks(run, journal);
+  }
 
   /** Whether answers are being given, after which the user's code may ask for more. */
   get isGiving(): boolean {
@@ -102,8 +107,18 @@ export class Replay {
     return this.purpose === 'onFailure' ? `onFailure ${roundOf(this.run.row) + 1}: ${name}` : name;
   }
 
-  hasUsed(kind: string, key: string): boolean {
-    return this.#names.get(kind)?.has(key) ?? false;
+  /**
+   * For a step or wait that a replay for undos finds no answer to. If the run was suspended at a wait that the replay has not
+   * come to yet, this one was added by a deploy, and `result` is given in its place when nothing else is left to give.
+   */
+  passOverIfNew(result?: unknown): Answer | undefined {
+    const furthest = this.journal.events.findLast((event) =>
+      ['step', 'sleep', 'receive', 'call'].includes(kindOf(event)),
+    );
+    if (!furthest || kindOf(furthest) === 'step') return undefined;
+    const { name, details } = furthest;
+    const isReached = this.#names.get(kindOf(furthest))?.has('number' in details ? `${details.number} ${name}` : name);
+    return isReached ? undefined : { index: LAST, result: () => result };
   }
 
   /** A step that threw may be begun again. */
@@ -122,10 +137,8 @@ export class Replay {
 
   /** Does the work behind a call from the user's code. The attempt is not suspended meanwhile. */
   async work<T>(work: () => Promise<T>): Promise<T> {
-    if (this.isSuspended) {
-      this.#onLate();
-      return never();
-    }
+    if (this.isSuspended) this.#onLate();
+    if (this.isSuspended || (this.#isStopped && !isWithin('operantCleanup'))) return never();
     this.#working++;
     try {
       return await work();
@@ -137,7 +150,6 @@ export class Replay {
 
   /** Settles with the answer when its turn has come. With none, it never does. */
   give(answer: Answer | undefined): Promise<unknown> {
-    this.isBlocked ||= !answer;
     if (!answer) return never();
     return new Promise((resolve, reject) => {
       this.#deliveries.push({ index: answer.index, give: () => (async () => answer.result())().then(resolve, reject) });
@@ -151,44 +163,15 @@ export class Replay {
     return { index: event.index, result: async () => decode(await this.journal.read(event)) };
   }
 
-  /** Every replay would throw this error again, so if it leaves `run()`, a retry must start without its event. */
-  forgetOnEscape<Thrown>(error: Thrown, { name, index }: JournalEvent): Thrown {
-    const forget = (): Promise<unknown> => this.journal.add({ name, details: { kind: 'forgotten', index } });
-    this.#onEscape.set(error, () => this.run.holdEnding(forget()));
-    return error;
-  }
-
-  /** For an error that no retry can change. */
-  failOnEscape(error: Error): Error {
-    this.#onEscape.set(error, () => {
-      this.run.verdict ??= { kind: 'failed', error: describeThrown(error) };
-    });
-    return error;
-  }
-
   /** Called when `run()` has returned or thrown. */
   onSettled(thrown?: { readonly error: unknown }): void {
     if (this.isSuspended) this.#onLate();
-    const seen = new Set<unknown>();
-    for (
-      let error = this.isSuspended ? undefined : thrown?.error;
-      error !== undefined && !seen.has(error);
-      error = (error as Error | null)?.cause
-    ) {
-      seen.add(error);
-      this.#onEscape.get(error)?.();
-    }
+    else if (thrown && this.purpose !== 'undo') this.setbacks.onThrown(thrown.error, this.#isGiving);
   }
 
-  /** Gives no more answers. It is for a replay that has found its undos. */
+  /** Gives no more answers, and leaves `run()` where it stands. It is for a replay that has found its undos. */
   stop(): void {
     this.#isStopped = true;
-  }
-
-  /** Gives the answers that `stop` held back. The code after them can begin no step or wait. */
-  async giveTheRest(): Promise<void> {
-    for (const delivery of this.#deliveries.splice(0)) await delivery.give();
-    await this.#afterMicrotasks();
   }
 
   /** Has the idle listeners called once the user's code has got as far as it can. */
@@ -200,11 +183,12 @@ export class Replay {
     this.#isGiving = true;
     for (;;) {
       await this.#afterMicrotasks();
+      this.setbacks.hasFreshError = false;
       if (!this.#isSorted) this.#deliveries.sort((a, b) => b.index - a.index);
       this.#isSorted = true;
       const next = this.#isStopped ? undefined : this.#deliveries.pop();
       if (!next) break;
-      this.given++;
+      this.answers++;
       await next.give();
     }
     this.#isGiving = false;

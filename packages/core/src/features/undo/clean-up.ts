@@ -10,8 +10,8 @@ import type { Row } from '../../model/row.ts';
 import { idIn } from '../../model/row.ts';
 import { withFeatureState } from '../../model/transitions.ts';
 import { unfinishedChildOf } from '../children/index.ts';
-import type { JournalEvent, Undo } from '../steps/index.ts';
-import { doneSteps, never, type Replay, roundOf, type Steps } from '../steps/index.ts';
+import type { JournalEvent } from '../steps/index.ts';
+import { doneSteps, FRAMES, isWithin, never, type Replay, roundOf, type Steps } from '../steps/index.ts';
 import { suspend } from '../waits/index.ts';
 import { findUndos } from './find-undos.ts';
 
@@ -40,6 +40,7 @@ export async function cleanUp(
     run.row.features?.children &&
     (await withRetries(run.retries, () => unfinishedChildOf(run.store, run.row)));
   if (child) {
+    // A wait for one child needs no list from the journal, and so no name of a call.
     suspend(run, [{ subject: `its child ${idIn(child)} to end first`, children: { name: '', left: 1, last: child } }]);
     return never();
   }
@@ -76,6 +77,8 @@ async function undoAll(
   code: UserCode,
 ): Promise<void> {
   const { run, journal } = replay;
+  // What the replayed `run()` decides belongs to the attempts before the cleanup.
+  run.ignoresVerdicts = (): boolean => !isWithin('operantCleanup');
   const { undos, thrown } = await findUndos(
     replay,
     steps,
@@ -88,27 +91,16 @@ async function undoAll(
     if (!undo) {
       const cause = thrown
         ? `threw before it came to that step: ${describeThrown(thrown.error).message}`
-        : 'no longer comes to that step with an undo. Was it renamed or removed?';
+        : 'no longer comes to that step with an undo. Was it renamed or removed, or was a wait put before it?';
       throw new OperantError('INVALID_CLASS', `The undo of ${show(name)} was not found, because run() ${cause}`);
     }
     const result = await replay.answerOf(step).result();
     replay.checkNotOver(name);
     const startedAt = run.store.clock.now();
-    await reporting(run, `The undo of ${show(name)}`, () => callUndo(replay, undo, result));
-    await journal.add({ name, details: { kind: 'undone', startedAt } }, (row) => nextTask(row, {}));
-  }
-}
-
-/** The last step of the replay is not answered, so a constant that its result was meant for has no value until that is made up for. */
-async function callUndo(replay: Replay, undo: Undo, result: unknown): Promise<void> {
-  try {
-    await undo(result);
-  } catch (error) {
-    if (!(error instanceof Error && error.name === 'ReferenceError')) throw error;
-    await replay.giveTheRest();
-    // What `run()` went on to decide belongs to the attempt that has failed.
-    replay.run.verdict = undefined;
-    await undo(result);
+    await reporting(run, `The undo of ${show(name)}`, () => undo(result));
+    await journal.add({ name, details: { kind: 'undone', startedAt, round: roundOf(run.row) } }, (row) =>
+      nextTask(row, {}),
+    );
   }
 }
 
@@ -119,14 +111,14 @@ async function callOnFailure({ replay, beforeOnFailure }: CleanupParts, code: Us
   await reporting(replay.run, 'onFailure()', () => {
     const instance = code.build();
     beforeOnFailure(instance);
-    return instance.onFailure?.(errorFrom(last));
+    return instance.onFailure?.(errorFrom(last), code.item);
   });
 }
 
 /** The record has only the message of a task's error, so the log gets the stack. */
 async function reporting(run: RunHandle, task: string, work: () => unknown): Promise<void> {
   try {
-    await work();
+    await FRAMES.operantCleanup(work);
   } catch (cause) {
     if (run.verdict) throw cause;
     run.logger.error(`${task} threw.`, cause);

@@ -9,7 +9,7 @@ import type { RunHandle } from '../../execution/run-handle.ts';
 import type { ChildWait, Wait } from '../../model/feature-state.ts';
 import type { Row } from '../../model/row.ts';
 import type { Answer, Replay, Steps } from '../steps/index.ts';
-import { Awaitable } from './awaitable.ts';
+import { Awaitable, AwaitTracker } from './awaitable.ts';
 import { lingerMs, resumeToLinger } from './linger.ts';
 
 /** While steps are under way beside a wait, the run looks this often whether the wait is over. */
@@ -18,7 +18,8 @@ const SUBJECTS_SHOWN = 3;
 
 /** A wait that is not known to be over. */
 export interface Waiter {
-  check(now: number): Eventual<Ready | undefined>;
+  /** `isOpen` tells which of the run's waiters are still awaited. */
+  check(now: number, isOpen: (waiter: Waiter) => boolean): Eventual<Ready | undefined>;
   describe(): WaitPart;
 }
 
@@ -43,7 +44,7 @@ export interface WaitPart {
 
 interface OpenWait {
   readonly waiter: Waiter;
-  readonly use: { isAwaited: boolean };
+  readonly promise: Awaitable<unknown>;
   resolve(answer: Answer): void;
   reject(error: unknown): void;
 }
@@ -52,7 +53,12 @@ interface OpenWait {
 export class Waits {
   readonly #open = new Set<OpenWait>();
   /** How many answers had been given when a wait was last awaited. */
-  #givenAtLastAwait = 0;
+  #answersAtLastAwait = 0;
+  readonly #tracker = new AwaitTracker(() => this.#onAwaited());
+  /** The waits that a replay for undos has no answer to. */
+  readonly #unanswered: Awaitable<unknown>[] = [];
+  /** How many waits are being begun. One of them may have a better claim to a message than those that are open. */
+  #opening = 0;
   #quietSince = 0;
   #isReviewing = false;
   #mustReview = false;
@@ -64,6 +70,7 @@ export class Waits {
   ) {
     replay.idleListeners.push(() => {
       this.#quietSince = performance.now();
+      replay.isStuck ||= this.#unanswered.some(({ isAwaited, hasLost }) => isAwaited && !hasLost);
       void this.#review(false);
     });
     replay.lateListeners.push(() => void resumeToLinger(replay.run, performance.now() - this.#quietSince));
@@ -72,23 +79,40 @@ export class Waits {
   /** `begin` gives the answer if the journal has one, and otherwise a waiter. With neither, the call is never answered. */
   wait(method: string, begin: () => Promise<Answer | Waiter | undefined>): Promise<unknown> {
     const { replay } = this;
-    const use = { isAwaited: false };
     const isInStep = this.steps.isInStep;
     const open = async (): Promise<{ answer: Eventual<Answer | undefined> }> => {
       if (isInStep) {
         const message = `${method}() is called within a step, which cannot be suspended. Call it between two steps.`;
         replay.run.fail(new OperantError('INVALID_CLASS', message));
       }
-      const waiter = await begin();
+      this.#opening++;
+      const waiter = await begin().finally(() => this.#opening--);
+      if (!waiter) this.#unanswered.push(promise);
       if (!waiter || 'index' in waiter) return { answer: waiter };
-      return { answer: new Promise((resolve, reject) => this.#open.add({ waiter, use, resolve, reject })) };
+      return { answer: new Promise((resolve, reject) => this.#open.add({ waiter, promise, resolve, reject })) };
     };
-    const result = replay.work(open).then(async ({ answer }) => replay.give(await answer));
-    return Awaitable.following(result, () => {
-      use.isAwaited = true;
-      this.#givenAtLastAwait = replay.given;
-      if (!replay.isSuspended) replay.wake();
-    });
+    const give = (answer: Answer | undefined): Promise<unknown> => {
+      const result = (): unknown => {
+        replay.setbacks.beginWait();
+        return answer?.result();
+      };
+      return replay.give(answer && { index: answer.index, result });
+    };
+    const promise = Awaitable.following(
+      replay.work(open).then(async ({ answer }) => give(await answer)),
+      this.#tracker,
+    );
+    return promise;
+  }
+
+  #onAwaited(): void {
+    this.#answersAtLastAwait = this.replay.answers;
+    if (!this.replay.isSuspended) this.replay.wake();
+  }
+
+  /** Without those that have lost a race. */
+  get #wanted(): OpenWait[] {
+    return [...this.#open].filter(({ promise }) => !promise.hasLost);
   }
 
   /** One review is under way at a time. `readsRow` looks for new messages first. */
@@ -99,7 +123,7 @@ export class Waits {
     clearTimeout(this.#timer);
     try {
       if (readsRow && !this.replay.isOver) await this.replay.run.refresh();
-      while (this.#mustReview && !this.replay.isOver && !this.replay.isGiving) {
+      while (this.#mustReview && !this.replay.isOver && !this.replay.isGiving && this.#opening === 0) {
         this.#mustReview = false;
         const { row } = this.replay.run;
         if (!(await this.#endWhatIsOver())) await this.#suspendIfQuiet(row);
@@ -115,13 +139,16 @@ export class Waits {
   async #endWhatIsOver(): Promise<boolean> {
     const { run } = this.replay;
     const now = Math.max(run.store.clock.now(), run.row.startedAt ?? 0);
-    const open = [...this.#open];
-    const found = await allOf(open.map(({ waiter }) => waiter.check(now)));
+    const open = this.#wanted;
+    const waiters = new Set(open.map(({ waiter }) => waiter));
+    const found = await allOf(open.map(({ waiter }) => waiter.check(now, (other) => waiters.has(other))));
     const over = sortBy(
       found.flatMap((ready, index) => (ready ? [{ ready, wait: defined(open[index]) }] : [])),
       [({ ready }) => ready.at],
     );
-    if (over.length === 0 || this.replay.isOver) return false;
+    // If the user's code has moved meanwhile, another review follows.
+    if (over.length === 0 || this.replay.isOver || this.#opening > 0 || open.some(({ promise }) => promise.hasLost))
+      return over.length > 0;
     const alone = over.findIndex(({ ready }) => ready.isAlone);
     const end = async ({ ready, wait }: (typeof over)[number]): Promise<void> => {
       const answer = await ready.end();
@@ -134,20 +161,19 @@ export class Waits {
   /** `checked` is the row as it was before the waits were checked. A write since then may have brought news of a message. */
   async #suspendIfQuiet(checked: Row): Promise<void> {
     const { replay, steps } = this;
-    const open = [...this.#open];
+    const open = this.#wanted;
     this.#mustReview ||= checked.features?.inbox?.length !== replay.run.row.features?.inbox?.length;
     if (open.length === 0 || replay.isOver || replay.isGiving || this.#mustReview) return;
     const parts = open.map(({ waiter }) => waiter.describe());
-    const mayBeQuiet = !replay.isWorking && open.some(({ use }) => use.isAwaited);
-    const linger = lingerMs(replay.run.row, replay.given > this.#givenAtLastAwait);
+    const mayBeQuiet = !replay.isWorking && open.some(({ promise }) => promise.isAwaited);
+    const linger = lingerMs(replay.run.row, replay.answers > this.#answersAtLastAwait);
     const left = mayBeQuiet ? this.#quietSince + linger - performance.now() : Infinity;
     if (left > 0) {
       const untilNext = (earliestEnd(parts) ?? Infinity) - replay.run.store.clock.now();
       const readsRow = parts.some(({ message }) => message !== undefined);
-      this.#timer = setTimeout(
-        () => this.#review(readsRow),
-        timerDelay(Math.min(left, CHECK_MS, Math.max(untilNext, 1))),
-      );
+      const pause = timerDelay(Math.min(left, CHECK_MS, Math.max(untilNext, 1)));
+      if (mayBeQuiet) replay.run.excusedMs += pause;
+      this.#timer = setTimeout(() => this.#review(readsRow), pause);
     } else if (steps.hasUnstoredErrors) await replay.work(() => steps.storeErrors());
     else suspend(replay.run, parts);
   }

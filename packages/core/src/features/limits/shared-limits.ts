@@ -1,0 +1,135 @@
+import { sortBy } from 'es-toolkit';
+import { defined } from '../../base/errors.ts';
+import { DAY } from '../../base/time/duration.ts';
+import type { Entry, EntryWrite } from '../../ports/store.ts';
+import { deleteEntry, setTimer } from '../../ports/writes.ts';
+import type { GroupDecision } from './group-decision.ts';
+import type { LimitIdentity } from './group-state.ts';
+import { countPermits } from './group-state.ts';
+import type { PermitCounts, Usage } from './usage.ts';
+import { addStarts, forgetOldStarts, idleAt, nextPermitAt, roomIn } from './usage.ts';
+
+/**
+ * A shared limit has no waitlist, and only counts the permits of the waitlists that it applies to. Its entry is written in the
+ * same transaction as theirs, so the counts cannot drift, and an operation gets all its permits at once or none.
+ *
+ * A waitlist that must wait for one is _held back_ by it. Those take turns, a permit each, so no tenant starves the others.
+ */
+export const SHARED_LIMIT = 'shared limit';
+
+export interface SharedState extends LimitIdentity, Usage, PermitCounts {
+  /** False only if it holds back no waitlist. */
+  readonly holdsBack?: boolean;
+}
+
+/** Nothing happens then. An entry of this kind is a timer, and must have some time. */
+const UNTIMED_MS = DAY;
+
+/** Decides on one group of a shared limit, with no I/O. */
+export class SharedDecision {
+  readonly state: SharedState;
+  /** Whether it may hold back waitlists that are not part of this round. */
+  holdsBackMore: boolean;
+  #holdsBackSome = false;
+
+  constructor(
+    readonly key: string,
+    private readonly entry: Entry<SharedState> | undefined,
+    { name, group, limit }: LimitIdentity,
+    private readonly now: number,
+  ) {
+    const { active = 0, unstarted = 0, starts = [], pausedUntil = 0 } = entry?.data ?? {};
+    this.state = { name, group, limit, active, unstarted, starts, pausedUntil };
+    this.holdsBackMore = entry?.data.holdsBack ?? false;
+    forgetOldStarts(this.state, now);
+  }
+
+  get room(): number {
+    return roomIn(this.state, this.state, this.now);
+  }
+
+  /** When a waitlist that it holds back may move even if no operation ends. */
+  get wakeAt(): number {
+    if (!this.holdsBackMore && !this.#holdsBackSome) return Infinity;
+    return this.room > 0 ? this.now : nextPermitAt(this.state, this.now);
+  }
+
+  count({ active, unstarted }: PermitCounts, starts: number, at: number): void {
+    this.state.active += active;
+    this.state.unstarted += unstarted;
+    addStarts(this.state, starts, at);
+  }
+
+  holdBack(): void {
+    this.#holdsBackSome = true;
+  }
+
+  writes(): EntryWrite[] {
+    const { key, entry, state, now, wakeAt } = this;
+    const holdsBack = this.holdsBackMore || this.#holdsBackSome;
+    const at = state.active > 0 || holdsBack ? Math.min(wakeAt, now + UNTIMED_MS) : idleAt(state, now);
+    if (at < Infinity) return [setTimer({ kind: SHARED_LIMIT, key, at, data: { ...state, holdsBack } }, entry)];
+    return entry ? [deleteEntry(entry, entry)] : [];
+  }
+}
+
+/** A waitlist with shared limits, and the decisions on those. */
+export class Sharer {
+  /** The limit that keeps it from a further permit. */
+  blocker: SharedDecision | undefined;
+  readonly limits: SharedDecision[] = [];
+  #counted: PermitCounts;
+  #startsCounted = 0;
+
+  constructor(readonly waitlist: GroupDecision) {
+    this.#counted = countPermits(waitlist.entry?.data.places ?? []);
+  }
+
+  /** Passes on to its shared limits what the waitlist's decision has done since the last call. */
+  report(now: number): void {
+    const { state, startsNoted, events } = this.waitlist;
+    const counts = countPermits(state.places);
+    const change = {
+      active: counts.active - this.#counted.active,
+      unstarted: counts.unstarted - this.#counted.unstarted,
+    };
+    for (const limit of this.limits) limit.count(change, startsNoted - this.#startsCounted, now);
+    [this.#counted, this.#startsCounted] = [counts, startsNoted];
+    // `postpone({ group: true })` is about a tenant if any limit has groups, and otherwise about all of them.
+    for (const { state: shared } of events.pauseUntil > 0 ? this.limits : [])
+      if (shared.group !== null || state.group === null)
+        shared.pausedUntil = Math.max(shared.pausedUntil, events.pauseUntil);
+  }
+
+  /** Follows `grant`. A waitlist that has had a permit goes to the back of those that are held back. */
+  conclude(now: number): void {
+    this.report(now);
+    const { waitlist, blocker } = this;
+    const { state, granted, wantsMore } = waitlist;
+    const since = (granted.size === 0 && state.heldBack?.since) || now;
+    state.heldBack = blocker && wantsMore ? { by: blocker.key, since } : undefined;
+    if (state.heldBack) blocker?.holdBack();
+    else if (wantsMore && waitlist.ownRoom > 0) waitlist.resumeNow();
+  }
+}
+
+/** Gives each waitlist its allowance, a permit at a time, beginning with those that have been held back for longest. */
+export function shareOut(sharers: readonly Sharer[], most: number): void {
+  const rooms = new Map(sharers.flatMap(({ limits }) => limits.map((limit) => [limit, limit.room] as const)));
+  const sinceOf = ({ waitlist }: Sharer): number => waitlist.state.heldBack?.since ?? Number.MAX_VALUE;
+  let open = sortBy(sharers, [sinceOf]).map((sharer) => ({ sharer, ownRoom: sharer.waitlist.ownRoom }));
+  let left = most;
+  for (const { waitlist } of sharers) waitlist.allowance = 0;
+  while (open.length > 0) {
+    open = open.filter(({ sharer, ownRoom }) => {
+      const { waitlist, limits } = sharer;
+      if (waitlist.allowance === ownRoom) return false;
+      sharer.blocker = limits.find((limit) => rooms.get(limit) === 0);
+      if (sharer.blocker || left <= 0) return false;
+      for (const limit of limits) rooms.set(limit, defined(rooms.get(limit)) - 1);
+      waitlist.allowance++;
+      left -= waitlist.state.batch?.size ?? 1;
+      return true;
+    });
+  }
+}

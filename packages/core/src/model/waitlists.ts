@@ -1,0 +1,31 @@
+/** What the indexes, the Operator and the workers need to know of strict order and of batches. */
+
+import { keyFor } from '../base/values/key-for.ts';
+import { CRASHES_BEFORE_ALONE } from './endings.ts';
+import type { FeatureState } from './feature-state.ts';
+import { TIME_LENGTH } from './ids.ts';
+import type { Policy } from './policy.ts';
+import type { Row } from './row.ts';
+import { hasEnded } from './row.ts';
+
+/** The name of the waitlist for the operations that have the same shared limits and groups, and could be in one batch. */
+export function commonWaitlist({ name, queue, shared = [], batch }: Policy, features: FeatureState | null): string {
+  const limits = shared.flatMap((limit, index) => [limit.name, features?.groups?.[index] ?? null]);
+  return keyFor(null, ...limits, ...(batch ? [null, name, queue, features?.batch ?? null] : []));
+}
+
+/** Whether the operations that were scheduled after this one in its ordered group must wait for it. */
+export function holdsTurn(row: Row | undefined): boolean {
+  const order = row?.policy.limit?.order;
+  return !!order && (!hasEnded(row.state) || (order === 'block' && row.state === 'failed'));
+}
+
+/** Sorts the operations of an ordered group. A position begins with its time, which clocks in different processes may get the wrong way round. */
+export function orderKeyOf({ position, features }: Row): string {
+  return (features?.turn ?? position.slice(0, TIME_LENGTH)) + position;
+}
+
+/** An item that has crashed twice runs by itself, which shows whether it is the cause. A cleanup is for one operation too. */
+export function runsAlone({ crashes, features }: Row): boolean {
+  return crashes >= CRASHES_BEFORE_ALONE || !!features?.cleanup;
+}
