@@ -1,4 +1,4 @@
-import { createOperant, Operation, operation } from 'operant';
+import { BatchOperation, createOperant, Operation, operation } from 'operant';
 import { expect, onTestFinished } from 'vitest';
 
 export function recordingLogger() {
@@ -45,6 +45,17 @@ export function define(name, { run = () => {}, queue = undefined, onFailure = un
       return onFailure(this, error);
     };
   }
+  return operation({ name, ...options })(Object.defineProperty(Class, 'name', { value: name }));
+}
+
+/** The same for a batch. `run` gets the items and the instance. */
+export function defineBatch(name, { run, onFailure = undefined, ...options }) {
+  const Class = class extends BatchOperation {
+    run(items) {
+      return run(items, this);
+    }
+  };
+  if (onFailure) Class.prototype.onFailure = onFailure;
   return operation({ name, ...options })(Object.defineProperty(Class, 'name', { value: name }));
 }
 

@@ -296,7 +296,7 @@ it('gives an undo all its tries behind a guard in run(), and leaves other branch
   await app.cancel(id);
   await app.advance('1m');
   expect((await record()).reason).toContain(
-    "Try 2 of 10 failed: The undo of 'charge' was not found, because run() threw",
+    "Try 2 of 10 failed: The undo of 'charge' was not found, because run() no longer comes",
   );
   order.isWithdrawn = false;
   await app.advance('1m');

@@ -180,16 +180,75 @@ describe('a step that threw', () => {
     expect([log, (await record()).state]).toEqual([['card', 'wallet'], 'finished']);
   });
 
-  it('costs no try if its class is not listed, and the log says what to do', async () => {
-    const { app, record } = await tried(
-      paying([], {}, (flow) => flow.sleep('pause', '1h')),
-      { tries: 1 },
-    );
-    await app.advance('1h');
+  it('is done again at no cost if its class is not listed and no wait has followed, and the log says what to do', async () => {
+    const mail = (flow) => flow.step('mail', () => flow.attempt === 1 && flow.postpone({ for: 0 }));
+    const { record } = await tried(paying([], {}, mail), { tries: 1 });
     expect(await record()).toMatchObject({
       state: 'finished',
       logs: [{ message: expect.stringContaining('{ errors: [Declined] }') }],
     });
+  });
+
+  it('is not done again after a wait if its class is not listed, and goes on once a deploy lists it', async () => {
+    const [log, options] = [[], {}];
+    const { app, record } = await tried(
+      paying(log, options, (flow) => flow.sleep('pause', '1h')),
+      { backoff: '1h' },
+    );
+    await app.advance('1h');
+    expect((await record()).errors).toMatchObject([{ message: expect.stringContaining('{ errors: [Declined] }') }]);
+    options.errors = [Declined];
+    await app.advance('2h');
+    expect([log, (await record()).state]).toEqual([['card', 'wallet'], 'finished']);
+  });
+
+  it.each([
+    ['a cause', new Error('no', { cause: new Declined() }), ({ cause }) => cause instanceof Declined && cause.status],
+    ['members', new AggregateError([new Declined()]), ({ errors }) => errors[0].status],
+    [
+      'a response',
+      Object.assign(new Error(), { response: new Response('', { status: 402 }) }),
+      (e) => e.response.status,
+    ],
+    ['a text', '402', (text) => JSON.parse(text)],
+  ])('keeps %s for the replay', async (_, thrown, read) => {
+    const run = async (flow) => {
+      const status = await flow.step('card', () => Promise.reject(thrown), { errors: [Declined] }).catch(read);
+      return flow.sleep('pause', '1h').then(() => status);
+    };
+    const { app, id } = await tried(run);
+    await app.advance('1h');
+    expect(await app.result(id)).toBe(402);
+  });
+
+  it('stands after a retry by hand, although an earlier step was undone', async () => {
+    const log = [];
+    const end = (flow) => flow.sleep('pause', '1h').then(() => flow.attempt === 2 && flow.fail());
+    const pay = paying(log, { errors: [Declined] }, end);
+    const { app, id, record } = await tried((flow) =>
+      flow.step('account', () => {}, { undo() {} }).then(() => pay(flow)),
+    );
+    app.expectFailure();
+    await app.advance('1h');
+    await app.retry(id);
+    await app.drain();
+    expect([log, (await record()).state]).toEqual([['card', 'wallet'], 'finished']);
+  });
+
+  it('is done again only after the undo of what took its place', async () => {
+    const log = [];
+    const invoice = async (flow, cause) => {
+      await flow.step('invoice', () => log.push('invoice'), { undo: () => log.push('void') });
+      await flow.sleep('pause', '1h');
+      throw new Error('unpaid', { cause });
+    };
+    const card = () => log.push('card') === 1 && Promise.reject(new Error('declined'));
+    const { app, id } = await tried((flow) => flow.step('card', card).catch((error) => invoice(flow, error)));
+    app.expectFailure();
+    await app.advance('1h');
+    await app.retry(id);
+    await app.drain();
+    expect(log).toEqual(['card', 'invoice', 'void', 'card']);
   });
 
   it('is done again if run() goes on to throw an error of its own', async () => {

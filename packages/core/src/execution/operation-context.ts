@@ -170,8 +170,7 @@ export class OperationContext {
   }
 
   #decide(ending: Ending): never {
-    if (this.ignoresVerdicts?.())
-      throw new Verdict(`It was to be ${verdictName(ending)}. ${'error' in ending ? ending.error.message : ''}`.trim());
+    if (this.ignoresVerdicts?.()) throw new Verdict('The replay has come to the end of run().');
     this.verdict ??= ending;
     throw new Verdict(`The operation was ${verdictName(this.verdict)}.`);
   }

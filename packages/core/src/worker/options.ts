@@ -66,7 +66,7 @@ export function parseWorkerOptions(options: WorkerOptions): WorkerSettings {
 
 /** A queue's name holds no colon, so one that is there leads to a number. */
 function splitNumber(queue: unknown): [name: unknown, slots?: unknown] {
-  const [, name, slots = ''] = (typeof queue === 'string' && /^(.*?)\s*:\s*(.*)$/.exec(queue)) || [];
+  const [, name, slots = ''] = (typeof queue === 'string' && /^(.*?)\s*:\s*(.*)$/.exec(queue.trim())) || [];
   return name === undefined ? [queue] : [name, /^\d+$/.test(slots) ? Number(slots) : slots];
 }
 

@@ -27,7 +27,7 @@ export class Journal {
   readonly events: JournalEvent[] = [];
   readonly #byKey = new Map<string, JournalEvent[]>();
   readonly #forgotten = new Map<string, JournalEvent>();
-  #lastUndone = -1;
+  #newestUndoneStep = -1;
   /** By the index of their event, long values that are at hand and have not been asked for yet. */
   readonly #values = new Map<number, string>();
   readonly #loaded = new Lazy(() => withRetries(this.run.retries, () => this.#readAll()));
@@ -61,9 +61,16 @@ export class Journal {
     return this.#forgotten.get(keyOf(kind, name, number)) as JournalEvent<Kind> | undefined;
   }
 
-  /** Whether a step was undone after this event and before the present round, so that what was done about the event may no longer stand. */
+  /** Whether a step that followed this event was undone before the present round, so that what was done about the event no longer stands. */
   hasUndoAfter({ index }: Pick<JournalEvent, 'index'>): boolean {
-    return this.#lastUndone > index;
+    return this.#newestUndoneStep > index;
+  }
+
+  /** Whether a step that followed this event has an undo that has not been done. */
+  owesUndoAfter({ index }: Pick<JournalEvent, 'index'>): boolean {
+    const isOwed = (event: JournalEvent): boolean =>
+      isKind(event, 'step') && !!event.details.hasUndo && event.index > (this.last('undone', event.name)?.index ?? -1);
+    return this.events.slice(index).some(isOwed);
   }
 
   /** Events that are added together share a write, and keep their order. Rejects if the attempt has lost its claim. */
@@ -111,7 +118,8 @@ export class Journal {
 
   #note(event: JournalEvent): void {
     this.events.push(event);
-    if (isKind(event, 'undone') && event.details.round < roundOf(this.run.row)) this.#lastUndone = event.index;
+    if (isKind(event, 'undone') && event.details.round < roundOf(this.run.row))
+      this.#newestUndoneStep = Math.max(this.#newestUndoneStep, this.last('step', event.name)?.index ?? -1);
     const subject = isKind(event, 'forgotten') ? defined(this.events[event.details.index]) : event;
     const key = keyOf(kindOf(subject), subject.name, 'number' in subject.details ? subject.details.number : undefined);
     const list = this.#byKey.get(key) ?? defined(this.#byKey.set(key, []).get(key));

@@ -62,7 +62,7 @@ export class Replay {
     readonly journal: Journal,
     readonly purpose: Purpose,
   ) {
-    this.setbacks = new Setbacks(run, journal);
+    this.setbacks = new Setbacks(run, journal, (event) => this.#hasReached(event));
   }
 
   /** Whether answers are being given, after which the user's code may ask for more. */
@@ -116,9 +116,7 @@ export class Replay {
       ['step', 'sleep', 'receive', 'call'].includes(kindOf(event)),
     );
     if (!furthest || kindOf(furthest) === 'step') return undefined;
-    const { name, details } = furthest;
-    const isReached = this.#names.get(kindOf(furthest))?.has('number' in details ? `${details.number} ${name}` : name);
-    return isReached ? undefined : { index: LAST, result: () => result };
+    return this.#hasReached(furthest) ? undefined : { index: LAST, result: () => result };
   }
 
   /** A step that threw may be begun again. */
@@ -177,6 +175,12 @@ export class Replay {
   /** Has the idle listeners called once the user's code has got as far as it can. */
   wake(): void {
     if (!this.#isGiving) void this.#giveInOrder();
+  }
+
+  /** Whether `run()` has asked for the step or wait that has this event. */
+  #hasReached(event: JournalEvent): boolean {
+    const { name, details } = event;
+    return !!this.#names.get(kindOf(event))?.has('number' in details ? `${details.number} ${name}` : name);
   }
 
   async #giveInOrder(): Promise<void> {

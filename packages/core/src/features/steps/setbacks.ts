@@ -1,7 +1,9 @@
+import { OperantError, show } from '../../base/errors.ts';
 import { NOW } from '../../base/time/when.ts';
 import { describeThrown } from '../../base/values/thrown.ts';
 import type { RunHandle } from '../../execution/run-handle.ts';
 import type { JournalEvent } from './events.ts';
+import { isKind, kindOf, roundOf } from './events.ts';
 import type { Journal } from './journal.ts';
 
 /**
@@ -18,6 +20,7 @@ export class Setbacks {
   constructor(
     private readonly run: RunHandle,
     private readonly journal: Journal,
+    private readonly hasReached: (event: JournalEvent) => boolean,
   ) {}
 
   note(setback: Setback): void {
@@ -40,21 +43,59 @@ export class Setbacks {
     for (let error = thrown; error !== undefined && !causes.has(error); error = (error as Error | null)?.cause)
       causes.add(error);
     const escaped = [...causes].flatMap((error) => this.#byError.get(error) ?? []);
-    for (const { kind, error, lostClass } of escaped) {
-      // A retry would only meet the same failure of the child.
-      if (kind === 'child') run.verdict ??= { kind: 'failed', error: describeThrown(thrown) };
-      if (lostClass === undefined || error !== thrown) continue;
-      run.logger.warn(
-        `run() let a stored ${lostClass} through that it had caught before, so its step is done again. If run() tests it with instanceof, give the step { errors: [${lostClass}] }.`,
-      );
-      run.verdict ??= { kind: 'postponed', until: NOW };
+    const diverged = escaped.find((setback) => this.#isDivergence(setback));
+    if (diverged) {
+      run.verdict ??= { kind: 'threw', error: describeThrown(divergenceError(diverged, thrown)) };
+      return;
+    }
+    for (const setback of escaped) {
+      const { kind, error, lostClass } = setback;
+      // A retry would only meet the same failure of the child, or the same stored error.
+      if (kind === 'child' || this.#mustStand(setback))
+        run.verdict ??= { kind: 'failed', error: describeThrown(thrown) };
+      else if (lostClass !== undefined && error === thrown) {
+        run.logger.warn(
+          `run() let a stored ${lostClass} through that it had caught before, so its step is done again. ${adviceOn(lostClass)}`,
+        );
+        run.verdict ??= { kind: 'postponed', until: NOW };
+      }
     }
     const isFinal = run.verdict && run.verdict.kind !== 'threw' ? run.verdict.kind !== 'postponed' : run.isLastTry;
     const recent =
       isAtOnce && !this.hasFreshError ? this.#recent.filter(({ kind }) => kind !== 'timeout' || isFinal) : [];
-    for (const { name, index } of (escaped.length > 0 ? escaped : recent).flatMap(({ events }) => events))
+    const forgotten = (escaped.length > 0 ? escaped : recent).filter((setback) => !this.#mustStand(setback));
+    for (const { name, index } of forgotten.flatMap(({ events }) => events))
       run.holdEnding(this.journal.add({ name, details: { kind: 'forgotten', index } }));
   }
+
+  /** The way to an undo leads through it, so the step may be done again only once that undo has been. */
+  #mustStand({ kind, events: [event] }: Setback): boolean {
+    return kind === 'step' && !!event && this.journal.owesUndoAfter(event);
+  }
+
+  /**
+   * Whether an earlier attempt caught this error and went on to a wait that this one has not come to. Doing the step again
+   * would then take both ways. A retry by hand is the user's word that it should.
+   */
+  #isDivergence({ kind, events: [event] }: Setback): boolean {
+    if (kind !== 'step' || !event || !isKind(event, 'threw') || event.details.round < roundOf(this.run.row))
+      return false;
+    const wait = this.journal.events
+      .slice(event.details.before)
+      .findLast((later) => ['sleep', 'receive', 'call'].includes(kindOf(later)));
+    return !!wait && !this.hasReached(wait);
+  }
+}
+
+function adviceOn(lostClass: string | undefined): string {
+  return lostClass === undefined
+    ? 'A stored error has only its name, message, cause and plain fields, so test those.'
+    : `If run() tests it with instanceof, give the step { errors: [${lostClass}] }.`;
+}
+
+function divergenceError({ events, lostClass }: Setback, cause: unknown): OperantError {
+  const message = `run() let the stored error of the step ${show(events[0]?.name)} through, although it had caught it before and gone on. The step is not done again, since both ways would be taken. ${adviceOn(lostClass)}`;
+  return new OperantError('INVALID_CLASS', message, { cause });
 }
 
 export interface Setback {

@@ -10,6 +10,9 @@ export type ErrorClass = abstract new (...args: never[]) => Error;
 const FIELD_LENGTH = 1000;
 const MOST_FIELDS = 20;
 
+/** So many causes, or members of an AggregateError, are kept in all. */
+const MOST_INNER = 10;
+
 interface StoredStepError extends Thrown {
   /** The name of its class, unless that is `Error`. */
   readonly class?: string;
@@ -17,30 +20,63 @@ interface StoredStepError extends Thrown {
   readonly listed?: number;
   /** Such as the `status` of an HTTP client's error. Credentials are masked. */
   readonly fields?: object;
+  /** Set if what was thrown is a string, which is then the message. */
+  readonly isText?: boolean;
+  readonly cause?: StoredStepError;
+  readonly members?: readonly StoredStepError[];
 }
 
-export function encodeStepError(error: unknown, classes: readonly ErrorClass[]): string {
-  const isObject = typeof error === 'object' && error !== null;
-  const listed = classes.findIndex((Class) => error instanceof Class);
-  const name = isObject ? error.constructor?.name : undefined;
-  const stored: StoredStepError = {
-    ...describeThrown(error),
-    class: error instanceof Error && name !== 'Error' ? name : undefined,
-    listed: listed < 0 ? undefined : listed,
-    fields: isObject ? loggable(error, FIELD_LENGTH, MOST_FIELDS) : undefined,
+export function encodeStepError(thrown: unknown, classes: readonly ErrorClass[]): string {
+  let left = MOST_INNER;
+  const toStored = (error: unknown): StoredStepError => {
+    const described = describeThrown(error, error === thrown ? undefined : FIELD_LENGTH);
+    if (typeof error !== 'object' || error === null) return { ...described, isText: typeof error === 'string' };
+    const listed = classes.findIndex((Class) => error instanceof Class);
+    const { cause, constructor: Class } = error as Error;
+    const members: unknown[] = error instanceof AggregateError ? error.errors : [];
+    return {
+      ...described,
+      class: error instanceof Error && Class.name !== 'Error' ? Class.name : undefined,
+      listed: listed < 0 ? undefined : listed,
+      fields: { ...loggable(error, FIELD_LENGTH, MOST_FIELDS), ...statusOfResponse(error) },
+      cause: cause !== undefined && left-- > 0 ? toStored(cause) : undefined,
+      members: members.length > 0 ? members.flatMap((member) => (left-- > 0 ? toStored(member) : [])) : undefined,
+    };
   };
-  return JSON.stringify(stored);
+  return JSON.stringify(toStored(thrown));
 }
 
-/** `lostClass` is set if the error had a class that is not among these. */
+/** The members of a `Response` are getters, and so are not among its fields. */
+function statusOfResponse({ response }: { response?: unknown }): object | undefined {
+  if (Object.prototype.toString.call(response) !== '[object Response]') return undefined;
+  const { status, statusText, ok } = response as { status: number; statusText: string; ok: boolean };
+  return { response: { status, statusText, ok } };
+}
+
+/** `lostClass` is set if the error, or one behind it, had a class that is not among these. */
 export function decodeStepError(
   text: string,
   classes: readonly ErrorClass[],
-): { error: Error; lostClass: string | undefined } {
-  const { class: name, listed = -1, fields, ...thrown }: StoredStepError = JSON.parse(text);
-  const Class = [...classes, ...BUILT_IN].find((own) => own.name === name) ?? classes[listed];
-  const error = Object.assign(errorFrom(thrown), fields);
-  return { error: Class ? Object.setPrototypeOf(error, Class.prototype) : error, lostClass: Class ? undefined : name };
+): { error: unknown; lostClass: string | undefined } {
+  let lostClass: string | undefined;
+  const fromStored = ({
+    class: name,
+    listed = -1,
+    fields,
+    isText,
+    cause,
+    members,
+    ...thrown
+  }: StoredStepError): unknown => {
+    if (isText) return thrown.message;
+    const Class = [...classes, ...BUILT_IN].find((own) => own.name === name) ?? classes[listed];
+    if (!Class) lostClass ??= name;
+    const inner = [cause && { cause: fromStored(cause) }, members && { errors: members.map(fromStored) }];
+    const error = Object.assign(errorFrom(thrown), fields, ...inner);
+    return Class ? Object.setPrototypeOf(error, Class.prototype) : error;
+  };
+  const error = fromStored(JSON.parse(text));
+  return { error, lostClass };
 }
 
-const BUILT_IN: readonly ErrorClass[] = [TypeError, RangeError, SyntaxError];
+const BUILT_IN: readonly ErrorClass[] = [TypeError, RangeError, SyntaxError, AggregateError];

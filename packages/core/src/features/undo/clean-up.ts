@@ -2,6 +2,7 @@ import { defined, OperantError, show } from '../../base/errors.ts';
 import { clip } from '../../base/values/text.ts';
 import { describeThrown, errorFrom } from '../../base/values/thrown.ts';
 import { withRetries } from '../../commit/retries.ts';
+import { Verdict } from '../../execution/operation-context.ts';
 import type { Instance, RunHandle, UserCode } from '../../execution/run-handle.ts';
 import { cleanupTries } from '../../model/cleanup.ts';
 import type { Cleanup } from '../../model/feature-state.ts';
@@ -89,9 +90,10 @@ async function undoAll(
     const { name } = step;
     const undo = undos.get(name);
     if (!undo) {
-      const cause = thrown
-        ? `threw before it came to that step: ${describeThrown(thrown.error).message}`
-        : 'no longer comes to that step with an undo. Was it renamed or removed, or was a wait put before it?';
+      const cause =
+        thrown && !(thrown.error instanceof Verdict)
+          ? `threw before it came to that step: ${describeThrown(thrown.error).message}`
+          : 'no longer comes to that step with an undo. Was it renamed or removed, or was a wait or a check put before it?';
       throw new OperantError('INVALID_CLASS', `The undo of ${show(name)} was not found, because run() ${cause}`);
     }
     const result = await replay.answerOf(step).result();

@@ -1,0 +1,134 @@
+import { describe, expect, it } from 'vitest';
+import { appOn, countsReach, define, reaches } from '../support/apps.ts';
+import { BACKENDS, SQLITE } from '../support/backends.ts';
+import { ROOT } from '../support/processes.ts';
+import { project } from '../support/projects.ts';
+
+const FILES = {
+  'package.json': { type: 'module' },
+  'tsconfig.json': {
+    compilerOptions: {
+      module: 'nodenext',
+      target: 'es2023',
+      experimentalDecorators: true,
+      emitDecoratorMetadata: true,
+      noCheck: true,
+      outDir: 'built',
+    },
+  },
+  'operations.ts': `
+    import { threadId } from 'node:worker_threads';
+    import { BatchOperation, Operation, operation } from 'operant';
+    import { inject } from 'tsyringe';
+
+    @operation({ name: 'work', isolate: 'thread', tries: 2, backoff: 0 })
+    export class Work extends Operation<string> {
+      constructor(@inject('greeting') readonly greeting: string) { super(); }
+
+      async run() {
+        await this.progress({ begun: true });
+        this.logger.info('in a thread');
+        if (this.payload === 'spin') for (;;);
+        if (this.payload === 'exit') process.exit(1);
+        if (this.payload === 'hoard') for (const hoard = []; ; ) hoard.push(Array(100_000).fill(hoard.length));
+        if (this.payload === 'fail') this.fail(new RangeError('no'));
+        const child = await this.step('child', async () => (await this.app.dispatch('plain')).id);
+        if (this.attempt === 1) throw new TypeError('again');
+        await this.sleep('pause', 50);
+        return { greeting: this.greeting, isInThread: threadId > 0, child, at: new Date(0) };
+      }
+    }
+
+    @operation({ name: 'sum', isolate: 'thread', batch: { size: 2 } })
+    export class Sum extends BatchOperation<number> {
+      run(items) { for (const item of items) item.finish([items.length, threadId > 0]); }
+    }
+
+    @operation({ name: 'plain' })
+    export class Plain extends Operation { run() {} }`,
+  'operant.config.ts': `
+    import { createOperant } from 'operant';
+    import { container } from 'tsyringe';
+    import { Plain, Sum, Work } from './operations.js';
+
+    container.register('greeting', { useValue: 'hello' });
+    export default createOperant({ ...JSON.parse(process.env.PLACE), operations: [Work, Sum, Plain], threads: { max: 2, memory: 96 } });`,
+  'main.ts': `
+    import app from './operant.config.js';
+
+    await Promise.all([app.operator().start(), app.worker().start()]);
+    console.log('started on its own');`,
+};
+
+/** Starts the project, and gives an app in the test that schedules for it. */
+async function started(backend, start = ({ cli }, options) => cli(['start'], options)) {
+  const place = backend.fresh();
+  const running = await start(project(FILES), { env: { PLACE: JSON.stringify(place) } });
+  await running.prints(/started on/);
+  const options = { tries: 2, backoff: 0 };
+  return { running, app: appOn(place, [define('work', options), define('plain'), define('sum')]) };
+}
+
+async function expectFeaturesToWork(app) {
+  const { id } = await app.dispatch('work', 'all');
+  await reaches(app, id, {
+    state: 'finished',
+    result: { greeting: 'hello', isInThread: true, at: new Date(0) },
+    errors: [{ name: 'TypeError', message: 'again' }],
+    progress: { begun: true },
+    logs: expect.arrayContaining([expect.objectContaining({ message: 'in a thread' })]),
+  });
+  await expect.poll(() => app.counts({ name: 'plain' })).toMatchObject({ finished: 1 });
+}
+
+describe.each(BACKENDS)('threads on $name', (backend) => {
+  it('have injection, steps, waits, progress, logs and this.app, from TypeScript', async () => {
+    await expectFeaturesToWork((await started(backend)).app);
+  });
+});
+
+it('runs built code in threads, and does not run the main script again there', async () => {
+  const { app, running } = await started(SQLITE, async ({ node }, options) => {
+    await node([`${ROOT}node_modules/typescript/bin/tsc`]).exit;
+    return node(['built/main.js'], options);
+  });
+  await expectFeaturesToWork(app);
+  const items = await app.scheduleMany('sum', [{}, {}]);
+  for (const { id } of items) expect(await app.result(id)).toEqual([2, true]);
+  expect(running.output().match(/started on its own/g)).toHaveLength(1);
+});
+
+it('stops a thread that computes at a timeout and at a cancel, and blocks no other run meanwhile', async () => {
+  const { app } = await started(SQLITE);
+  const canceled = await app.dispatch('work', 'spin');
+  const timed = await app.dispatch('work', 'spin', { timeout: 500, tries: 1 });
+  await reaches(app, canceled.id, { state: 'running', progress: { begun: true } });
+  await app.result((await app.dispatch('plain')).id);
+  await reaches(app, timed.id, { state: 'failed', errors: [{ code: 'TIMEOUT' }] });
+  await app.cancel(canceled.id);
+  // Both threads of the pool must be free for these to run together.
+  const next = await app.scheduleMany('work', Array(2).fill({ payload: 'spin' }));
+  for (const { id } of next) await reaches(app, id, { progress: { begun: true } });
+});
+
+it('fails only its own attempt when a thread runs out of memory or exits', async () => {
+  const { app } = await started(SQLITE);
+  const [hoard, exit, fail] = await app.scheduleMany(
+    'work',
+    ['hoard', 'exit', 'fail'].map((payload) => ({ payload, tries: 1 })),
+  );
+  await countsReach(app, { failed: 3 });
+  await reaches(app, hoard.id, { errors: [{ message: expect.stringContaining('memory') }] });
+  await reaches(app, exit.id, { errors: [{ message: expect.stringContaining('exited') }] });
+  await reaches(app, fail.id, { errors: [{ name: 'RangeError' }] });
+  await expectFeaturesToWork(app);
+});
+
+it('does not start a worker whose thread cannot find a class', async () => {
+  const main = `
+    import { createOperant, Operation, operation } from 'operant';
+    const make = () => operation({ name: 'local', isolate: 'thread' })(class Local extends Operation { run() {} });
+    await (() => createOperant({ store: 'sqlite:test.db', operations: [make()] }))().worker().start();`;
+  const { stderr } = await project({ 'main.mjs': main }).node(['main.mjs']).exit;
+  expect(stderr).toContain('Define it at the top level of a file');
+});
