@@ -38,6 +38,17 @@ describe.each(BACKENDS)('observing on $name', (backend) => {
     );
   });
 
+  it('links a child to the attempt that called it', async () => {
+    exporter.reset();
+    const app = await runningApp(backend.fresh(), [
+      define('child'),
+      define('parent', { run: (op) => op.call('one', 'child') }),
+    ]);
+    await app.result(await app.dispatch('parent'));
+    const first = (name) => exporter.getFinishedSpans().find((span) => span.name === name);
+    expect(first('run child').links[0].context.traceId).toBe(first('run parent').spanContext().traceId);
+  });
+
   it("keeps the newest of each attempt's log lines", async () => {
     const Chatty = define('chatty', {
       backoff: 0,

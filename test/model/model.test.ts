@@ -7,6 +7,7 @@ import fc from 'fast-check';
 import { describe, expect, inject, it } from 'vitest';
 import { appOn } from '../support/apps.ts';
 import { BACKENDS } from '../support/backends.ts';
+import { CONTROLLED, checkControlled, controlledClasses, controlPlans, produceControlled } from './flow-control.ts';
 import { loseReplies, tamperWithJobs } from './hostile.ts';
 import { RULES } from './rules.ts';
 import { checkFlow, flowClasses, flowPlans, produceFlow } from './workflows.ts';
@@ -41,12 +42,12 @@ async function produce([app, rival], sent, cancel) {
   return orders;
 }
 
-async function runModel(backend, [planned, flows], chance) {
+async function runModel(backend, [planned, flows, controlled], chance) {
   const place = { ...backend.fresh(), transport: inject('redis'), lease: 800 };
   const [log, canceled] = [[], new Set()];
   const cancel = async (id) => (await direct[0].cancel(id)) && canceled.add(id);
-  const flowLog = new Map();
-  const classes = [...workload(log, cancel), ...flowClasses(flowLog)];
+  const [flowLog, controlLog] = [new Map(), []];
+  const classes = [...workload(log, cancel), ...flowClasses(flowLog), ...controlledClasses(controlLog)];
   const direct = [appOn(place, classes), appOn(place, classes)];
   const [app] = direct;
   const [replies, jobs] = [await loseReplies(place.store, chance), tamperWithJobs(place, chance)];
@@ -60,8 +61,9 @@ async function runModel(backend, [planned, flows], chance) {
     await Promise.all(unreliable.flatMap((own) => [own.operator().start(), own.worker({ concurrency: 4 }).start()]));
     replies.begin();
     const sent = planned.map((plan, number) => ({ ...plan, number: BigInt(number), sentAt: new Date() }));
-    const [orders, ...flowIds] = await Promise.all([
+    const [orders, controlledIds, ...flowIds] = await Promise.all([
       produce(direct, sent, cancel),
+      produceControlled(direct, controlled),
       ...flows.map((plan) => produceFlow(direct, plan)),
     ]);
 
@@ -80,7 +82,7 @@ async function runModel(backend, [planned, flows], chance) {
     const children = records.filter(({ name }) => name === 'child').map(({ id }) => id);
     expect(records.map(({ id }) => id)).toEqual(expect.arrayContaining([...orders.keys()]));
     const operations = records
-      .filter(({ name }) => !['child', 'flow', 'part'].includes(name))
+      .filter(({ name }) => !['child', 'flow', 'part', ...CONTROLLED].includes(name))
       .map((record) => ({
         record,
         isCanceled: canceled.has(record.id),
@@ -97,6 +99,7 @@ async function runModel(backend, [planned, flows], chance) {
       }
     }
     for (const id of flowIds) await checkFlow(app, id, flowLog.get(id));
+    await checkControlled(app, controlledIds, controlLog);
     for (const [fault, count] of Object.entries({ ...replies.done, ...jobs.done }))
       expect(count, fault).toBeGreaterThan(0);
   } finally {
@@ -111,7 +114,7 @@ describe.each(BACKENDS)('the model on $name', (backend) => {
 
   it('keeps the nine guarantees and the rule of each feature', { timeout: numRuns * 120_000 }, async () => {
     const property = fc.asyncProperty(
-      fc.noBias(fc.tuple(plans, flowPlans)),
+      fc.noBias(fc.tuple(plans, flowPlans, controlPlans)),
       fc.infiniteStream(fc.noBias(fc.nat(999))),
       (planned, stream) => runModel(backend, planned, () => stream.next().value / 1000),
     );

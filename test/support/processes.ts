@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
 import { expect, onTestFinished } from 'vitest';
+import { flows } from '../fixtures/flows.mjs';
 import { operations } from '../fixtures/operations.mjs';
 import { appOn } from './apps.ts';
 import { folder } from './backends.ts';
@@ -34,13 +35,13 @@ export function spawnNode(args, options = {}) {
   return handle;
 }
 
-/** The fixture app, as real processes and as an app in the test, with a log of hooks and runs that they share. */
-export function deployment(place, options = {}) {
+/** The fixture app, as real processes and as an app in the test, with a log of hooks and runs that they share. `withFlows` picks the other fixture. */
+export function deployment(place, { withFlows = false, ...options } = {}) {
   const settings = { ...place, lease: 1000, ...options };
   const log = join(folder(), 'events.log');
   const spawn = (args, env = {}, execaOptions = {}) =>
     spawnNode([CLI, ...args, '--config', CONFIG], {
-      env: { SETTINGS: JSON.stringify(settings), EVENT_LOG: log, ...env },
+      env: { SETTINGS: JSON.stringify({ ...settings, withFlows }), EVENT_LOG: log, ...env },
       ...execaOptions,
     });
   const events = (kind, id = undefined) =>
@@ -52,7 +53,7 @@ export function deployment(place, options = {}) {
       : []
     ).filter((event) => event.kind === kind && event.id === (id ?? event.id));
   return {
-    app: appOn(settings, operations),
+    app: appOn(settings, withFlows ? flows : operations),
     log,
     spawn,
     /** For a shell. */

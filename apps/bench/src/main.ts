@@ -3,12 +3,13 @@ import { availableParallelism, machine } from 'node:os';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { writeChart } from './chart.ts';
+import { flowControl } from './flow-control.ts';
 import { compare } from './lineup.ts';
 import { backlogMemory, unevenWork } from './processes.ts';
 import { reads } from './reads.ts';
 import { scale } from './scale.ts';
 import { steadyLoad } from './steady.ts';
-import { callTargets, everydayTargets, throughputTargets, workflowTargets } from './targets.ts';
+import { callTargets, everydayTargets, flowControlTargets, throughputTargets, workflowTargets } from './targets.ts';
 import { workflows } from './workflows.ts';
 
 const { values, positionals } = parseArgs({
@@ -33,6 +34,10 @@ const SCENARIOS: Record<string, () => Promise<void>> = {
   workflows: async () => {
     await compare(workflowTargets(count), runs);
     await workflows(count);
+  },
+  'flow-control': async () => {
+    await compare(flowControlTargets(count / 2), runs);
+    await flowControl(count / 2);
   },
   uneven: () => unevenWork(runs),
   memory: backlogMemory,

@@ -130,3 +130,44 @@ export function workflowTargets(count: number): Target[] {
   };
   return [{ work: 'Three steps', ours, others: [{ ...ours, label: 'DBOS', system: 'dbos' }], goal: 2 }];
 }
+
+/** Batches, strict order and stacked limits, on each store. */
+export function flowControlTargets(count: number): Target[] {
+  const bullmq: Entry = {
+    label: 'BullMQ, jobs with no delay',
+    system: 'bullmq',
+    undelayed: true,
+    concurrency: 100,
+    count,
+  };
+  const boss: Entry = {
+    label: 'pg-boss, batches of 500',
+    system: 'pg-boss',
+    backend: 'postgres-alone',
+    concurrency: 500,
+    count,
+  };
+  return (['redis', 'postgres-alone', 'sqlite'] as const).flatMap((backend): Target[] => {
+    const plain: Entry = {
+      label: `${backend}: plain`,
+      system: 'operant',
+      backend,
+      concurrency: backend === 'postgres-alone' ? 500 : 100,
+      count,
+    };
+    const [batches, ordered, stacked] = (['batches', 'ordered', 'stacked'] as const).map((feature) => ({
+      ...plain,
+      label: `${backend}: ${feature}`,
+      feature,
+    })) as [Entry, Entry, Entry];
+    const target = (ours: Entry, other: Entry, goal: number): Target => ({
+      work: ours.label,
+      ours,
+      others: [other],
+      goal,
+    });
+    const onEach = [target(batches, plain, 1), target(ordered, bullmq, 1), target(stacked, bullmq, 1)];
+    const manyGroups = { ...ordered, label: `${backend}: ordered, each in a group of its own`, tenants: count };
+    return backend === 'redis' ? [...onEach, target(batches, boss, 2), target(manyGroups, bullmq, 1)] : onEach;
+  });
+}

@@ -16,7 +16,9 @@ export interface Trial {
   readonly awaitMs?: number;
   readonly payloadBytes?: number;
   /** What Operant's operations use. */
-  readonly feature?: 'keys' | 'limits' | 'fan-in' | 'pairs' | 'steps';
+  readonly feature?: 'keys' | 'limits' | 'fan-in' | 'pairs' | 'steps' | 'batches' | 'ordered' | 'stacked';
+  /** How many groups their limits have. Default 1,000. */
+  readonly tenants?: number;
 }
 
 /** The steps of the workflow that is compared. */

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type App, createOperant, Operation, operation } from 'operant';
-import { type Column, median, printColumns, timed, whole, withBackend } from './rig.ts';
+import { Operation, operation } from 'operant';
+import { onEachStore, type Scenario, start } from './each-store.ts';
+import { median, timed, whole } from './rig.ts';
 import { until } from './trial.ts';
 
 const SAMPLES = 100;
@@ -63,11 +64,6 @@ class Sleeper extends Operation {
     return this.sleep('long', '30d');
   }
 }
-
-type Scenario = (app: App, count: number) => Promise<Record<string, number>>;
-
-const start = (app: App, concurrency = 100): Promise<unknown> =>
-  Promise.all([app.operator().start(), app.worker({ concurrency }).start()]);
 
 /** With `isOnCron`, the Operator makes a pass only when this asks for one, to start a workflow or a child. */
 const resuming =
@@ -171,19 +167,6 @@ const sleepers: Scenario = async (app, count) => {
 
 const SCENARIOS = [resuming(false), resuming(true), fanOut, loop, sleepers];
 
-export async function workflows(count: number): Promise<void> {
-  const columns: Column[] = [];
-  for (const backend of ['redis', 'postgres-alone', 'sqlite'] as const) {
-    const figures: Record<string, number> = {};
-    for (const scenario of SCENARIOS) {
-      process.stderr.write('.');
-      await withBackend(backend, async (addresses) => {
-        const app = createOperant({ ...addresses, operations: [Part, TimedPart, Waiter, Parent, Loop, Sleeper] });
-        Object.assign(figures, await scenario(app, count / 2));
-        await app.close();
-      });
-    }
-    columns.push([backend, figures]);
-  }
-  printColumns('Workflows.', columns);
+export function workflows(count: number): Promise<void> {
+  return onEachStore('Workflows.', SCENARIOS, [Part, TimedPart, Waiter, Parent, Loop, Sleeper], count / 2);
 }

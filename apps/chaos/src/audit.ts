@@ -1,4 +1,5 @@
 import type { LogEntry } from './log.ts';
+import { overLimit } from './overlaps.ts';
 import type { Orders } from './producer.ts';
 import { featureOf, needsTwoRuns, TENANT_CONCURRENCY, tenantOf } from './workload.ts';
 
@@ -33,7 +34,11 @@ export function audit(entries: readonly LogEntry[], { dueAt, after }: Orders): A
     sameAttempt: 0,
     beforeDependency: 0,
     stepsRedone: 0,
-    overLimit: overLimit(events),
+    overLimit: overLimit(
+      events.filter((_, n) => featureOf(n) === 'limit'),
+      tenantOf,
+      TENANT_CONCURRENCY,
+    ),
     repeats: 0,
   };
   for (const [n, own] of events.entries()) {
@@ -54,20 +59,4 @@ export function audit(entries: readonly LogEntry[], { dueAt, after }: Orders): A
     found.repeats += Math.max(0, starts.length - (needsTwoRuns(n) ? 2 : 1));
   }
   return found;
-}
-
-/** An operation's last attempt held its claim from its start to its end. An earlier one may have been frozen and lost it. */
-function overLimit(events: readonly LogEntry[][]): number {
-  const edges = events.flatMap((own, n) => {
-    const last = Math.max(...own.map(({ kind, attempt }) => (kind === 'start' ? attempt : 0)));
-    const run = own.filter(({ kind, attempt }) => attempt === last && (kind === 'start' || kind === 'end'));
-    return featureOf(n) === 'limit' && run.length === 2 ? run.map((event) => ({ ...event, tenant: tenantOf(n) })) : [];
-  });
-  const running = new Map<number, number>();
-  return edges
-    .sort((a, b) => a.order - b.order)
-    .filter(({ kind, tenant }) => {
-      running.set(tenant, (running.get(tenant) ?? 0) + (kind === 'start' ? 1 : -1));
-      return kind === 'start' && (running.get(tenant) ?? 0) > TENANT_CONCURRENCY;
-    }).length;
 }

@@ -40,6 +40,7 @@ for (const name of values.backend) {
     childrenMadeTwice,
     wrongCleanups,
   } = outcome;
+  const { controlled, controlledLost, outOfOrder, wrongBatches, overSharedLimits } = outcome;
   const breaches = [
     lost,
     stranded,
@@ -54,6 +55,10 @@ for (const name of values.backend) {
     wrongAnswers,
     childrenMadeTwice,
     wrongCleanups,
+    controlledLost,
+    outOfOrder,
+    wrongBatches,
+    overSharedLimits,
   ];
   const held = breaches.every((count) => count === 0) && repeats <= repeatsAllowed;
   if (!held) process.exitCode = 1;
@@ -73,6 +78,9 @@ for (const name of values.backend) {
   );
   console.log(
     `  of ${flows} workflows, ${wrongAnswers} with a message or result lost or doubled, ${childrenMadeTwice} children made twice, ${wrongCleanups} wrong cleanups,`,
+  );
+  console.log(
+    `  of ${controlled} each that were ordered, batched and under stacked limits, ${controlledLost} lost, ${outOfOrder} out of order, ${wrongBatches} wrong batches, ${overSharedLimits} over a limit,`,
   );
   console.log(`  ${repeats} repeats of ${repeatsAllowed} allowed, ${ownExits} processes exited by themselves.`);
 }

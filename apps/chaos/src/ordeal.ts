@@ -5,6 +5,7 @@ import { type App, createOperant } from 'operant';
 import { type Audit, audit } from './audit.ts';
 import type { Backend } from './backends.ts';
 import { faultsOf, LEASE_MS } from './faults.ts';
+import { auditFlowControl, FLOW_CONTROLLED, type FlowControlAudit, produceControlled } from './flow-control.ts';
 import { insist } from './insist.ts';
 import { readLogs } from './log.ts';
 import { Member } from './member.ts';
@@ -15,6 +16,7 @@ import { operations, Tick } from './workload.ts';
 
 const SLOTS = 20;
 const OPERATIONS_FOR_EACH_FLOW = 50;
+const OPERATIONS_FOR_EACH_CONTROLLED = 20;
 const BETWEEN_FAULTS_MS = 700;
 /** With no progress for this long, what is left counts as stranded. */
 const PATIENCE_MS = 30_000;
@@ -26,9 +28,11 @@ export interface Plan {
   chance(): number;
 }
 
-export interface Outcome extends Audit, FlowAudit {
+export interface Outcome extends Audit, FlowAudit, FlowControlAudit {
   readonly faults: Record<string, number>;
   readonly flows: number;
+  /** How many there were of each class in `flow-control.ts`. */
+  readonly controlled: number;
   /** Not ended in the store at the end. */
   readonly stranded: number;
   /** Seconds for which a schedule made no operation, or several. */
@@ -59,12 +63,16 @@ export async function ordeal(backend: Backend, plan: Plan): Promise<Outcome> {
   const dealt: Record<string, number> = {};
   const orders: Orders = { dueAt: [], after: new Map() };
   const unfinished: Promise<unknown>[] = [];
-  let [repeatsAllowed, flows] = [0, 0];
+  let [repeatsAllowed, flows, controlled] = [0, 0, 0];
+  let producingInOrder = Promise.resolve();
   for (let turn = 0; turn < plan.faults; turn++) {
     // Each fault falls on work that is being scheduled, queued and run.
     const upTo = Math.round((plan.operations * (turn + 1)) / plan.faults);
     unfinished.push(produce(producer, orders, upTo));
     while (flows < upTo / OPERATIONS_FOR_EACH_FLOW) unfinished.push(produceFlow(producer, flows++));
+    const range = [controlled, Math.floor(upTo / OPERATIONS_FOR_EACH_CONTROLLED)] as const;
+    producingInOrder = producingInOrder.then(() => produceControlled(producer, ...range));
+    controlled = range[1];
     await sleep(plan.chance() * BETWEEN_FAULTS_MS);
     const fault = deck[turn % deck.length] as (typeof deck)[number];
     await fault.inflict((ending) => unfinished.push(ending));
@@ -72,12 +80,13 @@ export async function ordeal(backend: Backend, plan: Plan): Promise<Outcome> {
     if (fault.interruptsRuns) repeatsAllowed += SLOTS;
     await sleep(BETWEEN_FAULTS_MS / 2);
   }
-  await Promise.all(unfinished);
+  await Promise.all([...unfinished, producingInOrder]);
 
   await insist(() => producer.unrepeat(Tick));
   const all =
     plan.operations +
     flows * (1 + PARTS) +
+    controlled * FLOW_CONTROLLED.length +
     Object.values(await insist(() => producer.counts({ name: Tick }))).reduce((sum, count) => sum + count);
   const stranded = all - (await awaitEnded(producer, all));
   const ticks = await insist(() => ticksOf(producer));
@@ -87,7 +96,9 @@ export async function ordeal(backend: Backend, plan: Plan): Promise<Outcome> {
   return {
     ...audit(entries, orders),
     ...auditFlows(entries, flows),
+    ...auditFlowControl(entries, controlled),
     flows,
+    controlled,
     faults: dealt,
     stranded,
     wrongTicks: wrongTicks(ticks),

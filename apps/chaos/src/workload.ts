@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Operation, operation } from 'operant';
+import { FLOW_CONTROLLED } from './flow-control.ts';
 import { note } from './log.ts';
 import { Flow, FlowPart } from './workflows.ts';
 
@@ -53,4 +54,4 @@ export class Tick extends Operation {
   run(): void {}
 }
 
-export const operations = [Work, LimitedWork, Tick, Flow, FlowPart];
+export const operations = [Work, LimitedWork, Tick, Flow, FlowPart, ...FLOW_CONTROLLED];

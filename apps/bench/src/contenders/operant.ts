@@ -1,11 +1,11 @@
-import { createOperant, Operation, operation } from 'operant';
+import { type BatchItem, BatchOperation, createOperant, Operation, operation } from 'operant';
 import { singleton } from 'tsyringe';
 import { z } from 'zod';
 import { type Contender, type Open, STEPS, until } from '../trial.ts';
 
 const Payload = z.object({ n: z.number().int(), text: z.string() });
 
-const TENANTS = 1000;
+const BATCH_SIZE = 500;
 /** Redis's default retention prunes past this many. */
 const KEPT = 1_000_000;
 
@@ -15,14 +15,31 @@ class Tally {
 }
 
 /** With validation, a hook, an injected service and history, all at their defaults. */
-export const open: Open = async ({ store, transport, concurrency, count, feature }, work) => {
+export const open: Open = async ({ store, transport, concurrency, count, feature, tenants = 1000 }, work) => {
+  const by = ({ n }: { n: number }): number => n % tenants;
+  const limits = {
+    limits: { by, concurrency: 5 },
+    ordered: { by, ordered: true },
+    stacked: [
+      { name: 'api', concurrency: 1000 },
+      { name: 'tenant', by, concurrency: 5 },
+    ],
+  };
+
+  @operation({ name: 'bench', payload: Payload, batch: { size: BATCH_SIZE } })
+  class Batched extends BatchOperation<typeof Payload> {
+    async run(items: BatchItem<typeof Payload>[]): Promise<void> {
+      await Promise.all(items.map(({ payload }) => work(payload)));
+    }
+  }
+
   @operation({
     name: 'bench',
     payload: Payload,
     key: feature === 'keys' ? ({ n }): string => `user-${n}` : undefined,
-    limit: feature === 'limits' ? { by: ({ n }): number => n % TENANTS, concurrency: 5 } : undefined,
+    limit: limits[feature as keyof typeof limits],
   })
-  class Bench extends Operation<typeof Payload> {
+  class Single extends Operation<typeof Payload> {
     constructor(private readonly tally: Tally) {
       super();
     }
@@ -41,6 +58,7 @@ export const open: Open = async ({ store, transport, concurrency, count, feature
     }
   }
 
+  const Bench = feature === 'batches' ? Batched : Single;
   const app = createOperant({ store, transport, operations: [Bench] });
   await (concurrency > 0 ? Promise.all([app.worker({ concurrency }).start(), app.operator().start()]) : app.counts());
   const add: Contender['add'] = async (payloads, dueAt) => {
