@@ -58,6 +58,43 @@ describe.each(BACKENDS)('batches on $name', ({ fresh }) => {
     expect(seen.map(({ length }) => length)).toEqual([3, 3]);
   });
 
+  it('never mix items that were stored before their class had groups', async () => {
+    const { seen, Class } = noting({ size: 5, wait: 0, by: (n) => n % 2 });
+    const place = fresh();
+    await appOn(place, [define('digest')]).scheduleMany('digest', payloads(200));
+    await countsReach(await runningApp(place, [Class]), { finished: 200 });
+    expect(seen).toHaveLength(200);
+  });
+
+  it('gather items that an Operator without their class had set aside', async () => {
+    const { seen, Class } = noting({ size: 5, wait: '1h', by: (n) => n % 2 });
+    const place = fresh();
+    await appOn(place, [Class]).scheduleMany(Class, payloads(200));
+    await appOn(place, [define('other')])
+      .operator()
+      .queue();
+    await countsReach(await runningApp(place, [Class]), { finished: 200 });
+    expect(seen.map((batch) => [batch.length, new Set(batch.map((n) => n % 2)).size])).toEqual(Array(40).fill([5, 1]));
+  });
+
+  it.each([[{ size: 2 }], [undefined]])('keep their limit when a deploy changes batch to %j', async (batch) => {
+    let [active, most] = [0, 0];
+    const run = async () => {
+      most = Math.max(most, ++active);
+      await sleep(70);
+      active--;
+    };
+    const options = { run, limit: { name: 'api', concurrency: 1 } };
+    const place = fresh();
+    const old = appOn(place, [noting({ size: 6 }, options).Class]);
+    await old.scheduleMany('digest', payloads(12));
+    await old.operator().queue();
+    await old.close();
+    const app = await runningApp(place, [batch ? noting(batch, options).Class : define('digest', options)]);
+    await countsReach(app, { finished: 12 });
+    expect(most).toBe(1);
+  });
+
   it('take one slot and one permit each', async () => {
     let [active, most] = [0, 0];
     const run = async () => {
@@ -98,6 +135,12 @@ it('starts a batch that is not full when its oldest item has waited', async () =
   expect(seen).toEqual([[1, 2]]);
   await app.advance('14m');
   expect(seen).toEqual([[1, 2], [3]]);
+});
+
+it('does not begin the wait anew when an item is replaced', async () => {
+  const { app, seen, Class } = inKit({ size: 5, wait: '100s' }, { key: () => 'one', ifExists: 'replace' });
+  for (let n = 0; n < 4; n++) await app.dispatch(Class, n).then(() => app.advance('30s'));
+  expect(seen).toEqual([[3]]);
 });
 
 it('settles each item by itself, and a throw costs the others a try', async () => {

@@ -3,6 +3,7 @@ import { groupBy, range } from 'es-toolkit';
 import { contract } from 'operant/client';
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
+import { z } from 'zod';
 import { appOn, countsReach, define, payloads, reaches, runningApp } from '../support/apps.ts';
 import { BACKENDS } from '../support/backends.ts';
 import { clientOn } from '../support/clients.ts';
@@ -46,10 +47,16 @@ describe.each(BACKENDS)('strict order on $name', ({ fresh }) => {
       expect(own.map(([, n]) => n)).toEqual(range(10));
   });
 
-  it('is that of the calls, also when they are not awaited', async () => {
-    const { done, Class } = ordered();
+  it.each([
+    ['a plain class', {}],
+    ['a slow schema', { payload: z.number().refine((n) => sleep(n % 3 === 0 ? 20 : 0, true)) }],
+    ['keys', { key: (n) => n }],
+  ])('is that of the calls, also when they are not awaited, with %s', async (_, options) => {
+    const { done, Class } = ordered(options);
     const app = await runningApp(fresh(), [Class]);
-    await Promise.all(range(30).map((n) => app.dispatch(Class, n)));
+    await Promise.all(
+      range(30).map((n) => (n % 4 ? app.dispatch(Class, n) : app.scheduleMany(Class, [{ payload: n }]))),
+    );
     await countsReach(app, { finished: 30 });
     expect(done).toEqual(range(30));
   });
@@ -96,11 +103,12 @@ it.each([
   ['retry', [0, 1, 2]],
   ['cancel', [1, 2]],
   ['delete', [1, 2]],
+  ['cancelMany', [1, 2]],
 ])('unblocks a group by %s', async (action, expected) => {
   const { app, done, ids } = await inKit({ run: failFirst, limit: { blockOnFailure: true }, keep: { failed: '1h' } });
   await app.advance('60d');
   expect(done).toEqual([]);
-  await app[action](ids[0]);
+  await app[action](action === 'cancelMany' ? { state: 'failed' } : ids[0]);
   await app.drain();
   expect(done).toEqual(expected);
 });
@@ -135,9 +143,24 @@ it('is shared by the classes that name it', async () => {
   expect(done).toEqual([1, 2]);
 });
 
-it('fails a parent that would wait for a child behind itself', async () => {
-  const { app, ids } = await inKit({ run: (flow) => flow.payload === 0 && flow.call('next', 'hook', 1) }, 1);
-  expect((await app.get(ids[0])).errors[0].message).toContain('each would wait for the other');
+it.each([
+  ['child', 'hook'],
+  ['grandchild', 'between'],
+])('fails an operation that would wait for a %s behind itself', async (_, callee) => {
+  const { Class } = ordered({ run: (flow) => flow.payload === 0 && flow.call('next', callee, 1) });
+  const app = createTestApp({ operations: [Class, define('between', { run: (flow) => flow.call('next', Class, 1) })] });
+  await app.dispatch(Class, 0);
+  await expect(app.drain()).rejects.toThrow('each would wait for the other');
+});
+
+it('puts an operation at the back when a replace moves it to another group', async () => {
+  const { done, Class } = ordered({ ifExists: 'replace' });
+  const app = createTestApp({ operations: [Class] });
+  await app.dispatch(Class, ['a', 0], { key: 'moved' });
+  await app.dispatch(Class, ['b', 1], { key: 'other' });
+  await app.dispatch(Class, ['b', 2], { key: 'moved' });
+  await app.drain();
+  expect(done.map(([, n]) => n)).toEqual([1, 2]);
 });
 
 it.each([

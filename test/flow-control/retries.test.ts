@@ -39,6 +39,11 @@ it('has retry() cost a try, record its error and wait as told, even if it is cau
   expect(record).toMatchObject({ state: 'failed', errors: Array(3).fill({ message: '429' }) });
 });
 
+it('uses the backoff when retry() is given a time that has passed', async () => {
+  const { minutes } = await attemptsOf((task) => task.retry({ after: new Date(0) }), { backoff: ['1m'], tries: 2 });
+  expect(minutes).toEqual([0, 1]);
+});
+
 it.each([[[]], [['soon']], [Array(101).fill('1s')]])('refuses the backoff %#', (backoff) => {
   expect(() => define('task', { backoff })).toThrow(/backoff/);
 });

@@ -74,6 +74,16 @@ describe.each(BACKENDS)('shared limits on $name', ({ fresh }) => {
   });
 });
 
+it('lets the classes that share a limit take turns', async () => {
+  const { run, starts } = meter(() => {});
+  const limit = { name: 'api', concurrency: 1 };
+  const app = createTestApp({ operations: [define('a', { run, limit }), define('b', { run, limit })] });
+  await app.scheduleMany('a', ofTenant('a', 20));
+  await app.dispatch('b', 'b');
+  await app.drain();
+  expect(starts.slice(0, 5)).toContain('b');
+});
+
 it('shares a rate between classes', async () => {
   const limit = { name: 'api', rate: { max: 3, per: '1m' } };
   const classes = [define('a', { limit }), define('b', { limit })];
@@ -118,6 +128,8 @@ it.each([
   ['api', { group: 'acme', concurrency: 1 }, /has no by/],
   ['api', { concurrency: 0 }, /concurrency/],
   ['tenant', { group: undefined, concurrency: 1 }, /Leave it out/],
+  ['a', { concurrency: 1 }, /has several limits/],
+  ['api', { concurrency: undefined }, /give null/],
   ['plain', { concurrency: 1 }, /has no limit/],
 ])('refuses setLimit(%j, %j)', async (name, change, message) => {
   const app = createTestApp({ operations: [define('a', { limit: [API, TENANT] }), define('plain')] });

@@ -41,7 +41,13 @@ const FILES = {
 
     @operation({ name: 'sum', isolate: 'thread', batch: { size: 2 } })
     export class Sum extends BatchOperation<number> {
-      run(items) { for (const item of items) item.finish([items.length, threadId > 0]); }
+      run(items) {
+        for (const item of items) {
+          if (item.payload === 'exit') process.exit(1);
+          if (item.payload === 'spin') for (;;);
+          item.finish([items.length, threadId > 0]);
+        }
+      }
     }
 
     @operation({ name: 'plain' })
@@ -122,6 +128,17 @@ it('fails only its own attempt when a thread runs out of memory or exits', async
   await reaches(app, exit.id, { errors: [{ message: expect.stringContaining('exited') }] });
   await reaches(app, fail.id, { errors: [{ name: 'RangeError' }] });
   await expectFeaturesToWork(app);
+});
+
+it.each(['exit', 'spin'])('fails only the item of a batch that makes its thread %s', async (payload) => {
+  const { app } = await started(SQLITE);
+  const items = (payload === 'exit' ? [payload, 'good'] : ['good', payload]).map((own) => ({
+    payload: own,
+    tries: 1,
+    timeout: 1500,
+  }));
+  await app.scheduleMany('sum', items);
+  await countsReach(app, { finished: 1, failed: 1 });
 });
 
 it('does not start a worker whose thread cannot find a class', async () => {

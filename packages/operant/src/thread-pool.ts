@@ -12,6 +12,7 @@ import {
   type ThreadPool,
   type ThreadTask,
 } from '@operant/core';
+import { Semaphore } from 'es-toolkit';
 import type { Piscina } from 'piscina';
 import { type Address, projectRoot } from './address.ts';
 import { entryScript, fileUrlOf, type PoolData } from './thread-data.ts';
@@ -39,6 +40,8 @@ const IDLE_MS = 60_000;
 /** An app's threads, on piscina. Nothing is loaded or started until a class needs them. */
 export class Threads implements ThreadPool {
   readonly #pool: Lazy<Piscina>;
+  /** Tasks wait here, because piscina starts no thread for those in its own queue when one has been ended. */
+  readonly #free: Semaphore;
   #classes: readonly Definition[] = [];
 
   /** `caller` made the app. */
@@ -50,6 +53,7 @@ export class Threads implements ThreadPool {
       threads.memory === undefined
         ? undefined
         : checkInteger('memory in threads, in MB,', threads.memory, 64, Infinity);
+    this.#free = new Semaphore(max);
     const globs = [operations].flat().filter((item) => typeof item === 'string');
     const root = globs.length > 0 ? projectRoot() : '';
 
@@ -105,8 +109,13 @@ export class Threads implements ThreadPool {
     await this.#pool.get();
   }
 
-  run(task: ThreadTask, signal: AbortSignal): Promise<unknown> {
-    return defined(this.#pool.value).run(task, { signal, transferList: [task.port] });
+  async run(task: ThreadTask, signal: AbortSignal): Promise<unknown> {
+    await this.#free.acquire();
+    try {
+      return await defined(this.#pool.value).run(task, { signal, transferList: [task.port] });
+    } finally {
+      this.#free.release();
+    }
   }
 
   close(): Promise<void> {

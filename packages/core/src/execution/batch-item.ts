@@ -40,16 +40,16 @@ export class RunItem implements BatchItem {
   }
 
   finish(result?: unknown): void {
-    this.#run.verdict ??= finishedWith(result);
+    this.#run.settle(finishedWith(result));
   }
 
   retry(options: RetryOptions = {}): void {
-    this.#run.verdict ??= retryEnding(options);
+    this.#run.settle(retryEnding(options));
     this.#run.cause ??= options.error;
   }
 
   fail(error: unknown = 'fail() was called.'): void {
-    this.#run.verdict ??= { kind: 'failed', error: describeThrown(error) };
+    this.#run.settle({ kind: 'failed', error: describeThrown(error) });
     this.#run.cause ??= error;
   }
 }

@@ -150,6 +150,11 @@ export class OperationContext {
     }
   }
 
+  /** Notes the ending of an item of a batch, unless it has one. */
+  settle(ending: Ending): void {
+    this.verdict ??= ending;
+  }
+
   /** The ending for a call that threw. */
   threw(error: unknown): Ending {
     if (this.verdict) return this.verdict;

@@ -15,7 +15,7 @@ import type { LogLine } from './operation-logger.ts';
 export interface ThreadPool {
   /** Resolves once a thread has loaded those of these classes that run there. */
   start(classes: readonly Definition[]): Promise<void>;
-  /** Rejects if the thread dies. The signal ends the thread, or takes the task out of the pool's queue. */
+  /** Rejects if the thread dies. The signal ends the thread, or keeps the task from starting. */
   run(task: ThreadTask, signal: AbortSignal): Promise<unknown>;
   close(): Promise<void>;
 }
@@ -32,6 +32,8 @@ export type FromThread =
   | { readonly kind: 'keep log'; readonly line: LogLine }
   /** The value is encoded. */
   | { readonly kind: 'progress'; readonly value: string }
+  /** The ending of an item of a batch, which stands even if the thread is ended later. */
+  | { readonly kind: 'settled'; readonly id: string; readonly ending: Ending }
   /** How many steps with an undo, and calls, are being stored. */
   | { readonly kind: 'held'; readonly count: number }
   /** `isVerdict` tells a call of `retry()` from an error. */

@@ -4,7 +4,7 @@ import { LIMITS } from '../base/limits.ts';
 import type { Logger, LogLevel } from '../base/logger.ts';
 import { encode } from '../base/values/codec.ts';
 import type { Definition } from '../definition/definition.ts';
-import { INTERRUPTED } from '../model/endings.ts';
+import { type Ending, INTERRUPTED } from '../model/endings.ts';
 import { rowOf } from '../model/next-row.ts';
 import { decodePolicy } from '../model/policy.ts';
 import type { Row } from '../model/row.ts';
@@ -32,6 +32,11 @@ class ThreadRun extends Run {
 
   override keepLog(line: LogLine): void {
     this.post({ kind: 'keep log', line });
+  }
+
+  override settle(ending: Ending): void {
+    super.settle(ending);
+    this.post({ kind: 'settled', id: this.row.id, ending });
   }
 
   override progress(value: unknown): Promise<void> {

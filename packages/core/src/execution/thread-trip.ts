@@ -28,7 +28,11 @@ export async function startThreads({ registry, threads }: ExecutionContext): Pro
  */
 export async function runInThread(pool: ThreadPool, call: OperationContext, runs: readonly Run[]): Promise<unknown> {
   const trip = new ThreadTrip(pool, call, runs);
-  const { endings, isVerdict } = await trip.ended;
+  const { endings, isVerdict } = await trip.ended.catch((error: unknown) => {
+    // Any item may have killed the thread. As after the crash of a process, each comes to run alone, and only then spends tries.
+    if (runs.length > 1 && !call.signal.aborted) for (const run of runs) run.settle({ kind: 'crashed' });
+    throw error;
+  });
   const [ending] = endings;
   if (call !== runs[0]) {
     for (const [index, run] of runs.entries()) run.verdict ??= endings[index];
@@ -44,6 +48,7 @@ class ThreadTrip {
   readonly ended: Promise<Extract<FromThread, { kind: 'ended' }>>;
   readonly #channel = new MessageChannel();
   readonly #killer = new AbortController();
+  readonly #runsById: ReadonlyMap<string, Run>;
   #held = 0;
   #abortedAt: number | undefined;
   #timer: NodeJS.Timeout | undefined;
@@ -53,11 +58,13 @@ class ThreadTrip {
     private readonly call: OperationContext,
     private readonly runs: readonly Run[],
   ) {
+    this.#runsById = new Map(runs.map((run) => [run.row.id, run]));
     const { port1: port, port2 } = this.#channel;
     // Waiting for a free thread does not count towards the timeout.
     for (const run of runs) run.excusedMs = Infinity;
     this.ended = new Promise((resolve, reject) => {
       port.on('message', (message: FromThread) => (message.kind === 'ended' ? resolve(message) : this.#hear(message)));
+      this.#killer.signal.addEventListener('abort', () => reject(call.signal.reason));
       port.on('close', () =>
         setTimeout(reject, CAUSE_MS, new OperantError('INTERRUPTED', 'Its thread exited during the run.')).unref(),
       );
@@ -88,6 +95,7 @@ class ThreadTrip {
     if (message.kind === 'started') for (const run of runs) run.excusedMs = performance.now() - run.beganAt;
     else if (message.kind === 'log') call.context.logger[message.level]({ ...message.fields }, message.message);
     else if (message.kind === 'keep log') call.keepLog(message.line);
+    else if (message.kind === 'settled') this.#runsById.get(message.id)?.settle(message.ending);
     else if (message.kind === 'progress') void runs[0]?.progress(decode(message.value));
     else {
       this.#held = message.count;

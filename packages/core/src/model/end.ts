@@ -1,7 +1,7 @@
 /** The part of the state machine that says what an ending makes of an operation. */
 
 import { LIMITS } from '../base/limits.ts';
-import { timeOf } from '../base/time/when.ts';
+import { type Moment, timeOf } from '../base/time/when.ts';
 import type { Thrown } from '../base/values/thrown.ts';
 import { backoffAfter } from './backoff.ts';
 import { beginCleanup, endCleanupAttempt } from './cleanup.ts';
@@ -83,7 +83,7 @@ function endAttempt(row: Row, ending: Ending, now: number, random: () => number)
       const [failures, history] = [row.failures + 1, withError(row, ending.error, now)];
       const next =
         ending.kind === 'threw' && failures < row.policy.tries
-          ? putBack(row, ending.until ? timeOf(ending.until, now) : now + backoffAfter(row.policy, failures, random()))
+          ? putBack(row, retryTime(ending.until, now) ?? now + backoffAfter(row.policy, failures, random()))
           : moveTo(row, { state: 'failed', finishedAt, ...history });
       return set<'failures' | 'errors' | 'errorCount'>(next, { failures, ...history });
     }
@@ -118,4 +118,10 @@ function failInterrupted(row: Row, message: string, now: number): NextRow {
 function withError(row: Row, error: Thrown, now: number): Pick<Row, 'errors' | 'errorCount'> {
   const errors = [...row.errors, { ...error, attempt: row.attempts, at: now }].slice(-LIMITS.errorsKept);
   return { errors, errorCount: row.errorCount + 1 };
+}
+
+/** A time that has passed, as in the `Retry-After` of a server whose clock is behind, would have all the tries spent at once. */
+function retryTime(until: Moment | undefined, now: number): number | undefined {
+  const time = until && timeOf(until, now);
+  return time !== undefined && time >= now ? time : undefined;
 }

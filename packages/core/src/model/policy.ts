@@ -32,6 +32,8 @@ export interface WaitlistLimit extends Limit {
 }
 
 export interface BatchRule {
+  /** Set if the class sorts its items into groups. */
+  readonly isGrouped?: true;
   readonly size: number;
   readonly wait: number;
 }

@@ -4,14 +4,23 @@ import { keyFor } from '../base/values/key-for.ts';
 import { CRASHES_BEFORE_ALONE } from './endings.ts';
 import type { FeatureState } from './feature-state.ts';
 import { TIME_LENGTH } from './ids.ts';
-import type { Policy } from './policy.ts';
+import type { BatchRule, Policy } from './policy.ts';
 import type { Row } from './row.ts';
 import { hasEnded } from './row.ts';
 
-/** The name of the waitlist for the operations that have the same shared limits and groups, and could be in one batch. */
-export function commonWaitlist({ name, queue, shared = [], batch }: Policy, features: FeatureState | null): string {
+/** The name of the waitlist for the operations of one class and queue that have the same shared limits and groups, and could be in one batch. */
+export function commonWaitlist(
+  { name, queue, priority, shared = [], batch }: Policy,
+  features: FeatureState | null,
+): string {
   const limits = shared.flatMap((limit, index) => [limit.name, features?.groups?.[index] ?? null]);
-  return keyFor(null, ...limits, ...(batch ? [null, name, queue, features?.batch ?? null] : []));
+  return keyFor(null, name, queue, ...limits, ...(batch ? [null, `${priority}`, features?.batch ?? null] : []));
+}
+
+/** Items that were stored before their class had groups have none, and may belong to any. */
+export function mayShareBatch(rows: readonly Row[], { isGrouped }: BatchRule): boolean {
+  const group = rows[0]?.features?.batch;
+  return (!isGrouped || group !== undefined) && rows.every((row) => !runsAlone(row) && row.features?.batch === group);
 }
 
 /** Whether the operations that were scheduled after this one in its ordered group must wait for it. */

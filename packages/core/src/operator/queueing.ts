@@ -19,7 +19,7 @@ import type { OperatorContext } from './context.ts';
 import { commitAsQueued } from './enqueue.ts';
 import { Hooks } from './hooks.ts';
 import { Screening } from './screening.ts';
-import { gatherBatches, joinWaitlists } from './taken-batches.ts';
+import { gatherBatches, joinWaitlists, waitlistOfItem } from './taken-batches.ts';
 import { packTaken, replaceTaken, rowsOfTaken } from './taken-jobs.ts';
 import { WaitlistRotation } from './waitlist-rotation.ts';
 
@@ -229,7 +229,18 @@ export class Queueing {
   }
 
   async #sendListed(jobs: QueuedJob[], work: PageWork): Promise<void> {
-    const [free, dropped] = partition(jobs, ({ members: [first] }) => !!first && waitlistOf(first) === undefined);
+    const { registry } = this.context;
+    const [unlisted, dropped] = partition(jobs, ({ members: [first] }) => !!first && waitlistOf(first) === undefined);
+    const [ofItems, free] = partition(unlisted, ({ members }) => members.every((row) => waitlistOfItem(row, registry)));
+    if (ofItems.length > 0) {
+      const items = ofItems.flatMap(({ members }) =>
+        members.map((row) => [row, defined(waitlistOfItem(row, registry))] as const),
+      );
+      dropped.push(
+        await joinWaitlists(this.context, new Map(items)),
+        ...ofItems.map(({ job }) => ({ job, members: [] })),
+      );
+    }
     await Promise.all([
       this.outbox.send(free.map(({ job }) => job)),
       dropped.length > 0 && this.#handOver(dropped, work),

@@ -9,7 +9,7 @@ import { cutIntoBatches } from '../jobs/packing.ts';
 import type { Policy } from '../model/policy.ts';
 import type { Row } from '../model/row.ts';
 import { enqueue, isQueuedIn, jointOrigin, withFeatureState } from '../model/transitions.ts';
-import { commonWaitlist } from '../model/waitlists.ts';
+import { commonWaitlist, runsAlone } from '../model/waitlists.ts';
 import type { Job } from '../ports/transport.ts';
 import type { OperatorContext } from './context.ts';
 
@@ -29,7 +29,7 @@ export function gatherBatches(
   }
   const [jobs, rest]: [Job[], Map<Row, string>] = [[], new Map()];
   for (const [policy, ofPolicy] of groups) {
-    const { name, batch } = registry.require(policy.name).policy;
+    const { batch } = registry.require(policy.name).policy;
     for (const items of ofPolicy.values()) {
       const { full, rest: left } = cutIntoBatches(items, defined(batch).size);
       for (const members of full) {
@@ -37,11 +37,17 @@ export function gatherBatches(
         if (origins.length > MOST_ORIGINS) left.push(...members);
         else jobs.push({ ...newJob(members, now), origin: jointOrigin(origins) });
       }
-      const waitlist = left[0] && commonWaitlist({ ...policy, name, batch }, left[0].features);
+      const waitlist = left[0] && waitlistOfItem(left[0], registry);
       for (const row of left) rest.set(row, defined(waitlist));
     }
   }
   return { jobs, rest };
+}
+
+/** By its class as that is now. Undefined if it is not to be in a batch. */
+export function waitlistOfItem(row: Row, registry: Registry): string | undefined {
+  const { name, batch } = registry.require(row.policy.name).policy;
+  return batch && !runsAlone(row) ? commonWaitlist({ ...row.policy, name, batch }, row.features) : undefined;
 }
 
 /** Moves items to a job of their own, with their waitlists. The job is never sent: its entry is for recovery, until they are handed over. */

@@ -8,7 +8,7 @@ import type { HeldJob } from '../jobs/held-job.ts';
 import type { BatchRule } from '../model/policy.ts';
 import { type Row, UNKNOWN_TO_WORKER } from '../model/row.ts';
 import { annotate } from '../model/transitions.ts';
-import { runsAlone } from '../model/waitlists.ts';
+import { mayShareBatch } from '../model/waitlists.ts';
 import { updateRow } from '../ports/writes.ts';
 import type { WorkerContext } from './context.ts';
 import { LONG_RUN_MS, pieceSize, shouldGiveBack } from './give-back.ts';
@@ -27,6 +27,8 @@ export class Slot implements OperationSource {
   /** How many ticks have found the latest run still going. */
   #ticks = 0;
   #givingBack: Promise<void> | undefined;
+  /** Set if the job's operations were sent as a batch, with one permit for all. They must not run side by side. */
+  #hasOnePermit = false;
 
   constructor(
     private readonly worker: WorkerContext,
@@ -43,7 +45,7 @@ export class Slot implements OperationSource {
     try {
       const definition = worker.runner.context.registry.find(held.job.name);
       if (!definition) await this.#leaveToOtherWorker();
-      else if (definition.policy.batch) await this.#workOnBatch(definition, definition.policy.batch);
+      else if (definition.policy.batch) await this.#workOnBatches(definition, definition.policy.batch);
       else await runOperations(worker.runner, definition, this);
       this.#giveBack(0);
       // Taking the next job before the rest of this one is at the front of the queue would break the order.
@@ -72,6 +74,7 @@ export class Slot implements OperationSource {
     if (!row) return held.left === 0 ? undefined : held.readAhead().then(() => this.next());
     if (!worker.runner.context.registry.classFor(row.policy)) return this.#leaveToOtherWorker().then(() => undefined);
     worker.countStarts(1);
+    if (row.policy.batch && row.permit) this.#hasOnePermit = true;
     return worker.isolation.tryEnter(row.crashes) ? row : this.#waitForIsolation(row);
   }
 
@@ -105,29 +108,34 @@ export class Slot implements OperationSource {
     this.worker.isolation.leave(run.crashesBefore);
   }
 
-  /** A job has one batch, unless it was packed before a deploy changed the class. The rest is then given back. */
-  async #workOnBatch(definition: Definition, { size }: BatchRule): Promise<void> {
+  /** A job has one batch, unless it was packed before a deploy changed the class. Its batches then follow each other, since they may share a permit. */
+  async #workOnBatches(definition: Definition, rule: BatchRule): Promise<void> {
     const { held, worker } = this;
     const { runner, isolation } = worker;
-    const count = Math.min(size, held.left);
-    const rows = await held.peek(count);
-    if (!worker.mayStart(held.job.queue)) return held.release();
-    if (!rows.every(({ policy }) => runner.context.registry.classFor(policy))) return this.#leaveToOtherWorker();
-    if (rows.some(runsAlone)) return runOperations(runner, definition, this);
-    const crashes = rows.reduce((most, row) => Math.max(most, row.crashes), 0);
-    const delay = isolation.tryEnter(crashes) ? undefined : await isolation.enter(crashes, worker.signal);
-    if (delay !== undefined) return held.release(held.left, delay);
-    worker.countStarts(rows.length);
-    const onClaimed = (locked: readonly Row[]): void => {
-      for (const { id } of locked) held.retryLater(id);
-      held.advance(count);
-      this.#givingBack = held.release(size);
-    };
-    const { claimed, overrun } = await runBatch(runner, definition, rows, onClaimed).finally(() =>
-      isolation.leave(crashes),
-    );
-    worker.countStarts(claimed - rows.length);
-    if (overrun) await worker.waitForAborted(overrun);
+    while (held.left > 0) {
+      const count = Math.min(rule.size, held.left);
+      const rows = await held.peek(count);
+      if (!worker.mayStart(held.job.queue)) return held.release();
+      if (!rows.every(({ policy }) => runner.context.registry.classFor(policy))) return this.#leaveToOtherWorker();
+      if (rows.length > 0 && !mayShareBatch(rows, rule)) return runOperations(runner, definition, this);
+      const crashes = rows.reduce((most, row) => Math.max(most, row.crashes), 0);
+      const delay = isolation.tryEnter(crashes) ? undefined : await isolation.enter(crashes, worker.signal);
+      if (delay !== undefined) return held.release(held.left, delay);
+      worker.countStarts(rows.length);
+      let hasAdvanced = false;
+      const onClaimed = (locked: readonly Row[]): void => {
+        for (const { id } of locked) held.retryLater(id);
+        held.advance(count);
+        hasAdvanced = true;
+        if (held.left === 0) this.#givingBack = held.release();
+      };
+      const { claimed, overrun } = await runBatch(runner, definition, rows, onClaimed).finally(() =>
+        isolation.leave(crashes),
+      );
+      worker.countStarts(claimed - rows.length);
+      if (overrun) await worker.waitForAborted(overrun);
+      if (!hasAdvanced) return;
+    }
   }
 
   /** The pipeline reports an ending that could not be stored. */
@@ -149,7 +157,7 @@ export class Slot implements OperationSource {
     const { held, worker } = this;
     if (!worker.mayStart(held.job.queue)) return true;
     const heldFor = now - this.#takenAt;
-    if (!this.#run || heldFor <= LONG_RUN_MS) return false;
+    if (!this.#run || heldFor <= LONG_RUN_MS || this.#hasOnePermit) return false;
     const { turnover, fairShare } = worker.slots;
     const must = shouldGiveBack({
       heldFor,
@@ -171,7 +179,10 @@ export class Slot implements OperationSource {
     const meanRunMs = worker.runTimes.of(job.name) ?? runningFor;
     // Behind a long run, a count of operations says little about the work that is left.
     const fairShare = runningFor > LONG_RUN_MS ? 0 : worker.slots.fairShare;
-    const size = worker.mayStart(job.queue) ? pieceSize(left, meanRunMs, worker.idleSlots(job.queue), fairShare) : left;
+    const size =
+      worker.mayStart(job.queue) && !this.#hasOnePermit
+        ? pieceSize(left, meanRunMs, worker.idleSlots(job.queue), fairShare)
+        : left;
     worker.gaveBack(job.queue, Math.ceil(left / size));
     this.#givingBack = held.release(size);
   }

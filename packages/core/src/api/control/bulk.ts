@@ -20,7 +20,10 @@ export type BulkVerb = keyof typeof STATES_OF;
 export function statesFor(verb: BulkVerb, filter: Filter): State[] {
   if (verb === 'retry' && filter.state === undefined) return ['failed'];
   const { states } = parseFilter(filter, 0);
-  return STATES_OF[verb].filter((state) => states.includes(state));
+  // A failed operation can be canceled only if it blocks an ordered group, so those are not searched for each cancel.
+  const withBlockers = verb === 'cancel' && (filter.group !== undefined || filter.state !== undefined);
+  const possible: readonly State[] = withBlockers ? [...STATES_OF.cancel, 'failed'] : STATES_OF[verb];
+  return possible.filter((state) => states.includes(state));
 }
 
 /** Goes through the matching operations a page at a time. Resolves to how many it applied to. */

@@ -105,7 +105,8 @@ export class Producer {
     return this.call(async () => {
       checkKeys('scheduleMany()', options, WRITE_OPTIONS);
       const { registry, scheduler, connections } = this.parts;
-      return scheduler.scheduleMany(connections, (await registry.discover()).require(Class), items, options);
+      if (!registry.complete) await registry.discover();
+      return scheduler.scheduleMany(connections, registry.require(Class), items, options);
     });
   }
 

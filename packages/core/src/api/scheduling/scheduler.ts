@@ -19,6 +19,7 @@ import type { FeatureSet } from '../../ports/feature-set.ts';
 import type { StoreAccess } from '../../ports/store-access.ts';
 import { insertRow } from '../../ports/writes.ts';
 import type { Settings } from '../settings.ts';
+import { CallOrder } from './call-order.ts';
 import { insertRows, type Target } from './insert.ts';
 import { withMaxPending } from './max-pending.ts';
 import {
@@ -35,6 +36,7 @@ export class Scheduler {
   readonly #callKeys: readonly string[];
   readonly #itemKeys: readonly string[];
   readonly #maxPendingMutex = new KeyedMutex();
+  readonly #callOrder = new CallOrder();
 
   constructor(
     private readonly settings: Pick<Settings, 'replication' | 'maxPending' | 'logger'>,
@@ -55,7 +57,8 @@ export class Scheduler {
   ): Eventual<OperationRecord> {
     checkKeys('This call', options, this.#callKeys);
     const moment = when === 'now' ? NOW : parseWhen('when', when);
-    return andThen(prepareDraft(this.features, definition, moment, payload, options), (draft) => {
+    const prepared = prepareDraft(this.features, definition, moment, payload, options);
+    return andThen(this.#callOrder.inTurn(definition, prepared), (draft) => {
       const store = connections.readyStore;
       if (store && this.#isPlain(draft, options)) return this.#storePlain(store, draft);
       return this.storeDrafts(connections, [draft], options, false).then(([row]) => recordOf(defined(row), draft));
@@ -69,7 +72,7 @@ export class Scheduler {
     items: Iterable<ScheduleItem<unknown>>,
     options: WriteOptions,
   ): Promise<OperationRecord[]> {
-    const drafts = await this.prepareMany(definition, items);
+    const drafts = await this.#callOrder.inTurn(definition, this.prepareMany(definition, items));
     const rows = await this.storeDrafts(connections, drafts, options, true);
     return rows.map((row, index) => recordOf(row, defined(drafts[index])));
   }

@@ -47,6 +47,7 @@ export const batches: Feature = {
         'a schedule makes one operation at a time, so there is nothing to batch. Use wait in batch.',
       );
     const rule: BatchRule = {
+      isGrouped: by && true,
       size: checkInteger(`size of ${subject}`, size, 1, LIMITS.batchSize),
       wait: parseDuration(`wait of ${subject}`, wait),
     };

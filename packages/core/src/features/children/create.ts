@@ -74,6 +74,7 @@ function asChildrenOf(parent: Row, drafts: readonly Draft[], series: string): Dr
     ...awaitedBy(parent),
     parent: parent.id,
     generation: generation > 1 ? generation : undefined,
+    above: orderedGroupsOf(parent),
   };
   return drafts.map((draft, index) => {
     const features: ChildState = index === drafts.length - 1 ? { ...own, wakes: true } : own;
@@ -83,6 +84,12 @@ function asChildrenOf(parent: Row, drafts: readonly Draft[], series: string): Dr
       features: draft.features ? { ...draft.features, ...features } : features,
     };
   });
+}
+
+/** Those of an operation and of its ancestors. */
+function orderedGroupsOf(row: Row): readonly string[] | undefined {
+  const { above } = childStateOf(row);
+  return holdsTurn(row) ? [...(above ?? []), defined(waitlistOf(row))] : above;
 }
 
 function generationOf(row: Row): number {
@@ -125,10 +132,11 @@ function problemWith(
     id === parent.id ||
     !!dependencyIds?.includes(parent.id) ||
     (key !== undefined && features?.key === key && policy.name === parent.policy.name);
-  if (holdsTurn(parent) && drafts.some(({ features }) => features?.line === waitlistOf(parent)))
+  const groups = orderedGroupsOf(parent);
+  if (groups && drafts.some(({ features }) => features?.line !== undefined && groups.includes(features.line)))
     return refuse(
       'INVALID_ARGUMENT',
-      'makes a child in the ordered group of its own operation, and each would wait for the other.',
+      'makes a child in the ordered group of its own operation or of an ancestor, and each would wait for the other.',
     );
   return drafts.some(needsParent)
     ? refuse('INVALID_ARGUMENT', 'names its own operation by id, key or after, and would wait for ever.')

@@ -1,8 +1,10 @@
 import { defined } from '../../base/errors.ts';
+import { timeAfter } from '../../model/ids.ts';
 import { revise } from '../../model/next-row.ts';
 import type { Row } from '../../model/row.ts';
 import { waitlistOf } from '../../model/row.ts';
 import { reschedule, touch } from '../../model/transitions.ts';
+import { holdsTurn } from '../../model/waitlists.ts';
 import type { KeyState } from './holders.ts';
 import { keyStateOf } from './holders.ts';
 
@@ -25,12 +27,17 @@ export function replace(holder: Row, row: Row, kept: readonly string[]): Row {
   const features: KeyState = {
     ...row.features,
     ...Object.fromEntries(kept.map((key) => [key, earlier[key]])),
+    // In another ordered group, it goes to the back.
+    ...(holdsTurn(row) && waitlistOf(holder) !== waitlistOf(row) && { turn: timeAfter(row.position) }),
     firstCallAt: maxWait === undefined ? undefined : firstCallAt,
   };
   const latest = firstCallAt + (maxWait ?? Infinity);
   // Calls that keep coming would otherwise take it out of its queue again and again.
   const staysInLine =
     latest <= now && holder.shouldRunAt <= now && holder.policy === policy && waitlistOf(holder) === waitlistOf(row);
-  const moved = staysInLine ? touch(holder) : defined(reschedule(holder, Math.min(row.shouldRunAt, latest)));
+  // An item that is gathering for a batch would otherwise begin its wait anew each time.
+  const dueAt =
+    policy.batch && row.shouldRunAt <= now ? Math.min(holder.shouldRunAt, row.shouldRunAt) : row.shouldRunAt;
+  const moved = staysInLine ? touch(holder) : defined(reschedule(holder, Math.min(dueAt, latest)));
   return revise(moved, { policy, payload, tags, trace, failures: 0, crashes: 0, features });
 }

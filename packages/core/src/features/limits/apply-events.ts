@@ -82,7 +82,8 @@ async function applyShared(
     const waitlists = sharers.map(({ waitlist }) => waitlist);
     shareOut(sharers, SHARED_AT_ONCE);
     const complete = new Set(await grantPermits(store, waitlists));
-    for (const sharer of sharers) sharer.conclude(store.clock.now());
+    const back = Math.max(...waitlists.map(({ state }) => (state.heldBack?.since ?? 0) + 1));
+    for (const sharer of sharers) sharer.conclude(store.clock.now(), back);
     const isApplied =
       complete.size === waitlists.length && (await commitDecisions(context, waitlists, [...round.limits.values()]));
 

@@ -1,5 +1,6 @@
 import { groupBy, isEqual, partition } from 'es-toolkit';
 import { defined } from '../../base/errors.ts';
+import { HOUR } from '../../base/time/duration.ts';
 import { BATCH_WRITES } from '../../commit/batching.ts';
 import { LOCKED_PAUSE_MS } from '../../commit/locks.ts';
 import { cutIntoBatches } from '../../jobs/packing.ts';
@@ -64,6 +65,8 @@ interface PermitHolder {
 
 /** A waitlist's batches are filled for this long after an Operator last said that it has more to come. */
 const FILL_MS = 1000;
+/** An ordered group that is blocked is looked at this often, and not once in each lease. */
+const BLOCKED_MS = HOUR;
 
 /**
  * Decides on one waitlist, with no I/O. The constructor takes in the events. The caller then reads what `idsToVerify` and
@@ -86,6 +89,8 @@ export class GroupDecision {
   readonly #recalled: Row[] = [];
   /** True until the waitlist is seen to be empty. */
   #hasWaiting = true;
+  /** Set if the first of an ordered group is not due, or has failed. Whatever changes that is reported to the waitlist. */
+  #isBlocked = false;
   /** When to look again at a waitlist that could not be served in full. */
   #resumeAt: number;
 
@@ -191,6 +196,7 @@ export class GroupDecision {
     const { isOrdered, batch } = this.state;
     if (!front.every((row): row is Row => (isOrdered ? holdsTurn(row) : row?.permit === WAITLISTED))) return false;
     this.#hasWaiting = front.length > 0;
+    this.#isBlocked = !!isOrdered && !!front[0] && !front[0].permit;
     const room = this.#room;
     const used = batch ? this.#grantBatches(front, batch, isTruncated) : this.#grantEach(front);
     this.wantsMore = used === room;
@@ -323,6 +329,7 @@ export class GroupDecision {
   /** When an Operator must next look at the waitlist. Infinity if it needs no entry any more. */
   #timerAt(): number {
     const { state, wakeAt } = this;
+    if (this.#isBlocked && state.places.length === 0) return Math.min(wakeAt, this.now + BLOCKED_MS);
     // A permit that is out can be lost in a crash, so the group must be verified in time.
     if (state.places.length > 0 || (this.#hasWaiting && wakeAt === Infinity)) return Math.min(state.checkAt, wakeAt);
     return this.#hasWaiting ? wakeAt : idleAt(state, this.now);

@@ -185,9 +185,12 @@ export class Limiter implements FeatureService {
 
   async #reviewGroups(isWanted: (group: LimitIdentity) => boolean): Promise<void> {
     const wanted: Report[] = [];
-    for await (const { kind, key, state } of groupsInUse(await this.context.connections.store()))
+    const reportAll = (): Promise<unknown> => Promise.all(wanted.splice(0).map((report) => this.#report(report)));
+    for await (const { kind, key, state } of groupsInUse(await this.context.connections.store())) {
       if (isWanted(state)) wanted.push(kind === LIMIT ? { key, addTo: () => {} } : { key });
-    await Promise.all(wanted.map((report) => this.#report(report)));
+      if (wanted.length >= BATCH_WRITES) await reportAll();
+    }
+    await reportAll();
   }
 
   /** Gives out whatever permits are free. With `verify`, the permits are first compared with the rows. */

@@ -56,6 +56,8 @@ export async function setLimit(
   const group = change.group === undefined ? null : checkText('group', change.group);
   const { concurrency, rate } = change;
   const isClearing = concurrency === undefined && rate === undefined;
+  if (isClearing && (Object.hasOwn(change, 'concurrency') || Object.hasOwn(change, 'rate')))
+    throw invalid('The change', change, 'has only undefined numbers. To clear one, give null.');
   const given = parseNumbers('setLimit()', { concurrency: concurrency ?? undefined, rate: rate ?? undefined });
   // What a removed limit has left behind can still be cleared.
   const isLeftOver =
@@ -113,7 +115,7 @@ function nameOfLimit(
     );
   }
   const all = named ? [named] : (Class?.limits ?? []);
-  const [limit, another] = all.length > 1 ? all.filter(({ by }) => !!by === (group !== null)) : all;
+  const [limit, another] = all;
   if (!limit || another) {
     const problem =
       all.length === 0

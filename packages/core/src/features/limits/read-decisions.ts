@@ -7,6 +7,7 @@ import { defined } from '../../base/errors.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import type { Registry } from '../../definition/registry.ts';
 import type { WorkerCapacity } from '../../jobs/capacity.ts';
+import type { BatchRule } from '../../model/policy.ts';
 import { heldBackBy, markOfTerm } from '../../model/terms.ts';
 import type { Entry } from '../../ports/store.ts';
 import type { GroupEvents } from './group-decision.ts';
@@ -19,6 +20,8 @@ import { SHARED_LIMIT, SharedDecision, Sharer } from './shared-limits.ts';
 
 /** No more waitlists that are held back are added to one round. */
 const MOST_ADDED = 128;
+
+const NO_LONGER_BATCHED: BatchRule = { size: 1, wait: 0 };
 
 export interface ReadContext {
   readonly store: StoreGateway;
@@ -37,11 +40,10 @@ export async function beginDecisions(context: ReadContext, all: readonly GroupEv
     all.map(({ waitlist }) => waitlist),
   )) as (Entry<GroupState> | undefined)[];
   const current = (known: GroupIdentity): Eventual<GroupIdentity> => {
-    if (known.isCommon)
-      return {
-        ...known,
-        batch: (known.batch || !known.shared ? registry.find(known.name)?.policy.batch : undefined) ?? known.batch,
-      };
+    if (known.isCommon) {
+      const Class = known.batch || !known.shared ? registry.find(known.name) : undefined;
+      return Class ? { ...known, batch: Class.policy.batch ?? NO_LONGER_BATCHED } : known;
+    }
     if (known.ofSchedule) return known;
     // An ordered group runs one at a time, whatever a deploy or a client has set.
     return andThen(withCurrentNumbers(store, registry, overridden, known), (own) =>

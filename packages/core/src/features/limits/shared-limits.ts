@@ -101,12 +101,12 @@ export class Sharer {
         shared.pausedUntil = Math.max(shared.pausedUntil, events.pauseUntil);
   }
 
-  /** Follows `grant`. A waitlist that has had a permit goes to the back of those that are held back. */
-  conclude(now: number): void {
+  /** Follows `grant`. A waitlist that has had a permit goes to the back of those that are held back, whose time is `back`. */
+  conclude(now: number, back: number): void {
     this.report(now);
     const { waitlist, blocker } = this;
     const { state, granted, wantsMore } = waitlist;
-    const since = (granted.size === 0 && state.heldBack?.since) || now;
+    const since = granted.size === 0 ? (state.heldBack?.since ?? now) : Math.max(back, now + 1);
     state.heldBack = blocker && wantsMore ? { by: blocker.key, since } : undefined;
     if (state.heldBack) blocker?.holdBack();
     else if (wantsMore && waitlist.ownRoom > 0) waitlist.resumeNow();
