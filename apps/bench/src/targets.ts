@@ -159,6 +159,7 @@ export function flowControlTargets(count: number): Target[] {
       ...plain,
       label: `${backend}: ${feature}`,
       feature,
+      concurrency: feature === 'batches' ? 4 : plain.concurrency,
     })) as [Entry, Entry, Entry];
     const target = (ours: Entry, other: Entry, goal: number): Target => ({
       work: ours.label,

@@ -37,7 +37,10 @@ export async function applyGroupEvents(
   const begun: GroupDecision[] = [];
   for (let [open, together] = [all, GROUPS_TOGETHER]; open.length > 0; together = Math.ceil(together / 8)) {
     await capacity.refresh();
-    const [sharers, decisions] = partition(await beginDecisions(context, open), ({ state }) => !!state.shared);
+    const [sharers, decisions] = partition(
+      await beginDecisions(context, open),
+      ({ needsSharedLimits }) => needsSharedLimits,
+    );
     begun.push(...sharers);
     const complete = await grantPermits(store, decisions);
     const commits = chunk(complete, together).map(async (some) =>

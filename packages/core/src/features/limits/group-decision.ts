@@ -81,7 +81,7 @@ export class GroupDecision {
   /** The rows that `writes` has put on the waitlist. */
   waiting: Row[] = [];
   /** How many permits the shared limits allow it. */
-  allowance = Infinity;
+  allowance: number;
   /** How many starts this decision has noted. */
   startsNoted = 0;
   /** True until the waitlist is seen to be empty, or to be waiting for something other than a permit. */
@@ -127,11 +127,19 @@ export class GroupDecision {
       pausedUntil: Math.max(pausedUntil, events.pauseUntil),
       fillsUntil: events.moreAreDue === undefined ? fillsUntil : events.moreAreDue && batch ? now + FILL_MS : undefined,
     };
+    this.allowance = shared ? 0 : Infinity;
     forgetOldStarts(this.state, now);
     if (events.started.length > 0) this.#noteStarts(new Set(events.started), now);
     // Each item of a batch gives up the same permit, which is free only once the rows show that all have.
     if (events.released.length > 0 && !batch) this.#free(new Set(events.released));
     this.#resumeAt = events.isFrontLocked ? now + LOCKED_PAUSE_MS : Infinity;
+  }
+
+  /** Arrivals at a waitlist that is held back only join it. Its shared limit comes back to it when that has room. */
+  get needsSharedLimits(): boolean {
+    const { state, events, entry } = this;
+    const onlyJoin = !!state.heldBack && events.arrivals.size > 0 && !events.runHere && events.pauseUntil === 0;
+    return !!state.shared && !(onlyJoin && this.startsNoted === 0 && state.places.length === entry?.data.places.length);
   }
 
   /** The ids of the rows that `verify` needs. It is empty unless verifying is due. */

@@ -16,7 +16,7 @@ import type { GroupIdentity, GroupState } from './group-state.ts';
 import { identityOfRow, keyOfLimit, LIMIT } from './group-state.ts';
 import { withCurrentNumbers } from './overrides.ts';
 import type { SharedState } from './shared-limits.ts';
-import { SHARED_LIMIT, SharedDecision, Sharer } from './shared-limits.ts';
+import { permitsInATurn, SHARED_LIMIT, SharedDecision, Sharer } from './shared-limits.ts';
 
 /** No more waitlists that are held back are added to one round. */
 const MOST_ADDED = 128;
@@ -85,7 +85,9 @@ export class SharingRound {
   ): Promise<void> {
     await this.#add(waitlists, keys);
     const withRoom = [...this.limits.values()].filter(({ room, holdsBackMore }) => holdsBackMore && room > 0);
-    const ranges = withRoom.map(({ key, room }) => heldBackBy(key, Math.min(room, MOST_ADDED)));
+    const ranges = withRoom.map(({ key, room }) =>
+      heldBackBy(key, Math.min(Math.ceil((2 * room) / (permitsInATurn(room) + 1)), MOST_ADDED)),
+    );
     const heldBack = ranges.length > 0 ? await this.context.store.driver.terms(ranges) : [];
     const added = new Map<string, GroupEvents>();
     for (const [index, limit] of withRoom.entries()) {

@@ -1,4 +1,4 @@
-import { sortBy } from 'es-toolkit';
+import { clamp, sortBy } from 'es-toolkit';
 import { defined } from '../../base/errors.ts';
 import { DAY } from '../../base/time/duration.ts';
 import type { Entry, EntryWrite } from '../../ports/store.ts';
@@ -13,7 +13,7 @@ import { addStarts, forgetOldStarts, idleAt, nextPermitAt, roomIn } from './usag
  * A shared limit has no waitlist, and only counts the permits of the waitlists that it applies to. Its entry is written in the
  * same transaction as theirs, so the counts cannot drift, and an operation gets all its permits at once or none.
  *
- * A waitlist that must wait for one is _held back_ by it. Those take turns, a permit each, so no tenant starves the others.
+ * A waitlist that must wait for one is _held back_ by it. Those take turns, so no tenant starves the others.
  */
 export const SHARED_LIMIT = 'shared limit';
 
@@ -24,6 +24,7 @@ export interface SharedState extends LimitIdentity, Usage, PermitCounts {
 
 /** Nothing happens then. An entry of this kind is a timer, and must have some time. */
 const UNTIMED_MS = DAY;
+const [TURNS_IN_A_ROUND, MOST_IN_A_TURN] = [16, 8];
 
 /** Decides on one group of a shared limit, with no I/O. */
 export class SharedDecision {
@@ -113,7 +114,12 @@ export class Sharer {
   }
 }
 
-/** Gives each waitlist its allowance, a permit at a time, beginning with those that have been held back for longest. */
+/** How many permits a waitlist gets in one turn. With much room it gets several, which share one write of its entries. */
+export function permitsInATurn(room: number): number {
+  return clamp(Math.floor(room / TURNS_IN_A_ROUND), 1, MOST_IN_A_TURN);
+}
+
+/** Gives each waitlist its allowance in turns, beginning with those that have been held back for longest. */
 export function shareOut(sharers: readonly Sharer[], most: number): void {
   const rooms = new Map(sharers.flatMap(({ limits }) => limits.map((limit) => [limit, limit.room] as const)));
   const sinceOf = ({ waitlist }: Sharer): number => waitlist.state.heldBack?.since ?? Number.MAX_VALUE;
@@ -126,9 +132,11 @@ export function shareOut(sharers: readonly Sharer[], most: number): void {
       if (waitlist.allowance === ownRoom) return false;
       sharer.blocker = limits.find((limit) => rooms.get(limit) === 0);
       if (sharer.blocker || left <= 0) return false;
-      for (const limit of limits) rooms.set(limit, defined(rooms.get(limit)) - 1);
-      waitlist.allowance++;
-      left -= waitlist.state.batch?.size ?? 1;
+      const turn = permitsInATurn(Math.max(...limits.map(({ room }) => room)));
+      const permits = Math.min(turn, ownRoom - waitlist.allowance, ...limits.map((limit) => defined(rooms.get(limit))));
+      for (const limit of limits) rooms.set(limit, defined(rooms.get(limit)) - permits);
+      waitlist.allowance += permits;
+      left -= permits * (waitlist.state.batch?.size ?? 1);
       return true;
     });
   }
