@@ -19,7 +19,7 @@ class Ordered extends Operation<number | 'blocked'> {
 class InPlace extends Operation<number> {
   run(): number {
     let hash = 1;
-    for (let turn = 0; turn < this.payload; turn++) hash = Math.imul(hash ^ (hash >>> 7), 31) + turn;
+    for (let turn = 0, turns = this.payload; turn < turns; turn++) hash = Math.imul(hash ^ (hash >>> 7), 31) + turn;
     return hash;
   }
 }

@@ -154,12 +154,12 @@ const sleepers: Scenario = async (app, count) => {
   const [withNone, passWithNone] = [await idle(), await emptyPass()];
   const worker = app.worker({ concurrency: 500 });
   await worker.start();
-  for (let stored = 0; stored < 10 * count; stored += 1000) await app.scheduleMany(Sleeper, Array(1000).fill({}));
-  await until(async () => sleep(200).then(async () => (await app.counts()).waiting === 10 * count));
+  for (let stored = 0; stored < 2 * count; stored += 1000) await app.scheduleMany(Sleeper, Array(1000).fill({}));
+  await until(async () => sleep(200).then(async () => (await app.counts()).waiting === 2 * count));
   await worker.stop();
   return {
     'An idle Operator with no sleeper, processor ms each second': withNone,
-    [`With ${whole(10 * count)} sleepers`]: await idle(),
+    [`With ${whole(2 * count)} sleepers`]: await idle(),
     'An empty pass with no sleeper, ms': passWithNone,
     'With the sleepers, ms': await emptyPass(),
   };
