@@ -213,3 +213,22 @@ it('cancels the descendants of a child that has ended, and rejects a result that
     { canceled: 1 },
   ]);
 });
+
+it('retries all the children that failed together, after a step before them was undone', async () => {
+  const Flaky = define('flaky', {
+    run: ({ attempt, payload }) => (attempt === 1 ? Promise.reject(new Error('503')) : payload),
+    tries: 1,
+  });
+  const run = async (flow) => {
+    await flow.step('reserve', () => {}, { undo() {} });
+    await flow.receive('go');
+    return Promise.all(['a', 'b'].map((name) => flow.call(name, Flaky, name)));
+  };
+  const { app, id } = await tried(run, {}, { others: [Flaky] });
+  app.expectFailure();
+  await app.send(id, 'go');
+  await app.drain();
+  await app.retry(id);
+  await app.drain();
+  expect(await app.result(id)).toEqual(['a', 'b']);
+});

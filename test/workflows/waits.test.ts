@@ -202,6 +202,17 @@ describe('a step that threw', () => {
     expect([log, (await record()).state]).toEqual([['card', 'wallet'], 'finished']);
   });
 
+  it('is not done again after a wait if the replay throws an error of its own in its place', async () => {
+    const log = [];
+    const pay = paying(log, {}, (flow) => flow.sleep('pause', '1h'));
+    const { app, record } = await tried((flow) => pay(flow).catch(() => Promise.reject(new Error('no'))));
+    await app.advance('61m');
+    expect([log, (await record()).errors[0].message]).toEqual([
+      ['card', 'wallet'],
+      expect.stringContaining('not done again'),
+    ]);
+  });
+
   it.each([
     ['a cause', new Error('no', { cause: new Declined() }), ({ cause }) => cause instanceof Declined && cause.status],
     ['members', new AggregateError([new Declined()]), ({ errors }) => errors[0].status],

@@ -1,5 +1,6 @@
 import { DEFAULT_POLICY } from '../src/model/policy.ts';
-import { cancel, claim, create, end, enqueue, hold, joinWaitlist } from '../src/model/transitions.ts';
+import { end } from '../src/model/end.ts';
+import { cancel, claim, create, enqueue, hold, joinWaitlist } from '../src/model/transitions.ts';
 
 export const ERROR = { name: 'Error', message: 'It broke.' };
 

@@ -72,7 +72,9 @@ export class Caller {
     const isDealtWith = (): boolean =>
       !isList &&
       !journal.hasUndoAfter({ index }) &&
-      journal.events.slice(index).some((event) => isKind(event, 'step') || isKind(event, 'call'));
+      journal.events
+        .slice(index)
+        .some((event) => isKind(event, 'call') || (isKind(event, 'step') && !journal.last('undone', event.name)));
     if (answer && isCurrent && (!isRetryDue || isDealtWith())) return answer;
 
     const earlier = stored ? await loadList(journal, stored) : [];

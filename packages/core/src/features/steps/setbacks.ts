@@ -43,7 +43,8 @@ export class Setbacks {
     for (let error = thrown; error !== undefined && !causes.has(error); error = (error as Error | null)?.cause)
       causes.add(error);
     const escaped = [...causes].flatMap((error) => this.#byError.get(error) ?? []);
-    const diverged = escaped.find((setback) => this.#isDivergence(setback));
+    const causing = escaped.length === 0 && isAtOnce && !this.hasFreshError ? this.#recent : escaped;
+    const diverged = causing.find((setback) => this.#isDivergence(setback));
     if (diverged) {
       run.verdict ??= { kind: 'threw', error: describeThrown(divergenceError(diverged, thrown)) };
       return;
@@ -61,9 +62,7 @@ export class Setbacks {
       }
     }
     const isFinal = run.verdict && run.verdict.kind !== 'threw' ? run.verdict.kind !== 'postponed' : run.isLastTry;
-    const recent =
-      isAtOnce && !this.hasFreshError ? this.#recent.filter(({ kind }) => kind !== 'timeout' || isFinal) : [];
-    const forgotten = (escaped.length > 0 ? escaped : recent).filter((setback) => !this.#mustStand(setback));
+    const forgotten = causing.filter((setback) => !this.#mustStand(setback) && (setback.kind !== 'timeout' || isFinal));
     for (const { name, index } of forgotten.flatMap(({ events }) => events))
       run.holdEnding(this.journal.add({ name, details: { kind: 'forgotten', index } }));
   }
@@ -94,7 +93,7 @@ function adviceOn(lostClass: string | undefined): string {
 }
 
 function divergenceError({ events, lostClass }: Setback, cause: unknown): OperantError {
-  const message = `run() let the stored error of the step ${show(events[0]?.name)} through, although it had caught it before and gone on. The step is not done again, since both ways would be taken. ${adviceOn(lostClass)}`;
+  const message = `run() threw after the stored error of the step ${show(events[0]?.name)}, although it had caught that before and gone on. The step is not done again, since both ways would be taken. ${adviceOn(lostClass)} Mend that before a retry by hand, which would do the step again.`;
   return new OperantError('INVALID_CLASS', message, { cause });
 }
 
