@@ -1,6 +1,6 @@
+import { cancel, end } from '../src/model/end.ts';
 import { DEFAULT_POLICY } from '../src/model/policy.ts';
-import { end } from '../src/model/end.ts';
-import { cancel, claim, create, enqueue, hold, joinWaitlist } from '../src/model/transitions.ts';
+import { claim, create, enqueue, hold, joinWaitlist } from '../src/model/transitions.ts';
 
 export const ERROR = { name: 'Error', message: 'It broke.' };
 

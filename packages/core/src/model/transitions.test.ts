@@ -1,23 +1,11 @@
 import { describe, expect, it } from 'vitest';
 import { ERROR, sampleRow } from '../../test/sample-row.ts';
+import { cancel, end, refuse } from './end.ts';
 import { WAITLISTED } from './feature-state.ts';
 import { UNSENT } from './ids.ts';
+import { unqueue } from './moves.ts';
 import { hasEnded, STATES } from './row.ts';
-import {
-  annotate,
-  cancel,
-  claim,
-  end,
-  enqueue,
-  hold,
-  refuse,
-  reschedule,
-  retry,
-  touch,
-  unhold,
-  unqueue,
-  withFeatureState,
-} from './transitions.ts';
+import { annotate, claim, enqueue, hold, reschedule, retry, touch, unhold, withFeatureState } from './transitions.ts';
 
 const NO = undefined;
 
@@ -54,7 +42,7 @@ describe('an attempt', () => {
   const attempt = (scheduled, kind) =>
     end(
       claim(enqueue(scheduled, 'j', 50), 'j', 'L', 60),
-      { kind, error: ERROR, until: { delay: 7 }, result: '1', reason: null },
+      { kind, error: ERROR, until: kind === 'postponed' ? { delay: 7 } : undefined, result: '1', reason: null },
       100,
     );
 
