@@ -60,6 +60,7 @@ describe.each([POSTGRES, SQLITE])('the view of records on $name', (backend) => {
       started_at: record.startedAt,
       finished_at: record.finishedAt,
       key: record.key,
+      parent_id: record.parentId,
       tags: record.tags,
       payload: asJson(record.payload),
       result: asJson(record.result),
