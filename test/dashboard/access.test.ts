@@ -4,6 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { appOn, define } from '../support/apps.ts';
 import { BACKENDS, SQLITE } from '../support/backends.ts';
 import { deployment } from '../support/processes.ts';
+import { clientOf } from './requests.ts';
 
 const Task = define('task');
 
@@ -17,7 +18,7 @@ describe('operant dashboard', () => {
     const authorization = `Bearer ${url.searchParams.get('token')}`;
     const status = (method, headers) =>
       new Promise((resolve) =>
-        request(`${url.origin}/?do=cancel&id=${id}`, { method, headers }, (response) =>
+        request(`${url.origin}/?do=act&verb=cancel&operation=${id}`, { method, headers }, (response) =>
           resolve(response.resume().statusCode),
         ).end(),
       );
@@ -34,7 +35,7 @@ describe('operant dashboard', () => {
     }
     expect([await status('GET', { authorization }), (await app.get(id)).state]).toEqual([200, 'scheduled']);
     expect([await status('POST', { authorization, origin: url.origin }), (await app.get(id)).state]).toEqual([
-      303,
+      200,
       'canceled',
     ]);
   });
@@ -50,8 +51,13 @@ describe('a mounted dashboard', () => {
     expect(() => createDashboard(app, {})).toThrow('authenticate');
     expect((await ask(createDashboard(app, { authenticate: () => 'yes' }), '')).status).toBe(401);
     const readOnly = createDashboard(app, { authenticate: async () => true, readOnly: true });
-    expect((await ask(readOnly, `do=cancel&id=${id}`, 'POST')).status).toBe(403);
-    expect(await (await ask(readOnly, `view=operation&id=${id}`)).text()).not.toContain('<button');
+    expect((await ask(readOnly, `do=act&verb=cancel&operation=${id}`, 'POST')).status).toBe(403);
+    await app.queues.pause('default');
+    await app.repeat(Task, { cron: '@daily' });
+    const { goTo } = await clientOf(app).select('cancel', 'name=task');
+    const views = [`operation&id=${id}`, 'operations', 'queues', 'schedules', 'limit&name=task', 'failures'];
+    for (const query of [goTo, ...views.map((view) => `?view=${view}`)])
+      expect((await clientOf(app, { readOnly: true }).get(query)).html, query).not.toMatch(/data-post|method="post"/);
   });
 
   it.each(BACKENDS)('masks secrets on every page, at any depth, on $name', async (backend) => {
@@ -78,12 +84,14 @@ describe('a mounted dashboard', () => {
       'view=operations&state=failed',
       'view=failures',
       'view=queues',
+      `view=graph&id=${id}`,
       `view=operation&id=${id}`,
     ]) {
       const response = await ask(dashboard, query);
       expect([response.status, (await response.text()).includes('hunter2')], query).toEqual([200, false]);
     }
     expect(await (await ask(dashboard, `view=operation&id=${id}`)).text()).toContain('visible');
+    expect((await clientOf(app).get('?view=operations&error=hunter')).ids).toEqual([]);
     const statuses = [
       'view=operations&where=deep.apiKey=x',
       'view=operations&state=done',

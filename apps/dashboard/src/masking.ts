@@ -6,10 +6,10 @@ export function showMasked(value: unknown, oneLine: boolean = false): string {
   const options = oneLine
     ? { breakLength: Infinity, compact: true, depth: 2, maxStringLength: 60, maxArrayLength: 5 }
     : { depth: 20, maxStringLength: 20_000, maxArrayLength: 500, breakLength: 60 };
-  return inspect(mask(value, new Map()), options);
+  return inspect(mask(value), options);
 }
 
-function mask(value: unknown, done: Map<unknown, unknown>): unknown {
+export function mask(value: unknown, done: Map<unknown, unknown> = new Map()): unknown {
   if (typeof value === 'string' || value instanceof URL || value instanceof URLSearchParams)
     return maskText(String(value));
   if (done.has(value)) return done.get(value);
@@ -17,9 +17,13 @@ function mask(value: unknown, done: Map<unknown, unknown>): unknown {
     typeof value === 'object' && value !== null && [Object.prototype, null].includes(Object.getPrototypeOf(value));
   if (!isRecord && !Array.isArray(value) && !types.isMap(value) && !types.isSet(value)) return value;
   done.set(value, '[Circular]');
+  // A form field or a header is often a pair, such as { name: 'password', value }.
+  const isNamedSecret =
+    isRecord &&
+    Object.entries(value).some(([key, member]) => /^(?:name|key|field|header|id)$/i.test(key) && isName(member));
   const entry = ([key, member]: [unknown, unknown]): [unknown, unknown] => [
     key,
-    isSecret(key) ? MASK : mask(member, done),
+    isSecret(key) || (isNamedSecret && /^(?:val|value|values|data)$/i.test(String(key))) ? MASK : mask(member, done),
   ];
   const masked = types.isMap(value)
     ? new Map([...value].map(entry))

@@ -1,70 +1,35 @@
-import { type App, formatDuration, type State, type Status } from '@operant/core';
-import { html } from 'hono/html';
-import type { Html } from './html.ts';
-import type { SlowParts } from './slow-parts.ts';
+import type { App, Inspector, Status } from '@operant/core';
+import type { html } from 'hono/html';
+import type { LocalTime } from './local-time.ts';
+import type { Load, Reading } from './reads/shared-reads.ts';
 
-/** What a page is made from. */
-export interface View {
+export type Html = ReturnType<typeof html>;
+
+/** What every request has to work with. */
+export interface Context {
   readonly app: App;
+  readonly inspector: Inspector;
   readonly query: URLSearchParams;
+  readonly local: LocalTime;
+}
+
+/** What a page is drawn from. Reads with the same key are shared among all who are looking. */
+export interface View extends Context {
   readonly readOnly: boolean;
   readonly status: Status;
-  readonly slowParts: SlowParts;
+  /** The store's time. */
+  readonly now: number;
+  /** For a read that takes about as long however much is stored. */
+  read<T>(key: unknown, load: () => Promise<T>): Promise<T>;
+  /** For a read that may take longer than a page should. It goes on in the background, and later refreshes show more. */
+  readSlowly<T>(key: unknown, load: Load<T>): Promise<Reading<T>>;
 }
 
 export interface Page {
   readonly title: string;
-  /** The item of the navigation that it belongs to. */
+  /** The tab that it belongs under. */
   readonly section: string;
   readonly body: Html;
-  /** Whether it refreshes itself. Default: yes. */
-  readonly live?: boolean;
-}
-
-/** The states in the order of an operation's life. */
-export const LIFE: readonly State[] = [
-  'scheduled',
-  'waiting',
-  'queued',
-  'running',
-  'finished',
-  'failed',
-  'canceled',
-  'held',
-];
-
-export type Parameters = Record<string, string | null | undefined>;
-
-export function link(parameters: Parameters): string {
-  return `?${new URLSearchParams(Object.entries(parameters).filter((entry): entry is [string, string] => !!entry[1]))}`;
-}
-
-export function number(value: number): string {
-  return value.toLocaleString('en');
-}
-
-export function badge(state: State): Html {
-  return html`<span class="badge ${state}">${state}</span>`;
-}
-
-export function ago(date: Date | null, { now }: Status): Html | string {
-  if (!date) return '–';
-  const ahead = date.getTime() - now.getTime();
-  const span = formatDuration(Math.round(Math.abs(ahead) / 1000) * 1000);
-  const text = Math.abs(ahead) < 1000 ? 'just now' : ahead > 0 ? `in ${span}` : `${span} ago`;
-  return html`<time datetime="${date.toISOString()}" title="${date.toISOString()}">${text}</time>`;
-}
-
-export type Column<Item> = readonly [title: string | Html, cell: (item: Item) => unknown, className?: string];
-
-export function table<Item>(items: readonly Item[], columns: readonly Column<Item>[], ifEmpty: string): Html {
-  if (items.length === 0) return html`<p class="empty">${ifEmpty}</p>`;
-  return html`<div class="scroll"><table>
-    <thead><tr>${columns.map(([title, , className]) => html`<th scope="col" class="${className}">${title}</th>`)}</tr></thead>
-    <tbody>${items.map((item) => html`<tr>${columns.map(([, cell, className]) => html`<td class="${className}">${cell(item)}</td>`)}</tr>`)}</tbody>
-  </table></div>`;
-}
-
-export function postButton(label: string, parameters: Parameters, className: string = ''): Html {
-  return html`<form method="post" action="${link(parameters)}"><button class="${className}">${label}</button></form>`;
+  /** Default 200. */
+  readonly status?: number;
 }

@@ -13,6 +13,7 @@ export function withFilterOptions(command: Command): Command {
     .option('--group <group>', 'the group of a limit, such as a tenant')
     .option('--parent <id>', 'the children of an operation', trimmed)
     .option('--error <text>', 'a text in the message of the last error')
+    .option('--retrying', 'those whose latest try threw, and that will be tried again')
     .option('--from <time>', "ended, or due, from this time on: an ISO time with an offset, or '2h ago'")
     .option('--to <time>', 'and up to this one')
     .option(

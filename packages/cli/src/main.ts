@@ -17,6 +17,7 @@ import { addSchedulesCommand } from './commands/schedules.ts';
 import { addSendCommand } from './commands/send.ts';
 import { addServeCommands } from './commands/serve.ts';
 import { addShowCommand } from './commands/show.ts';
+import { addStatsCommand } from './commands/stats.ts';
 import { addStatusCommand } from './commands/status.ts';
 import { addUpkeepCommands } from './commands/upkeep.ts';
 import { remark } from './output.ts';
@@ -38,6 +39,7 @@ for (const add of [
   addListCommand,
   addShowCommand,
   addStatusCommand,
+  addStatsCommand,
   addActionCommands,
   addQueuesCommand,
   addSchedulesCommand,

@@ -19,6 +19,8 @@ import { keys } from './features/keys/index.ts';
 import { limits } from './features/limits/index.ts';
 import { messages, Sender } from './features/messages/index.ts';
 import { recurring } from './features/recurring/index.ts';
+import { selections } from './features/selections/index.ts';
+import { stats } from './features/stats/index.ts';
 import { steps } from './features/steps/index.ts';
 import { threads } from './features/threads/index.ts';
 import { versions } from './features/versions/index.ts';
@@ -41,6 +43,8 @@ const FEATURES: readonly Feature[] = [
   messages,
   children,
   threads,
+  stats,
+  selections,
 ];
 
 /** The features' pure rules, for where there is no app: in `@operation`, and in the heartbeat thread. */

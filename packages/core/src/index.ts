@@ -1,12 +1,14 @@
-export { type BulkVerb, statesFor } from './api/control/bulk.ts';
+export { type Action, CANCEL, HOLD, RETRY, rescheduleTo, UNDO, UNHOLD } from './api/control/actions.ts';
+export { type BulkVerb, isRetriedLast, type Refusal, statesFor } from './api/control/bulk.ts';
 export { checkBulkFilter } from './api/control/bulk-filter.ts';
 export { type QueueInfo, Queues } from './api/control/queues.ts';
-export { contains, type Filter } from './api/inspection/filter.ts';
-export type { Counts, ListOptions, ListPage } from './api/inspection/list.ts';
+export { checkFilter, contains, type Filter } from './api/inspection/filter.ts';
+export type { Inspector, ScanOptions } from './api/inspection/inspector.ts';
+export { type Counts, type ListOptions, type ListPage, noCounts } from './api/inspection/list.ts';
 export { resultOf } from './api/inspection/result.ts';
 export type { Status } from './api/inspection/status.ts';
 export type { TimelineEntry } from './api/inspection/timeline.ts';
-export { App } from './api/public/app.ts';
+export { App, inspectorOf } from './api/public/app.ts';
 export { BatchOperation } from './api/public/batch-operation.ts';
 export { Client } from './api/public/client.ts';
 export { type Contract, contract, operation } from './api/public/decorator.ts';
@@ -36,8 +38,11 @@ export { checkChoice, checkInteger, checkKeys, checkQueue } from './base/input/c
 export { parseJson, parseWhere } from './base/input/typed.ts';
 export { LIMITS } from './base/limits.ts';
 export type { Logger, LogLevel } from './base/logger.ts';
-export { type Duration, formatDuration, parseDuration } from './base/time/duration.ts';
-export { parseWhen, timeOf, type When } from './base/time/when.ts';
+export { type Cron, cronOf } from './base/time/cron.ts';
+export { DAY, type Duration, formatDuration, HOUR, MINUTE, parseDuration, SECOND } from './base/time/duration.ts';
+export { parseBound, parseWhen, timeOf, type When } from './base/time/when.ts';
+export { checkTimezone, offsetsOf } from './base/time/zones.ts';
+export { decode, isPlainObject } from './base/values/codec.ts';
 export { loggable } from './base/values/loggable.ts';
 export { isSecret, MASK, maskText } from './base/values/secrets.ts';
 export { describeThrown } from './base/values/thrown.ts';
@@ -49,23 +54,34 @@ export type { OperationClass, PayloadOf, ResultOf } from './definition/operation
 export type { BatchItem } from './execution/batch-item.ts';
 export type { Middleware, RunContext } from './execution/middleware.ts';
 export type { ThreadPool, ThreadTask } from './execution/thread-protocol.ts';
-export type { LimitChange, LimitGroup, StoredLimitChange } from './features/limits/index.ts';
+export {
+  type DeclaredLimit,
+  type LimitChange,
+  type LimitGroup,
+  type LimitUsage,
+  limitKeysOf,
+  type StoredLimitChange,
+} from './features/limits/index.ts';
 export type { ReceiveOptions, SendOptions } from './features/messages/index.ts';
-export type { RepeatOptions, Schedule, SchedulePage } from './features/recurring/index.ts';
+export type { RepeatOptions, Schedule, ScheduleKey, SchedulePage } from './features/recurring/index.ts';
+export type { ClassStats, Figures, Percentiles, StatsOptions, StatsPoint } from './features/stats/index.ts';
 export type { Step, StepOptions } from './features/steps/index.ts';
 export type { RetryOptions } from './model/endings.ts';
-export { decodeFeatureState, encodeFeatureState } from './model/feature-state.ts';
+export { decodeFeatureState, encodeFeatureState, isBlocked } from './model/feature-state.ts';
 export { ID_LENGTH, newToken, TOKEN_LENGTH } from './model/ids.ts';
 export { DEFAULT_LANE, DIRECT_LANE, laneOf } from './model/lanes.ts';
 export { rowOf } from './model/next-row.ts';
 export { decodePolicy, END_STATES, type EndState, encodePolicy } from './model/policy.ts';
-export type { AttemptError, OperationRecord } from './model/record.ts';
+export { type AttemptError, type OperationRecord, toRecord } from './model/record.ts';
 export {
   hasEnded,
   idIn,
+  isRetrying,
   listedAt,
   NONE,
+  owesUndos,
   PENDING,
+  RESUMED,
   type Row,
   referenceTo,
   STATE_LETTERS,
@@ -73,8 +89,10 @@ export {
   type State,
   UNKNOWN_TO_OPERATOR,
   UNKNOWN_TO_WORKER,
+  waitOf,
 } from './model/row.ts';
 export type { TermRange } from './model/terms.ts';
+export { holdsTurn } from './model/waitlists.ts';
 export type { Operator, OperatorOptions } from './operator/operator.ts';
 export type { PassResult } from './operator/pass.ts';
 export { fault, isCertificateError, retryWhileTransient, withDeadline } from './ports/drivers/faults.ts';
@@ -99,7 +117,7 @@ export {
   splitRows,
 } from './ports/storage.ts';
 export type * from './ports/store.ts';
-export { CALL_TIMEOUT_MS, FLOW_PERIOD_MS, FLOW_WINDOW_MS, HINTED_WITHIN_MS, UNORDERED } from './ports/store.ts';
+export { CALL_TIMEOUT_MS, FLOW_PERIOD_MS, FLOW_WINDOW_MS, HINTED_WITHIN_MS, UNORDERED, UNREAD } from './ports/store.ts';
 export type { OpenTransport } from './ports/transport.ts';
 export { type Consumer, type Delivery, type Job, rankOf, type Transport } from './ports/transport.ts';
 export { putEntry } from './ports/writes.ts';

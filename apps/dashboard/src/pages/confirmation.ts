@@ -1,43 +1,60 @@
-import type { App, Filter } from '@operant/core';
 import { html } from 'hono/html';
-import { bulkFilter, VERBS, verbOf } from '../actions.ts';
-import { searchOf } from '../search.ts';
-import { link, number, type Page, type View } from '../view.ts';
+import { describeOutcome, hasStopped, type Selection, StoredSelection } from '../actions/selection.ts';
+import { VERBS } from '../actions/verbs.ts';
+import { count, number } from '../parts/format.ts';
+import { actionForm, field } from '../parts/forms.ts';
+import { operationsLink } from '../parts/links.ts';
+import { operationTable } from '../parts/operation-table.ts';
+import { card } from '../parts/table.ts';
+import { describeCondition, type SearchField } from '../reads/search.ts';
+import { type Summary, summarize } from '../reads/summary.ts';
+import type { Html, Page, View } from '../view.ts';
 
-const COUNT_FOR_MS = 80;
+/** Names what a bulk action will touch, asks for a yes, and then follows the action to its end. */
+export async function confirmation(view: View): Promise<Page> {
+  const { inspector, local, query } = view;
+  const { key, data } = await StoredSelection.open(inspector, query.get('selection') ?? '');
+  const samples: Summary[] = [];
+  for await (const rows of inspector.read(data.samples)) samples.push(...rows.map(summarize));
 
-/** A bulk action states its count first. */
-export async function confirmation({ app, query }: View): Promise<Page> {
-  const [verb, ids, search] = [verbOf(query.get('do')), query.getAll('id'), searchOf(query)];
-  const { count, exact } =
-    ids.length > 0 ? { count: ids.length, exact: true } : await countOf(app, bulkFilter(verb, query));
-  const amount = `${exact ? '' : 'at least '}${number(count)} operation${count === 1 ? '' : 's'}`;
-  const action = `${link({ do: verb, ...search, all: ids.length > 0 ? null : 'yes' })}${ids.map((id) => `&id=${encodeURIComponent(id)}`).join('')}`;
-  const scope =
-    ids.length > 0
-      ? 'These are the ones that you ticked.'
-      : `These are all that match the search and can take this action${exact ? '.' : '. The count stopped early; the action will not.'}`;
-  const body = html`<form class="card" method="post" action="${action}">
-    <h2>${scope}</h2>
-    <div class="bar">
-      ${verb === 'reschedule' && html`<input name="when" required aria-label="When" placeholder="in 2h, or an ISO time">`}
-      ${(count > 0 || !exact) && html`<button class="primary">${VERBS[verb].label}</button>`}
-      <a href="${link({ view: 'operations', ...search })}">Go back</a>
-    </div>
-  </form>`;
-  return { title: `${VERBS[verb].label}: ${amount}?`, section: 'Operations', body, live: false };
+  const conditions = (Object.entries(data.search) as [SearchField, string][]).map(([name, value]) =>
+    describeCondition(name, value, local),
+  );
+  const scope = data.isTicked
+    ? 'These are the ones that you ticked.'
+    : `These match the search: ${conditions.join(', ') || 'all operations'}.`;
+  const leftOut = Object.entries(data.leftOut).map(
+    ([reason, amount]) => html`<p>Not counted, since ${reason}: ${count(amount, 'operation')}.</p>`,
+  );
+  const deed = VERBS[data.verb].deed.replace('%', count(data.count, 'operation'));
+  const back = html`<a id="back" href="${operationsLink(data.search)}">Back to the list</a>`;
+  const body = html`${card('scope', scope, html`<div class="inner">${leftOut}${progressOf(view, key, data, deed)}<p>${back}</p></div>`)}
+    ${samples.length > 0 && card('samples', data.count > samples.length ? `The first ${samples.length} of them` : 'All of them', operationTable(view, 'Selected operations', samples, ''))}`;
+  const titles = {
+    counting: 'Counting…',
+    ready: data.count > 0 ? `${deed}?` : 'Nothing to do',
+    acting: `${deed}…`,
+    done: 'Done',
+  };
+  return { title: hasStopped(data, view.now) ? 'Stopped' : titles[data.phase], section: 'Operations', body };
 }
 
-/** A filter that must scan is counted only for a moment. */
-async function countOf(app: App, filter: Filter): Promise<{ count: number; exact: boolean }> {
-  if (Object.keys(filter).every((key) => ['state', 'name', 'queue'].includes(key))) {
-    return { count: Object.values(await app.counts(filter)).reduce((a, b) => a + b), exact: true };
+function progressOf({ readOnly, now }: View, key: string, data: Selection, deed: string): Html {
+  const { phase, verb, error } = data;
+  const form = (label: string, body?: unknown): Html =>
+    readOnly
+      ? html`<p>This dashboard is read-only, so this cannot be confirmed here.</p>`
+      : actionForm({ do: 'confirm', selection: key }, html`${body}<button class="primary">${label}</button>`);
+  if (hasStopped(data, now)) {
+    const cause = html`<p class="problem critical">${error ?? 'The process that was at it has stopped.'}</p>`;
+    return phase === 'counting'
+      ? html`${cause}<p>Nothing was changed.</p>`
+      : html`${cause}<p>Up to then: ${describeOutcome(data)}</p>${form('Go on with the rest')}`;
   }
-  const began = performance.now();
-  let [count, cursor]: [number, string | null] = [0, null];
-  do {
-    const page = await app.list({ ...filter, cursor, limit: 1000 });
-    [count, cursor] = [count + page.items.length, page.cursor];
-  } while (cursor && performance.now() - began < COUNT_FOR_MS);
-  return { count, exact: cursor === null };
+  if (phase === 'counting')
+    return html`<p>Found so far: ${number(data.count)}. Nothing is changed until you confirm.</p>`;
+  if (phase !== 'ready') return html`<p>${phase === 'acting' && 'So far: '}${describeOutcome(data)}</p>`;
+  if (data.count === 0) return html`<p>No operation here can take this action.</p>`;
+  const when = verb === 'reschedule' && field({ name: 'when', label: 'When', example: 'in 2h', isTime: true });
+  return html`<p>Operations that come to match later are not touched.</p>${form(deed, when)}`;
 }

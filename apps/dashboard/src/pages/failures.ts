@@ -1,59 +1,81 @@
-import type { OperationRecord } from '@operant/core';
-import { maskText } from '@operant/core';
 import { html } from 'hono/html';
-import { ago, link, number, type Page, table, type View } from '../view.ts';
-import { firstLine } from './columns.ts';
+import { count, freshness, number, time } from '../parts/format.ts';
+import { actionButton, textSearch } from '../parts/forms.ts';
+import { operationLink, operationsLink } from '../parts/links.ts';
+import { card, pagedTable } from '../parts/table.ts';
+import { type FailureGroup, readFailures } from '../reads/failure-groups.ts';
+import type { Search } from '../reads/search.ts';
+import { shorten } from '../reads/summary.ts';
+import type { Html, Page, View } from '../view.ts';
 
-const NEWEST = 500;
+const KINDS = {
+  retrying: {
+    title: 'Failing, and waiting for another try',
+    search: { retrying: 'yes' },
+    verb: 'run',
+    label: 'Try now…',
+    ifEmpty: 'Nothing is waiting for another try.',
+  },
+  failed: {
+    title: 'Failed for good',
+    search: { state: 'failed' },
+    verb: 'retry',
+    label: 'Retry…',
+    ifEmpty: 'Nothing has failed for good.',
+  },
+} as const;
 
-/** What the page needs of a record, whose payload may be large. */
-type Failure = Pick<OperationRecord, 'name' | 'finishedAt'> & { readonly message: string };
-
-interface Group {
-  readonly newest: Failure;
-  /** What its messages begin with. */
-  readonly stem: string;
-  count: number;
-}
-
-/** Messages that differ only from their first long number or quoted value on are one error. A secret is never part of the stem. */
-function stemOf({ message }: Failure): string {
-  const line = message.split('•')[0] ?? '';
-  return (/^.{12,}?(?=\d{4}|['"{]|$)/.exec(line)?.[0] ?? line).trim();
-}
-
-async function newestFailures(app: View['app']): Promise<Failure[]> {
-  const found: Failure[] = [];
-  for (let cursor: string | null | undefined; cursor !== null && found.length < NEWEST; ) {
-    const page = await app.list({ state: 'failed', limit: NEWEST - found.length, cursor });
-    for (const { name, finishedAt, errors } of page.items)
-      found.push({ name, finishedAt, message: maskText(firstLine(errors.at(-1)?.message)) });
-    cursor = page.cursor;
-  }
-  return found;
-}
-
-export async function failures({ app, status }: View): Promise<Page> {
-  const groups = new Map<string, Group>();
-  for (const record of await newestFailures(app)) {
-    const stem = stemOf(record);
-    const group = groups.get(`${record.name}\n${stem}`) ?? { newest: record, stem, count: 0 };
-    groups.set(`${record.name}\n${stem}`, group);
-    group.count++;
-  }
-  const errorLink = ({ newest, stem }: Group): unknown =>
-    html`<a href="${link({ view: 'operations', state: 'failed', name: newest.name, error: stem })}">${newest.message || 'No message'}</a>`;
-  const body = html`<section class="card">
-    ${status.counts.failed > NEWEST && html`<h2>The newest ${NEWEST} of ${number(status.counts.failed)}</h2>`}
-    ${table(
-      [...groups.values()].sort((a, b) => b.count - a.count),
-      [
-        ['Count', ({ count }) => html`<span class="badge failed">${number(count)}</span>`],
-        ['Error', errorLink, 'wide'],
-        ['Class', ({ newest }) => newest.name],
-        ['Last seen', ({ newest }) => ago(newest.finishedAt, status), 'number'],
-      ],
-      'Nothing has failed.',
-    )}</section>`;
-  return { title: 'Failures, by error', section: 'Failures', body };
+export async function failures(view: View): Promise<Page> {
+  const search = textSearch(view, 'Class or error', { view: 'failures' });
+  const section = async (kind: keyof typeof KINDS): Promise<Html> => {
+    const { title, verb, label, ifEmpty } = KINDS[kind];
+    const reading = await readFailures(view, kind);
+    const { groups = [], total = 0, ungrouped = 0 } = reading.value ?? {};
+    const membersOf = ({ name, cause }: FailureGroup): Search => ({ ...KINDS[kind].search, name, cause });
+    const list = pagedTable(
+      view,
+      {
+        name: title,
+        items: groups.filter(({ name, description }) => search.has(name, description)),
+        keyOf: ({ name, cause }) => [name, cause],
+        ifEmpty: reading.isWhole ? (total > 0 ? 'No cause matches.' : ifEmpty) : '',
+        columns: [
+          [
+            'Cause',
+            (group) => html`<a href="${operationsLink(membersOf(group))}">${shorten(group.description, 400)}</a>`,
+            'name wide',
+          ],
+          ['Class', ({ name }) => name],
+          ['Count', (group) => html`<b>${number(group.count)}</b>`, 'number'],
+          ['Latest', ({ lastId, lastAt }) => operationLink(lastId, time(lastAt, view)), 'number stacked'],
+          !view.readOnly && [
+            'Action',
+            (group) =>
+              actionButton(
+                label,
+                { do: 'select', verb, ...membersOf(group) },
+                { target: `${group.name}: ${shorten(group.description, 80)}` },
+              ),
+            'actions',
+          ],
+        ],
+      },
+      kind,
+    );
+    const rest =
+      ungrouped > 0 &&
+      html`<p class="inner">There are too many causes to group them all. ${count(ungrouped, 'operation is', 'operations are')} in none.</p>`;
+    return card(
+      kind,
+      html`${title}: <a href="${operationsLink(KINDS[kind].search)}">${number(total)}${reading.isWhole ? '' : '+'}</a>`,
+      html`${list}${rest}`,
+      freshness(reading),
+    );
+  };
+  const sections = await Promise.all([section('retrying'), section('failed')]);
+  return {
+    title: 'Failures, by cause',
+    section: 'Failures',
+    body: html`<div id="search" class="card controls">${search.form}</div>${sections}`,
+  };
 }

@@ -1,117 +1,147 @@
-import type { App } from '@operant/core';
-import { isSecret, maskText, notFound, type OperationRecord, type Status } from '@operant/core';
+import { hasEnded, isRetrying, isSecret, notFound, type Row, referenceTo, toRecord, waitOf } from '@operant/core';
 import { html } from 'hono/html';
-import { VERBS, type Verb, verbsFor } from '../actions.ts';
-import type { Html } from '../html.ts';
+import { ALL_VERBS, appliesTo, VERBS } from '../actions/verbs.ts';
 import { showMasked } from '../masking.ts';
-import { ago, badge, type Column, link, number, type Page, postButton, table, type View } from '../view.ts';
-import { columnsOf } from './columns.ts';
+import { count, freshness, number, time } from '../parts/format.ts';
+import { actionButton, actionForm, field } from '../parts/forms.ts';
+import { errorsCard, logCard } from '../parts/history.ts';
+import { link, operationLink, operationsLink } from '../parts/links.ts';
+import { operationTable, stateBadge } from '../parts/operation-table.ts';
+import { card } from '../parts/table.ts';
+import { type JournalLine, waterfall } from '../parts/waterfall.ts';
+import { whyNotRunning } from '../parts/why-not-running.ts';
+import { mayHave, RELATIONS, type Relation, type Relatives, relativesOf, SEARCH_FIELD } from '../reads/relations.ts';
+import type { Reading } from '../reads/shared-reads.ts';
+import { shorten } from '../reads/summary.ts';
+import type { Html, Page, View } from '../view.ts';
 
-/** Of its steps and dependencies. */
-const SHOWN = 50;
+const TITLES: Readonly<Record<Relation, string>> = {
+  dependencies: 'It depends on',
+  dependants: 'These depend on it',
+  children: 'Its children',
+};
 
-export async function operation({ app, query, status, readOnly }: View): Promise<Page> {
-  const id = query.get('id')?.trim() ?? '';
-  const record = await app.get(id);
-  if (!record) throw notFound(id);
-  const control = (verb: Verb): Html => {
-    const parameters = { do: verb, id, single: 'yes' };
-    if (verb !== 'reschedule') return postButton(VERBS[verb].label, parameters, verb === 'cancel' ? '' : 'primary');
-    return html`<form method="post" action="${link(parameters)}"><input name="when" required aria-label="When" placeholder="in 2h, or an ISO time"><button>Reschedule</button></form>`;
-  };
-  const value = (title: string, stored: unknown): Html | false =>
-    stored !== undefined && html`<section class="card"><h2>${title}</h2><pre>${showMasked(stored)}</pre></section>`;
-  const facts = {
-    Id: html`<span class="mono">${id}</span>`,
-    Queue: html`<a href="${link({ view: 'operations', queue: record.queue })}">${record.queue}</a>`,
-    ...(record.parentId === null
-      ? {}
-      : { Parent: html`<a href="${link({ view: 'operation', id: record.parentId })}">${record.parentId}</a>` }),
-    ...(record.children > 0
-      ? { Children: html`<a href="${link({ view: 'operations', parent: id })}">${number(record.children)}</a>` }
-      : {}),
-    ...(record.key === null ? {} : { Key: record.key }),
-    ...(record.group === null ? {} : { Group: record.group }),
-    ...(record.tick ? { Tick: stamp(record.tick) } : {}),
-    ...(record.expiresAt ? { Expires: ago(record.expiresAt, status) } : {}),
-    ...(record.version > 1 ? { 'Payload version': record.version } : {}),
-    Priority: record.priority,
-    Attempts: record.attempts,
-    Tags:
-      record.tags.length > 0
-        ? record.tags.map((tag) => html`<a href="${link({ view: 'operations', tag })}">${tag}</a> `)
-        : '–',
-  };
-  const attempts = [...new Set([...record.errors, ...record.logs].map(({ attempt }) => attempt))].sort((a, b) => b - a);
-
-  const body = html`
-    <div class="bar">${badge(record.state)}<span class="soft">${maskText(record.reason ?? '')}</span><span class="push"></span>${!readOnly && verbsFor(record.state).map(control)}</div>
-    <div class="halves">
-      <section class="card"><h2>Timeline</h2>${timeline(record, status)}</section>
-      <section class="card"><h2>Details</h2><dl class="inner">${Object.entries(facts).map(([name, fact]) => html`<div><dt>${name}</dt><dd>${fact}</dd></div>`)}</dl></section>
-    </div>
-    ${value('Payload', record.payload)}${value('Progress', record.progress)}${value('Result', record.result)}
-    ${await stepsCard(app, record)}${await dependenciesCard(app, record, status)}
-    ${attempts.map((attempt) => attemptCard(record, attempt))}`;
-  return { title: record.name, section: 'Operations', body };
+/** The row without its large values, and those as they are shown. So what is kept for other tabs is small. */
+interface Details {
+  readonly row: Row;
+  readonly reason: string | null;
+  readonly values: readonly (readonly [title: string, text: string])[];
 }
 
-/** The latest of its steps, waits, messages and undos. */
-async function stepsCard(app: App, { id, steps }: OperationRecord): Promise<Html | false> {
-  const rows: { kind: string; name: string; status: string; text: string }[] = [];
-  for await (const { kind, name, status, value } of app.timeline(id)) {
+export async function operation(view: View): Promise<Page> {
+  const { inspector, query } = view;
+  const id = (query.get('view') === 'operations' ? query.get('id')?.trim() : query.get('id')) ?? '';
+  const { row, reason, values } = await view.read(['operation', id], () => detailsOf(view, id));
+  const relations = RELATIONS.filter((relation) => mayHave(row, relation));
+  const [limits, journal, ...relatives] = await Promise.all([
+    view.read(['limits of', id, row.token], () => inspector.limitsOf(row)),
+    view.readSlowly(['journal', id], () => journalOf(view, row)),
+    ...relations.map((relation) => readRelatives(view, id, relation)),
+  ]);
+  const of = (relation: Relation): Relatives | undefined => relatives[relations.indexOf(relation)]?.value;
+  const why = whyNotRunning(view, { row, reason, limits, dependencies: of('dependencies'), children: of('children') });
+
+  const body = html`${card('state', stateBadge({ state: row.state, isRetrying: isRetrying(row) }), html`<div id="why" class="inner why">${why.map((sentence) => html`<p>${sentence}</p>`)}</div>${!view.readOnly && controls(view, row)}`, (relations.length > 0 || row.features?.parent !== undefined) && html`<a id="graph" href="${link({ view: 'graph', id })}">Show the graph</a>`)}
+    ${waterfall(view, row, journal, of('children'))}
+    ${relations.map((relation, index) => relativesCard(view, row, relation, relatives[index] as Reading<Relatives>))}
+    <div id="facts" class="halves">${card('details', 'Details', facts(view, row))}
+      <div id="values">${values.map(([title, text]) => card(title, title, html`<pre class="inner">${text}</pre>`))}</div></div>
+    ${errorsCard(view, row)}${logCard(view, row)}`;
+  return { title: row.policy.name, section: 'Operations', body };
+}
+
+const LONGEST_SHOWN = 50_000;
+
+async function detailsOf({ inspector }: View, id: string): Promise<Details> {
+  const found = await inspector.row(id);
+  if (!found) throw notFound(id);
+  const { payload, progress, result, reason } = toRecord(found.row);
+  const shown = (value: unknown): string => {
+    const text = showMasked(value);
+    return text.length > LONGEST_SHOWN
+      ? `${text.slice(0, LONGEST_SHOWN).toWellFormed()}\n… The rest is left out. "operant show" with --json prints all.`
+      : text;
+  };
+  const values = Object.entries({ Payload: payload, Progress: progress, Result: result }).flatMap(([title, value]) =>
+    value === undefined ? [] : [[title, shown(value)] as const],
+  );
+  return structuredClone({
+    row: { ...found.row, payload: '', progress: null, result: null },
+    reason: found.reason ?? reason,
+    values,
+  });
+}
+
+async function journalOf({ inspector }: View, row: Row): Promise<JournalLine[]> {
+  const lines: JournalLine[] = [];
+  for await (const { value, isLong, ...entry } of inspector.timeline(row)) {
     // A step's name says what its result is, as a field's does.
-    const text = value === undefined ? '' : showMasked(isSecret(name) ? { [name]: value } : value, true).slice(0, 200);
-    if (rows.push({ kind, name, status, text }) > SHOWN) rows.shift();
+    const show = (): string =>
+      value === undefined ? '' : shorten(showMasked(isSecret(entry.name) ? { [entry.name]: value } : value, true));
+    lines.push({ ...entry, showValue: isLong ? () => '(a long value)' : show });
   }
-  if (rows.length === 0) return false;
-  const columns: Column<(typeof rows)[number]>[] = [
-    ['Kind', ({ kind }) => kind],
-    ['Name', ({ name }) => name],
-    ['Status', ({ status }) => status],
-    ['Value', ({ text }) => text, 'wide mono'],
-  ];
-  return html`<section class="card"><h2>Steps done: ${number(steps)}</h2>${table(rows, columns, '')}</section>`;
+  return lines;
 }
 
-async function dependenciesCard(
-  app: App,
-  { id, dependencies }: OperationRecord,
-  status: Status,
-): Promise<Html | false> {
-  if (dependencies === 0) return false;
-  const records = await app.dependencies(id, { limit: SHOWN });
-  return html`<section class="card"><h2>Dependencies: ${number(dependencies)}</h2>${table(records, columnsOf(undefined, status), 'They have been pruned or deleted.')}</section>`;
+function readRelatives({ inspector, readSlowly }: View, id: string, relation: Relation): Promise<Reading<Relatives>> {
+  return readSlowly<Relatives>([relation, id], async (progress) => {
+    let found: Relatives = { total: 0, counts: new Map(), mostUrgent: [] };
+    for await (found of relativesOf(inspector, id, relation)) progress(() => found);
+    return found;
+  });
 }
 
-function timeline(record: OperationRecord, status: Status): Html {
-  // Steps can share a millisecond, so they are listed in their natural order before they are sorted.
-  const errors = (latest: boolean): (readonly [string, string, Date])[] =>
-    record.errors
-      .filter(({ attempt }) => (attempt === record.attempts && record.state === 'failed') === latest)
-      .map(({ attempt, at }) => ['failed', `Attempt ${attempt} ended in an error`, at]);
-  const steps: (readonly [string, string, Date | null])[] = [
-    ['canceled', 'Created', record.createdAt],
-    ...errors(false),
-    ['scheduled', 'Due', record.shouldRunAt],
-    ['queued', 'Queued', record.queuedAt],
-    ['running', `Attempt ${record.attempts} started`, record.startedAt],
-    ...errors(true),
-    [record.state, record.state.replace(/^./, (first) => first.toUpperCase()), record.finishedAt],
-  ];
-  const taken = steps.filter(([, , at]) => at).sort((a, b) => Number(a[2]) - Number(b[2]));
-  return html`<ol class="timeline">${taken.map(([tone, text, at]) => html`<li><span class="key ${tone}">${text}</span><span class="soft">${stamp(at as Date)} · ${ago(at, status)}</span></li>`)}</ol>`;
+function relativesCard(view: View, { id, features }: Row, relation: Relation, reading: Reading<Relatives>): Html {
+  const { total = 0, mostUrgent = [] } = reading.value ?? {};
+  const gone = reading.isWhole && relation === 'dependencies' ? (features?.after?.length ?? 0) - total : 0;
+  const all =
+    total > mostUrgent.length &&
+    html`<a href="${operationsLink({ [SEARCH_FIELD[relation]]: id })}">All ${number(total)}${reading.isWhole ? '' : '+'} →</a>`;
+  const list = operationTable(view, TITLES[relation], mostUrgent, reading.isWhole ? 'None is in the store.' : '');
+  return card(
+    relation,
+    `${TITLES[relation]}: ${number(total)}`,
+    html`${list}<div class="bar pages"><span class="soft">${gone > 0 && `${count(gone, 'other was', 'others were')} pruned or deleted.`}</span>${all}</div>`,
+    freshness(reading),
+  );
 }
 
-function attemptCard({ errors, logs }: OperationRecord, ordinal: number): Html {
-  const own = <Item extends { attempt: number }>(items: readonly Item[]): Item[] =>
-    items.filter(({ attempt }) => attempt === ordinal);
-  return html`<section class="card"><h2>${ordinal === 0 ? 'Before the first attempt' : `Attempt ${ordinal}`}</h2><div class="inner">
-    ${own(errors).map(({ name, message, stack }) => html`<pre class="error">${maskText(stack?.includes(message) ? stack : `${name}: ${message}`)}</pre>`)}
-    ${own(logs).map(({ at, level, message, fields }) => html`<div class="line mono ${level}"><span class="soft">${at.toISOString().slice(11, 23)}</span> <b>${level}</b> ${maskText(message)} <span class="soft">${fields !== undefined && showMasked(fields, true)}</span></div>`)}
-  </div></section>`;
+/** Every button keeps its place in all states. */
+function controls({ now }: View, row: Row): Html {
+  const operation = referenceTo(row);
+  const buttons = ALL_VERBS.filter(
+    (verb) => verb !== 'reschedule' && (verb !== 'undo' || row.features?.undos !== undefined),
+  ).map((verb) =>
+    actionButton(VERBS[verb].label, { do: 'act', verb, operation }, { isDisabled: !appliesTo(verb, row, now) }),
+  );
+  const awaited = waitOf(row)?.messages?.names ?? [];
+  const submit = (label: string, isDisabled: boolean): Html =>
+    html`<button aria-disabled="${String(isDisabled)}">${label}</button>`;
+  const reschedule = html`${field({ name: 'when', label: 'When', example: 'in 2h', isTime: true })}${submit('Reschedule', !appliesTo('reschedule', row, now))}`;
+  const send = html`${field({ name: 'message', label: 'Message name', value: awaited[0], suggestions: awaited })}${field({ name: 'value', label: 'Value, as JSON', example: '{"by": "finance"}' })}${submit('Send', hasEnded(row.state))}`;
+  return html`<div id="controls" class="controls"><div class="bar">${buttons}</div>${actionForm({ do: 'act', verb: 'reschedule', operation }, reschedule)}${actionForm({ do: 'send', operation }, send)}</div>`;
 }
 
-function stamp(date: Date): string {
-  return `${date.toISOString().slice(0, 19).replace('T', ' ')} UTC`;
+function facts(view: View, row: Row): Html {
+  const { id, name, queue, parentId, key, group, tick, expiresAt, version, priority, attempts, tags, createdAt } =
+    toRecord(row);
+  const to = (search: Parameters<typeof operationsLink>[0], text: string): Html =>
+    html`<a href="${operationsLink(search)}">${shorten(text) || '(empty)'}</a> `;
+  const all = {
+    Id: html`<span class="mono">${id}</span>`,
+    Class: html`<a href="${link({ view: 'class', name })}">${name}</a>`,
+    Queue: to({ queue }, queue),
+    Parent: parentId !== null && operationLink(parentId),
+    Key: key !== null && to({ key }, key),
+    Group: group !== null && to({ group }, group),
+    Tags: tags.length > 0 && tags.map((tag) => to({ tag }, tag)),
+    Created: time(createdAt, view),
+    Tick: tick !== null && time(tick, view),
+    Expires: expiresAt !== null && time(expiresAt, view),
+    'Payload version': version > 1 && version,
+    Priority: priority,
+    Attempts: attempts,
+    'Tries spent': `${row.failures} of ${row.policy.tries}`,
+  };
+  return html`<dl class="inner">${Object.entries(all).map(([title, fact]) => fact !== false && html`<div><dt>${title}</dt><dd>${fact}</dd></div>`)}</dl>`;
 }

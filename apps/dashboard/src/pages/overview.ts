@@ -1,66 +1,43 @@
-import { formatDuration } from '@operant/core';
+import { HOUR, MINUTE } from '@operant/core';
 import { html } from 'hono/html';
-import { chart } from '../chart.ts';
-import type { Html } from '../html.ts';
-import { ago, LIFE, link, number, type Page, table, type View } from '../view.ts';
+import { freshness, number } from '../parts/format.ts';
+import { idFor, link, operationsLink } from '../parts/links.ts';
+import { problemList } from '../parts/problem-list.ts';
+import { lastSpan } from '../parts/range.ts';
+import { outcomesChart } from '../parts/stats-charts.ts';
+import { card } from '../parts/table.ts';
+import { readAttention } from '../reads/attention.ts';
+import { readFailures } from '../reads/failure-groups.ts';
+import type { Html, Page, View } from '../view.ts';
 
-const MINUTE = 60_000;
-const MINUTES = 60;
-const THROUGHPUT = 'Throughput, by the minute';
+const TILES = ['running', 'queued', 'scheduled', 'waiting', 'held', 'failed', 'finished', 'canceled'] as const;
+const PROBLEMS_SHOWN = 20;
 
 export async function overview(view: View): Promise<Page> {
-  const { status } = view;
-  const [throughput, queues] = await Promise.all([
-    view.slowParts.show(THROUGHPUT, () => drawThroughput(view)),
-    view.app.queues.list(),
+  const { status, inspector, now } = view;
+  const [{ problems, readings }, retrying, stats] = await Promise.all([
+    readAttention(view),
+    readFailures(view, 'retrying'),
+    view.readSlowly('the last hour', () => inspector.statsWithCounts(lastSpan(now, HOUR, MINUTE))),
   ]);
-  const oldest = Math.max(...queues.map((queue) => queue.oldestDueAge ?? -1));
-  const body = html`
-    <div class="tiles">${LIFE.map(
-      (state) =>
-        html`<a class="card" href="${link({ view: 'operations', state })}"><span class="key soft ${state}">${state}</span><b>${number(status.counts[state])}</b></a>`,
-    )}</div>
-    ${throughput}
-    <div class="tiles">
-      <div class="card"><span class="soft">Oldest due</span><b>${oldest >= 0 ? formatDuration(oldest) : 'None'}</b></div>
-      <div class="card"><span class="soft">Last pass</span><b>${status.lastPassAt ? ago(status.lastPassAt, status) : 'Never'}</b></div>
-      <div class="card"><span class="soft">Operators</span><b>${status.operators.length}</b></div>
+  const tile = (tone: string, href: string, figure: string, label = tone): Html =>
+    html`<a id="${idFor('tile', label)}" class="card tile" href="${href}"><span class="key ${tone}">${label}</span><b>${figure}</b></a>`;
+  const slots = status.workers.reduce((sum, { concurrency }) => sum + concurrency, 0);
+  const busy = status.workers.reduce((sum, { running }) => sum + running.length, 0);
+  const more = problems.length - PROBLEMS_SHOWN;
+  const isAllWell = problems.length === 0 && readings.every(({ isWhole }) => isWhole);
+
+  const body = html`${card(
+    'attention',
+    'Needs attention',
+    html`<div id="problems" class="inner">${problemList(problems.slice(0, PROBLEMS_SHOWN))}${more > 0 && html`<p>And ${number(more)} more.</p>`}${isAllWell && html`<p id="all-well" class="all-well">Nothing does. No work is failing, paused or held back.</p>`}</div>`,
+    freshness(...readings),
+  )}
+    <div id="tiles" class="tiles">
+      ${tile('retrying', operationsLink({ retrying: 'yes' }), `${number(retrying.value?.total ?? 0)}${retrying.isWhole ? '' : '+'}`)}
+      ${TILES.map((state) => tile(state, operationsLink({ state }), number(status.counts[state])))}
+      ${tile('plain', link({ view: 'workers' }), `${number(busy)} of ${number(slots)}`, 'slots in use')}
     </div>
-    <section class="card"><h2>Workers</h2>${table(
-      status.workers,
-      [
-        ['Process', ({ host, pid }) => html`${host} <span class="soft">${pid}</span>`],
-        ['Queues', (worker) => worker.queues.join(', '), 'wide'],
-        ['Running', ({ running, concurrency }) => `${running.length} of ${concurrency}`, 'number'],
-        ['Started', (worker) => ago(worker.startedAt, status), 'number'],
-      ],
-      'No worker is running.',
-    )}</section>`;
+    ${outcomesChart(view, 'The last hour', stats.value ?? [], {}, freshness(stats), stats.isWhole)}`;
   return { title: 'Overview', section: 'Overview', body };
-}
-
-async function drawThroughput({ app, status }: View): Promise<Html> {
-  const start = (Math.floor(Number(status.now) / MINUTE) - MINUTES + 1) * MINUTE;
-  const read = (state: 'finished' | 'failed'): Promise<number[]> =>
-    app.histogram({ state, from: new Date(start), step: MINUTE, buckets: MINUTES });
-  const [finished, failed] = await Promise.all([read('finished'), read('failed')]);
-  const edge = (bucket: number, less = 0): string => new Date(start + bucket * MINUTE - less).toISOString();
-
-  return chart({
-    title: THROUGHPUT,
-    series: [
-      { state: 'finished', values: finished },
-      { state: 'failed', values: failed },
-    ],
-    labelOf: (bucket) => `${MINUTES - 1 - bucket} min ago`,
-    axis: ['1h ago', '30m ago', 'now'],
-    linkOf: (bucket) =>
-      link({
-        view: 'operations',
-        state: failed[bucket] ? 'failed' : 'finished',
-        from: edge(bucket),
-        to: edge(bucket + 1, 1),
-      }),
-    ifEmpty: 'Nothing has ended in the last hour.',
-  });
 }

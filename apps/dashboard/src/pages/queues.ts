@@ -1,47 +1,65 @@
-import { formatDuration, type QueueInfo } from '@operant/core';
+import type { QueueInfo } from '@operant/core';
 import { html } from 'hono/html';
-import type { Html } from '../html.ts';
-import { type Column, link, number, type Page, postButton, table, type View } from '../view.ts';
+import { badge, duration, freshness, number } from '../parts/format.ts';
+import { actionButton, textSearch } from '../parts/forms.ts';
+import { operationsLink } from '../parts/links.ts';
+import { type Column, card, pagedTable } from '../parts/table.ts';
+import { readQueues } from '../reads/attention.ts';
+import { isServed } from '../reads/problems.ts';
+import type { Html, Page, View } from '../view.ts';
 
-export async function queues({ app, status, readOnly }: View): Promise<Page> {
-  const workersOf = ({ name }: QueueInfo): number =>
-    status.workers.filter((worker) => worker.queues.includes(name)).length;
-  const condition = (queue: QueueInfo): Html => {
-    const [tone, text] = queue.paused
-      ? ['held', 'paused']
-      : workersOf(queue) > 0
-        ? ['finished', 'served']
-        : [queue.length > 0 ? 'failed' : 'canceled', 'no worker'];
-    return html`<span class="badge ${tone}">${text}</span>`;
+export async function queues(view: View): Promise<Page> {
+  const { status, readOnly } = view;
+  const [reading, search] = [await readQueues(view), textSearch(view, 'Queue', { view: 'queues' })];
+  const condition = ({ name, paused, length }: QueueInfo): Html => {
+    if (paused) return badge('held', 'paused');
+    return isServed(status, name)
+      ? badge('finished', 'served')
+      : badge(length > 0 ? 'failed' : 'canceled', 'no worker');
   };
-  const count = (title: string, of: (queue: QueueInfo) => number): Column<QueueInfo> => [
+  const stateColumn = (title: string, state: keyof QueueInfo['counts']): Column<QueueInfo> => [
     title,
-    (queue) => number(of(queue)),
+    ({ name, counts }) => html`<a href="${operationsLink({ queue: name, state })}">${number(counts[state])}</a>`,
     'number',
   ];
-  const control: Column<QueueInfo> = [
-    '',
-    ({ name, paused }) => postButton(paused ? 'Resume' : 'Pause', { do: paused ? 'resume' : 'pause', queue: name }),
-    'number',
-  ];
-  const body = html`<section class="card">${table(
-    await app.queues.list(),
-    [
-      ['Queue', ({ name }) => html`<a href="${link({ view: 'operations', queue: name })}">${name}</a>`],
-      ['Condition', condition],
-      ...(['scheduled', 'queued', 'running', 'failed'] as const).map((state) =>
-        count(
-          state.replace(/^./, (first) => first.toUpperCase()),
-          (queue) => queue.counts[state],
-        ),
-      ),
-      count('In / min', (queue) => queue.inPerMinute),
-      count('Out / min', (queue) => queue.outPerMinute),
-      ['Oldest due', ({ oldestDueAge }) => (oldestDueAge === null ? '–' : formatDuration(oldestDueAge)), 'number'],
-      count('Workers', workersOf),
-      ...(readOnly ? [] : [control]),
+  const controls = ({ name: queue, paused }: QueueInfo): Html =>
+    html`${actionButton('Pause', { do: 'pauseQueue', queue }, { target: queue, isDisabled: paused })}${actionButton('Resume', { do: 'resumeQueue', queue }, { target: queue, isDisabled: !paused })}`;
+  const list = pagedTable(view, {
+    name: 'Queues',
+    items: (reading.value ?? []).filter(({ name }) => search.has(name)),
+    keyOf: ({ name }) => name,
+    ifEmpty: reading.value?.length
+      ? 'No queue matches.'
+      : reading.isWhole
+        ? 'There are no queues yet. One appears with its first operation.'
+        : '',
+    columns: [
+      [
+        'Queue',
+        (queue) => html`<a href="${operationsLink({ queue: queue.name })}">${queue.name}</a> ${condition(queue)}`,
+        'name wide',
+      ],
+      ['Pending', ({ length }) => html`<b>${number(length)}</b>`, 'number'],
+      stateColumn('Scheduled', 'scheduled'),
+      stateColumn('Waiting', 'waiting'),
+      stateColumn('Queued', 'queued'),
+      stateColumn('Held', 'held'),
+      stateColumn('Running', 'running'),
+      stateColumn('Failed', 'failed'),
+      [
+        'In · out a minute',
+        ({ inPerMinute, outPerMinute }) => `${number(inPerMinute)} · ${number(outPerMinute)}`,
+        'number',
+      ],
+      ['Oldest due', ({ oldestDueAge }) => duration(oldestDueAge), 'number'],
+      !readOnly && ['Actions', controls, 'actions'],
     ],
-    'There are no queues yet. One appears with its first operation.',
-  )}</section>`;
+  });
+  const body = card(
+    'queues',
+    'Pending is all that has not started',
+    html`<div class="controls">${search.form}</div>${list}`,
+    freshness(reading),
+  );
   return { title: 'Queues', section: 'Queues', body };
 }

@@ -1,11 +1,11 @@
-import { type App, OperantError, type Schedule, show } from '@operant/core';
+import { type App, OperantError, type Schedule, type ScheduleKey, show } from '@operant/core';
 import type { Command } from 'commander';
 import { integer, trimmed, withExamples } from '../arguments.ts';
 import { type Cell, print, printJson, printTable, relative, remark, shorten } from '../output.ts';
 import { withApp } from '../session.ts';
 
 export function addSchedulesCommand(program: Command): void {
-  const schedules = program.command('schedules').description('list recurring schedules and their next times');
+  const schedules = program.command('schedules').description('list, pause, resume, run and remove recurring schedules');
   const list = schedules
     .command('list', { isDefault: true })
     .description('soonest first')
@@ -22,16 +22,38 @@ export function addSchedulesCommand(program: Command): void {
       if (page.cursor) remark(`There are more. Add --cursor ${page.cursor}`);
     }),
   );
-  const remove = schedules
-    .command('remove')
-    .description('remove a schedule, and leave the operations that it has made')
-    .argument('<name>', 'the name of its class', trimmed)
-    .option('--key <key>', 'as given to repeat(); without it, the one that a class declared');
-  remove.action((name: string, { key }: { key?: string }) => withApp(remove, (app) => removeSchedule(app, name, key)));
-  withExamples(schedules, 'schedules', 'schedules --json', 'schedules remove reports.weekly --key acme');
+  const addAction = (
+    verb: string,
+    description: string,
+    act: (app: App, name: string, by: ScheduleKey) => Promise<string>,
+  ): void => {
+    const command = schedules
+      .command(verb)
+      .description(description)
+      .argument('<name>', 'the name of its class', trimmed)
+      .option('--key <key>', 'as given to repeat(); without it, the one that a class declared');
+    command.action((name: string, by: ScheduleKey) => withApp(command, async (app) => print(await act(app, name, by))));
+  };
+  addAction('pause', 'stop its ticks until it is resumed', async (app, name, by) =>
+    (await app.pauseSchedule(name, by))
+      ? `Paused the schedule of ${name}.`
+      : `The schedule of ${name} was paused already.`,
+  );
+  addAction('resume', 'go on with its next tick, and leave out those that it missed', async (app, name, by) =>
+    (await app.resumeSchedule(name, by))
+      ? `Resumed the schedule of ${name}.`
+      : `The schedule of ${name} was not paused.`,
+  );
+  addAction(
+    'run',
+    'make one operation now, also while it is paused, and print its id',
+    async (app, name, by) => (await app.runSchedule(name, by)).id,
+  );
+  addAction('remove', 'remove a schedule, and leave the operations that it has made', removeSchedule);
+  withExamples(schedules, 'schedules', 'schedules pause reports.nightly', 'schedules remove reports.weekly --key acme');
 }
 
-async function removeSchedule(app: App, name: string, key: string | undefined): Promise<void> {
+async function removeSchedule(app: App, name: string, { key }: ScheduleKey): Promise<string> {
   const removed =
     key === undefined
       ? (await app.unrepeat(name, { key: null })) || (await app.unrepeat(name))
@@ -41,16 +63,16 @@ async function removeSchedule(app: App, name: string, key: string | undefined): 
       'NOT_FOUND',
       `${name} has no schedule ${key === undefined ? 'without a key' : `with the key ${show(key)}`}.`,
     );
-  print(`Removed the schedule of ${name}.`);
+  return `Removed the schedule of ${name}.`;
 }
 
-function rowOf({ name, key, cron, timezone, missed, nextAt }: Schedule): Cell[] {
+function rowOf({ name, key, cron, timezone, missed, paused, nextAt }: Schedule): Cell[] {
   return [
     name,
     key === null ? ['(class)', 'gray'] : shorten(key, 40),
     cron,
     timezone,
     missed,
-    `${nextAt.toISOString()} (${relative(nextAt)})`,
+    paused ? ['paused', 'magenta'] : `${nextAt.toISOString()} (${relative(nextAt)})`,
   ];
 }

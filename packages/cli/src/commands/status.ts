@@ -14,7 +14,7 @@ export function addStatusCommand(program: Command): void {
   );
 }
 
-function printStatus({ now, counts, queues, operators, workers, lastPassAt, nextDueAt }: Status): void {
+function printStatus({ now, counts, queues, operators, workers, lastPassAt, hasCrontab, nextDueAt }: Status): void {
   const states = Object.keys(counts) as State[];
   const row = (name: string, own: Status['counts'], served: Cell): Cell[] => [
     name,
@@ -35,7 +35,7 @@ function printStatus({ now, counts, queues, operators, workers, lastPassAt, next
   const pass = lastPassAt ? `Last pass: ${relative(lastPassAt, now)}.` : 'There has been no pass.';
   print(`${count(operators.length, 'Operator')} and ${count(workers.length, 'worker')} running. ${pass}`);
   if (nextDueAt && nextDueAt > now) print(`The next operation is due ${relative(nextDueAt, now)}.`);
-  else if (nextDueAt && operators.length === 0)
+  else if (nextDueAt && operators.length === 0 && !hasCrontab)
     print('Work is due, and no Operator is running. Start one: operant operator');
   if (operators.length + workers.length === 0) return;
 

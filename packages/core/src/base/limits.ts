@@ -37,5 +37,6 @@ export const LIMITS = {
   logFields: 200,
   logFieldLength: 64_000,
   pageSize: 1000,
+  pointsInASeries: 1000,
   concurrency: 10_000,
 } as const;

@@ -25,6 +25,7 @@ const EVENTS = [
 
 export type EventName = (typeof EVENTS)[number];
 export type Listener = (record: OperationRecord) => unknown;
+type RowListener = (row: Row, event: EventName) => void;
 
 export interface ListenerOptions {
   /** With false, the record may lack the errors and log lines of earlier attempts, which then need not be read. Default true. */
@@ -35,7 +36,7 @@ export interface ListenerOptions {
 export class Events {
   /** For each listener, whether it needs a record's whole history. */
   readonly #listeners = new Map<EventName, Map<Listener, boolean>>();
-  #rowListeners: readonly ((row: Row) => void)[] = [];
+  #rowListeners: readonly RowListener[] = [];
 
   constructor(private readonly logger: Logger) {}
 
@@ -59,7 +60,7 @@ export class Events {
   }
 
   /** For the core's own use: hears of every event, without the cost of making a record. Returns a way to stop. */
-  onAnyRow(listener: (row: Row) => void): () => void {
+  onAnyRow(listener: RowListener): () => void {
     this.#rowListeners = [...this.#rowListeners, listener];
     return () => {
       this.#rowListeners = this.#rowListeners.filter((other) => other !== listener);
@@ -67,7 +68,7 @@ export class Events {
   }
 
   emit(event: EventName, row: Row): void {
-    for (const listener of this.#rowListeners) listener(row);
+    for (const listener of this.#rowListeners) listener(row, event);
     const listeners = this.#listeners.get(event);
     if (!listeners) return;
     const record = toRecord(row);

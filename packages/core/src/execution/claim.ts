@@ -15,6 +15,8 @@ export interface ClaimHolder {
   readonly leaseId: string;
   readonly hasOnFailure?: boolean;
   readonly retries: Retries;
+  /** How long `run()` took, once it has ended. Default: the time since the claim. */
+  readonly runMs?: number;
   /** Gives writes to commit together with the claim. */
   writesWithClaim?(now: number): Write[];
   /** Asked if the store shows a claim under this lease although the write seemed to lose. Default: the claim is this holder's. */

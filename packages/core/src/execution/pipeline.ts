@@ -4,6 +4,7 @@
  */
 
 import type { Eventual } from '../base/async/eventual.ts';
+import { performance } from '../base/async/node-timers.ts';
 import { defined } from '../base/errors.ts';
 import { isLocked } from '../commit/locks.ts';
 import type { Definition } from '../definition/definition.ts';
@@ -106,6 +107,7 @@ export async function runBatch(
 }
 
 function record(context: CommitContext, run: Run, ending: Ending, close: () => void): Promise<Row | undefined> {
+  if (run.beganAt > 0) run.runMs = performance.now() - run.beganAt;
   const recorded = run.afterOwnWrites(() => recordEnding(context, run, ending));
   recorded.then(close, () => {
     run.logger.warn('Its ending could not be recorded before the worker stopped, so it will be recovered.');

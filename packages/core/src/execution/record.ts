@@ -22,7 +22,11 @@ export function recordEnding(context: CommitContext, holder: ClaimHolder, ending
   );
 }
 
-function writeEnding({ store, events }: CommitContext, holder: ClaimHolder, ending: Ending): Promise<Row | undefined> {
+function writeEnding(
+  { store, events, features }: CommitContext,
+  holder: ClaimHolder,
+  ending: Ending,
+): Promise<Row | undefined> {
   const claimed = holder.row;
   let appliedEarlier: Row | undefined;
   const decide: Decide = (row, tried, refusal) => {
@@ -43,6 +47,7 @@ function writeEnding({ store, events }: CommitContext, holder: ClaimHolder, endi
     const ended = written ?? appliedEarlier;
     if (!ended) return undefined;
     holder.onRecorded?.();
+    features.afterAttempt(claimed, ending, holder.runMs ?? store.clock.now() - defined(claimed.startedAt));
     events.ended(ended, ending);
     return ended;
   });

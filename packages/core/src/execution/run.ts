@@ -47,6 +47,7 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
   activeIndex: number | undefined;
   /** When `run()` was called, by the monotonic clock. */
   beganAt = 0;
+  runMs = 0;
   /** Set if the attempt was aborted. It resolves when `run()` itself settles. */
   overrun: Promise<unknown> | undefined;
   revoked: OperantError | undefined;

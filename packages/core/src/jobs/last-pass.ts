@@ -3,21 +3,28 @@ import type { StoreGateway } from '../commit/gateway.ts';
 import type { Entry } from '../ports/store.ts';
 import { putEntry } from '../ports/writes.ts';
 
-/** An Operator that a crontab starts has no lease between its passes. It counts as present for this long after one. */
-export const RECENT_PASS_MS = 5 * MINUTE;
-
 const PASS = 'pass';
 const LAST = 'last';
+const LEAST_PATIENCE_MS = 5 * MINUTE;
 
 interface PassData {
   /** Made by `operant queue` or `operator.queue()`, and not by an Operator that keeps running. */
   readonly once: boolean;
+  /** How long after the one before, if that was made so too. */
+  readonly gap?: number;
 }
 
 export async function notePass(store: StoreGateway, once: boolean): Promise<void> {
-  await store.commit([putEntry({ kind: PASS, key: LAST, at: store.clock.now(), data: { once } }, 'any')]);
+  const [before, at] = [once ? await lastPass(store) : undefined, store.clock.now()];
+  const data: PassData = { once, gap: before?.data.once ? at - before.at : undefined };
+  await store.commit([putEntry({ kind: PASS, key: LAST, at, data }, 'any')]);
 }
 
 export async function lastPass(store: StoreGateway): Promise<Entry<PassData> | undefined> {
   return (await store.driver.entries(PASS, [LAST]))[0] as Entry<PassData> | undefined;
+}
+
+/** An Operator that a crontab starts has no lease between its passes. It counts as present until it has missed one by far. */
+export function isCrontabAlive(pass: Entry<PassData> | undefined, now: number): boolean {
+  return !!pass?.data.once && now - pass.at < Math.max(LEAST_PATIENCE_MS, 2 * (pass.data.gap ?? 0));
 }

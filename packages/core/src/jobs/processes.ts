@@ -11,6 +11,7 @@ export type Presence =
   | {
       readonly role: 'worker';
       readonly queues: readonly string[];
+      readonly servesAll?: boolean;
       readonly concurrency: number;
       /** Classes whose runs are too long to be worth packing. */
       readonly slow: readonly string[];

@@ -6,7 +6,7 @@ import type { Row } from '../model/row.ts';
 import { isQueuedIn } from '../model/transitions.ts';
 import type { JobData } from '../ports/job-entry.ts';
 import { JOB } from '../ports/job-entry.ts';
-import { mapRows, type ReadSome } from '../ports/read-budget.ts';
+import { mapRows } from '../ports/read-budget.ts';
 import type { Entry, Page, PageQuery, Store } from '../ports/store.ts';
 import { queuedIn } from './job-entries.ts';
 
@@ -31,10 +31,9 @@ export async function queuedPage(store: Store, query: PageQuery): Promise<Page> 
   const { origins, isLast } = await originsFor(store, query, resumed);
   const wanted = origins.filter(({ queue }) => queue === (query.queue ?? queue));
   const members = wanted.flatMap(({ at, origin, ids }) => ids.map((id) => ({ at, origin, id })));
-  const read: ReadSome = (ids) => store.read(ids);
   // The order comes from the rows, which may be too large to hold together. So those of the page are read again.
   const placed = await mapRows(
-    read,
+    (ids) => store.skim(ids),
     members.map(({ id }) => id),
     (row, index) => {
       const { at, origin, id } = defined(members[index]);
@@ -43,7 +42,7 @@ export async function queuedPage(store: Store, query: PageQuery): Promise<Page> 
     },
   );
   const listed = placed.flat().sort((a, b) => a.mark.at - b.mark.at || (a.mark.key < b.mark.key ? -1 : 1));
-  const rows = await read(listed.slice(0, limit).map(({ id }) => id));
+  const rows = await store[query.isSkimmed ? 'skim' : 'read'](listed.slice(0, limit).map(({ id }) => id));
   const items = rows.flatMap((row, index) => {
     const { origin, mark } = defined(listed[index]);
     return isQueuedIn(row, origin) ? [{ row, mark }] : [];

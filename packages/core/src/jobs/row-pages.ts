@@ -16,15 +16,7 @@ export function pageOf(store: Store, query: PageQuery): Promise<Page> {
 /** Every page of these states, in order: from the beginning, or from the cursor `start`. */
 export async function* pagesOf(
   store: Store,
-  {
-    states,
-    queue,
-    from,
-    to,
-    key,
-    parent,
-    tag,
-  }: { readonly states: readonly State[] } & Omit<PageQuery, 'state' | 'after' | 'limit'>,
+  { states, ...query }: { readonly states: readonly State[] } & Omit<PageQuery, 'state' | 'after' | 'limit'>,
   start?: Cursor<State>,
   firstLimit: number = SCAN_PAGE,
 ): AsyncGenerator<Page & { state: State }> {
@@ -33,7 +25,7 @@ export async function* pagesOf(
     let after = state === start?.section ? start.mark : undefined;
     let limit = firstLimit;
     do {
-      const page = await pageOf(store, { state, after, limit, queue, from, to, key, parent, tag });
+      const page = await pageOf(store, { ...query, state, after, limit });
       yield { ...page, state };
       [after, limit] = [page.next, SCAN_PAGE];
     } while (after);
@@ -52,9 +44,9 @@ export async function earliestScheduled(store: Store, queue: string): Promise<nu
 }
 
 /** Running operations, by id. They are few enough to sort for each page: one for each slot, and for each claim of an outside consumer. */
-async function runningPage(store: Store, { after, limit }: PageQuery): Promise<Page> {
+async function runningPage(store: Store, { after, limit, isSkimmed }: PageQuery): Promise<Page> {
   const all = [...(await store.claims()).values()].flat().filter((id) => !after || id > after.key);
-  const rows = await store.read(all.sort().slice(0, limit));
+  const rows = await store[isSkimmed ? 'skim' : 'read'](all.sort().slice(0, limit));
   return {
     items: rows.flatMap((row) => (row?.state === 'running' ? [{ row, mark: { at: 0, key: row.id } }] : [])),
     next: all.length > rows.length ? { at: 0, key: all[rows.length - 1] as string } : undefined,

@@ -116,7 +116,8 @@ function failInterrupted(row: Row, message: string, now: number): NextRow {
 }
 
 function withError(row: Row, error: Thrown, now: number): Pick<Row, 'errors' | 'errorCount'> {
-  const errors = [...row.errors, { ...error, attempt: row.attempts, at: now }].slice(-LIMITS.errorsKept);
+  const began = row.state === 'running' && row.startedAt !== null ? { startedAt: row.startedAt } : {};
+  const errors = [...row.errors, { ...error, attempt: row.attempts, ...began, at: now }].slice(-LIMITS.errorsKept);
   return { errors, errorCount: row.errorCount + 1 };
 }
 

@@ -71,7 +71,10 @@ export function toRecord(row: Row, payload: unknown = decode(row.payload)): Oper
     state: row.state,
     payload,
     result: decode(row.result),
-    errors: row.errors.length === 0 ? [] : row.errors.map((error) => ({ ...error, at: new Date(error.at) })),
+    errors:
+      row.errors.length === 0
+        ? []
+        : row.errors.map(({ startedAt: _, ...error }) => ({ ...error, at: new Date(error.at) })),
     logs: row.logs.length === 0 ? [] : logsOf(row),
     attempts: row.attempts,
     priority: row.policy.priority,

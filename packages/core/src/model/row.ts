@@ -23,6 +23,8 @@ export const STATE_LETTERS: Readonly<Record<State, string>> = {
 
 export interface StoredError extends Thrown {
   readonly attempt: number;
+  /** When the attempt began, if the error ended one. Format 1 lacks it. */
+  readonly startedAt?: number;
   readonly at: number;
 }
 
@@ -103,6 +105,17 @@ export function endingAs({ features }: Row): 'failed' | 'canceled' | undefined {
 /** Whether it has ended with steps that could not be undone. It is then not pruned, because someone must see to those. */
 export function owesUndos({ state, features }: Row): boolean {
   return (state === 'failed' || state === 'canceled') && !!features?.undos;
+}
+
+/** Whether a try has thrown since it was scheduled or retried by hand, and it is neither suspended nor ended. It needs no history. */
+export function hasSpentTries(row: Row): boolean {
+  return row.failures > 0 && !hasEnded(row.state) && !waitOf(row);
+}
+
+/** Whether its latest try threw, or that of its cleanup. The row must have its last error. */
+export function isRetrying(row: Row): boolean {
+  const latest = row.attempts - Number(row.state === 'running');
+  return hasSpentTries(row) && (!!row.features?.cleanup || (row.errors.at(-1)?.attempt ?? -1) >= latest);
 }
 
 export function hasEnded(state: State): state is EndState {

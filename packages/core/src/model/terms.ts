@@ -7,6 +7,7 @@
  *   s  waitlist  time                     it is scheduled, and will join that waitlist
  *   x  time                               it has ended, and its own retention ends then
  *   t  tag       section and time         it has that tag; `k` is the same for a key, and `p` for a parent
+ *   r            section and time         it has spent tries, and so may be waiting for the next
  *
  * One kind of term belongs to an entry, and ends with the name of a waitlist:
  *
@@ -21,7 +22,7 @@ import { keyFor } from '../base/values/key-for.ts';
 import { WAITLISTED } from './feature-state.ts';
 import { ownRetentionOf } from './lanes.ts';
 import type { Row, State } from './row.ts';
-import { hasEnded, idIn, listedAt, referenceTo, STATE_LETTERS } from './row.ts';
+import { hasEnded, hasSpentTries, idIn, listedAt, referenceTo, STATE_LETTERS } from './row.ts';
 import { holdsTurn, orderKeyOf } from './waitlists.ts';
 
 /** The terms that lie strictly between two texts. */
@@ -37,6 +38,7 @@ export interface Lookup {
   readonly key?: string;
   readonly parent?: string;
   readonly tag?: string;
+  readonly retrying?: true;
 }
 
 const TIME_DIGITS = 15;
@@ -50,11 +52,12 @@ export function termsOf(row: Row): string[] {
   const terms: string[] = [];
   const key = features?.key;
   const parent = features?.parent;
-  if (tags.length > 0 || key !== undefined || parent !== undefined) {
+  if (tags.length > 0 || key !== undefined || parent !== undefined || hasSpentTries(row)) {
     const ending = `\t${sectionOf(row.state)}${sortable(listedAt(row))}\t${reference}`;
     for (const tag of tags) terms.push(`t\t${tag}${ending}`);
     if (key !== undefined) terms.push(`k\t${keyFor(key)}${ending}`);
     if (parent !== undefined) terms.push(`p\t${parent}${ending}`);
+    if (hasSpentTries(row)) terms.push(`r${ending}`);
   }
 
   const list = waitlistTermKind(row);
@@ -70,7 +73,7 @@ export function termsOf(row: Row): string[] {
 
 /** False for most rows. */
 export function mayHaveTerms(row: Row): boolean {
-  return row.features !== null || row.tags.length > 0 || ownRetentionOf(row) !== undefined;
+  return row.features !== null || row.tags.length > 0 || row.failures > 0 || ownRetentionOf(row) !== undefined;
 }
 
 /** True only if a write leaves the terms of its row as they are. It is quicker than working them out. */
@@ -79,6 +82,7 @@ export function keepsTerms(before: Row, after: Row): boolean {
   return (
     sectionOf(before.state) === sectionOf(after.state) &&
     listedAt(before) === listedAt(after) &&
+    hasSpentTries(before) === hasSpentTries(after) &&
     old?.turn === next?.turn &&
     waitlistTermKind(before) === waitlistTermKind(after) &&
     before.tags === after.tags &&
@@ -137,16 +141,16 @@ export function expiredBy(time: number, limit: number): TermRange {
   return { after: 'x\t', before: `x\t${sortable(time)}${PAST}`, limit };
 }
 
-export function isLookup({ key, parent, tag }: Lookup): boolean {
-  return (key ?? parent ?? tag) !== undefined;
+export function isLookup({ key, parent, tag, retrying }: Lookup): boolean {
+  return (key ?? parent ?? tag ?? retrying) !== undefined;
 }
 
 /**
- * The operations with a key, parent or tag that may be in a state, in the order in which that state is listed.
+ * The operations of a lookup that may be in a state, in the order in which that state is listed.
  * `mark` is where the page before ended.
  */
 export function lookupRange(
-  { key, parent, tag }: Lookup,
+  lookup: Lookup,
   state: State,
   {
     from = 0,
@@ -155,12 +159,19 @@ export function lookupRange(
     limit,
   }: { from?: number; to?: number; mark?: { at: number; key: string }; limit: number },
 ): TermRange {
-  const subject = key === undefined ? (parent === undefined ? `t\t${tag}` : `p\t${parent}`) : `k\t${keyFor(key)}`;
+  const subject = subjectOf(lookup);
   const at = (time: number): string => `${subject}\t${sectionOf(state)}${sortable(time)}`;
   const [first, last, resumed] = [at(from), at(to) + PAST, mark && `${at(mark.at)}\t${mark.key}`];
   return hasEnded(state)
     ? { after: first, before: resumed ?? last, limit, descending: true }
     : { after: resumed ?? first, before: last, limit };
+}
+
+/** The condition that is likely to match the fewest. */
+function subjectOf({ key, parent, tag }: Lookup): string {
+  if (key !== undefined) return `k\t${keyFor(key)}`;
+  if (parent !== undefined) return `p\t${parent}`;
+  return tag === undefined ? 'r' : `t\t${tag}`;
 }
 
 /** Scheduled, queued and running share a section, so the two most frequent writes change no term. */

@@ -41,6 +41,7 @@ export class FeatureSet {
   readonly #refusing: With<FeatureRules, 'refuseStart'>[];
   readonly #deriving: With<FeatureRules, 'derivedWrites'>[];
   readonly #ending: With<FeatureService, 'beforeEnding'>[];
+  readonly #measuring: With<FeatureService, 'afterAttempt'>[];
   readonly #listening: With<FeatureService, 'afterCommit'>[];
 
   /** With no services it has only the pure rules, which need no app. */
@@ -58,6 +59,7 @@ export class FeatureSet {
     this.#refusing = having(rules, 'refuseStart');
     this.#deriving = having(rules, 'derivedWrites');
     this.#ending = having(services, 'beforeEnding');
+    this.#measuring = having(services, 'afterAttempt');
     this.#listening = having(services, 'afterCommit');
   }
 
@@ -127,6 +129,10 @@ export class FeatureSet {
     return all;
   }
 
+  afterAttempt(claimed: Row, ending: Ending, runMs: number): void {
+    for (const feature of this.#measuring) feature.afterAttempt(claimed, ending, runMs);
+  }
+
   afterCommit(transaction: Transaction): void {
     for (const feature of this.#listening) feature.afterCommit(transaction);
   }
@@ -157,6 +163,10 @@ export class FeatureSet {
 
   async idle(): Promise<void> {
     await Promise.all(this.services.map((feature) => feature.idle?.()));
+  }
+
+  async flush(): Promise<void> {
+    await Promise.all(this.services.map((feature) => feature.flush?.()));
   }
 
   async explain(rows: readonly Row[]): Promise<Map<Row, string>> {

@@ -68,6 +68,8 @@ export interface FeatureService extends Service {
   afterBacklog?(): Promise<unknown>;
   /** Gives a promise if something must be stored before an ending from `run()` or `queue()` is. To see every end, use `derivedWrites`. */
   beforeEnding?(row: Row, ending: Ending): Promise<void> | undefined;
+  /** Hears of each attempt of this process whose ending is stored. `claimed` is the row while it ran. It must be quick. */
+  afterAttempt?(claimed: Row, ending: Ending, runMs: number): void;
   /** Hears of each transaction of this process that has applied, if it changed a row that already had feature state. */
   afterCommit?(transaction: Transaction): void;
   /** For an operation that is made pending by a retry or `dispatchNow`: the writes to go with that, or why it must not be. */
@@ -85,6 +87,8 @@ export interface FeatureService extends Service {
   onClockSetBack?(now: number): Promise<void>;
   /** Resolves once the work that the feature does in the background has ended. */
   idle?(): Promise<void>;
+  /** Stores what the feature has so far only in memory. */
+  flush?(): Promise<void>;
   /** For `get` and `list`: by row, a reason that takes a read of the store to give. */
   explain?(rows: readonly Row[]): Promise<Map<Row, string>>;
   /** Lines for `operant doctor`. */

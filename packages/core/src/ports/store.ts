@@ -118,6 +118,9 @@ export interface Replication {
   readonly timeout: number;
 }
 
+/** The payload of a skimmed row, in the place of a long one. No encoded value looks like it. */
+export const UNREAD = '?';
+
 /** A row as the store's text, where that text is all of it. */
 export type Packed = string | Row;
 
@@ -141,6 +144,8 @@ export interface Writer {
 export interface Store extends Writer {
   readonly reader: Reader;
   now(): Promise<number>;
+  /** `read` for going through many rows. A row has only its last error and no log lines, and a long payload is `UNREAD`, with no tags. */
+  skim(ids: readonly string[]): Promise<(Row | undefined)[]>;
   /** With `unpack`, this is `read` in two steps. It is for rows that wait in memory, where a packed row is several times smaller. */
   readPacked(ids: readonly string[], withHistory: boolean): Promise<(Packed | null)[]>;
   /** What `readPacked` gives, for the texts of a `TakenJob`. */
@@ -169,6 +174,8 @@ export interface PageQuery extends Lookup {
   readonly state: State;
   readonly after: Mark | undefined;
   readonly limit: number;
+  /** Has the rows read as by `Store.skim`. */
+  readonly isSkimmed?: boolean;
   /** A store may use these to narrow its scan. The caller checks them again. */
   readonly queue?: string;
   readonly from?: number;
@@ -212,7 +219,7 @@ export interface Finding {
 
 /** Reads for people. Nothing that the nine guarantees rest on uses them. */
 export interface Reader {
-  /** Ended rows come newest first, and others soonest first. Not for running ones, and for queued ones only with a key, parent or tag. */
+  /** Ended rows come newest first, and others soonest first. Not for running ones, and for queued ones only with a lookup. */
   page(query: PageQuery): Promise<Page>;
   counts(): Promise<Count[]>;
   flows(fromPeriod: number, toPeriod: number): Promise<Flow[]>;

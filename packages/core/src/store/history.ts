@@ -69,6 +69,17 @@ export async function loadHistories(storage: StorageWriter, rows: (Packed | null
   return rows;
 }
 
+/** Gives each row its last error. No caller reads more rows at once than fit the budget of a read with the largest errors. */
+export async function loadLastErrors(storage: StorageWriter, rows: (Row | undefined)[]): Promise<(Row | undefined)[]> {
+  const [list] = LISTS;
+  const keys = rows.flatMap((row) => (row?.errorCount ? keyOf(row, list, row.errorCount - 1) : []));
+  const found = keys.length > 0 ? (await storage.entries(list.kind, keys)).reverse() : [];
+  return rows.map((row) => {
+    const error = row?.errorCount ? (found.pop()?.data as StoredError | undefined) : undefined;
+    return row && error ? revise(row, { errors: [error] }) : row;
+  });
+}
+
 /** Takes a row's entries from the front of `found`. It leaves out any that a later write has replaced meanwhile. */
 function itemsOf<Item>(row: Row, list: List, found: (Entry | undefined)[]): Item[] | undefined {
   const entries = found.splice(0, lengthOf(row, list));

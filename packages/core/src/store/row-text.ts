@@ -22,6 +22,7 @@ import { newRow } from '../model/next-row.ts';
 import type { Row, State } from '../model/row.ts';
 import { NONE, STATE_LETTERS, STATES } from '../model/row.ts';
 import { ATTEMPT_END, HEAD_END, STATUS_END } from '../ports/storage.ts';
+import { UNREAD } from '../ports/store.ts';
 import { Fields } from './fields.ts';
 import { policyFields, readPolicy } from './policy-fields.ts';
 
@@ -172,6 +173,12 @@ export function lengthsApart(text: string): Record<keyof LongParts, number> {
   const lengthIn = (half: string): number => Number(half.split(APART)[1] ?? 0);
   const [head = '', body = ''] = text.split(HEAD_END);
   return { details: lengthIn(head), contents: lengthIn(body) };
+}
+
+/** The same text, with `UNREAD` as its payload if its contents are stored apart. */
+export function withoutLongContents(text: string): string {
+  const apart = text.indexOf(APART, text.indexOf(HEAD_END));
+  return apart < 0 ? text : `${text.slice(0, apart)}\t\t${UNREAD}`;
 }
 
 /** False only if the row has no errors or log lines. It looks for the names of their counts in the notes. */

@@ -7,9 +7,9 @@ import type { Conflict, StorageWriter } from '../ports/storage.ts';
 import type { Entry, Outcome, Packed, Transaction, Write, Writer } from '../ports/store.ts';
 import { recordName } from '../ports/writes.ts';
 import { ChangeSet } from './changes.ts';
-import { loadHistories } from './history.ts';
+import { loadHistories, loadLastErrors } from './history.ts';
 import type { LongParts } from './row-text.ts';
-import { APART, decodeRow, lengthsApart, mayHaveHistory, tokenIn, valueKey } from './row-text.ts';
+import { APART, decodeRow, lengthsApart, mayHaveHistory, tokenIn, valueKey, withoutLongContents } from './row-text.ts';
 
 /** No read asks a storage for more rows than this, which keeps each call short. */
 const ROWS_AT_ONCE = 1000;
@@ -29,6 +29,11 @@ export class RowWriter implements Writer {
 
   async read(ids: readonly string[]): Promise<(Row | undefined)[]> {
     return this.unpackAll(ids, await this.readPacked(ids, true));
+  }
+
+  async skim(ids: readonly string[]): Promise<(Row | undefined)[]> {
+    const texts = (await this.textsOf(ids)).map((text) => text && withoutLongContents(text));
+    return loadLastErrors(this.writer, this.unpackAll(ids, await this.completeRows(ids, texts, false)));
   }
 
   async readPacked(ids: readonly string[], withHistory: boolean): Promise<(Packed | null)[]> {

@@ -2,7 +2,7 @@ import { performance } from '../base/async/node-timers.ts';
 import type { Logger } from '../base/logger.ts';
 import { formatDuration, MINUTE } from '../base/time/duration.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
-import { lastPass, RECENT_PASS_MS } from '../jobs/last-pass.ts';
+import { isCrontabAlive, lastPass } from '../jobs/last-pass.ts';
 import { liveLeases } from '../jobs/processes.ts';
 
 const CHECK_MS = 1500;
@@ -24,8 +24,7 @@ export class OperatorWatch {
     const { next, now } = await store.nextDue();
     if (next === null || next > now) return;
     if ([...(await liveLeases(store)).values()].some((lease) => lease.role === 'operator')) return;
-    const pass = await lastPass(store);
-    if (pass?.data.once && now - pass.at < RECENT_PASS_MS) return;
+    if (isCrontabAlive(await lastPass(store), now)) return;
     this.#nextAt = performance.now() + REPEAT_MS;
     const message = `Work has been due for ${formatDuration(now - next)} and no Operator is running, so it is not being queued. Start one: operant operator`;
     logger.warn({}, message);

@@ -108,7 +108,8 @@ export class WorkerPool implements WorkerContext {
     const [slots, runTimes, fetchers] = [new BusySlots(concurrency), new RunTimes(), new Map<string, JobFetcher>()];
     const presence = (): Presence => ({
       role: 'worker',
-      queues: [...fetchers.keys()],
+      queues: settings.queues ?? [...fetchers.keys()],
+      servesAll: !settings.queues,
       concurrency,
       slow: runTimes.slow,
     });

@@ -4,7 +4,6 @@ import { checkKeys } from '../../base/input/checks.ts';
 import { formatDuration, SECOND } from '../../base/time/duration.ts';
 import { describeThrown } from '../../base/values/thrown.ts';
 import type { Connections } from '../../commit/connections.ts';
-import { lastPass, RECENT_PASS_MS } from '../../jobs/last-pass.ts';
 import type { DoctorOptions } from '../../ports/feature.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import { finding } from '../../ports/finding.ts';
@@ -36,7 +35,7 @@ export async function diagnose(
     return [
       ...(await store.driver.reader.diagnose()),
       ...(await checkTiming(store.driver)),
-      ...checkProcesses(await status(store, kind), (await lastPass(store))?.data.once ?? false),
+      ...checkProcesses(await status(store, kind)),
       ...(await features.diagnose(options)),
     ];
   };
@@ -80,12 +79,12 @@ async function checkTiming(store: Store): Promise<Finding[]> {
   ];
 }
 
-function checkProcesses({ now, operators, workers, queues, lastPassAt }: Status, byCrontab: boolean): Finding[] {
+function checkProcesses({ now, operators, workers, queues, lastPassAt, hasCrontab }: Status): Finding[] {
   const sincePass = lastPassAt ? now.getTime() - lastPassAt.getTime() : Infinity;
   const pass = lastPassAt
     ? `The last pass was ${formatDuration(Math.max(sincePass, 0))} ago.`
     : 'There has been no pass.';
-  const noOperator = operators.length === 0 && !(byCrontab && sincePass < RECENT_PASS_MS);
+  const noOperator = operators.length === 0 && !hasCrontab;
   const unserved = queues.filter(({ counts, workers }) => workers === 0 && counts.scheduled + counts.queued > 0);
   return [
     finding(

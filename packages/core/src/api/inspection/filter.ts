@@ -1,13 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { invalid } from '../../base/errors.ts';
 import { checkChoice, checkName, checkQueue, checkText } from '../../base/input/checks.ts';
-import { parseDuration } from '../../base/time/duration.ts';
-import { parseWhen, timeOf, type When } from '../../base/time/when.ts';
+import { parseBound, type When } from '../../base/time/when.ts';
 import { decode, isPlainObject } from '../../base/values/codec.ts';
 import { definitionOf } from '../../definition/definition.ts';
 import type { OperationClass } from '../../definition/operation-class.ts';
 import type { Key } from '../../features/keys/index.ts';
-import { groupOf, listedAt, type Row, STATES, type State } from '../../model/row.ts';
+import { groupOf, hasEnded, isRetrying, listedAt, type Row, STATES, type State } from '../../model/row.ts';
 
 export interface Filter {
   state?: State | readonly State[];
@@ -28,6 +27,8 @@ export interface Filter {
   where?: Record<string, unknown>;
   /** A text that the message of the last error holds. */
   error?: string;
+  /** With true, only those whose latest try threw, and that have not ended. */
+  retrying?: true;
 }
 
 export const FILTER_KEYS = [
@@ -42,6 +43,7 @@ export const FILTER_KEYS = [
   'to',
   'where',
   'error',
+  'retrying',
 ] as const;
 
 /** A filter, checked. */
@@ -57,39 +59,39 @@ export interface Selection {
   readonly from: number | undefined;
   readonly to: number | undefined;
   readonly error: string | undefined;
+  readonly retrying: true | undefined;
   readonly where: Record<string, unknown> | undefined;
 }
 
 /** `now` is what a delay in `from` or `to` counts from. */
 export function parseFilter(
-  { state, name, queue, tag, key, group, parent, from, to, where, error }: Filter,
+  { state, name, queue, tag, key, group, parent, from, to, where, error, retrying }: Filter,
   now: number,
 ): Selection {
   if (where !== undefined && !isPlainObject(where))
     throw invalid('where', where, 'must be an object, such as { userId: 7 }.');
   if (error !== undefined && typeof error !== 'string' && typeof error !== 'number')
     throw invalid('error', error, "must be a text, such as 'timed out'.");
+  if (retrying !== undefined && retrying !== true) throw invalid('retrying', retrying, 'must be true, or be left out.');
   const wanted = state === undefined ? STATES : [state].flat().map(parseState);
   return {
-    states: STATES.filter((candidate) => wanted.includes(candidate)),
+    states: STATES.filter((candidate) => wanted.includes(candidate) && !(retrying && hasEnded(candidate))),
     names: name === undefined ? name : typeof name === 'string' ? [checkName('name', name)] : definitionOf(name).names,
     key: key === undefined ? key : checkText('key', key),
     group: group === undefined ? group : checkText('group', group),
     parent: parent === undefined ? parent : checkName('parent', parent),
     queue: queue === undefined ? queue : checkQueue('queue', queue),
     tag: tag === undefined ? tag : checkName('tag', tag),
-    from: parseBound('from', from, now),
-    to: parseBound('to', to, now),
+    from: from === undefined ? from : parseBound('from', from, now),
+    to: to === undefined ? to : parseBound('to', to, now),
     where,
     error: error === undefined ? error : String(error),
+    retrying,
   };
 }
 
-/** Also takes '2h ago', which only a filter has a use for. */
-function parseBound(subject: string, value: When | undefined, now: number): number | undefined {
-  if (value === undefined) return undefined;
-  const ago = typeof value === 'string' ? /^(.*)\sago\s*$/i.exec(value)?.[1] : undefined;
-  return ago === undefined ? timeOf(parseWhen(subject, value), now) : now - parseDuration(subject, ago);
+export function checkFilter(filter: Filter): void {
+  parseFilter(filter, 0);
 }
 
 function parseState(state: unknown): State {
@@ -97,13 +99,13 @@ function parseState(state: unknown): State {
 }
 
 /** Whether the store's counts are enough to answer it. */
-export function isCounted({ tag, key, group, parent, from, to, where, error }: Selection): boolean {
-  return [tag, key, group, parent, from, to, where, error].every((condition) => condition === undefined);
+export function isCounted({ tag, key, group, parent, from, to, where, error, retrying }: Selection): boolean {
+  return [tag, key, group, parent, from, to, where, error, retrying].every((condition) => condition === undefined);
 }
 
 export function matches(
   row: Row,
-  { states, names, queue, tag, key, group, parent, from = -Infinity, to = Infinity, where, error }: Selection,
+  { states, names, queue, tag, key, group, parent, from = -Infinity, to = Infinity, where, error, retrying }: Selection,
 ): boolean {
   return (
     states.includes(row.state) &&
@@ -114,6 +116,7 @@ export function matches(
     (queue === undefined || row.policy.queue === queue) &&
     (tag === undefined || row.tags.includes(tag)) &&
     (error === undefined || (row.errors.at(-1)?.message.includes(error) ?? false)) &&
+    (retrying === undefined || isRetrying(row)) &&
     listedAt(row) >= from &&
     listedAt(row) <= to &&
     (where === undefined || contains(decode(row.payload), where))

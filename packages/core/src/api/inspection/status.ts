@@ -1,7 +1,7 @@
 import type { StoreGateway } from '../../commit/gateway.ts';
-import { lastPass } from '../../jobs/last-pass.ts';
+import { isCrontabAlive, lastPass } from '../../jobs/last-pass.ts';
 import { liveLeases } from '../../jobs/processes.ts';
-import { readQueues } from '../../jobs/queue-entries.ts';
+import { pausedAmong, readQueues } from '../../jobs/queue-entries.ts';
 import type { Settings } from '../settings.ts';
 import { type Counts, countsByQueue, noCounts } from './list.ts';
 
@@ -18,6 +18,8 @@ export interface LiveOperator extends LiveProcess {
 
 export interface LiveWorker extends LiveProcess {
   readonly queues: readonly string[];
+  /** Whether it also serves each queue that appears later. */
+  readonly servesAll: boolean;
   readonly concurrency: number;
   /** The ids of the operations that it is running. */
   readonly running: readonly string[];
@@ -39,6 +41,8 @@ export interface Status {
   readonly operators: LiveOperator[];
   readonly workers: LiveWorker[];
   readonly lastPassAt: Date | null;
+  /** Whether `operant queue` is being run regularly, as from a crontab, in the place of an Operator that stays. */
+  readonly hasCrontab: boolean;
   /** When the earliest scheduled operation falls due. In the past, it is waiting for an Operator. */
   readonly nextDueAt: Date | null;
 }
@@ -59,17 +63,18 @@ export async function status(store: StoreGateway, kind: Status['store']): Promis
     const live = { id, host: lease.host, pid: lease.pid, startedAt: new Date(lease.startedAt) };
     if (lease.role === 'operator') operators.push({ ...live, cron: lease.cron });
     if (lease.role !== 'worker') continue;
-    workers.push({ ...live, queues: lease.queues, concurrency: lease.concurrency, running: claims.get(id) ?? [] });
+    const { queues, servesAll = false, concurrency } = lease;
+    workers.push({ ...live, queues, servesAll, concurrency, running: claims.get(id) ?? [] });
   }
 
   const counts = noCounts();
   for (const { state, count } of tallies) counts[state] += count;
   const byQueue = countsByQueue(tallies);
-  const queues = [...byQueue.keys()].sort().map((name) => ({
+  const queues = [...new Set([...byQueue.keys(), ...pausedAmong(entries)])].sort().map((name) => ({
     name,
-    counts: byQueue.get(name) as Counts,
+    counts: byQueue.get(name) ?? noCounts(),
     paused: entries.get(name)?.data.paused ?? false,
-    workers: workers.filter((worker) => worker.queues.includes(name)).length,
+    workers: workers.filter((worker) => worker.servesAll || worker.queues.includes(name)).length,
   }));
   const classes = new Map<string, Status['classes'][number]>();
   for (const { state, queue, name, count } of tallies) {
@@ -87,6 +92,7 @@ export async function status(store: StoreGateway, kind: Status['store']): Promis
     operators,
     workers,
     lastPassAt,
+    hasCrontab: isCrontabAlive(pass, due.now),
     nextDueAt: due.next === null ? null : new Date(due.next),
   };
 }

@@ -47,13 +47,20 @@ interface Line extends Item<unknown> {
   readonly entry: OpenEntry;
 }
 
-export async function* timelineOf(access: StoreAccess, row: Row): AsyncGenerator<TimelineEntry, void> {
+/** Without `withLongValues`, an entry has `isLong` in the place of a value that is stored apart. */
+export async function* timelineOf(
+  access: StoreAccess,
+  row: Row,
+  withLongValues = true,
+): AsyncGenerator<TimelineEntry, void> {
   const [events, messages] = await Promise.all([readJournal(access, row), readInbox(access, row)]);
   const lines = inOrder(linesOfJournal(sortBy(events, [orderOf])), linesOfInbox(messages, events));
   for (const { entry } of hasEnded(row.state) ? lines : [])
     if (entry.status === 'waiting')
       Object.assign(entry, { status: 'abandoned', endedAt: dateOf(row.finishedAt ?? undefined) });
-  for await (const [{ entry }, value] of withValues(access, lines))
+  const unread = (line: Line): Line => ({ ...line, value: '', entry: Object.assign(line.entry, { isLong: true }) });
+  const wanted = lines.map((line) => (withLongValues || typeof line.value === 'string' ? line : unread(line)));
+  for await (const [{ entry }, value] of withValues(access, wanted))
     yield value === '' ? entry : { ...entry, value: decode(value) };
 }
 

@@ -10,6 +10,7 @@ import { requestStop } from '../../worker/stop-request.ts';
 import { type Worker, WorkerService } from '../../worker/worker.ts';
 import { Queues } from '../control/queues.ts';
 import { diagnose } from '../inspection/doctor.ts';
+import { Inspector } from '../inspection/inspector.ts';
 import { type Status, status } from '../inspection/status.ts';
 import type { AppParts } from '../parts/app-parts.ts';
 import { buildRunningParts, type RunningParts } from '../parts/running-parts.ts';
@@ -89,4 +90,10 @@ export class App extends Client {
     const { connections, features, settings } = this.parts;
     return this.call(() => diagnose(connections, features, settings.kind, options));
   }
+}
+
+/** For the dashboard. It is no part of the public API. */
+export function inspectorOf(app: App): Inspector {
+  // biome-ignore lint/complexity/useLiteralKeys: the member is protected, so that users do not see it.
+  return new Inspector(app['parts']);
 }

@@ -8,9 +8,17 @@ import { dependenciesOf } from '../../features/dependencies/index.ts';
 import { type ByKey, holderAmong, isByKey, rowsByKey } from '../../features/keys/index.ts';
 import type { LimitChange, StoredLimitChange } from '../../features/limits/index.ts';
 import { activeGroups, type LimitGroup, setLimit, storedChanges } from '../../features/limits/index.ts';
-import { listSchedules, type SchedulePage } from '../../features/recurring/index.ts';
+import {
+  listSchedules,
+  runSchedule,
+  type ScheduleContext,
+  type ScheduleKey,
+  type SchedulePage,
+  setSchedulePaused,
+} from '../../features/recurring/index.ts';
+import { type ClassStats, queryStats, type StatsOptions } from '../../features/stats/index.ts';
 import { type Step, stepsOf } from '../../features/steps/index.ts';
-import type { OperationRecord } from '../../model/record.ts';
+import { type OperationRecord, toRecord } from '../../model/record.ts';
 import {
   actOnHolders,
   actOnId,
@@ -33,6 +41,7 @@ import { awaitResult, type ResultOptions } from '../inspection/result.ts';
 import type { TimelineEntry } from '../inspection/timeline.ts';
 import { timelineOf } from '../inspection/timeline.ts';
 import { watch } from '../inspection/watch.ts';
+import type { AppParts } from '../parts/app-parts.ts';
 import { Producer, type RecordOf } from './producer.ts';
 
 /** Schedules, reads and acts, and runs nothing. It connects on first use, and only delegates. */
@@ -47,9 +56,34 @@ export class Client extends Producer {
     return this.parts.settings.logger;
   }
 
-  /** Soonest first. Default: 50 of them. */
+  /** Soonest first, and paused ones last. Default: 50 of them. */
   schedules(options: { limit?: number; cursor?: string | null } = {}): Promise<SchedulePage> {
     return this.withStore((store) => listSchedules(store, options));
+  }
+
+  /** Stops a schedule's ticks until it is resumed, also across deploys. Resolves to false if it was paused already. */
+  pauseSchedule(Class: OperationClass | string, options: ScheduleKey = {}): Promise<boolean> {
+    return this.call(() => setSchedulePaused(scheduleContextOf(this.parts), Class, options, true));
+  }
+
+  /** The ticks that it missed while paused are not made. Resolves to false if it was not paused. */
+  resumeSchedule(Class: OperationClass | string, options: ScheduleKey = {}): Promise<boolean> {
+    return this.call(() => setSchedulePaused(scheduleContextOf(this.parts), Class, options, false));
+  }
+
+  /** Makes one operation of a schedule now, also while it is paused. */
+  runSchedule<C extends OperationClass>(Class: C, options?: ScheduleKey): Promise<RecordOf<C>>;
+  runSchedule(name: string, options?: ScheduleKey): Promise<OperationRecord>;
+  runSchedule(Class: OperationClass | string, options: ScheduleKey = {}): Promise<OperationRecord> {
+    return this.call(async () => toRecord(await runSchedule(scheduleContextOf(this.parts), Class, options)));
+  }
+
+  /** For each class that has run in a range of time: how many finished, failed and threw, and how long they ran and waited. */
+  stats(options: StatsOptions): Promise<ClassStats[]> {
+    return this.withStore(async (store) => {
+      await this.parts.features.flush();
+      return queryStats(store, await this.parts.registry.discover(), options);
+    });
   }
 
   /** The groups of limits that are in use now. Default: 50 of them. */
@@ -213,4 +247,8 @@ export class Client extends Producer {
     const { lifetime, connections, watchers } = this.parts;
     return lifetime.close(() => connections.close()).finally(() => watchers.close());
   }
+}
+
+function scheduleContextOf({ connections, registry, features, events, settings }: AppParts): ScheduleContext {
+  return { connections, registry, rules: features, events, leaseMs: settings.lease };
 }

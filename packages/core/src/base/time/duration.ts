@@ -58,7 +58,7 @@ export function parseDuration(subject: string, value: unknown): number {
 
 /** The two largest units: `1h 30m`. */
 export function formatDuration(ms: number): string {
-  if (ms < SECOND) return `${Math.round(ms)}ms`;
+  if (ms < SECOND) return `${ms < 10 ? Number(ms.toFixed(1)) : Math.round(ms)}ms`;
   if (ms < MINUTE) return `${Number((ms / SECOND).toFixed(1))}s`;
   const pair = (size: number, unit: string, subSize: number, subUnit: string): string => {
     const rest = Math.floor((ms % size) / subSize);

@@ -37,6 +37,12 @@ export function parseDurationOrWhen(subject: string, value: unknown): Moment {
   return typeof value === 'number' ? { delay: parseDuration(subject, value) } : parseWhen(subject, value);
 }
 
+/** For the ends of a range, which can also be such as '2h ago'. */
+export function parseBound(subject: string, value: unknown, now: number): number {
+  const ago = typeof value === 'string' ? /^(.*)\sago\s*$/i.exec(value)?.[1] : undefined;
+  return ago === undefined ? timeOf(parseWhen(subject, value), now) : now - parseDuration(subject, ago);
+}
+
 export function timeOf(moment: Moment, now: number): number {
   return 'at' in moment ? moment.at : now + moment.delay;
 }

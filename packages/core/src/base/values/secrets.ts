@@ -4,10 +4,16 @@ export const MASK = '••••••';
 const SECRET =
   'passw(?:or)?d|passphrase|pwd|secret|token|api[_-]?key|private[_-]?key|access[_-]?key|authorization|credential|cookie|session[_-]?id|card[_-]?number|cvv|cvc';
 const SECRET_KEY = new RegExp(`${SECRET}|^(?:pass|pin|otp|ssn|auth|jwt)$`, 'i');
+/** These tell of a secret and hold none, as `tokenCount`, `passwordChangedAt` and `maxTokens` do. */
+const ABOUT_A_SECRET =
+  /[_-](?:count|length|type|at|ttl|used|limit|expiry|enabled|required)$|[a-z](?:Count|Length|Type|At|Ttl|TTL|Used|Limit|Expiry|Enabled|Required)$|^(?:max|min|num|total|input|output|prompt|completion|cached)_?[Tt]okens$|^(?:tokenizer|secretary)/;
+/** What a message says of a secret, as in "Invalid token: expired" and "Unexpected token: }". */
+const REMARK =
+  /^(?:(?:expired|invalid|missing|revoked|required|malformed|rejected|denied|failed|incorrect|unknown|empty|undefined|null|not|no|too|must|is|has|was|the|cannot|signature|jwt)[.:)]?|[^\w\s]{1,2})$/i;
 /** A text in either kind of quotes, which may be escaped within it. The end may have been cut off. */
 const QUOTED = /"[^"\\]*(?:\\.[^"\\]*)*"?|'[^'\\]*(?:\\.[^'\\]*)*'?/.source;
 const ASSIGNMENT = new RegExp(
-  `((?:${SECRET})[\\w-]{0,30}(?:["'\\]]|%5D)?\\s{0,3}[:=]\\s{0,3})(?:${QUOTED}|(?:Bearer |Basic )?[^\\s&,;]+)`,
+  `((?:(?<![\\w-])[a-z]{1,10}_?)?(?:${SECRET})[\\w-]{0,30})((?:["'\\]]|%5D)?\\s{0,3}[:=]\\s{0,3})(${QUOTED}|(?:Bearer |Basic )?[^\\s&,;]+)`,
   'gi',
 );
 
@@ -21,7 +27,11 @@ const URL_IN_TEXT = /(?:(?:https?)?(?<!file):\/\/|\?(?=[\w%.[\]-]{1,100}=))[^\s"
 const USER_INFO = /(:\/\/[^\s:/@]{0,200}:)(?!\d+[?#])[^\s/@]{1,500}@|(https?:\/\/)[^\s:/@?#]{1,500}@/g;
 
 export function isSecret(key: unknown): boolean {
-  return typeof key === 'string' && SECRET_KEY.test(key);
+  return (
+    typeof key === 'string' &&
+    SECRET_KEY.test(key) &&
+    !ABOUT_A_SECRET.test(key === key.toUpperCase() ? key.toLowerCase() : key)
+  );
 }
 
 /** For the fields of a log line. It is narrower than `isSecret`, because a count of `tokens` or a `sessionId` is what a log is for. */
@@ -31,7 +41,13 @@ export function isCredential(key: string): boolean {
 
 /** Masks a URL's password, and what follows `password=` and the like. */
 export function maskText(text: string): string {
-  return text.replace(USER_INFO, `$1$2${MASK}@`).replace(ASSIGNMENT, `$1${MASK}`).replace(SIGNED_QUERY, `$1${MASK}`);
+  return text.replace(USER_INFO, `$1$2${MASK}@`).replace(ASSIGNMENT, maskAssignment).replace(SIGNED_QUERY, `$1${MASK}`);
+}
+
+function maskAssignment(whole: string, name: string, sign: string, value: string): string {
+  if (isSecret(name) && !(sign === ': ' && REMARK.test(value))) return name + sign + MASK;
+  // What is left as it is may hold an assignment of its own.
+  return whole.slice(0, -value.length) + value.replace(ASSIGNMENT, `$1$2${MASK}`);
 }
 
 /** For a message, which often quotes a URL. Its other words stay, since "Unexpected token: }" holds no secret. */

@@ -16,7 +16,15 @@ import { NO_NUMBERS } from './usage.ts';
 export type { ExclusiveState } from './group-decision.ts';
 export { activeGroups, type LimitGroup } from './groups.ts';
 export type { LimitClassOptions } from './options.ts';
-export { type LimitChange, type StoredLimitChange, setLimit, storedChanges } from './overrides.ts';
+export { type LimitChange, type StoredLimitChange, setLimit, storedChange, storedChanges } from './overrides.ts';
+export {
+  type DeclaredLimit,
+  declaredLimits,
+  type LimitUsage,
+  limitKeysOf,
+  limitsInUse,
+  limitsOfRow,
+} from './overview.ts';
 
 /**
  * Limits: how many operations of a group may run at once, or start in a span of time, and in what order. Each operation

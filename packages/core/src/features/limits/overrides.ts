@@ -89,6 +89,14 @@ export async function setLimit(
   }
 }
 
+export async function storedChange(
+  store: StoreGateway,
+  name: string,
+  group: string | null,
+): Promise<StoredLimitChange | undefined> {
+  return (await store.entry<StoredLimitChange>(OVERRIDE, keyOfLimit({ name, group })))?.data;
+}
+
 export async function* storedChanges(store: StoreGateway): AsyncGenerator<StoredLimitChange, void> {
   for await (const page of store.scan<StoredLimitChange>(OVERRIDE)) for (const { data } of page) yield data;
 }

@@ -3,6 +3,7 @@ import { NOW } from '../../base/time/when.ts';
 import type { Definition } from '../../definition/definition.ts';
 import { type CoreCallOptions, prepareDraft } from '../../definition/draft.ts';
 import type { FeatureState } from '../../model/feature-state.ts';
+import type { Row } from '../../model/row.ts';
 import type { Draft } from '../../model/transitions.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import { withoutKey } from '../keys/index.ts';
@@ -28,6 +29,25 @@ export interface ScheduleData extends Recurrence {
   readonly ties: FeatureState | null;
   /** The id of its latest operation. */
   readonly last?: string;
+  /** The ids of a few before that, newest first. */
+  readonly earlier?: readonly string[];
+  readonly paused?: true;
+}
+
+/** The time of a paused schedule's entry, which no pass reaches. */
+export const PAUSED_AT = Date.UTC(9000, 0);
+
+const RECENT_KEPT = 5;
+
+/** Newest first. */
+export function recentIdsOf({ last, earlier = [] }: ScheduleData): string[] {
+  return last === undefined ? [] : [last, ...earlier];
+}
+
+/** Notes the operations that the schedule has just made. */
+export function withLatest(data: ScheduleData, made: readonly Row[]): ScheduleData {
+  const [last, ...earlier] = [...made.map(({ id }) => id).reverse(), ...recentIdsOf(data)].slice(0, RECENT_KEPT);
+  return { ...data, last, earlier };
 }
 
 export function titleOf({ name, key }: ScheduleData): string {

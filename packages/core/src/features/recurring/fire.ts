@@ -1,21 +1,19 @@
 import type { Logger } from '../../base/logger.ts';
 import { cronOf } from '../../base/time/cron.ts';
 import { MINUTE } from '../../base/time/duration.ts';
-import { NOW } from '../../base/time/when.ts';
 import { keyFor } from '../../base/values/key-for.ts';
 import { describeThrown } from '../../base/values/thrown.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
-import { inputOf, parseInTime } from '../../definition/payload.ts';
 import { liveLeases } from '../../jobs/processes.ts';
 import { pausedAmong, readQueues } from '../../jobs/queue-entries.ts';
 import { decodePolicy } from '../../model/policy.ts';
 import type { Row } from '../../model/row.ts';
-import { create, type Draft } from '../../model/transitions.ts';
+import type { Draft } from '../../model/transitions.ts';
 import type { Entry } from '../../ports/store.ts';
 import { deleteEntry, insertRow, setTimer, updateRow } from '../../ports/writes.ts';
 import type { FeatureContext } from '../feature.ts';
-import type { ExclusiveState } from '../limits/index.ts';
-import { prepareTick, SCHEDULE, type ScheduleData, titleOf } from './entries.ts';
+import { SCHEDULE, type ScheduleData, titleOf, withLatest } from './entries.ts';
+import { draftOfTick, rowOfTick } from './tick-rows.ts';
 import { cancelAsMissed, expiringWhenLate, ticksDue } from './ticks.ts';
 
 /** The ticks of one commit have no more than about this many characters of payload. */
@@ -57,13 +55,13 @@ async function fire(
   // While no worker serves the queue, `missed` applies just as it does while no Operator runs.
   const isUnserved = !!draft && data.missed !== 'all' && !isServed(draft.policy.queue);
   const rowFor = (made: Draft, tick: number): Row => {
-    const row = rules.onCreate(create({ ...made, when: { at: tick }, features: tickStateOf(entry, made, tick) }, now));
+    const row = rowOfTick(rules, entry, made, tick, now);
     return isUnserved && data.missed === 'skip' ? expiringWhenLate(row) : row;
   };
   const rows = draft ? ticks.map((tick) => rowFor(draft, tick)) : [];
   const last = isUnserved && data.last !== undefined ? await store.readOne(data.last) : undefined;
   const missed = last && cancelAsMissed(last, now);
-  const moved = setTimer({ ...entry, at: next, data: { ...data, last: rows.at(-1)?.id ?? data.last } }, entry);
+  const moved = setTimer({ ...entry, at: next, data: withLatest(data, rows) }, entry);
   if (!(await store.commit([...rows.map(insertRow), ...(missed ? [updateRow(last, missed)] : []), moved]))) return;
   if (missed) events.emit('canceled', missed);
   for (const row of rows) events.emit('scheduled', row);
@@ -81,33 +79,9 @@ function ticksOf(logger: Logger, { at, data }: Entry<ScheduleData>, until: numbe
   }
 }
 
-/** Unless its runs may overlap, a tick gets a waitlist: that of its limit if the class has one, or else the schedule's own. */
-function tickStateOf({ key, data }: Entry<ScheduleData>, { features }: Draft, tick: number): ExclusiveState {
-  const state = { ...features, schedule: key, tick };
-  return data.overlap ? state : { ...state, solo: true, line: features?.line ?? keyFor(data.name, SCHEDULE, data.key) };
-}
-
-/** A payload that the class now rejects still makes its operation, which then fails where people will see it. */
-async function draftOf(
-  { registry, rules, leaseMs }: FeatureContext,
-  store: StoreGateway,
-  data: ScheduleData,
-): Promise<Draft | undefined> {
-  const { payload, tags, ties: features } = data;
-  const stored: Draft = { id: undefined, when: NOW, policy: decodePolicy(data.policy), payload, tags, features };
-  const definition = registry.classFor(stored.policy);
-  if (!definition) {
-    // Either this Operator is old, or the class is gone. In case it is gone, operations must not pile up.
-    const last = data.last === undefined ? undefined : await store.readOne(data.last);
-    return data.missed !== 'all' && last?.state === 'scheduled' && last.attempts === 0 ? undefined : stored;
-  }
-  try {
-    return await parseInTime(
-      leaseMs,
-      definition,
-      prepareTick(rules, definition, inputOf(definition, stored), data.options),
-    );
-  } catch {
-    return stored;
-  }
+/** With no class, either this Operator is old or the class is gone. In case it is gone, operations must not pile up. */
+async function draftOf(context: FeatureContext, store: StoreGateway, data: ScheduleData): Promise<Draft | undefined> {
+  const mayPileUp = !context.registry.classFor(decodePolicy(data.policy)) && data.missed !== 'all';
+  const last = mayPileUp && data.last !== undefined ? await store.readOne(data.last) : undefined;
+  return last?.state === 'scheduled' && last.attempts === 0 ? undefined : draftOfTick(context, data);
 }

@@ -1,14 +1,14 @@
 import type { Definition } from '../../definition/definition.ts';
-import type { ClassSettings } from '../../ports/feature.ts';
 import type { Feature, FeatureContext } from '../feature.ts';
 import { type WindowClassOptions, withWindow, withZone } from '../windows/index.ts';
 import { diagnoseSchedules } from './diagnose.ts';
 import { SCHEDULE } from './entries.ts';
 import { fireSchedules } from './fire.ts';
-import { parseRecurrence, RECURRENCE_OPTIONS, type Recurrence, type RecurrenceOptions } from './options.ts';
+import { parseRecurrence, RECURRENCE_OPTIONS, type RecurrenceOptions, type RecurringClass } from './options.ts';
 import { rewindSchedules } from './rewind.ts';
 import { putSchedule, removeSchedule } from './schedules.ts';
 
+export { runSchedule, type ScheduleContext, type ScheduleKey, setSchedulePaused } from './control.ts';
 export { SCHEDULE, type ScheduleData, titleOf } from './entries.ts';
 export type { RecurrenceOptions } from './options.ts';
 export {
@@ -19,10 +19,6 @@ export {
   type Schedule,
   type SchedulePage,
 } from './schedules.ts';
-
-interface RecurringClass extends ClassSettings {
-  readonly recurrence?: Recurrence;
-}
 
 /**
  * Recurring schedules: a cron expression makes an operation at each tick. It builds on windows, for time zones and

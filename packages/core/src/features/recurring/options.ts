@@ -1,6 +1,7 @@
 import { invalid } from '../../base/errors.ts';
 import { checkChoice } from '../../base/input/checks.ts';
 import { checkCron } from '../../base/time/check-cron.ts';
+import type { ClassSettings } from '../../ports/feature.ts';
 
 export interface RecurrenceOptions {
   /** Makes an operation at each tick: five fields, or six with seconds first. */
@@ -16,6 +17,10 @@ export interface RecurrenceOptions {
 export const RECURRENCE_OPTIONS = ['cron', 'timezone', 'missed', 'overlap'] as const;
 
 export type Recurrence = Readonly<Required<RecurrenceOptions>>;
+
+export interface RecurringClass extends ClassSettings {
+  readonly recurrence?: Recurrence;
+}
 
 export function parseRecurrence(
   { cron, timezone, missed = 'last', overlap = false }: RecurrenceOptions,

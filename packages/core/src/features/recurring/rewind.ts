@@ -7,6 +7,7 @@ import { SCHEDULE, type ScheduleData } from './entries.ts';
 
 /** A schedule's next tick. That is its stored time, unless that was worked out while the store's clock was ahead. */
 export async function correctedTime(store: StoreGateway, { at, data }: Entry<ScheduleData>): Promise<number> {
+  if (data.paused) return at;
   const [cron, now] = [cronOf(data), store.clock.now()];
   if (at <= now + CLOCK_STEP_MS || cron(now + CLOCK_STEP_MS) >= at) return at;
   const tick = cron(now);

@@ -10,14 +10,14 @@ import type { StoreGateway } from '../../commit/gateway.ts';
 import type { Definition } from '../../definition/definition.ts';
 import { prepareDraft } from '../../definition/draft.ts';
 import { RUN_OPTIONS, type RunOptions } from '../../definition/options.ts';
-import { encodePolicy } from '../../model/policy.ts';
+import { decodePolicy, encodePolicy } from '../../model/policy.ts';
 import { formatCursor, parseCursor } from '../../ports/cursor.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import type { Entry, EntryWrite } from '../../ports/store.ts';
 import { deleteEntry, setTimer } from '../../ports/writes.ts';
 import type { Key, KeyedClass } from '../keys/index.ts';
 import { type WindowClassOptions, withZone } from '../windows/index.ts';
-import { prepareTick, SCHEDULE, type ScheduleData, type TickOptions } from './entries.ts';
+import { prepareTick, recentIdsOf, SCHEDULE, type ScheduleData, type TickOptions } from './entries.ts';
 import { parseRecurrence, RECURRENCE_OPTIONS, type Recurrence, type RecurrenceOptions } from './options.ts';
 import { correctedTime } from './rewind.ts';
 
@@ -38,9 +38,15 @@ export interface Schedule extends Recurrence {
   /** Null for the one that the class declares. */
   readonly key: string | null;
   readonly payload: unknown;
+  /** The queue of its operations. */
+  readonly queue: string;
+  readonly paused: boolean;
+  /** While it is paused, the tick that would come if it were resumed now. */
   readonly nextAt: Date;
   /** The id of its latest operation. */
   readonly lastId: string | null;
+  /** The ids of its latest five, newest first. */
+  readonly recentIds: readonly string[];
 }
 
 export interface SchedulePage {
@@ -63,9 +69,8 @@ export async function repeat(
     throw invalid('key', undefined, 'must be a text. Leave it out for a single schedule.');
   if (options.expires !== undefined) parseDuration('expires', options.expires);
   const key = own ?? (definition.keyOf ? (await prepareDraft(rules, definition, NOW, payload, {})).features?.key : '');
-  return toSchedule(
-    await putSchedule(store, rules, definition, { key: checkText('key', key), recurrence, payload, options }),
-  );
+  const request = { key: checkText('key', key), recurrence, payload, options };
+  return toSchedule(await putSchedule(store, rules, definition, request), store.clock.now());
 }
 
 interface ScheduleRequest {
@@ -76,7 +81,7 @@ interface ScheduleRequest {
   readonly options: TickOptions;
 }
 
-/** A schedule whose times are unchanged keeps its next tick, so that storing it at every start loses none. */
+/** A schedule whose times are unchanged keeps its next tick, so that storing it at every start loses none. A pause stays in any case. */
 export async function putSchedule(
   store: StoreGateway,
   rules: FeatureSet,
@@ -97,9 +102,12 @@ export async function putSchedule(
       tags,
       ties: features,
       last: earlier?.data.last,
+      earlier: earlier?.data.earlier,
+      paused: earlier?.data.paused,
     };
     const sameTimes = earlier?.data.cron === data.cron && earlier.data.timezone === data.timezone;
-    const at = sameTimes ? await correctedTime(store, earlier) : cronOf(data)(store.clock.now());
+    const at =
+      earlier && (sameTimes || data.paused) ? await correctedTime(store, earlier) : cronOf(data)(store.clock.now());
     const write = setTimer({ kind: SCHEDULE, key: keyFor(policy.name, key), at, data }, own);
     if (await store.commit([write, ...removals(former)])) return write.after as Entry<ScheduleData>;
   }
@@ -118,9 +126,9 @@ export async function removeSchedule(
   }
 }
 
-/** Soonest first. */
+/** Soonest first, and paused ones last. */
 export async function listSchedules(
-  { driver }: StoreGateway,
+  { driver, clock }: StoreGateway,
   options: { limit?: number; cursor?: string | null },
 ): Promise<SchedulePage> {
   checkKeys('schedules()', options, ['limit', 'cursor']);
@@ -129,12 +137,12 @@ export async function listSchedules(
   const { entries, next } = await driver.scan(SCHEDULE, { after, limit: limit + 1 });
   const mark = entries.length > limit ? entries[limit - 1] : next;
   return {
-    items: (entries as Entry<ScheduleData>[]).slice(0, limit).map(toSchedule),
+    items: (entries as Entry<ScheduleData>[]).slice(0, limit).map((entry) => toSchedule(entry, clock.now())),
     cursor: mark ? formatCursor({ section: SCHEDULE, mark }) : null,
   };
 }
 
-function entriesOf(
+export function entriesOf(
   store: StoreGateway,
   names: readonly string[],
   key: string | null,
@@ -146,7 +154,7 @@ function removals(entries: readonly (Entry | undefined)[]): EntryWrite[] {
   return entries.flatMap((entry) => (entry ? [deleteEntry(entry, entry)] : []));
 }
 
-function toSchedule({ at, data }: Entry<ScheduleData>): Schedule {
+function toSchedule({ at, data }: Entry<ScheduleData>, now: number): Schedule {
   const { name, key, cron, timezone, missed, overlap } = data;
   return {
     name,
@@ -156,7 +164,10 @@ function toSchedule({ at, data }: Entry<ScheduleData>): Schedule {
     missed,
     overlap,
     payload: decode(data.payload),
-    nextAt: new Date(at),
+    queue: decodePolicy(data.policy).queue,
+    paused: !!data.paused,
+    nextAt: new Date(data.paused ? cronOf(data)(now) : at),
     lastId: data.last ?? null,
+    recentIds: recentIdsOf(data),
   };
 }

@@ -1,0 +1,24 @@
+/** The page's script. The server draws everything. This keeps the page current, and sends its actions. */
+
+import { enableActions } from './actions.ts';
+import { enableFields } from './fields.ts';
+import { keepCurrent } from './live.ts';
+import { showKeptNotice } from './messages.ts';
+import { enableTicks } from './ticks.ts';
+
+enableActions();
+enableFields();
+enableTicks();
+showKeptNotice();
+keepCurrent();
+
+const readOut = ({ target }: Event): void => {
+  const mark = target instanceof Element ? target.closest('.plot a') : null;
+  const readout = mark?.closest('.chart')?.querySelector('.readout');
+  if (mark && readout) readout.textContent = mark.getAttribute('aria-label');
+};
+document.addEventListener('pointerover', readOut);
+document.addEventListener('focusin', readOut);
+
+const [canvas, centre] = [document.querySelector('.canvas'), document.querySelector('.node.centre')];
+if (canvas && centre) canvas.scrollLeft = centre.getBoundingClientRect().left - canvas.clientWidth / 3;

@@ -1,0 +1,57 @@
+import { formatDuration, SECOND } from '@operant/core';
+import { html } from 'hono/html';
+import type { Reading } from '../reads/shared-reads.ts';
+import type { Html, View } from '../view.ts';
+
+/** Figures older than this say so. */
+const OLD_MS = 6 * SECOND;
+
+const { format } = new Intl.NumberFormat('en');
+
+export function number(value: number): string {
+  return format(value);
+}
+
+export function count(amount: number, noun: string, plural = `${noun}s`): string {
+  return `${number(amount)} ${amount === 1 ? noun : plural}`;
+}
+
+export function duration(ms: number | null | undefined): string {
+  return ms === null || ms === undefined ? '–' : formatDuration(Math.max(ms, 0));
+}
+
+export function share(part: number, whole: number): string {
+  return whole === 0 ? '–' : `${Number(((part / whole) * 100).toPrecision(part === whole ? 3 : 2))}%`;
+}
+
+export function relative(time: number, now: number): string {
+  const seconds = Math.round(Math.abs(time - now) / SECOND);
+  if (seconds === 0) return 'now';
+  return time > now ? `in ${formatDuration(seconds * SECOND)}` : `${formatDuration(seconds * SECOND)} ago`;
+}
+
+/** The local time, and how far that is from now. */
+export function time(at: number | Date | null, { local, now }: View): Html {
+  if (at === null) return html`–`;
+  return html`<time datetime="${new Date(at).toISOString()}">${local.stamp(Number(at))} <span class="soft">${relative(Number(at), now)}</span></time>`;
+}
+
+/** `tone` is a state, or `retrying`. */
+export function badge(tone: string, text: string = tone): Html {
+  return html`<span class="badge ${tone}">${text}</span>`;
+}
+
+/** A command to copy. A name from users' data stays one word of it. */
+export function command(...words: readonly string[]): Html {
+  const quoted = words.map((word) => (/^[\w./=@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`));
+  return html`<code>operant ${quoted.join(' ')}</code>`;
+}
+
+/** Says so if any of the readings is partial or old. It is always there, so that nothing moves when it has something to say. */
+export function freshness(...readings: readonly Reading<unknown>[]): Html {
+  const age = Math.max(...readings.map((reading) => reading.age));
+  const isPartial = readings.some(({ isWhole }) => !isWhole);
+  const old =
+    age > OLD_MS && `As of ${formatDuration(Math.round(age / SECOND) * SECOND)} ago, since counting takes a while.`;
+  return html`<span class="freshness">${isPartial ? 'Still counting. This is only what was found so far.' : old}</span>`;
+}

@@ -1,0 +1,23 @@
+import { expect, it } from 'vitest';
+import { patternOf } from './cause.ts';
+
+it.each([
+  ['Could not charge order 7: gateway timed out', 'Could not charge order 88017: gateway timed out'],
+  ['No mailbox for ada@example.com', 'No mailbox for grace.h+x@mail.example.org'],
+  ['Job abcdefab-abcd-abcd-abcd-abcdefabcdef is gone', 'Job 0b9e4c1e-7a10-4f6b-9d3e-5a1c2b3d4e5f is gone'],
+  ['connect ECONNREFUSED 10.0.0.7:443', 'connect ECONNREFUSED ::1:8443'],
+  ['POST https://a.example/hook?x=1 answered 503', 'POST https://b.example/other answered 503'],
+  ["user 'ada' not found", "user 'grace h' not found"],
+  ['charge ch_3Nk9 took 1.5s, at 2027-01-03T09:00:00Z', 'charge ch_9ZZa took 200ms, at 2027-02-01T10:30:11Z'],
+  ['order 404 is locked', 'order 500 is locked'],
+  ['tenant acme-corp is over its quota', 'tenant t_17 is over its quota'],
+])('takes %j and %j for one cause', (one, other) => expect(patternOf(one)).toBe(patternOf(other)));
+
+it.each([
+  ['Could not charge order 7: gateway timed out', 'Could not charge order 7: card reported stolen'],
+  ['Request failed with status code 404', 'Request failed with status code 500'],
+  ['The hook gave 502 Bad Gateway', 'The hook gave 429 Too Many Requests'],
+  ["Cannot read properties of undefined (reading 'id')", "Cannot read properties of undefined (reading 'name')"],
+  ["It can't be sent, and won't be", "It can't be paid, and won't be"],
+  ['No mailbox for ada@example.com: full', 'No mailbox for ada@example.com: unknown'],
+])('tells %j from %j', (one, other) => expect(patternOf(one)).not.toBe(patternOf(other)));

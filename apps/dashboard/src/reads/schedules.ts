@@ -1,0 +1,35 @@
+import { isRetrying, type Schedule, type State } from '@operant/core';
+import type { View } from '../view.ts';
+import type { Reading } from './shared-reads.ts';
+
+export interface ScheduleSummary extends Omit<Schedule, 'payload'> {
+  /** Of its latest operation that has been tried or has ended, if that is still kept. */
+  readonly outcome: State | 'retrying' | undefined;
+}
+
+export function isFailing({ outcome }: ScheduleSummary): boolean {
+  return outcome === 'failed' || outcome === 'retrying';
+}
+
+/** All schedules, without their payloads. */
+export function readSchedules({ app, inspector, readSlowly }: View): Promise<Reading<ScheduleSummary[]>> {
+  return readSlowly<ScheduleSummary[]>('schedules', async (progress) => {
+    // A schedule that ticks during the scan is met again.
+    const all = new Map<string, ScheduleSummary>();
+    for (let cursor: string | null | undefined; cursor !== null; ) {
+      const page = await app.schedules({ limit: 500, cursor });
+      const outcomes = new Map<string, ScheduleSummary['outcome']>();
+      for await (const rows of inspector.read(page.items.flatMap(({ recentIds }) => recentIds.slice(0, 2))))
+        for (const row of rows)
+          if (row.finishedAt !== null || isRetrying(row))
+            outcomes.set(row.id, isRetrying(row) ? 'retrying' : row.state);
+      for (const { payload: _, ...schedule } of page.items) {
+        const outcome = schedule.recentIds.map((id) => outcomes.get(id)).find(Boolean);
+        all.set(JSON.stringify([schedule.name, schedule.key]), { ...schedule, outcome });
+      }
+      cursor = page.cursor;
+      progress(() => [...all.values()]);
+    }
+    return [...all.values()];
+  });
+}

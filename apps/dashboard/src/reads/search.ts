@@ -1,0 +1,116 @@
+/** A search lives in the URL, so that it can be linked to. It is a filter of core, and conditions that only the dashboard has. */
+
+import type { Filter, Row, State } from '@operant/core';
+import { checkFilter, decode, limitKeysOf, maskText, owesUndos, STATES } from '@operant/core';
+import { FieldError, inField } from '../errors.ts';
+import type { LocalTime } from '../local-time.ts';
+import { describeCause, idOfCause } from './cause.ts';
+import { parsePayloadCondition } from './payload-condition.ts';
+
+/** For each condition, the words that come before its value. */
+const WORDS = {
+  state: 'state',
+  name: 'class',
+  queue: 'queue',
+  tag: 'tag',
+  key: 'key',
+  group: 'group',
+  where: 'payload',
+  error: 'error has',
+  from: 'from',
+  to: 'to',
+  parent: 'children of',
+  dependenciesOf: 'dependencies of',
+  dependantsOf: 'dependants of',
+  retrying: 'retrying',
+  threw: 'a try threw',
+  undos: 'steps could not be undone',
+  cause: 'one cause of failure',
+  limit: 'held back by',
+  ranOver: 'last attempt ran for at least (ms)',
+  waitedOver: 'last attempt waited for at least (ms)',
+} as const;
+
+export type SearchField = keyof typeof WORDS;
+export type Search = Partial<Record<SearchField, string>>;
+
+/** Spaces around these are part of them. The page's script trims what a person types. */
+const EXACT: readonly SearchField[] = ['tag', 'key', 'group', 'limit', 'parent', 'dependenciesOf', 'dependantsOf'];
+const FLAGS: readonly SearchField[] = ['retrying', 'threw', 'undos', 'cause'];
+
+export function searchOf(query: URLSearchParams): Search {
+  const textOf = (field: SearchField): string | undefined =>
+    EXACT.includes(field) ? (query.get(field) ?? undefined) : query.get(field)?.trim();
+  const entries = (Object.keys(WORDS) as SearchField[]).map((field) => [field, textOf(field)]);
+  return Object.fromEntries(entries.filter(([, value]) => value));
+}
+
+/** A time that a link has put there is shown as the reader's clocks show it. */
+export function shownValue(field: SearchField, value: string, local: LocalTime): string {
+  const time = (field === 'from' || field === 'to') && /^\d{4}-.*Z$/.test(value) ? Date.parse(value) : Number.NaN;
+  return Number.isNaN(time) ? value : local.stamp(time, time % 1000 === 0 ? 'second' : 'millisecond');
+}
+
+export function describeCondition(field: SearchField, value: string, local: LocalTime): string {
+  return FLAGS.includes(field) ? WORDS[field] : `${WORDS[field]} ${maskText(shownValue(field, value, local))}`;
+}
+
+/** A search, checked. */
+export interface Query {
+  readonly state: State | undefined;
+  /** The part that the store's indexes can serve. It has no state. */
+  readonly filter: Filter;
+  /** Set where the operations are those that are linked to another. */
+  readonly linked: { readonly id: string; readonly side: 'dependencies' | 'dependants' } | undefined;
+  readonly needsPayloads: boolean;
+  /** Whether the store's counts are enough to count it. */
+  readonly isCounted: boolean;
+  accepts(row: Row): boolean;
+}
+
+/** Throws a `FieldError`. */
+export function parseSearch(search: Search, local: LocalTime, now: number): Query {
+  const state = STATES.find((own) => own === search.state?.toLowerCase());
+  if (search.state && !state) throw new FieldError('state', `The state must be one of ${STATES.join(', ')}.`);
+  const filter: Filter = search.retrying ? { retrying: true } : {};
+  for (const field of ['name', 'queue', 'tag', 'key', 'group', 'parent'] as const) {
+    if (search[field] === undefined) continue;
+    inField(field, () => checkFilter({ [field]: search[field] }));
+    filter[field] = search[field];
+  }
+  const from = search.from === undefined ? 0 : local.parse('from', search.from, now);
+  const to = search.to === undefined ? Infinity : local.parse('to', search.to, now, 'end');
+  if (from > to) throw new FieldError('to', 'This is before the start of the range.');
+
+  const tests: ((row: Row) => boolean)[] = [];
+  if (search.threw) tests.push(({ errors }) => errors.some(({ at }) => at >= from && at <= to));
+  else Object.assign(filter, search.from && { from: new Date(from) }, search.to && { to: new Date(to) });
+  const { cause, limit, where, ranOver, waitedOver, dependenciesOf, dependantsOf } = search;
+  const error = search.error?.toLowerCase();
+  if (search.undos) tests.push(owesUndos);
+  if (limit) tests.push((row) => limitKeysOf(row).includes(limit));
+  if (cause) tests.push((row) => row.errors.length + row.failures > 0 && idOfCause(describeCause(row)) === cause);
+  // The masked text is searched, or the results would give a secret away letter by letter.
+  if (error)
+    tests.push(({ errors }) => errors.slice(-1).some(({ message }) => maskText(message).toLowerCase().includes(error)));
+  if (ranOver) tests.push((row) => (runOf(row) ?? -1) >= Number(ranOver));
+  if (waitedOver)
+    tests.push((row) => (row.startedAt ?? 0) - Math.max(row.shouldRunAt, row.createdAt) >= Number(waitedOver));
+  if (where) {
+    const isMet = parsePayloadCondition(where);
+    tests.push((row) => isMet(decode(row.payload)));
+  }
+  const linkedId = dependenciesOf ?? dependantsOf;
+  return {
+    state,
+    filter,
+    linked: linkedId === undefined ? undefined : { id: linkedId, side: dependenciesOf ? 'dependencies' : 'dependants' },
+    needsPayloads: where !== undefined,
+    isCounted: Object.keys(search).every((field) => ['state', 'name', 'queue'].includes(field)),
+    accepts: (row) => tests.every((test) => test(row)),
+  };
+}
+
+function runOf({ startedAt, finishedAt }: Row): number | undefined {
+  return startedAt === null || finishedAt === null ? undefined : finishedAt - startedAt;
+}

@@ -1,0 +1,162 @@
+import { setImmediate } from '../../base/async/node-timers.ts';
+import { isStorable } from '../../base/input/checks.ts';
+import { readList } from '../../commit/paged-list.ts';
+import { dependencyStateOf } from '../../features/dependencies/index.ts';
+import type { DeclaredLimit, LimitUsage, StoredLimitChange } from '../../features/limits/index.ts';
+import { declaredLimits, limitsInUse, limitsOfRow, storedChange } from '../../features/limits/index.ts';
+import { readSelectionPart, writeSelectionPart } from '../../features/selections/index.ts';
+import { type ClassStats, queryStats, type StatsOptions } from '../../features/stats/index.ts';
+import { pagesOf } from '../../jobs/row-pages.ts';
+import { idIn, type Row, referenceTo, STATES, type State } from '../../model/row.ts';
+import { formatCursor, parseCursor } from '../../ports/cursor.ts';
+import type { Entry } from '../../ports/store.ts';
+import { type Action, readById } from '../control/actions.ts';
+import { actOnReferences, type Refusal } from '../control/bulk.ts';
+import type { AppParts } from '../parts/app-parts.ts';
+import { type Filter, matches, parseFilter } from './filter.ts';
+import { type TimelineEntry, timelineOf } from './timeline.ts';
+
+export interface ScanOptions {
+  readonly cursor?: string | undefined;
+  /** How many rows the first read takes, for a caller that may need no more. */
+  readonly firstRead?: number;
+  /** Reads long payloads too. Default: the rows are skimmed. */
+  readonly withPayloads?: boolean;
+}
+
+export interface ScanPage {
+  readonly rows: readonly Row[];
+  /** How many rows were read to find them. */
+  readonly scanned: number;
+  /** Where a scan goes on after one of the rows. */
+  cursorAfter(row: Row): string;
+}
+
+const IDS_AT_ONCE = 500;
+
+const nextTurn = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));
+
+/**
+ * What the dashboard needs of an app beyond its public API: mainly reads that go through many operations, a page at a time.
+ * The event loop turns between pages, since SQLite answers without letting it.
+ */
+export class Inspector {
+  constructor(private readonly parts: AppParts) {}
+
+  /** The store's time. */
+  async now(): Promise<number> {
+    return (await this.parts.connections.store()).clock.now();
+  }
+
+  /** The whole row, and its reason if only a feature can give that. */
+  async row(id: string): Promise<{ row: Row; reason: string | undefined } | undefined> {
+    const row = await readById(this.parts.connections, id);
+    return row && { row, reason: (await this.parts.features.explain([row])).get(row) };
+  }
+
+  /** The rows that match, in the order of `list`. */
+  async *scan(filter: Filter, { cursor, firstRead, withPayloads }: ScanOptions = {}): AsyncGenerator<ScanPage, void> {
+    const { driver, clock } = await this.parts.connections.store();
+    const selection = parseFilter(filter, clock.now());
+    // A skimmed row may lack its tags. If the tag is what the rows are looked up by, they have it.
+    const hasOtherLookup = (selection.key ?? selection.parent) !== undefined;
+    const isSkimmed = !withPayloads && !(hasOtherLookup && selection.tag !== undefined);
+    const checked = isSkimmed ? { ...selection, tag: undefined } : selection;
+    const start = cursor === undefined ? undefined : parseCursor(cursor, STATES);
+    for await (const { state, items } of pagesOf(driver, { ...selection, isSkimmed }, start, firstRead)) {
+      const marks = new Map(items.map(({ row, mark }) => [row, mark]));
+      yield {
+        rows: [...marks.keys()].filter((row) => matches(row, checked)),
+        scanned: items.length,
+        cursorAfter: (row) => formatCursor({ section: state, mark: marks.get(row) ?? { at: 0, key: '' } }),
+      };
+      await nextTurn();
+    }
+  }
+
+  /** The rows of these ids that exist, skimmed unless `whole` is set. */
+  async *read(ids: readonly string[], whole = false): AsyncGenerator<Row[], void> {
+    const { driver } = await this.parts.connections.store();
+    for (let offset = 0; offset < ids.length; await nextTurn()) {
+      const some = ids.slice(offset, offset + IDS_AT_ONCE);
+      const rows = await (whole ? driver.read(some) : driver.skim(some));
+      offset += rows.length;
+      yield rows.filter((row) => row !== undefined);
+    }
+  }
+
+  /** Those of the operations that one awaits, or that await it, that match. */
+  async *linked(
+    id: string,
+    side: 'dependencies' | 'dependants',
+    filter: Filter,
+    withPayloads: boolean,
+  ): AsyncGenerator<Omit<ScanPage, 'cursorAfter'>> {
+    const store = await this.parts.connections.store();
+    const selection = parseFilter(filter, store.clock.now());
+    const { after, dependants } = dependencyStateOf(isStorable(id) ? (await store.driver.skim([id]))[0] : undefined);
+    for await (const references of readList(store, side === 'dependencies' ? after : dependants)) {
+      const wanted = new Set(references);
+      for await (const rows of this.read([...wanted].map(idIn), withPayloads || filter.tag !== undefined))
+        yield {
+          rows: rows.filter((row) => wanted.has(referenceTo(row)) && matches(row, selection)),
+          scanned: rows.length,
+        };
+    }
+  }
+
+  /** With only the short values. */
+  async *timeline(row: Row): AsyncGenerator<TimelineEntry & { isLong?: boolean }> {
+    yield* timelineOf(await this.parts.connections.store(), row, false);
+  }
+
+  /** How many operations of a state are listed from each edge up to the next. */
+  async histogram(state: State, edges: readonly number[]): Promise<number[]> {
+    return (await this.parts.connections.store()).driver.reader.histogram(state, edges);
+  }
+
+  /** `app.stats`, with only the counts in each series. */
+  async statsWithCounts(options: StatsOptions): Promise<ClassStats[]> {
+    const { connections, registry } = this.parts;
+    return queryStats(await connections.store(), await registry.discover(), options, false);
+  }
+
+  async classNames(): Promise<string[]> {
+    return (await this.parts.registry.discover()).all.map(({ policy }) => policy.name);
+  }
+
+  async declaredLimits(): Promise<DeclaredLimit[]> {
+    return declaredLimits(await this.parts.registry.discover());
+  }
+
+  async limitChange(name: string, group: string | null): Promise<StoredLimitChange | undefined> {
+    return storedChange(await this.parts.connections.store(), name, group);
+  }
+
+  async *limitsInUse(): AsyncGenerator<LimitUsage[]> {
+    for await (const some of limitsInUse(await this.parts.connections.store())) {
+      yield some;
+      await nextTurn();
+    }
+  }
+
+  async limitsOf(row: Row): Promise<LimitUsage[]> {
+    return limitsOfRow(await this.parts.connections.store(), row);
+  }
+
+  async readSelectionPart<Data>(key: string): Promise<Entry<Data> | undefined> {
+    return readSelectionPart(await this.parts.connections.store(), key);
+  }
+
+  async writeSelectionPart<Data>(
+    part: Pick<Entry<Data>, 'key' | 'at' | 'data'>,
+    before?: Entry,
+  ): Promise<Entry<Data> | undefined> {
+    return writeSelectionPart(await this.parts.connections.store(), part, before);
+  }
+
+  /** Resolves to how many it applied to. `onRefusal` hears of each of the others. */
+  act(references: readonly string[], action: Action, onRefusal: (refusal: Refusal) => void): Promise<number> {
+    return this.parts.lifetime.call(() => actOnReferences(this.parts, references, action, onRefusal));
+  }
+}

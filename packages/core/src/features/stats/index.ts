@@ -1,0 +1,30 @@
+import { rewindEntries } from '../../commit/timer-entries.ts';
+import type { FeatureService } from '../../ports/feature.ts';
+import type { Feature } from '../feature.ts';
+import { REPORT } from './entries.ts';
+import { Folder } from './fold.ts';
+import { Recorder } from './recorder.ts';
+
+export { type ClassStats, type Figures, queryStats, type StatsOptions, type StatsPoint } from './query.ts';
+export type { Percentiles } from './sketch.ts';
+
+/**
+ * Statistics: counts and times for each class, which outlive the operations. Each process adds up what it sees, and stores
+ * that as a _report_ every two seconds. An Operator folds the reports into _tallies_, one for each class, queue and period.
+ * So no operation pays for a write, and workers never race for an entry. A read adds the reports that are not folded yet.
+ */
+export const stats: Feature = {
+  createService(context): FeatureService {
+    const { connections, isTestKit } = context;
+    const [recorder, folder] = [new Recorder(context), new Folder()];
+    return {
+      afterAttempt: (claimed, ending, runMs) => recorder.addAttempt(claimed, ending, runMs),
+      flush: () => recorder.flush(),
+      // The test kit asks after every job, and has no process that could exit.
+      idle: async () => (isTestKit ? undefined : recorder.flush()),
+      close: () => recorder.close(),
+      timers: { [REPORT]: async (reports) => folder.fold(await connections.store(), reports) },
+      onClockSetBack: async (now) => rewindEntries(await connections.store(), REPORT, now),
+    };
+  },
+};
