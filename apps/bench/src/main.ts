@@ -3,13 +3,21 @@ import { availableParallelism, machine } from 'node:os';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { writeChart } from './chart.ts';
+import { dashboard } from './dashboard.ts';
 import { flowControl } from './flow-control.ts';
 import { compare } from './lineup.ts';
 import { backlogMemory, unevenWork } from './processes.ts';
 import { reads } from './reads.ts';
 import { scale } from './scale.ts';
 import { steadyLoad } from './steady.ts';
-import { callTargets, everydayTargets, flowControlTargets, throughputTargets, workflowTargets } from './targets.ts';
+import {
+  callTargets,
+  everydayTargets,
+  flowControlTargets,
+  statsTargets,
+  throughputTargets,
+  workflowTargets,
+} from './targets.ts';
 import { workflows } from './workflows.ts';
 
 const { values, positionals } = parseArgs({
@@ -42,6 +50,8 @@ const SCENARIOS: Record<string, () => Promise<void>> = {
   uneven: () => unevenWork(runs),
   memory: backlogMemory,
   reads,
+  dashboard,
+  stats: async () => void (await compare(statsTargets(count), runs * 3)),
   scale,
   steady: () => steadyLoad(Number(values.minutes)),
 };

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type App, createOperant, Operation, operation } from 'operant';
-import { createDashboard } from 'operant/dashboard';
 import { runCli } from './processes.ts';
 import { BACKENDS, type Column, longestCall, median, printColumns, timed, whole, withBackend } from './rig.ts';
 
@@ -12,6 +11,7 @@ const COMMANDS = [
   ['show'],
   ['queues', 'list'],
   ['schedules'],
+  ['stats'],
   ['dispatch', 'wait', '{"waitMs": 0}', '--in', '1y'],
 ];
 
@@ -43,11 +43,6 @@ async function fill(app: App, count: number): Promise<string> {
 }
 
 async function timeReads(app: App, store: string, id: string): Promise<Record<string, number>> {
-  const dashboard = createDashboard(app, { authenticate: () => true });
-  const page = (query: string) => async (): Promise<void> => {
-    const response = await dashboard.fetch(new Request(`http://localhost/?view=${query}`));
-    if (!response.ok) throw new Error(await response.text());
-  };
   const reads: Record<string, () => Promise<unknown>> = {
     '`counts`': () => app.counts(),
     '`list`': () => app.list({ state: 'finished' }),
@@ -58,15 +53,7 @@ async function timeReads(app: App, store: string, id: string): Promise<Record<st
     '`status`': () => app.status(),
     '`queues.list`': () => app.queues.list(),
     '`queues.peek`': () => app.queues.peek('default'),
-    Overview: page('overview'),
-    Upcoming: page('upcoming'),
-    Operations: page('operations'),
-    'A search that must scan': page('operations&where=n=-1'),
-    'One operation': page(`operation&id=${id}`),
-    Failures: page('failures'),
-    Queues: page('queues'),
-    Schedules: page('schedules'),
-    Limits: page('limits'),
+    '`stats`': () => app.stats({ from: '1d ago', step: '1h' }),
     ...Object.fromEntries(
       COMMANDS.map((args) => [
         `\`operant ${args[0]}\``,

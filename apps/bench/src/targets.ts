@@ -172,3 +172,11 @@ export function flowControlTargets(count: number): Target[] {
     return backend === 'redis' ? [...onEach, target(batches, boss, 2), target(manyGroups, bullmq, 1)] : onEach;
   });
 }
+
+/** What the statistics take from the rate of a backlog. */
+export function statsTargets(count: number): Target[] {
+  const ours: Entry = { label: 'Operant on Redis', system: 'operant', concurrency: 100, count };
+  return [
+    { work: 'With statistics', ours, others: [{ ...ours, label: 'The same without', withoutStats: true }], goal: 0.97 },
+  ];
+}

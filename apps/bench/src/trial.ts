@@ -17,6 +17,8 @@ export interface Trial {
   readonly payloadBytes?: number;
   /** What Operant's operations use. */
   readonly feature?: 'keys' | 'limits' | 'fan-in' | 'pairs' | 'steps' | 'batches' | 'ordered' | 'stacked';
+  /** Takes Operant's statistics out, to show what they cost. */
+  readonly withoutStats?: boolean;
   /** How many groups their limits have. Default 1,000. */
   readonly tenants?: number;
 }

@@ -20,7 +20,7 @@ export function keepCurrent(): void {
   document.addEventListener('visibilitychange', () => document.hidden || resume());
   addEventListener('pageshow', ({ persisted }) => persisted && resume());
   showState('');
-  if (main().dataset.zone === ZONE) refreshLater();
+  if (main().dataset.zone === ZONE) refreshLater(main().dataset.partial === 'true');
   else void refresh('shared');
 }
 
@@ -29,12 +29,12 @@ export async function refresh(kind: Refresh): Promise<void> {
   const own = ++latest;
   const { html, problem } = await fetchContent(kind);
   if (own !== latest) return;
+  refreshLater(html?.includes('data-partial="true"') ?? false);
   if (html !== undefined) {
     updatePage(html);
     updatedAt = new Date();
   }
   showState(problem ?? '');
-  refreshLater();
 }
 
 /** A hidden tab asks for nothing, so it is out of date until its first answer. */
@@ -43,11 +43,8 @@ function resume(): void {
   void refresh('fresh');
 }
 
-function refreshLater(): void {
-  timer = setTimeout(
-    () => document.hidden || refresh('shared'),
-    main().dataset.partial === 'true' ? SOON_MS : REFRESH_MS,
-  );
+function refreshLater(isPartial: boolean): void {
+  timer = setTimeout(() => document.hidden || refresh('shared'), isPartial ? SOON_MS : REFRESH_MS);
 }
 
 async function fetchContent(kind: Refresh): Promise<{ html?: string; problem?: string }> {

@@ -45,7 +45,7 @@ export function updatePage(html: string): void {
 }
 
 function mayChange(node: Node, next: Node): boolean {
-  if (node instanceof HTMLOListElement) {
+  if (node instanceof HTMLOListElement && node.lastElementChild) {
     appendNewLines(node, next as Element);
     return false;
   }

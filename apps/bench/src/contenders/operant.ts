@@ -1,4 +1,4 @@
-import { type BatchItem, BatchOperation, createOperant, Operation, operation } from 'operant';
+import { type App, type BatchItem, BatchOperation, createOperant, Operation, operation } from 'operant';
 import { singleton } from 'tsyringe';
 import { z } from 'zod';
 import { type Contender, type Open, STEPS, until } from '../trial.ts';
@@ -15,7 +15,10 @@ class Tally {
 }
 
 /** With validation, a hook, an injected service and history, all at their defaults. */
-export const open: Open = async ({ store, transport, concurrency, count, feature, tenants = 1000 }, work) => {
+export const open: Open = async (
+  { store, transport, concurrency, count, feature, tenants = 1000, withoutStats },
+  work,
+) => {
   const by = ({ n }: { n: number }): number => n % tenants;
   const limits = {
     limits: { by, concurrency: 5 },
@@ -59,6 +62,7 @@ export const open: Open = async ({ store, transport, concurrency, count, feature
   }
 
   const Bench = feature === 'batches' ? Batched : Single;
+  if (withoutStats) disableStats(createOperant({ store, operations: [] }));
   const app = createOperant({ store, transport, operations: [Bench] });
   await (concurrency > 0 ? Promise.all([app.worker({ concurrency }).start(), app.operator().start()]) : app.counts());
   const add: Contender['add'] = async (payloads, dueAt) => {
@@ -87,3 +91,11 @@ export const open: Open = async ({ store, transport, concurrency, count, feature
     },
   };
 };
+
+/** No option turns the statistics off. So this cuts the two ways by which they hear of work, for every later app of the process. */
+function disableStats(app: App): void {
+  const { events, features } = Reflect.get(app, 'parts');
+  if (!events.onAnyRow || !features.afterAttempt) throw new Error('The statistics have moved. Bring this up to date.');
+  Object.getPrototypeOf(events).onAnyRow = () => () => {};
+  Object.getPrototypeOf(features).afterAttempt = () => {};
+}

@@ -9,7 +9,7 @@ import { SEARCH_FIELD } from '../reads/relations.ts';
 import { type Summary, shorten, urgencyOf } from '../reads/summary.ts';
 import type { Html, Page, View } from '../view.ts';
 
-const [WIDTH, HEIGHT] = [220, 62];
+const [WIDTH, HEIGHT] = [250, 62];
 const LETTERS_IN_A_LINE = 30;
 const LEGEND = ['scheduled', 'waiting', 'queued', 'running', 'retrying', 'held', 'finished', 'failed', 'canceled'];
 
@@ -53,7 +53,7 @@ function draw({ nodes, edges, unexplored }: Graph, centre: string): Html {
     const { href, tone, texts } = 'counts' in node ? describeFold(node) : describeOperation(node, unexplored.has(key));
     const text = (line: string, index: number): Html =>
       html`<text class="${index === 0 ? 'first' : 'rest'}" x="12" y="${19 + index * 17}">${shorten(line, LETTERS_IN_A_LINE + (index === 0 ? -3 : 3))}</text>`;
-    return html`<a id="${idFor('node', key)}" href="${href}" class="node ${tone} ${key === centre && 'centre'}" aria-label="${texts.join(', ')}"><g transform="translate(${x - WIDTH / 2} ${y - HEIGHT / 2})"><title>${texts.join('\n')}</title><rect width="${WIDTH}" height="${HEIGHT}" rx="6"></rect>${texts.slice(0, 3).map(text)}</g></a>`;
+    return html`<a id="${idFor('node', key)}" href="${href}" class="node ${tone} ${key === centre && 'centre'}"><g transform="translate(${x - WIDTH / 2} ${y - HEIGHT / 2})"><title>${texts.join('\n')}</title><rect width="${WIDTH}" height="${HEIGHT}" rx="6"></rect>${texts.slice(0, 3).map(text)}</g></a>`;
   });
   const { width = 0, height = 0 } = placed.graph();
   return html`<svg id="drawing" width="${width}" height="${height}"><marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6" orient="auto"><path d="M0 0L8 4L0 8z"></path></marker><g>${arrows}</g>${boxes}</svg>`;

@@ -43,9 +43,9 @@ export async function operation(view: View): Promise<Page> {
 
   const body = html`${card('state', stateBadge({ state: row.state, isRetrying: isRetrying(row) }), html`<div id="why" class="inner why">${why.map((sentence) => html`<p>${sentence}</p>`)}</div>${!view.readOnly && controls(view, row)}`, (relations.length > 0 || row.features?.parent !== undefined) && html`<a id="graph" href="${link({ view: 'graph', id })}">Show the graph</a>`)}
     ${waterfall(view, row, journal, of('children'))}
-    ${relations.map((relation, index) => relativesCard(view, row, relation, relatives[index] as Reading<Relatives>))}
     <div id="facts" class="halves">${card('details', 'Details', facts(view, row))}
       <div id="values">${values.map(([title, text]) => card(title, title, html`<pre class="inner">${text}</pre>`))}</div></div>
+    ${relations.map((relation, index) => relativesCard(view, row, relation, relatives[index] as Reading<Relatives>))}
     ${errorsCard(view, row)}${logCard(view, row)}`;
   return { title: row.policy.name, section: 'Operations', body };
 }

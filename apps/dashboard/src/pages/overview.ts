@@ -36,7 +36,7 @@ export async function overview(view: View): Promise<Page> {
     <div id="tiles" class="tiles">
       ${tile('retrying', operationsLink({ retrying: 'yes' }), `${number(retrying.value?.total ?? 0)}${retrying.isWhole ? '' : '+'}`)}
       ${TILES.map((state) => tile(state, operationsLink({ state }), number(status.counts[state])))}
-      ${tile('plain', link({ view: 'workers' }), `${number(busy)} of ${number(slots)}`, 'slots in use')}
+      ${tile('plain', link({ view: 'workers' }), `${number(busy)} of ${number(slots)}`, 'slots')}
     </div>
     ${outcomesChart(view, 'The last hour', stats.value ?? [], {}, freshness(stats), stats.isWhole)}`;
   return { title: 'Overview', section: 'Overview', body };

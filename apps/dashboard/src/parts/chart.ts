@@ -38,7 +38,7 @@ export function barChart(view: View, chart: Chart): Html {
   const spans = edges.length - 1;
   const totals = edges.slice(1).map((_, index) => series.reduce((sum, { values }) => sum + (values[index] ?? 0), 0));
   const most = Math.max(0, ...totals);
-  const scale = (HEIGHT - LEAST_HEIGHT * series.length) / most;
+  const scale = HEIGHT / most;
   const bars = totals.flatMap((_, index) => {
     let top = HEIGHT;
     return series.flatMap((own) => {
@@ -58,7 +58,7 @@ export function lineChart(view: View, chart: Chart): Html {
   const { edges, series, format = number } = chart;
   const most = Math.max(0, ...series.flatMap(({ values }) => values.map((value) => value ?? 0)));
   const x = (index: number): string => percent((index + 0.5) / (edges.length - 1));
-  const y = (value: number): string => (HEIGHT - 4 - (value / (most || 1)) * (HEIGHT - 12)).toFixed(1);
+  const y = (value: number): string => (HEIGHT - (value / (most || 1)) * HEIGHT).toFixed(1);
   const lines = series.map(({ tone, values }) => {
     const piece = (value: number | null, index: number): Html | false => {
       const before = values[index - 1] ?? null;

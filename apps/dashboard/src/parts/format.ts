@@ -36,6 +36,14 @@ export function time(at: number | Date | null, { local, now }: View): Html {
   return html`<time datetime="${new Date(at).toISOString()}">${local.stamp(Number(at))} <span class="soft">${relative(Number(at), now)}</span></time>`;
 }
 
+/** Core writes the times in a reason as ISO times. */
+export function withLocalTimes(text: string, { local, now }: View): string {
+  return text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (iso) => {
+    const at = Date.parse(iso);
+    return Number.isNaN(at) ? iso : `${local.stamp(at)} (${relative(at, now)})`;
+  });
+}
+
 /** `tone` is a state, or `retrying`. */
 export function badge(tone: string, text: string = tone): Html {
   return html`<span class="badge ${tone}">${text}</span>`;

@@ -2,7 +2,7 @@ import { referenceTo } from '@operant/core';
 import { html } from 'hono/html';
 import type { Summary } from '../reads/summary.ts';
 import type { Html, View } from '../view.ts';
-import { badge, duration, time } from './format.ts';
+import { badge, duration, time, withLocalTimes } from './format.ts';
 import { idFor, operationLink } from './links.ts';
 import { table } from './table.ts';
 
@@ -36,8 +36,8 @@ export function operationTable(
       ['State', (item) => html`${stateBadge(item)}${item.owesUndos && badge('failed', 'not undone')}`],
       [
         'Details',
-        ({ remark, key, payload }) =>
-          html`<span>${remark}</span> <span class="under mono soft">${[key, payload].filter(Boolean).join(' · ')}</span>`,
+        ({ state, remark, key, payload }) =>
+          html`<span>${state === 'failed' ? remark : withLocalTimes(remark, view)}</span> <span class="under mono soft">${[key, payload].filter(Boolean).join(' · ')}</span>`,
         'wide',
       ],
       ['Attempts', ({ attempts }) => attempts, 'number'],

@@ -16,7 +16,7 @@ import { hasOperator, isServed } from '../reads/problems.ts';
 import type { Relatives } from '../reads/relations.ts';
 import { shorten } from '../reads/summary.ts';
 import type { Html, View } from '../view.ts';
-import { count, number, relative } from './format.ts';
+import { count, number, relative, withLocalTimes } from './format.ts';
 import { link, operationLink } from './links.ts';
 
 export interface Situation {
@@ -43,9 +43,8 @@ function ofState(view: View, situation: Situation): Sentence[] {
   const { row } = situation;
   const { status, now } = view;
   const at = (time: number | null): string => `${view.local.stamp(time ?? 0)} (${relative(time ?? 0, now)})`;
-  const inLocalTime = (text: string): string =>
-    text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (iso) => (Number.isNaN(Date.parse(iso)) ? iso : at(Date.parse(iso))));
-  const reason = situation.reason !== null && situation.reason !== RESUMED && inLocalTime(maskText(situation.reason));
+  const reason =
+    situation.reason !== null && situation.reason !== RESUMED && withLocalTimes(maskText(situation.reason), view);
   const error = `“${shorten(maskText(row.errors.at(-1)?.message ?? ''), 300)}”`;
   switch (row.state) {
     case 'finished':
