@@ -10,6 +10,6 @@ it('pauses, runs and resumes a schedule, and shows the statistics of its run', a
   const id = (await cli('schedules', 'run', 'task', '--key', 'acme')).stdout.trim();
   await cli('start', '--until-empty');
   expect(await app.get(id)).toMatchObject({ state: 'finished' });
-  expect((await cli('stats', '--name', 'task')).stdout).toMatch(/NAME +FINISHED.*\ntask +1 +0 +0 +[\d.]+m?s/);
+  expect((await cli('stats', '--name', 'task')).stdout).toMatch(/NAME +FINISHED.*\ntask +1 +0 +1 +0 +[\d.]+m?s/);
   expect((await cli('schedules', 'resume', 'task', '--key', 'acme')).stdout).toContain('Resumed');
 });

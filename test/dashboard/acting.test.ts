@@ -112,10 +112,10 @@ describe('an action in a browser', () => {
 
     await open('limits');
     await page.getByRole('link', { name: 'Edit sync for' }).click();
-    await page.getByLabel('Starts').fill('1,000');
+    await page.getByLabel('Starts').fill('lots');
     await press('Save');
-    await shows('needs a span', '#field-per-error');
-    await page.getByLabel('In each span of').fill('min');
+    await shows('must be a whole number', '#field-max-error');
+    await page.getByLabel('Starts').fill('1,000');
     await press('Save');
     await shows('Changed the limit', '#notice');
     await Promise.all(synced.map((record) => app.result(record)));

@@ -33,7 +33,7 @@ describe('a page', () => {
     await shows(/scheduled\s+21/);
     await page.keyboard.type('ed');
     expect(await page.getByLabel('Tag', { exact: true }).inputValue()).toBe('half typed');
-    expect(await page.locator('tr.left input').isChecked()).toBe(true);
+    expect(await page.locator('tr.left:first-child input').isChecked()).toBe(true);
 
     await page.getByText(records[15].id).selectText();
     const scrolled = await page.evaluate(() => scrollY);

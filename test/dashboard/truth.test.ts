@@ -1,5 +1,6 @@
+import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
-import { appOn, countsReach, define, payloads, reaches, runningApp } from '../support/apps.ts';
+import { aborted, appOn, countsReach, define, payloads, reaches, runningApp } from '../support/apps.ts';
 import { BACKENDS, SQLITE } from '../support/backends.ts';
 import { clientOf } from './requests.ts';
 
@@ -75,6 +76,18 @@ describe.each(BACKENDS)('the dashboard on $name', (backend) => {
     expect((await get('?view=operations&from=yesterdy&tag=t')).html).toMatch(
       /value="t".*value="yesterdy".*Write a time such as/s,
     );
+  });
+
+  it('takes only the running operations that have a tag for that tag', async () => {
+    const Long = define('long', { run: (op) => aborted(op.signal) });
+    const app = await runningApp(backend.fresh(), [Long]);
+    const [own] = await app.scheduleMany(Long, [
+      { tags: ['acme'], payload: 'x'.repeat(1000) },
+      { tags: ['globex'] },
+      {},
+    ]);
+    await countsReach(app, { running: 3 });
+    expect((await clientOf(app).select('cancel', 'tag=acme')).ids).toEqual([own.id]);
   });
 
   it('lists the tenant that is held back first, and links to exactly its operations', async () => {
@@ -209,7 +222,41 @@ describe('the dashboard', () => {
     expect((await get('?view=schedules')).text).toMatch(
       /all 133 failing 1 .* task t99 .* failed .* task t0 .* No longer kept .*1 to 25 of 133/,
     );
+    expect((await get((await get('?view=schedules')).linkTo(/^task$/))).ids).toEqual([failed.id]);
     expect((await get('?view=schedules&q=T13')).text).toContain('all 4 ');
+  });
+
+  it('says that a class has got slow, until that is over', async () => {
+    const app = createTestApp({ operations: [Task] });
+    const { get } = clientOf(app);
+    const runTen = async (ms) => {
+      await app.advance('2m');
+      const claims = await app
+        .scheduleMany(Task, payloads(10))
+        .then(() => app.operator().queue())
+        .then(() => app.claim({ count: 10, lease: '1m' }));
+      await app.advance(ms);
+      await Promise.all(claims.map((claim) => claim.ack()));
+      return (await get('')).text;
+    };
+    expect(await runTen(20)).not.toContain('has got slow');
+    expect(await runTen(900)).toMatch(/task has got slow. The p95 of its runs is \d{3}ms, up from 20ms/);
+    expect(await runTen(20)).not.toContain('has got slow');
+  });
+
+  it('finds an undo that was given up by its error', async () => {
+    const refund = () => Promise.reject(new Error('refund API down'));
+    const Order = define('order', {
+      backoff: 0,
+      run: (op) => op.step('charge', () => 1, { undo: refund }).then(() => op.fail('out of stock')),
+    });
+    const app = await runningApp(SQLITE.fresh(), [Order]);
+    const { id } = await app.dispatch(Order);
+    await reaches(app, id, 'failed');
+    const { get } = clientOf(app);
+    expect((await get('?view=operations&error=Refund')).ids).toEqual([id]);
+    expect((await get('?view=failures&q=refund')).text).toContain('refund API down');
+    expect((await get(`?view=operation&id=${id}`)).text).toMatch(/Cleanup \d+ earlier attempts.*Undo charge given up/);
   });
 
   it('reads the store once for all tabs that refresh together', async () => {

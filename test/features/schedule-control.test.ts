@@ -38,3 +38,12 @@ it('makes none of the ticks that a schedule missed while paused, and pauses no o
   await expect(app.pauseSchedule(Sync)).rejects.toMatchObject({ code: 'NOT_FOUND' });
   await expect(app.runSchedule(Sync, { key: undefined })).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
 });
+
+it('does not cancel a run by hand as a missed tick', async () => {
+  const Report = define('report', { cron: '@hourly' });
+  const app = createTestApp({ operations: [Report] });
+  await app.queues.pause('default');
+  const { id } = await app.runSchedule(Report);
+  await app.advance('2h');
+  expect([(await app.get(id)).state, (await app.counts()).canceled]).toEqual(['queued', 1]);
+});

@@ -64,7 +64,7 @@ describe.each([POSTGRES, SQLITE])('the view of records on $name', (backend) => {
       tags: record.tags,
       payload: asJson(record.payload),
       result: asJson(record.result),
-      errors: record.errors.map((error) => ({ ...error, at: +error.at })),
+      errors: record.errors.map((error) => ({ ...error, at: +error.at, startedAt: expect.any(Number) })),
       logs: record.logs.map((line) => expect.objectContaining({ ...line, at: +line.at })),
     }));
     const byId = (a, b) => a.id.localeCompare(b.id);

@@ -62,7 +62,7 @@ async function fetchContent(kind: Refresh): Promise<{ html?: string; problem?: s
     return response.ok ? { html: text } : { problem: text };
   } catch (error) {
     const isSilent = error instanceof DOMException && error.name === 'TimeoutError';
-    return { problem: isSilent ? 'The server, or its store, does not answer.' : 'The server cannot be reached.' };
+    return { problem: isSilent ? 'The server does not answer.' : 'The server cannot be reached.' };
   }
 }
 
@@ -75,7 +75,10 @@ export function describeForeignAnswer({ status, type }: Response): string {
 }
 
 function showState(problem: string): void {
-  setText('stale', problem && `This page is out of date: it shows ${updatedAt.toLocaleTimeString()}. ${problem}`);
+  setText(
+    'stale',
+    problem && `This page is out of date: it shows ${updatedAt.toLocaleTimeString('en-GB')}. ${problem}`,
+  );
   setText('pulse', problem ? 'Not live' : 'Live');
   document.body.classList.toggle('stale', !!problem);
 }

@@ -1,4 +1,4 @@
-/** The ticked operations of one search. They stay ticked across its pages, and are dropped for another search. */
+/** The ticked operations of one search. They stay ticked across its pages, and do not count on another search's. */
 
 import { setText } from './messages.ts';
 

@@ -27,12 +27,13 @@ export function updatePage(html: string): void {
     new Set(main.querySelectorAll('.problem')),
   ];
   const around = focused && main.contains(focused) ? ancestorsOf(focused) : [];
-  Idiomorph.morph(main, html, {
+  const next = Object.assign(document.createElement('template'), { innerHTML: html }).content;
+  keepRowsInUse(main, next);
+  Idiomorph.morph(main, next.firstElementChild, {
     restoreFocus: false,
     callbacks: {
       beforeNodeMorphed: mayChange,
       beforeAttributeUpdated: mayChangeAttribute,
-      beforeNodeRemoved: mayRemove,
     },
   });
   // Where the focused thing is gone, the focus goes to what held it, and never to a control that has taken its place.
@@ -61,13 +62,16 @@ function mayChangeAttribute(name: string, element: Element): boolean {
   return name !== 'value' || (element.value === element.defaultValue && element !== document.activeElement);
 }
 
-/** A row that has left its list stays for as long as it is in use, and says that it has left. */
-function mayRemove(node: Node): boolean {
-  if (!(node instanceof HTMLElement)) return true;
-  const isInUse =
-    node.matches('tr:focus-within, tr:has([data-tick]:checked)') || (node.matches('tr') && isSelected(node));
-  if (isInUse) node.classList.add('left');
-  return !isInUse;
+/** A row that has left its list stays in its place for as long as it is in use, says that it has left, and takes no action. */
+function keepRowsInUse(main: Element, next: DocumentFragment): void {
+  for (const row of main.querySelectorAll<HTMLTableRowElement>('tbody > tr')) {
+    const isInUse = row.matches(':focus-within, :has([data-tick]:checked)') || isSelected(row);
+    if (!isInUse || next.getElementById(row.id)) continue;
+    const [body, kept] = [next.getElementById(row.parentElement?.id ?? ''), row.cloneNode(true) as Element];
+    kept.classList.add('left');
+    for (const button of kept.querySelectorAll('button')) button.ariaDisabled = 'true';
+    body?.insertBefore(kept, body.children[row.sectionRowIndex] ?? null);
+  }
 }
 
 function isSelected(node: Node): boolean {

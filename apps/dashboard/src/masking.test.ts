@@ -20,6 +20,9 @@ it.each([
   ],
   [{ tokenCount: 'shown', token_type: 'shown', accessToken: 'hidden', tokens: ['hidden'] }],
   ['shown, with token: hidden'],
+  ['shown, Authorization: JWT hidden'],
+  ['shown, tokenCount="password=a hidden"'],
+  [{ tokenizerApiKey: 'hidden', passwordUsed: 'hidden', tokensUsed: 'shown' }],
   ['tokenCount=shown&tokenType=password=hidden'],
 ])('hides the secret in %o, and shows the rest', (value) => {
   expect(showMasked(value)).toContain('shown');

@@ -1,4 +1,4 @@
-import { maskText, OperantError } from '@operant/core';
+import { maskText, OperantError, within } from '@operant/core';
 import { html } from 'hono/html';
 import { statusOf } from './errors.ts';
 import { content, PAGE_HEADERS, wholePage } from './layout.ts';
@@ -41,6 +41,8 @@ const PAGES = new Map<string, (view: View) => Promise<Page>>(
 
 /** How long after its request began a page waits for slow reads. */
 const PATIENCE_MS = 120;
+/** Shorter than the script waits, so that it can say whether the store or the server is silent. */
+const STORE_ANSWER_MS = 3000;
 
 export async function renderPage(
   context: Context,
@@ -73,7 +75,10 @@ export async function renderPage(
   };
   let page: Page;
   try {
-    page = await draw();
+    const drawing = draw();
+    if (refresh && !(await within(STORE_ANSWER_MS, drawing)))
+      throw new OperantError('UNAVAILABLE', 'The store does not answer.');
+    page = await drawing;
   } catch (error) {
     if (!(error instanceof OperantError)) throw error;
     const [status, message] = [statusOf(error), maskText(error.message)];

@@ -2,8 +2,8 @@ export { type Action, CANCEL, HOLD, RETRY, rescheduleTo, UNDO, UNHOLD } from './
 export { type BulkVerb, isRetriedLast, type Refusal, statesFor } from './api/control/bulk.ts';
 export { checkBulkFilter } from './api/control/bulk-filter.ts';
 export { type QueueInfo, Queues } from './api/control/queues.ts';
+export type { Inspector, ScanOptions } from './api/dashboard/inspector.ts';
 export { checkFilter, contains, type Filter } from './api/inspection/filter.ts';
-export type { Inspector, ScanOptions } from './api/inspection/inspector.ts';
 export { type Counts, type ListOptions, type ListPage, noCounts } from './api/inspection/list.ts';
 export { resultOf } from './api/inspection/result.ts';
 export type { Status } from './api/inspection/status.ts';
@@ -43,6 +43,7 @@ export { DAY, type Duration, formatDuration, HOUR, MINUTE, parseDuration, SECOND
 export { parseBound, parseWhen, timeOf, type When } from './base/time/when.ts';
 export { checkTimezone, offsetsOf } from './base/time/zones.ts';
 export { decode, isPlainObject } from './base/values/codec.ts';
+export { keyFor } from './base/values/key-for.ts';
 export { loggable } from './base/values/loggable.ts';
 export { isSecret, MASK, maskText } from './base/values/secrets.ts';
 export { describeThrown } from './base/values/thrown.ts';
@@ -74,6 +75,7 @@ export { rowOf } from './model/next-row.ts';
 export { decodePolicy, END_STATES, type EndState, encodePolicy } from './model/policy.ts';
 export { type AttemptError, type OperationRecord, toRecord } from './model/record.ts';
 export {
+  dueSince,
   hasEnded,
   idIn,
   isRetrying,

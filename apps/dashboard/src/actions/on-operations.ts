@@ -1,4 +1,14 @@
-import { idIn, isBlocked, notFound, parseJson, type Refusal, type Row, referenceTo, within } from '@operant/core';
+import {
+  idIn,
+  isBlocked,
+  notFound,
+  parseJson,
+  type Refusal,
+  type Row,
+  referenceTo,
+  statesFor,
+  within,
+} from '@operant/core';
 import { blame, FieldError, inField } from '../errors.ts';
 import { link, operationsLink } from '../parts/links.ts';
 import type { Outcome } from '../protocol.ts';
@@ -47,8 +57,8 @@ export async function select({ inspector, query, local }: Context): Promise<Outc
     for await (const rows of inspector.read([...ticked].map(idIn)))
       yield { rows: rows.filter((row) => ticked.has(referenceTo(row))) };
   }
-  // Someone canceled those operations on purpose, so a retry takes them only if the search names that state.
-  const states = parsed.state ? [parsed.state] : verb === 'retry' ? (['failed'] as const) : statesOf(verb);
+  const byDefault = verb === 'retry' || verb === 'cancel' ? statesFor(verb, parsed.filter) : statesOf(verb);
+  const states = parsed.state ? [parsed.state] : byDefault;
   const selection = await StoredSelection.create(inspector, { verb, search, isTicked: ticked.size > 0 });
   await within(QUICK_COUNT_MS, selection.count(ticked.size > 0 ? tickedRows() : everyMatch(inspector, parsed, states)));
   return { goTo: link({ view: 'confirmation', selection: selection.key }) };

@@ -83,13 +83,22 @@ async function setLimit({ app, query }: Context): Promise<Outcome> {
       ? null
       : inField(field, () => checkInteger('This', /^\d+$/.test(digits) ? Number(digits) : digits, 1, Infinity));
   };
-  const [concurrency, max, span] = [countIn('concurrency'), countIn('max'), textOf('per')];
+  const hasRate = !!(textOf('max') || textOf('per'));
+  const concurrency = countIn('concurrency');
+  const [max, span] = hasRate
+    ? [countIn('max') ?? countIn('usualMax'), textOf('per') || textOf('usualSpan')]
+    : [null, ''];
   if (max !== null && !span) throw new FieldError('per', 'A rate needs a span of time, such as 1m.');
   if (max === null && span) throw new FieldError('max', 'A rate needs a number of starts.');
   const rate =
     max === null
       ? null
-      : { max, per: inField('per', () => parseDuration('This', /^[a-z]+$/i.test(span) ? `1${span}` : span)) };
+      : {
+          max,
+          per: inField('per', () =>
+            parseDuration('This', /^(?:s|sec|second|m|min|minute|h|hour|d|day|week)$/i.test(span) ? `1${span}` : span),
+          ),
+        };
   await app.setLimit(name, { ...(group === null ? {} : { group }), concurrency, rate }).catch((error: unknown) => {
     throw blame(/concurrency/.test(String(error)) || !rate ? 'concurrency' : 'per', error);
   });

@@ -5,14 +5,14 @@
  */
 
 import { randomBytes } from 'node:crypto';
-import type { Entry, Inspector, Row } from '@operant/core';
+import type { Action, Entry, Inspector, Row } from '@operant/core';
 import { describeThrown, HOUR, isRetriedLast, maskText, OperantError, referenceTo, SECOND } from '@operant/core';
 import { count } from '../parts/format.ts';
 import type { Matches } from '../reads/matches.ts';
 import type { Search } from '../reads/search.ts';
 import { appliesTo, describeRefusal, VERBS, type Verb } from './verbs.ts';
 
-export interface Selection {
+export interface BulkAction {
   readonly verb: Verb;
   readonly search: Search;
   readonly isTicked: boolean;
@@ -30,26 +30,31 @@ export interface Selection {
   partsDone: number;
   applied: number;
   when?: number;
+  confirmedAt?: number;
+  /** Set if it stopped within a part, which was then done again. */
+  wasResumed?: boolean;
   error?: string | undefined;
 }
 
 export const MOST_SELECTED = 1_000_000;
 const IN_A_PART = 1000;
 const SAMPLES = 10;
-const KEPT_FOR = HOUR;
+const GOOD_FOR = HOUR;
+/** Longer, so that an action which is confirmed at the last minute has the time to end. */
+const KEPT_FOR = 2 * HOUR;
 const STORED_EVERY_MS = SECOND / 2;
 const STALLED_MS = 20 * SECOND;
 
 /** Whether the process that was at it has given up, or died. */
-export function hasStopped({ phase, error, updatedAt }: Selection, now: number): boolean {
+export function hasStopped({ phase, error, updatedAt }: BulkAction, now: number): boolean {
   return (phase === 'counting' || phase === 'acting') && (!!error || now - updatedAt > STALLED_MS);
 }
 
-export function describeOutcome({ verb, applied, refused }: Selection): string {
+export function describeOutcome({ verb, applied, refused, wasResumed }: BulkAction): string {
   const rest = Object.entries(refused).map(
     ([reason, amount]) => ` Left ${count(amount, 'operation')} alone: ${reason}.`,
   );
-  return `${VERBS[verb].done.replace('%', count(applied, 'operation'))}.${rest.join('')}`;
+  return `${VERBS[verb].done.replace('%', count(applied, 'operation'))}.${rest.join('')}${wasResumed && rest.length > 0 ? ` Up to ${count(IN_A_PART, 'operation')} of those may have been changed by this action, just before it was interrupted.` : ''}`;
 }
 
 export class StoredSelection {
@@ -57,16 +62,16 @@ export class StoredSelection {
 
   private constructor(
     private readonly inspector: Inspector,
-    private entry: Entry<Selection>,
+    private entry: Entry<BulkAction>,
   ) {}
 
   static async create(
     inspector: Inspector,
-    asked: Pick<Selection, 'verb' | 'search' | 'isTicked'>,
+    asked: Pick<BulkAction, 'verb' | 'search' | 'isTicked'>,
   ): Promise<StoredSelection> {
     const now = await inspector.now();
     const counts = { count: 0, parts: 0, partsDone: 0, applied: 0 };
-    const data: Selection = {
+    const data: BulkAction = {
       ...asked,
       ...counts,
       phase: 'counting',
@@ -78,12 +83,12 @@ export class StoredSelection {
     const key = randomBytes(12).toString('base64url');
     return new StoredSelection(
       inspector,
-      (await inspector.writeSelectionPart({ key, at: now + KEPT_FOR, data })) as Entry<Selection>,
+      (await inspector.writeSelectionPart({ key, at: now + KEPT_FOR, data })) as Entry<BulkAction>,
     );
   }
 
   static async open(inspector: Inspector, key: string): Promise<StoredSelection> {
-    const entry = /^[\w-]{16}$/.test(key) ? await inspector.readSelectionPart<Selection>(key) : undefined;
+    const entry = /^[\w-]{16}$/.test(key) ? await inspector.readSelectionPart<BulkAction>(key) : undefined;
     if (!entry) throw expired();
     return new StoredSelection(inspector, entry);
   }
@@ -92,14 +97,14 @@ export class StoredSelection {
     return this.entry.key;
   }
 
-  get data(): Selection {
+  get data(): BulkAction {
     return this.entry.data;
   }
 
   /** Stores the references of the matches that the action applies to. It never rejects. */
   count(matches: AsyncIterable<Pick<Matches, 'rows'>>): Promise<void> {
     const { data } = this;
-    const [references, last]: [string[], string[]] = [[], []];
+    const [references, retriedLast]: [string[], string[]] = [[], []];
     const storeParts = async (least: number): Promise<void> => {
       while (references.length >= least)
         await this.inspector.writeSelectionPart({
@@ -109,7 +114,7 @@ export class StoredSelection {
         });
     };
     const add = (row: Row): void => {
-      (data.verb === 'retry' && isRetriedLast(row) ? last : references).push(referenceTo(row));
+      (data.verb === 'retry' && isRetriedLast(row) ? retriedLast : references).push(referenceTo(row));
       if (data.count++ < SAMPLES) data.samples.push(row.id);
     };
     return this.#work('ready', async () => {
@@ -126,7 +131,7 @@ export class StoredSelection {
         await storeParts(IN_A_PART);
         if (performance.now() - this.#storedAt > STORED_EVERY_MS) await this.#store();
       }
-      for (const reference of last.sort()) references.push(reference);
+      for (const reference of retriedLast.sort()) references.push(reference);
       await storeParts(1);
     });
   }
@@ -134,18 +139,31 @@ export class StoredSelection {
   /** Rejects if it has been confirmed already. Otherwise `ended` resolves once the action has ended or stopped. */
   async confirm(when: number): Promise<{ ended: Promise<void> }> {
     const { data } = this;
-    const isResumed = data.phase === 'acting' && hasStopped(data, await this.inspector.now());
+    const now = await this.inspector.now();
+    const isResumed = data.phase === 'acting' && hasStopped(data, now);
     if (data.phase !== 'ready' && !isResumed) throw confirmedBefore();
-    Object.assign(data, { phase: 'acting', error: undefined, when: data.when ?? when });
+    if (!isResumed && now > this.entry.at - KEPT_FOR + GOOD_FOR) throw expired();
+    const { confirmedAt = now } = data;
+    Object.assign(data, {
+      phase: 'acting',
+      error: undefined,
+      when: data.when ?? when,
+      confirmedAt,
+      wasResumed: isResumed,
+    });
     await this.#store();
-    const action = VERBS[data.verb].action(data.when ?? when);
+    const once = VERBS[data.verb].action(data.when ?? when);
+    // One that has ended since the confirmation has had its retry, as in a part that is done again.
+    const action: Action = (row, at) => (isResumed && (row.finishedAt ?? 0) > confirmedAt ? undefined : once(row, at));
     const ended = this.#work('done', async () => {
       while (data.partsDone < data.parts) {
         const part = await this.inspector.readSelectionPart<string[]>(`${this.key}/${data.partsDone}`);
         if (!part) throw expired();
+        const reasons: string[] = [];
         data.applied += await this.inspector.act(part.data, action, (refusal) =>
-          tally(data.refused, describeRefusal(data.verb, refusal)),
+          reasons.push(describeRefusal(data.verb, refusal)),
         );
+        for (const reason of reasons) tally(data.refused, reason);
         data.partsDone++;
         await this.#store();
       }
@@ -153,7 +171,7 @@ export class StoredSelection {
     return { ended };
   }
 
-  async #work(next: Selection['phase'], work: () => Promise<void>): Promise<void> {
+  async #work(next: BulkAction['phase'], work: () => Promise<void>): Promise<void> {
     try {
       await work();
       this.data.phase = next;

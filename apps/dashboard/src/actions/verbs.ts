@@ -57,7 +57,8 @@ export const VERBS = {
     label: 'Cancel',
     deed: 'Cancel %',
     done: 'Canceled %',
-    states: ['scheduled', 'waiting', 'queued', 'running', 'held'],
+    // A failed one can be canceled if it blocks an ordered group.
+    states: ['scheduled', 'waiting', 'queued', 'running', 'held', 'failed'],
     action: () => CANCEL,
   },
 } as const satisfies Record<string, VerbRule>;

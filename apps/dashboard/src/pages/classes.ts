@@ -1,4 +1,4 @@
-import { type ClassStats, type Counts, type Figures, MINUTE, noCounts, STATES } from '@operant/core';
+import { type ClassStats, type Counts, type Figures, MINUTE, STATES } from '@operant/core';
 import { html } from 'hono/html';
 import { sparkline } from '../parts/chart.ts';
 import { badge, duration, freshness, number, share } from '../parts/format.ts';
@@ -7,6 +7,7 @@ import { during, idFor, link, operationsLink } from '../parts/links.ts';
 import { pastRangeOf } from '../parts/range.ts';
 import { atLeast, outcomesChart, timesChart } from '../parts/stats-charts.ts';
 import { card, pagedTable, tabs } from '../parts/table.ts';
+import { storedCounts } from '../reads/listing.ts';
 import { pendingIn } from '../reads/problems.ts';
 import type { Search } from '../reads/search.ts';
 import { readSlowdowns } from '../reads/slowdowns.ts';
@@ -44,11 +45,11 @@ export async function classes(view: View): Promise<Page> {
   const rank = ORDERS.get(sort ?? '')?.[1] ?? (() => 0);
   const rows = [...new Set([...known, ...byName.keys(), ...view.status.classes.map(({ name }) => name)])]
     .filter((name) => search.has(name))
-    .map((name): ClassRow => ({ name, stats: byName.get(name), counts: countsOf(view, name) }))
+    .map((name): ClassRow => ({ name, stats: byName.get(name), counts: storedCounts(view, { name }) }))
     .sort((a, b) => rank(b) - rank(a) || a.name.localeCompare(b.name));
 
   const nameOf = ({ name }: ClassRow): Html =>
-    html`<a href="${link({ view: 'class', name, ...range.parameters })}">${name}</a> ${slowdowns.filter((own) => own.name === name).map(({ of }) => badge('retrying', of === 'run' ? 'got slow' : 'waits longer'))}`;
+    html`<a href="${link({ view: 'class', name, ...range.parameters })}">${name}</a> ${slowdowns.some((own) => own.name === name) && badge('retrying', 'got slow')}`;
   const figure = (pick: (links: FigureLinks) => unknown) => (row: ClassRow) =>
     row.stats ? pick(figureLinks(view, row.stats)) : '–';
   const orders = [...ORDERS].map(([key, [text]]) => ({
@@ -97,7 +98,7 @@ export async function classDetails(view: View): Promise<Page> {
     view.app.stats({ ...range.options, name }),
   );
   const stats = range.isValid ? reading.value?.[0] : undefined;
-  const counts = countsOf(view, name);
+  const counts = storedCounts(view, { name });
   const states = STATES.map(
     (state) =>
       html`<a id="${idFor('state', state)}" class="key ${state}" href="${operationsLink({ name, state })}">${number(counts[state])} ${state}</a>`,
@@ -149,11 +150,4 @@ function figureLinks({ now }: View, stats: ClassStats): FigureLinks {
 function describeRange({ local, now }: View, stats: ClassStats | undefined): string {
   if (!stats) return 'No figures for this range';
   return `From ${local.label(Number(stats.from))} to ${Number(stats.to) >= now - MINUTE / 6 ? 'now' : local.label(Number(stats.to))}`;
-}
-
-function countsOf({ status }: View, name: string): Counts {
-  const counts = noCounts();
-  for (const own of status.classes)
-    if (own.name === name) for (const state of STATES) counts[state] += own.counts[state];
-  return counts;
 }

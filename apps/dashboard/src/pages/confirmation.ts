@@ -1,5 +1,5 @@
 import { html } from 'hono/html';
-import { describeOutcome, hasStopped, type Selection, StoredSelection } from '../actions/selection.ts';
+import { type BulkAction, describeOutcome, hasStopped, StoredSelection } from '../actions/selection.ts';
 import { VERBS } from '../actions/verbs.ts';
 import { count, number } from '../parts/format.ts';
 import { actionForm, field } from '../parts/forms.ts';
@@ -39,7 +39,7 @@ export async function confirmation(view: View): Promise<Page> {
   return { title: hasStopped(data, view.now) ? 'Stopped' : titles[data.phase], section: 'Operations', body };
 }
 
-function progressOf({ readOnly, now }: View, key: string, data: Selection, deed: string): Html {
+function progressOf({ readOnly, now }: View, key: string, data: BulkAction, deed: string): Html {
   const { phase, verb, error } = data;
   const form = (label: string, body?: unknown): Html =>
     readOnly
@@ -56,5 +56,5 @@ function progressOf({ readOnly, now }: View, key: string, data: Selection, deed:
   if (phase !== 'ready') return html`<p>${phase === 'acting' && 'So far: '}${describeOutcome(data)}</p>`;
   if (data.count === 0) return html`<p>No operation here can take this action.</p>`;
   const when = verb === 'reschedule' && field({ name: 'when', label: 'When', example: 'in 2h', isTime: true });
-  return html`<p>Operations that come to match later are not touched.</p>${form(deed, when)}`;
+  return html`<p>Operations that come to match later are not touched.${verb === 'cancel' && ' Canceling one also cancels its unfinished children, and fails what depends on it.'}</p>${form(deed, when)}`;
 }

@@ -1,7 +1,7 @@
 import { Graph as Layout, layout } from '@dagrejs/dagre';
 import { notFound, STATES } from '@operant/core';
 import { html } from 'hono/html';
-import { freshness, number } from '../parts/format.ts';
+import { freshness, number, withLocalTimes } from '../parts/format.ts';
 import { idFor, link, operationLink, operationsLink } from '../parts/links.ts';
 import { card } from '../parts/table.ts';
 import { type Fold, type Graph, loadGraph } from '../reads/graph.ts';
@@ -27,14 +27,14 @@ export async function graph(view: View): Promise<Page> {
     'graph',
     html`Around ${operationLink(id)}`,
     html`<div class="inner bar">${LEGEND.map((tone) => html`<span class="key ${tone}">${tone}</span>`)}</div>
-      <div id="canvas" class="canvas" tabindex="0" role="group" aria-label="The graph">${reading.value && draw(reading.value, id)}</div>
+      <div id="canvas" class="canvas" tabindex="0" role="group" aria-label="The graph">${reading.value && draw(view, reading.value, id)}</div>
       <p class="inner soft small">${notes.filter(Boolean).join(' ')}</p>`,
     freshness(reading),
   );
   return { title: own ? `The graph of ${own.name}` : 'The graph', section: 'Operations', body };
 }
 
-function draw({ nodes, edges, unexplored }: Graph, centre: string): Html {
+function draw(view: View, { nodes, edges, unexplored }: Graph, centre: string): Html {
   // The library keeps its nodes in a plain object, so users' ids must not be its keys.
   const placed = new Layout().setGraph({ rankdir: 'LR', nodesep: 14, ranksep: 50, marginx: 16, marginy: 16 });
   const keys = [...nodes.keys()].sort();
@@ -50,7 +50,8 @@ function draw({ nodes, edges, unexplored }: Graph, centre: string): Html {
   });
   const boxes = keys.map((key) => {
     const [node, { x, y }] = [nodes.get(key) as Summary | Fold, placed.node(idFor('node', key))];
-    const { href, tone, texts } = 'counts' in node ? describeFold(node) : describeOperation(node, unexplored.has(key));
+    const { href, tone, texts } =
+      'counts' in node ? describeFold(node) : describeOperation(view, node, unexplored.has(key));
     const text = (line: string, index: number): Html =>
       html`<text class="${index === 0 ? 'first' : 'rest'}" x="12" y="${19 + index * 17}">${shorten(line, LETTERS_IN_A_LINE + (index === 0 ? -3 : 3))}</text>`;
     return html`<a id="${idFor('node', key)}" href="${href}" class="node ${tone} ${key === centre && 'centre'}"><g transform="translate(${x - WIDTH / 2} ${y - HEIGHT / 2})"><title>${texts.join('\n')}</title><rect width="${WIDTH}" height="${HEIGHT}" rx="6"></rect>${texts.slice(0, 3).map(text)}</g></a>`;
@@ -65,12 +66,12 @@ interface Box {
   readonly texts: readonly string[];
 }
 
-function describeOperation({ id, name, state, isRetrying, remark, key }: Summary, hasMore: boolean): Box {
+function describeOperation(view: View, { id, name, state, isRetrying, remark, key }: Summary, hasMore: boolean): Box {
   const tone = isRetrying ? 'retrying' : state;
   return {
     href: link({ view: hasMore ? 'graph' : 'operation', id }),
     tone,
-    texts: [name, hasMore ? `${tone} · more` : tone, remark || key || id],
+    texts: [name, hasMore ? `${tone} · more` : tone, withLocalTimes(remark, view) || key || id],
   };
 }
 

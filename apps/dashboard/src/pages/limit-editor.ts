@@ -23,7 +23,7 @@ export async function limitEditor({ inspector, query, readOnly, read }: View): P
   ]);
   const usual = { ...declared?.numbers, ...(group === null ? undefined : ofAll) };
   const form = actionForm(
-    { do: 'setLimit', name, group },
+    { do: 'setLimit', name, group, usualMax: usual.rate?.max, usualSpan: exactly(usual.rate?.per) },
     html`${field({ name: 'concurrency', label: 'At once', value: own?.concurrency, example: `${usual.concurrency ?? ''}` })}
       ${field({ name: 'max', label: 'Starts', value: own?.rate?.max, example: `${usual.rate?.max ?? ''}` })}
       ${field({ name: 'per', label: 'In each span of', value: exactly(own?.rate?.per), example: exactly(usual.rate?.per) ?? '1m' })}

@@ -141,7 +141,7 @@ function facts(view: View, row: Row): Html {
     'Payload version': version > 1 && version,
     Priority: priority,
     Attempts: attempts,
-    'Tries spent': `${row.failures} of ${row.policy.tries}`,
+    'Tries spent': row.failures > 0 && !row.features?.cleanup && `${row.failures} of ${row.policy.tries}`,
   };
   return html`<dl class="inner">${Object.entries(all).map(([title, fact]) => fact !== false && html`<div><dt>${title}</dt><dd>${fact}</dd></div>`)}</dl>`;
 }

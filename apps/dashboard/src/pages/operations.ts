@@ -7,7 +7,7 @@ import { actionButton, type Field, field, searchForm } from '../parts/forms.ts';
 import { idFor, link, operationsLink } from '../parts/links.ts';
 import { operationTable } from '../parts/operation-table.ts';
 import { card, tabs } from '../parts/table.ts';
-import { type Listing, PAGE_SIZE, readStatePage, readSurvey } from '../reads/listing.ts';
+import { type Listing, PAGE_SIZE, readStatePage, readSurvey, storedCounts } from '../reads/listing.ts';
 import {
   describeCondition,
   parseSearch,
@@ -164,14 +164,6 @@ function bulkActions(search: Search, state: State | undefined): Html {
       <button type="button" id="tick-page" class="quiet">Tick this page</button>
       <button type="button" id="tick-none" class="quiet">Clear the ticks</button>`
   }</div>`;
-}
-
-function storedCounts({ status }: View, { name, queue }: Search): Counts {
-  const counts = noCounts();
-  for (const own of status.classes)
-    if (own.name === (name ?? own.name) && own.queue === (queue ?? own.queue))
-      for (const state of STATES) counts[state] += own.counts[state];
-  return counts;
 }
 
 function totalOf(counts: Counts): number {

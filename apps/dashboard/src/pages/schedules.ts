@@ -1,4 +1,4 @@
-import { cronOf } from '@operant/core';
+import { cronOf, DAY, keyFor } from '@operant/core';
 import cronstrue from 'cronstrue';
 import { html } from 'hono/html';
 import { badge, freshness, number, relative } from '../parts/format.ts';
@@ -20,10 +20,9 @@ const TICKS_SHOWN = 3;
 export async function schedules(view: View): Promise<Page> {
   const { query, local, now } = view;
   const show = Object.keys(SHOWN).find((key) => key === query.get('show')) ?? 'all';
-  const [from, to] = ['ticksFrom', 'ticksTo'].map((name) => Number(new Date(Number(query.get(name)))) || 0) as [
-    number,
-    number,
-  ];
+  const [from, to] = ['ticksFrom', 'ticksTo'].map((name) =>
+    Math.min(Math.max(Number(query.get(name)) || 0, 0), now + 2 * 365 * DAY),
+  ) as [number, number];
   const [reading, search] = [
     await readSchedules(view),
     textSearch(view, 'Class, key or expression', { view: 'schedules', show }),
@@ -56,7 +55,7 @@ export async function schedules(view: View): Promise<Page> {
       [
         'Schedule',
         ({ name, key }) =>
-          html`<a href="${operationsLink({ name })}">${name}</a> <span class="under soft">${shorten(key ?? '', 80)}</span>`,
+          html`<a href="${operationsLink({ name, schedule: keyFor(name, key) })}">${name}</a> <span class="under soft">${shorten(key ?? '', 80)}</span>`,
         'name',
       ],
       [
@@ -93,7 +92,7 @@ export async function schedules(view: View): Promise<Page> {
 
 function inWords(cron: string): string {
   return cronstrue
-    .toString(cron, { use24HourTimeFormat: true, throwExceptionOnParseError: false, verbose: true })
+    .toString(cron, { use24HourTimeFormat: true, throwExceptionOnParseError: false })
     .replace(/^An error occurred.*/s, 'As its expression says');
 }
 

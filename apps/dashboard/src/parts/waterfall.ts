@@ -95,12 +95,18 @@ export function waterfall(
  */
 function attemptsOf(row: Row, now: number, journal: readonly JournalLine[]): Span[] {
   const hasJournal = journal.length > 0;
+  const isCleanedUp = !!row.features?.cleanup || journal.some(({ kind }) => kind === 'undo');
   const { state, attempts, createdAt, shouldRunAt, startedAt, finishedAt } = row;
   const spans: Span[] = [];
   const add = (key: string, label: string, tone: string, from: number, to: number | undefined, note = ''): void =>
     void spans.push({ key, label, tone, from, to, isWork: key.startsWith('attempt'), note: () => note });
   let [cursor, lastDrawn] = [createdAt, 0];
   const waitUntil = (attempt: number, until: number | undefined, dueAt?: number): void => {
+    if (isCleanedUp && attempt > lastDrawn + 1) {
+      const note = `${attempt - lastDrawn - 1} earlier attempts, and the waits between them, are not stored one by one.`;
+      add('cleanup', lastDrawn > 0 ? 'Cleanup' : 'Earlier attempts', 'retrying', cursor, until, note);
+      return;
+    }
     if (attempt !== lastDrawn + 1 && hasJournal) {
       const next = journal.find((line) => Number(line.startedAt) >= cursor)?.startedAt;
       if (next)

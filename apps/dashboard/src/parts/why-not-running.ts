@@ -58,7 +58,7 @@ function ofState(view: View, situation: Situation): Sentence[] {
         owesUndos(row)
           ? `${count(row.features?.undos ?? 0, 'step')} could not be undone.`
           : 'It runs again only if someone retries it.',
-        row.errors.at(-1)?.code === 'DEPENDENCY_FAILED' && blockedBy('dependency', situation.dependencies),
+        row.errors.at(-1)?.code === 'DEPENDENCY_FAILED' && blockedBy(view, 'dependency', situation.dependencies),
       ];
     case 'held':
       return [
@@ -106,12 +106,12 @@ function ofState(view: View, situation: Situation): Sentence[] {
     }
     case 'waiting':
       if (isBlocked(row.features))
-        return ['It waits for its dependencies to end.', blockedBy('dependency', situation.dependencies)];
+        return ['It waits for its dependencies to end.', blockedBy(view, 'dependency', situation.dependencies)];
       if (waitOf(row))
         return [
           'Its run is suspended, and takes no slot.',
           reason,
-          !!waitOf(row)?.children && blockedBy('child', situation.children),
+          !!waitOf(row)?.children && blockedBy(view, 'child', situation.children),
         ];
       return [linkingFirst(reason || ''), ...situation.limits.map((usage) => ofLimit(view, usage))];
   }
@@ -126,11 +126,11 @@ function ofSurroundings({ status }: View, { policy: { queue }, state }: Row): Se
   ];
 }
 
-function blockedBy(noun: string, relatives: Relatives | undefined): Sentence {
+function blockedBy(view: View, noun: string, relatives: Relatives | undefined): Sentence {
   const first = relatives?.mostUrgent.find(({ state }) => state !== 'finished');
   if (!first) return false;
   const state = first.isRetrying ? 'is retrying' : first.state === 'failed' ? 'has failed' : `is ${first.state}`;
-  return html`Its ${noun} ${operationLink(first.id, first.name)} ${state}${first.remark ? `: ${first.remark}` : '.'}`;
+  return html`Its ${noun} ${operationLink(first.id, first.name)} ${state}${first.remark ? `: ${withLocalTimes(first.remark, view)}` : '.'}`;
 }
 
 /** The reason of an operation in an ordered group names the one that is first. */

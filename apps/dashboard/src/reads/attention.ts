@@ -72,11 +72,11 @@ export async function readAttention(view: View): Promise<{ problems: Problem[]; 
       html`${mostOften(failed.value)} ${to(link({ view: 'failures' }), 'Retry them by cause')}.`,
     );
 
-  for (const { name, of, before, now: p95 } of slowdowns.slice(0, SHOWN_OF_A_KIND * 2))
+  for (const { name, before, now: p95 } of slowdowns)
     add(
-      `slow ${of} ${name}`,
-      `${name} ${of === 'run' ? 'has got slow' : 'waits longer to start'}.`,
-      html`Its p95 is ${formatDuration(p95)} in the last five minutes, up from ${formatDuration(before)}. ${to(link({ view: 'class', name }), 'See since when')}.`,
+      `slow ${name}`,
+      `${name} has got slow.`,
+      html`The p95 of its runs is ${formatDuration(p95)}, up from ${formatDuration(before)}. ${to(link({ view: 'class', name }), 'See since when')}.`,
     );
   const behind = queues.value?.filter(
     ({ name, paused, counts, oldestDueAge }) =>

@@ -10,14 +10,25 @@ it.each([
   ["user 'ada' not found", "user 'grace h' not found"],
   ['charge ch_3Nk9 took 1.5s, at 2027-01-03T09:00:00Z', 'charge ch_9ZZa took 200ms, at 2027-02-01T10:30:11Z'],
   ['order 404 is locked', 'order 500 is locked'],
-  ['tenant acme-corp is over its quota', 'tenant t_17 is over its quota'],
+  ['Stripe said {"error":"declined","request_id":"abc"}', 'Stripe said {"error":"declined","request_id":"xyz"}'],
 ])('takes %j and %j for one cause', (one, other) => expect(patternOf(one)).toBe(patternOf(other)));
 
 it.each([
   ['Could not charge order 7: gateway timed out', 'Could not charge order 7: card reported stolen'],
+  ['Stripe said {"error":"card_declined"}', 'Stripe said {"error":"rate_limited"}'],
+  ['Could not charge order 17: "stolen"', 'Could not charge order 18: "timed out"'],
+  ['order not_found', 'order already_paid'],
+  ['S3 is down', 'EC2 is down'],
+  ['It said {"status":404}', 'It said {"status":500}'],
   ['Request failed with status code 404', 'Request failed with status code 500'],
   ['The hook gave 502 Bad Gateway', 'The hook gave 429 Too Many Requests'],
   ["Cannot read properties of undefined (reading 'id')", "Cannot read properties of undefined (reading 'name')"],
   ["It can't be sent, and won't be", "It can't be paid, and won't be"],
   ['No mailbox for ada@example.com: full', 'No mailbox for ada@example.com: unknown'],
 ])('tells %j from %j', (one, other) => expect(patternOf(one)).not.toBe(patternOf(other)));
+
+it('leaves out the tenant of the operation', () => {
+  expect(patternOf('acme-corp is over its quota.', ['acme-corp'])).toBe(
+    patternOf('globex is over its quota.', ['globex']),
+  );
+});

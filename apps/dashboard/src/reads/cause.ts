@@ -1,32 +1,39 @@
 /** Tells which errors have the same cause, by leaving out of their messages whatever differs from one operation to the next. */
 
 import { createHash } from 'node:crypto';
-import { maskText, type Row } from '@operant/core';
+import { maskText, owesUndos, type Row } from '@operant/core';
 
 const COMPARED = 1000;
 const BLANK = '…';
 
-/** Each match becomes `BLANK`. What a lookbehind spares names a cause, as the status of a response or a column does. */
+/** Each match becomes `BLANK`. In doubt a part stays: two groups for one cause are a nuisance, but one group for two would retry the wrong work. */
 const VARYING: readonly RegExp[] = [
   /\b[a-z][a-z0-9+]{1,20}:\/\/\S*[^\s.,:;)]/gi,
   /[^\s<>"'(),;:]{1,100}@[\w.-]+\w/g,
   /(?<=\b(?:ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ECONNRESET|ETIMEDOUT|EHOSTUNREACH) )\S+/g,
   /\b(?:[a-z0-9-]{1,63}\.){1,8}(?:com|net|org|io|dev|app|co|uk|de|fr|eu|example|test|internal|local)\b(?! is not)/gi,
   /\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{1,4}\b/gi,
-  /(?<!\w|\b(?:reading|setting|property|column|constraint|relation|table|module|field|function) )(?:"[^"\n]*"|'[^'\n]*')(?!\w)/g,
+  // A quoted value is often the cause itself, so it is left out only after a word that says that it names something.
+  /(?<=(?:\b(?:user|customer|tenant|account|order|file|path|open|key|sku|name|email|address|for)|id)"?[ :=]{1,2})(?:"[^"\n]*"|'[^'\n]*')(?!\w)/gi,
+  /\b(?:req|ch|pi|cus|sub|evt|txn|ord|usr|msg|acct|inv|job)_[A-Za-z0-9]{8,}\b/g,
   /(?<=\bKey \([^)]{1,100}\)=)\([^)]*\)/g,
-  /(?<=\b(?:tenant|user|customer|account|order|invoice|id)[ =:#]{1,2})[\w.-]*[_-][\w.-]*\w/gi,
 ];
-/** A word with a digit in it, unless it is a status or an error's number. */
+/** A word with a digit in it, unless it is a status, an error's number or a name such as S3. */
 const NUMBERED = /(?<![\w-])(?=[\w.:/-]{0,200}\d)\w(?:[\w.:/-]*\w)?/g;
-const STATUS_BEFORE = /\b(?:status|code|http|error|errno|responded(?: with)?|returned|answered|got)[ :=]{1,2}$/i;
+const STATUS_BEFORE = /\b(?:status|code|http|smtp|error|errno|responded(?: with)?|returned|answered|got)"?[ :=]{1,2}$/i;
 const STATUS_AFTER = /^ (?:[A-Z][a-z]+|[A-Z]{2})/;
 
-export function patternOf(message: string): string {
-  const text = VARYING.reduce((sofar, part) => sofar.replace(part, BLANK), maskText(message.slice(0, COMPARED)));
+/** `own` has texts that are known to be particular to the operation, such as its tenant. */
+export function patternOf(message: string, own: readonly (string | undefined)[] = []): string {
+  let text = VARYING.reduce((sofar, part) => sofar.replace(part, BLANK), maskText(message.slice(0, COMPARED)));
+  text = text.replace(/\w[\w.-]*\w/g, (word) => (!/^\d+$/.test(word) && own.includes(word) ? BLANK : word));
   const blankUnlessStatus = (word: string, at: number): string => {
     const isNamed = /^(?:\d{1,3}|[A-Z]\d{4,5})$/.test(word) && STATUS_BEFORE.test(text.slice(Math.max(at - 20, 0), at));
-    return isNamed || (/^[45]\d\d$/.test(word) && STATUS_AFTER.test(text.slice(at + 3, at + 8))) ? word : BLANK;
+    return isNamed ||
+      /^[A-Z]{1,5}\d$/.test(word) ||
+      (/^[45]\d\d$/.test(word) && STATUS_AFTER.test(text.slice(at + 3, at + 8)))
+      ? word
+      : BLANK;
   };
   return text
     .replace(NUMBERED, blankUnlessStatus)
@@ -36,12 +43,14 @@ export function patternOf(message: string): string {
 }
 
 /** The words that stand for the cause of an operation's last error. What lies behind a "fetch failed" is part of it. */
-export function describeCause({ errors, features }: Row): string {
+export function describeCause(row: Row): string {
+  const { errors, features, reason } = row;
+  if (owesUndos(row) && reason) return patternOf(reason);
   const error = errors.at(-1);
   if (features?.cleanup?.error) return `Undo or onFailure: ${patternOf(features.cleanup.error)}`;
   if (!error) return 'No error was stored.';
   const behind = /^Caused by: (.*)$/m.exec(error.stack ?? '')?.[1];
-  const message = patternOf(error.message) || 'No message';
+  const message = patternOf(error.message, [features?.key, features?.group, features?.batch]) || 'No message';
   const name = ['Error', 'OperantError'].includes(error.name) ? '' : `${error.name}: `;
   const code = error.code && !message.includes(error.code) && error.name !== 'OperantError' ? ` [${error.code}]` : '';
   return `${name}${message}${code}${behind ? `, caused by ${patternOf(behind)}` : ''}`;

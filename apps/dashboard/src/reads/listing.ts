@@ -1,4 +1,4 @@
-import { type Counts, noCounts, type State } from '@operant/core';
+import { type Counts, noCounts, STATES, type State } from '@operant/core';
 import type { View } from '../view.ts';
 import { everyMatch } from './matches.ts';
 import type { Query, Search } from './search.ts';
@@ -24,7 +24,7 @@ export function readStatePage(
   return view.readSlowly<Listing>(['page', search, view.local.zone, state, cursor, size], async (progress) => {
     const items: Summary[] = [];
     let [scanned, last] = [0, ''];
-    const options = { cursor, firstRead: size + 1, withPayloads: query.needsPayloads };
+    const options = { cursor, firstRead: size + 1, isWhole: query.needsWholeRows };
     for await (const page of view.inspector.scan({ ...query.filter, state }, options)) {
       scanned += page.scanned;
       for (const row of page.rows.filter(query.accepts)) {
@@ -74,4 +74,13 @@ export function readSurvey(
 
 function newestOf<Item extends { readonly position: string }>(items: Item[]): Item[] {
   return items.sort((a, b) => (a.position < b.position ? 1 : -1)).slice(0, PAGE_SIZE + 1);
+}
+
+/** From the store's own counts, which go by class and queue. */
+export function storedCounts({ status }: View, { name, queue }: Search): Counts {
+  const counts = noCounts();
+  for (const own of status.classes)
+    if (own.name === (name ?? own.name) && own.queue === (queue ?? own.queue))
+      for (const state of STATES) counts[state] += own.counts[state];
+  return counts;
 }

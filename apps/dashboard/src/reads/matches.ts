@@ -28,13 +28,13 @@ export async function* everyMatch(
   query: Query,
   states: readonly State[] = LIFE,
 ): AsyncGenerator<Matches> {
-  const { filter, linked, needsPayloads: withPayloads } = query;
+  const { filter, linked, needsWholeRows: isWhole } = query;
   const seen = new Set<string>();
   let scanned = 0;
   const fresh = (rows: readonly Row[]): Row[] =>
     rows.filter((row) => !seen.has(row.position) && query.accepts(row) && seen.add(row.position));
   if (linked) {
-    for await (const page of inspector.linked(linked.id, linked.side, { ...filter, state: states }, withPayloads)) {
+    for await (const page of inspector.linked(linked.id, linked.side, { ...filter, state: states }, isWhole)) {
       scanned += page.scanned;
       yield { rows: fresh(page.rows), scanned };
     }
@@ -43,7 +43,7 @@ export async function* everyMatch(
   const inOrder = LIFE.filter((state) => states.includes(state));
   for (const [index, state] of [...inOrder, ...inOrder.filter((own) => !hasEnded(own))].entries()) {
     if (index >= inOrder.length && scanned > RESCANNED_UP_TO) return;
-    for await (const page of inspector.scan({ ...filter, state }, { withPayloads })) {
+    for await (const page of inspector.scan({ ...filter, state }, { isWhole })) {
       if (index < inOrder.length) scanned += page.scanned;
       yield { rows: fresh(page.rows), scanned };
     }

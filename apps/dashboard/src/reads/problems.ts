@@ -6,6 +6,7 @@ import { command, count } from '../parts/format.ts';
 import { actionButton } from '../parts/forms.ts';
 import { operationsLink } from '../parts/links.ts';
 import type { Html, View } from '../view.ts';
+import { readSchedules } from './schedules.ts';
 
 export interface Problem {
   /** Stays the same for as long as the problem lasts. */
@@ -50,11 +51,11 @@ function operatorProblems({ status, now }: View): Problem[] {
   return [{ id: 'stuck operator', level: 'critical', title: 'The Operator is alive, but queues nothing.', advice }];
 }
 
-async function workerProblems({ app, status, read }: View): Promise<Problem[]> {
+async function workerProblems(view: View): Promise<Problem[]> {
+  const { status } = view;
   if (status.workers.some(({ servesAll }) => servesAll)) return [];
-  const ofSchedules = await read('queues of schedules', async () =>
-    (await app.schedules()).items.filter(({ paused }) => !paused).map(({ queue }) => queue),
-  );
+  const { value: schedules = [] } = await readSchedules(view);
+  const ofSchedules = schedules.filter(({ paused }) => !paused).map(({ queue }) => queue);
   const withWork = status.queues.filter(
     ({ counts }) => counts.scheduled + counts.queued + counts.waiting + counts.running > 0,
   );
@@ -65,7 +66,11 @@ async function workerProblems({ app, status, read }: View): Promise<Problem[]> {
   const effectOn = (queue: string | undefined): string => {
     const own = queue === undefined ? status : status.queues.find(({ name }) => name === queue);
     const pending = own ? pendingIn(own) : 0;
-    return pending > 0 ? `${count(pending, 'operation')} cannot run.` : 'The ticks of schedules will not run.';
+    if (pending > 0) return `${count(pending, 'operation')} cannot run.`;
+    const running = own?.counts.running ?? 0;
+    return running > 0
+      ? `${count(running, 'operation is', 'operations are')} marked as running, with no live worker.`
+      : 'The ticks of schedules will not run.';
   };
   if (status.workers.length === 0 && unserved.length > 0) {
     const advice = html`${effectOn(undefined)} Start one with ${command('worker')}.`;

@@ -35,7 +35,7 @@ export async function* relativesOf(inspector: Inspector, id: string, relation: R
     state: undefined,
     filter: relation === 'children' ? { parent: id } : {},
     linked: relation === 'children' ? undefined : { id, side: relation },
-    needsPayloads: false,
+    needsWholeRows: false,
     isCounted: false,
     accepts: () => true,
   };

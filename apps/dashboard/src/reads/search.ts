@@ -1,7 +1,7 @@
 /** A search lives in the URL, so that it can be linked to. It is a filter of core, and conditions that only the dashboard has. */
 
 import type { Filter, Row, State } from '@operant/core';
-import { checkFilter, decode, limitKeysOf, maskText, owesUndos, STATES } from '@operant/core';
+import { checkFilter, decode, dueSince, limitKeysOf, maskText, owesUndos, STATES } from '@operant/core';
 import { FieldError, inField } from '../errors.ts';
 import type { LocalTime } from '../local-time.ts';
 import { describeCause, idOfCause } from './cause.ts';
@@ -26,6 +26,7 @@ const WORDS = {
   threw: 'a try threw',
   undos: 'steps could not be undone',
   cause: 'one cause of failure',
+  schedule: 'made by one schedule',
   limit: 'held back by',
   ranOver: 'last attempt ran for at least (ms)',
   waitedOver: 'last attempt waited for at least (ms)',
@@ -36,7 +37,7 @@ export type Search = Partial<Record<SearchField, string>>;
 
 /** Spaces around these are part of them. The page's script trims what a person types. */
 const EXACT: readonly SearchField[] = ['tag', 'key', 'group', 'limit', 'parent', 'dependenciesOf', 'dependantsOf'];
-const FLAGS: readonly SearchField[] = ['retrying', 'threw', 'undos', 'cause'];
+const FLAGS: readonly SearchField[] = ['retrying', 'threw', 'undos', 'cause', 'schedule'];
 
 export function searchOf(query: URLSearchParams): Search {
   const textOf = (field: SearchField): string | undefined =>
@@ -62,7 +63,8 @@ export interface Query {
   readonly filter: Filter;
   /** Set where the operations are those that are linked to another. */
   readonly linked: { readonly id: string; readonly side: 'dependencies' | 'dependants' } | undefined;
-  readonly needsPayloads: boolean;
+  /** Whether it needs the payloads, or all the errors. */
+  readonly needsWholeRows: boolean;
   /** Whether the store's counts are enough to count it. */
   readonly isCounted: boolean;
   accepts(row: Row): boolean;
@@ -91,11 +93,11 @@ export function parseSearch(search: Search, local: LocalTime, now: number): Quer
   if (limit) tests.push((row) => limitKeysOf(row).includes(limit));
   if (cause) tests.push((row) => row.errors.length + row.failures > 0 && idOfCause(describeCause(row)) === cause);
   // The masked text is searched, or the results would give a secret away letter by letter.
-  if (error)
-    tests.push(({ errors }) => errors.slice(-1).some(({ message }) => maskText(message).toLowerCase().includes(error)));
+  if (error) tests.push((row) => maskText(troubleOf(row)).toLowerCase().includes(error));
+  if (search.schedule)
+    tests.push(({ features }) => !!features && Reflect.get(features, 'schedule') === search.schedule);
   if (ranOver) tests.push((row) => (runOf(row) ?? -1) >= Number(ranOver));
-  if (waitedOver)
-    tests.push((row) => (row.startedAt ?? 0) - Math.max(row.shouldRunAt, row.createdAt) >= Number(waitedOver));
+  if (waitedOver) tests.push((row) => (row.startedAt ?? 0) - dueSince(row) >= Number(waitedOver));
   if (where) {
     const isMet = parsePayloadCondition(where);
     tests.push((row) => isMet(decode(row.payload)));
@@ -105,7 +107,7 @@ export function parseSearch(search: Search, local: LocalTime, now: number): Quer
     state,
     filter,
     linked: linkedId === undefined ? undefined : { id: linkedId, side: dependenciesOf ? 'dependencies' : 'dependants' },
-    needsPayloads: where !== undefined,
+    needsWholeRows: where !== undefined || !!search.threw,
     isCounted: Object.keys(search).every((field) => ['state', 'name', 'queue'].includes(field)),
     accepts: (row) => tests.every((test) => test(row)),
   };
@@ -113,4 +115,9 @@ export function parseSearch(search: Search, local: LocalTime, now: number): Quer
 
 function runOf({ startedAt, finishedAt }: Row): number | undefined {
   return startedAt === null || finishedAt === null ? undefined : finishedAt - startedAt;
+}
+
+/** Its last error, and that of its undos. */
+function troubleOf(row: Row): string {
+  return [row.errors.at(-1)?.message, row.features?.cleanup?.error, owesUndos(row) ? row.reason : ''].join('\n');
 }

@@ -16,7 +16,9 @@ export interface Reading<T> {
 
 interface Read {
   askedAt: number;
-  running?: { readonly ended: Promise<void>; soFar?: () => unknown } | undefined;
+  /** Set from when it fails until someone has been told. */
+  failure?: { readonly error: unknown } | undefined;
+  running?: { ended: Promise<void>; soFar?: () => unknown } | undefined;
   latest?: { readonly value: unknown; readonly beganAt: number; readonly endedAt: number };
 }
 
@@ -25,6 +27,7 @@ const FORGOTTEN_MS = 15_000;
 /** A read that takes longer than this rests `REST` times as long before the next, so it takes a tenth of the time at most. */
 const LONG_MS = 200;
 const REST = 9;
+const ABANDONED = new Error('Nobody is waiting for this read.');
 
 /** Makes each read once for all who are looking, so that ten tabs cost the store what one does. */
 export class SharedReads {
@@ -34,11 +37,13 @@ export class SharedReads {
   /** Waits for a new value until `deadline`, by the monotonic clock. Then it gives the one before, or else a partial one. */
   async get<T>(key: unknown, load: Load<T>, maxAge: number, deadline: number): Promise<Reading<T>> {
     const read = this.#use(JSON.stringify(key));
+    throwIfFailed(read);
     const took = read.latest ? read.latest.endedAt - read.latest.beganAt : 0;
-    const usableFor = took > LONG_MS && deadline < Infinity ? took * REST : maxAge;
+    const usableFor = took > LONG_MS && deadline < Infinity ? took * (1 + REST) : maxAge;
     if (!read.latest || performance.now() - read.latest.beganAt >= usableFor) {
       const { ended } = read.running ?? this.#start(read, load);
-      if (deadline === Infinity || (await within(Math.max(deadline - performance.now(), 10), ended))) await ended;
+      const hasEnded = deadline === Infinity || (await within(Math.max(deadline - performance.now(), 10), ended));
+      if (hasEnded) await ended.finally(() => Object.assign(read, { failure: undefined }));
     }
     const { latest, running } = read;
     if (latest) return { value: latest.value as T, isWhole: true, age: performance.now() - latest.beganAt };
@@ -65,16 +70,24 @@ export class SharedReads {
 
   #start<T>(read: Read, load: Load<T>): NonNullable<Read['running']> {
     const beganAt = performance.now();
+    const running: NonNullable<Read['running']> = { ended: Promise.resolve() };
     const progress = (soFar: () => T): void => {
-      if (performance.now() - read.askedAt > FORGOTTEN_MS) throw new Error('Nobody is waiting for this read.');
-      if (read.running) read.running.soFar = soFar;
+      if (performance.now() - read.askedAt > FORGOTTEN_MS) throw ABANDONED;
+      running.soFar = soFar;
     };
-    const ended = load(progress)
+    running.ended = load(progress)
       .then((value) => void Object.assign(read, { latest: { value, beganAt, endedAt: performance.now() } }))
       .finally(() => Object.assign(read, { running: undefined }));
-    // If nobody is waiting when it fails, the next request tries again, and shows how old the last value is.
-    ended.catch(() => {});
-    read.running = { ended };
-    return read.running;
+    running.ended.catch((error: unknown) => {
+      if (error !== ABANDONED) read.failure = { error };
+    });
+    read.running = running;
+    return running;
   }
+}
+
+function throwIfFailed(read: Read): void {
+  const { failure } = read;
+  read.failure = undefined;
+  if (failure) throw failure.error;
 }

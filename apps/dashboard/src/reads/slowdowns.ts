@@ -1,10 +1,9 @@
-import type { ClassStats } from '@operant/core';
+import type { App, Figures } from '@operant/core';
 import type { View } from '../view.ts';
 
-/** A class whose p95 in the last five minutes is far above that of the day before. */
+/** A class whose runs take much longer now than they did. The times are p95s. */
 export interface Slowdown {
   readonly name: string;
-  readonly of: 'run' | 'wait';
   readonly before: number;
   readonly now: number;
 }
@@ -12,26 +11,28 @@ export interface Slowdown {
 const LEAST_ATTEMPTS = 10;
 const LEAST_FACTOR = 2;
 /** A smaller rise is noise, however large its factor. */
-const LEAST_RISE_MS = { run: 100, wait: 5000 };
+const LEAST_RISE_MS = 100;
 
 export async function readSlowdowns({ app, readSlowly }: View): Promise<Slowdown[]> {
-  const { value = [] } = await readSlowly('slowdowns', async () => {
-    const [recent, earlier] = await Promise.all([
-      app.stats({ from: '5m ago' }),
-      app.stats({ from: '1d ago', to: '15m ago' }),
-    ]);
-    // An app that has only just started has nothing older to compare with.
-    const usual = [...earlier, ...(await app.stats({ from: '20m ago', to: '5m ago' }))];
-    const hasEnough = ({ attempts }: ClassStats): boolean => attempts >= LEAST_ATTEMPTS;
-    return recent.filter(hasEnough).flatMap(({ name, ...own }) =>
-      (['run', 'wait'] as const).flatMap((of): Slowdown[] => {
-        const [before, now] = [
-          usual.find((other) => other.name === name && hasEnough(other))?.[of].p95 ?? Infinity,
-          own[of].p95 ?? 0,
-        ];
-        return now >= before * LEAST_FACTOR && now - before >= LEAST_RISE_MS[of] ? [{ name, of, before, now }] : [];
-      }),
-    );
+  return (await readSlowly('slowdowns', () => findSlowdowns(app))).value ?? [];
+}
+
+/** The latest figures are of as short a time as has enough attempts, so that a slowdown which is over soon stops showing. */
+async function findSlowdowns(app: App): Promise<Slowdown[]> {
+  const [minute, quarter, day] = await Promise.all([
+    app.stats({ from: '1m ago' }),
+    app.stats({ from: '15m ago', step: '1m' }),
+    app.stats({ from: '1d ago', to: '25m ago' }),
+  ]);
+  const p95Of = (figures: Figures | undefined): number | undefined =>
+    figures && figures.attempts >= LEAST_ATTEMPTS ? (figures.run.p95 ?? undefined) : undefined;
+  return quarter.flatMap(({ name, series = [], ...own }) => {
+    const [latest, usual] = [minute, day].map((all) => p95Of(all.find((other) => other.name === name)));
+    // A class that has only just begun to run is compared with its first minute.
+    const [before = Infinity, now = 0] = [
+      usual ?? series.map(p95Of).find((ms) => ms !== undefined),
+      latest ?? p95Of(own),
+    ];
+    return now >= before * LEAST_FACTOR && now - before >= LEAST_RISE_MS ? [{ name, before, now }] : [];
   });
-  return value;
 }

@@ -36,13 +36,13 @@ export function addSchedulesCommand(program: Command): void {
   };
   addAction('pause', 'stop its ticks until it is resumed', async (app, name, by) =>
     (await app.pauseSchedule(name, by))
-      ? `Paused the schedule of ${name}.`
-      : `The schedule of ${name} was paused already.`,
+      ? `Paused the schedule of ${titleOf(name, by)}.`
+      : `The schedule of ${titleOf(name, by)} was paused already.`,
   );
   addAction('resume', 'go on with its next tick, and leave out those that it missed', async (app, name, by) =>
     (await app.resumeSchedule(name, by))
-      ? `Resumed the schedule of ${name}.`
-      : `The schedule of ${name} was not paused.`,
+      ? `Resumed the schedule of ${titleOf(name, by)}.`
+      : `The schedule of ${titleOf(name, by)} was not paused.`,
   );
   addAction(
     'run',
@@ -75,4 +75,8 @@ function rowOf({ name, key, cron, timezone, missed, paused, nextAt }: Schedule):
     missed,
     paused ? ['paused', 'magenta'] : `${nextAt.toISOString()} (${relative(nextAt)})`,
   ];
+}
+
+function titleOf(name: string, { key }: ScheduleKey): string {
+  return key === undefined ? name : `${name} with the key ${show(key)}`;
 }

@@ -4,7 +4,7 @@ import { trimmed, withExamples } from '../arguments.ts';
 import { type Cell, printJson, printTable, remark } from '../output.ts';
 import { withApp } from '../session.ts';
 
-const FIGURES = ['FINISHED', 'FAILED', 'ERRORS', 'RUN P50', 'P95', 'P99', 'WAIT P50', 'P95', 'P99'];
+const FIGURES = ['FINISHED', 'FAILED', 'ATTEMPTS', 'ERRORS', 'RUN P50', 'P95', 'P99', 'WAIT P50', 'P95', 'P99'];
 
 export function addStatsCommand(program: Command): void {
   const command = program
@@ -32,8 +32,12 @@ export function addStatsCommand(program: Command): void {
   );
 }
 
-function cellsOf({ finished, failed, errors, run, wait }: Figures): Cell[] {
+function cellsOf({ finished, failed, attempts, errors, run, wait }: Figures): Cell[] {
   const times = ({ p50, p95, p99 }: Percentiles): Cell[] =>
     [p50, p95, p99].map((ms) => (ms === null ? '-' : formatDuration(ms)));
-  return [...[finished, failed, errors].map((count) => count.toLocaleString('en')), ...times(run), ...times(wait)];
+  return [
+    ...[finished, failed, attempts, errors].map((count) => count.toLocaleString('en')),
+    ...times(run),
+    ...times(wait),
+  ];
 }

@@ -1,4 +1,4 @@
-import { MINUTE } from '../base/time/duration.ts';
+import { DAY, HOUR, MINUTE } from '../base/time/duration.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
 import type { Entry } from '../ports/store.ts';
 import { putEntry } from '../ports/writes.ts';
@@ -12,11 +12,14 @@ interface PassData {
   readonly once: boolean;
   /** How long after the one before, if that was made so too. */
   readonly gap?: number;
+  /** The shorter of the last two gaps, so that one long outage is not taken for the crontab's pace. */
+  readonly pace?: number;
 }
 
 export async function notePass(store: StoreGateway, once: boolean): Promise<void> {
   const [before, at] = [once ? await lastPass(store) : undefined, store.clock.now()];
-  const data: PassData = { once, gap: before?.data.once ? at - before.at : undefined };
+  const gap = before?.data.once ? at - before.at : undefined;
+  const data: PassData = { once, gap, pace: gap && Math.min(gap, before?.data.gap ?? HOUR, DAY) };
   await store.commit([putEntry({ kind: PASS, key: LAST, at, data }, 'any')]);
 }
 
@@ -26,5 +29,5 @@ export async function lastPass(store: StoreGateway): Promise<Entry<PassData> | u
 
 /** An Operator that a crontab starts has no lease between its passes. It counts as present until it has missed one by far. */
 export function isCrontabAlive(pass: Entry<PassData> | undefined, now: number): boolean {
-  return !!pass?.data.once && now - pass.at < Math.max(LEAST_PATIENCE_MS, 2 * (pass.data.gap ?? 0));
+  return !!pass?.data.once && now - pass.at < Math.max(LEAST_PATIENCE_MS, 2 * (pass.data.pace ?? 0));
 }

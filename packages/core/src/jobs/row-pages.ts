@@ -44,9 +44,10 @@ export async function earliestScheduled(store: Store, queue: string): Promise<nu
 }
 
 /** Running operations, by id. They are few enough to sort for each page: one for each slot, and for each claim of an outside consumer. */
-async function runningPage(store: Store, { after, limit, isSkimmed }: PageQuery): Promise<Page> {
+async function runningPage(store: Store, { after, limit, isSkimmed, tag }: PageQuery): Promise<Page> {
   const all = [...(await store.claims()).values()].flat().filter((id) => !after || id > after.key);
-  const rows = await store[isSkimmed ? 'skim' : 'read'](all.sort().slice(0, limit));
+  // No index has picked these, so the caller needs their tags.
+  const rows = await store[isSkimmed && tag === undefined ? 'skim' : 'read'](all.sort().slice(0, limit));
   return {
     items: rows.flatMap((row) => (row?.state === 'running' ? [{ row, mark: { at: 0, key: row.id } }] : [])),
     next: all.length > rows.length ? { at: 0, key: all[rows.length - 1] as string } : undefined,

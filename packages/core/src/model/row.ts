@@ -108,14 +108,14 @@ export function owesUndos({ state, features }: Row): boolean {
 }
 
 /** Whether a try has thrown since it was scheduled or retried by hand, and it is neither suspended nor ended. It needs no history. */
-export function hasSpentTries(row: Row): boolean {
+export function hasFailedATry(row: Row): boolean {
   return row.failures > 0 && !hasEnded(row.state) && !waitOf(row);
 }
 
 /** Whether its latest try threw, or that of its cleanup. The row must have its last error. */
 export function isRetrying(row: Row): boolean {
   const latest = row.attempts - Number(row.state === 'running');
-  return hasSpentTries(row) && (!!row.features?.cleanup || (row.errors.at(-1)?.attempt ?? -1) >= latest);
+  return hasFailedATry(row) && (!!row.features?.cleanup || (row.errors.at(-1)?.attempt ?? -1) >= latest);
 }
 
 export function hasEnded(state: State): state is EndState {
@@ -143,6 +143,11 @@ export function waitlistOf({ features }: Row): string | undefined {
 
 export function groupOf({ features }: Row): string | undefined {
   return features?.group ?? features?.batch;
+}
+
+/** An operation that was scheduled for a time in the past could not have started then. */
+export function dueSince({ shouldRunAt, createdAt }: Row): number {
+  return Math.max(shouldRunAt, createdAt);
 }
 
 /** The time by which an operation is listed and filtered: when it ended, or else when it is due. */

@@ -7,7 +7,7 @@
  *   s  waitlist  time                     it is scheduled, and will join that waitlist
  *   x  time                               it has ended, and its own retention ends then
  *   t  tag       section and time         it has that tag; `k` is the same for a key, and `p` for a parent
- *   r            section and time         it has spent tries, and so may be waiting for the next
+ *   r            section and time         a try of it has failed, and so may be waiting for the next
  *
  * One kind of term belongs to an entry, and ends with the name of a waitlist:
  *
@@ -22,7 +22,7 @@ import { keyFor } from '../base/values/key-for.ts';
 import { WAITLISTED } from './feature-state.ts';
 import { ownRetentionOf } from './lanes.ts';
 import type { Row, State } from './row.ts';
-import { hasEnded, hasSpentTries, idIn, listedAt, referenceTo, STATE_LETTERS } from './row.ts';
+import { hasEnded, hasFailedATry, idIn, listedAt, referenceTo, STATE_LETTERS } from './row.ts';
 import { holdsTurn, orderKeyOf } from './waitlists.ts';
 
 /** The terms that lie strictly between two texts. */
@@ -52,12 +52,12 @@ export function termsOf(row: Row): string[] {
   const terms: string[] = [];
   const key = features?.key;
   const parent = features?.parent;
-  if (tags.length > 0 || key !== undefined || parent !== undefined || hasSpentTries(row)) {
+  if (tags.length > 0 || key !== undefined || parent !== undefined || hasFailedATry(row)) {
     const ending = `\t${sectionOf(row.state)}${sortable(listedAt(row))}\t${reference}`;
     for (const tag of tags) terms.push(`t\t${tag}${ending}`);
     if (key !== undefined) terms.push(`k\t${keyFor(key)}${ending}`);
     if (parent !== undefined) terms.push(`p\t${parent}${ending}`);
-    if (hasSpentTries(row)) terms.push(`r${ending}`);
+    if (hasFailedATry(row)) terms.push(`r${ending}`);
   }
 
   const list = waitlistTermKind(row);
@@ -82,7 +82,7 @@ export function keepsTerms(before: Row, after: Row): boolean {
   return (
     sectionOf(before.state) === sectionOf(after.state) &&
     listedAt(before) === listedAt(after) &&
-    hasSpentTries(before) === hasSpentTries(after) &&
+    hasFailedATry(before) === hasFailedATry(after) &&
     old?.turn === next?.turn &&
     waitlistTermKind(before) === waitlistTermKind(after) &&
     before.tags === after.tags &&

@@ -6,14 +6,14 @@ const SECRET =
 const SECRET_KEY = new RegExp(`${SECRET}|^(?:pass|pin|otp|ssn|auth|jwt)$`, 'i');
 /** These tell of a secret and hold none, as `tokenCount`, `passwordChangedAt` and `maxTokens` do. */
 const ABOUT_A_SECRET =
-  /[_-](?:count|length|type|at|ttl|used|limit|expiry|enabled|required)$|[a-z](?:Count|Length|Type|At|Ttl|TTL|Used|Limit|Expiry|Enabled|Required)$|^(?:max|min|num|total|input|output|prompt|completion|cached)_?[Tt]okens$|^(?:tokenizer|secretary)/;
+  /[_-](?:count|length|type|at|ttl|limit|expiry|enabled|required)$|[a-z](?:Count|Length|Type|At|Ttl|TTL|Limit|Expiry|Enabled|Required)$|^(?:max|min|num|total|input|output|prompt|completion|cached)_?[Tt]okens$|^(?:tokenizer|secretary|tokens_?[Uu]sed)$/;
 /** What a message says of a secret, as in "Invalid token: expired" and "Unexpected token: }". */
 const REMARK =
-  /^(?:(?:expired|invalid|missing|revoked|required|malformed|rejected|denied|failed|incorrect|unknown|empty|undefined|null|not|no|too|must|is|has|was|the|cannot|signature|jwt)[.:)]?|[^\w\s]{1,2})$/i;
+  /^(?:(?:expired|invalid|missing|revoked|required|malformed|rejected|denied|failed|incorrect|unknown|empty|undefined|null|not|no|too|must|is|has|was|the|cannot|signature)[.:)]?|[^\w\s]{1,2})$/i;
 /** A text in either kind of quotes, which may be escaped within it. The end may have been cut off. */
 const QUOTED = /"[^"\\]*(?:\\.[^"\\]*)*"?|'[^'\\]*(?:\\.[^'\\]*)*'?/.source;
 const ASSIGNMENT = new RegExp(
-  `((?:(?<![\\w-])[a-z]{1,10}_?)?(?:${SECRET})[\\w-]{0,30})((?:["'\\]]|%5D)?\\s{0,3}[:=]\\s{0,3})(${QUOTED}|(?:Bearer |Basic )?[^\\s&,;]+)`,
+  `((?:(?<![\\w-])[a-z]{1,10}_?)?(?:${SECRET})[\\w-]{0,30})((?:["'\\]]|%5D)?\\s{0,3}[:=]\\s{0,3})(${QUOTED}|(?:Bearer |Basic |JWT |Token )?[^\\s&,;]+)`,
   'gi',
 );
 
@@ -47,7 +47,7 @@ export function maskText(text: string): string {
 function maskAssignment(whole: string, name: string, sign: string, value: string): string {
   if (isSecret(name) && !(sign === ': ' && REMARK.test(value))) return name + sign + MASK;
   // What is left as it is may hold an assignment of its own.
-  return whole.slice(0, -value.length) + value.replace(ASSIGNMENT, `$1$2${MASK}`);
+  return value.search(ASSIGNMENT) < 0 ? whole : name + sign + MASK;
 }
 
 /** For a message, which often quotes a URL. Its other words stay, since "Unexpected token: }" holds no secret. */

@@ -27,10 +27,10 @@ export interface ScheduleData extends Recurrence {
   readonly tags: readonly string[];
   /** The feature state. This name is part of the stored formats. */
   readonly ties: FeatureState | null;
-  /** The id of its latest operation. */
+  /** The id of the operation of its latest tick. */
   readonly last?: string;
-  /** The ids of a few before that, newest first. */
-  readonly earlier?: readonly string[];
+  /** The ids of its latest operations, newest first, with those that were run by hand. Format 1 lacks it. */
+  readonly recent?: readonly string[];
   readonly paused?: true;
 }
 
@@ -40,14 +40,14 @@ export const PAUSED_AT = Date.UTC(9000, 0);
 const RECENT_KEPT = 5;
 
 /** Newest first. */
-export function recentIdsOf({ last, earlier = [] }: ScheduleData): string[] {
-  return last === undefined ? [] : [last, ...earlier];
+export function recentIdsOf({ last, recent }: ScheduleData): readonly string[] {
+  return recent ?? (last === undefined ? [] : [last]);
 }
 
 /** Notes the operations that the schedule has just made. */
 export function withLatest(data: ScheduleData, made: readonly Row[]): ScheduleData {
-  const [last, ...earlier] = [...made.map(({ id }) => id).reverse(), ...recentIdsOf(data)].slice(0, RECENT_KEPT);
-  return { ...data, last, earlier };
+  const recent = [...made.map(({ id }) => id).reverse(), ...recentIdsOf(data)].slice(0, RECENT_KEPT);
+  return { ...data, recent };
 }
 
 export function titleOf({ name, key }: ScheduleData): string {

@@ -61,7 +61,10 @@ async function fire(
   const rows = draft ? ticks.map((tick) => rowFor(draft, tick)) : [];
   const last = isUnserved && data.last !== undefined ? await store.readOne(data.last) : undefined;
   const missed = last && cancelAsMissed(last, now);
-  const moved = setTimer({ ...entry, at: next, data: withLatest(data, rows) }, entry);
+  const moved = setTimer(
+    { ...entry, at: next, data: { ...withLatest(data, rows), last: rows.at(-1)?.id ?? data.last } },
+    entry,
+  );
   if (!(await store.commit([...rows.map(insertRow), ...(missed ? [updateRow(last, missed)] : []), moved]))) return;
   if (missed) events.emit('canceled', missed);
   for (const row of rows) events.emit('scheduled', row);

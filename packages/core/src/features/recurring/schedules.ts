@@ -102,7 +102,7 @@ export async function putSchedule(
       tags,
       ties: features,
       last: earlier?.data.last,
-      earlier: earlier?.data.earlier,
+      recent: earlier?.data.recent,
       paused: earlier?.data.paused,
     };
     const sameTimes = earlier?.data.cron === data.cron && earlier.data.timezone === data.timezone;
@@ -167,7 +167,7 @@ function toSchedule({ at, data }: Entry<ScheduleData>, now: number): Schedule {
     queue: decodePolicy(data.policy).queue,
     paused: !!data.paused,
     nextAt: new Date(data.paused ? cronOf(data)(now) : at),
-    lastId: data.last ?? null,
+    lastId: recentIdsOf(data)[0] ?? null,
     recentIds: recentIdsOf(data),
   };
 }

@@ -18,7 +18,7 @@ interface Addition {
 }
 
 /** An Operator's part: folds reports into the tallies of every tier, and deletes the tallies that are too old. */
-export class Folder {
+export class ReportFolder {
   #prunedAt = -Infinity;
 
   /** A report is deleted in the transaction that adds it, so it counts once however many Operators try. */

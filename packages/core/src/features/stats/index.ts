@@ -2,7 +2,7 @@ import { rewindEntries } from '../../commit/timer-entries.ts';
 import type { FeatureService } from '../../ports/feature.ts';
 import type { Feature } from '../feature.ts';
 import { REPORT } from './entries.ts';
-import { Folder } from './fold.ts';
+import { ReportFolder } from './fold.ts';
 import { Recorder } from './recorder.ts';
 
 export { type ClassStats, type Figures, queryStats, type StatsOptions, type StatsPoint } from './query.ts';
@@ -16,7 +16,7 @@ export type { Percentiles } from './sketch.ts';
 export const stats: Feature = {
   createService(context): FeatureService {
     const { connections, isTestKit } = context;
-    const [recorder, folder] = [new Recorder(context), new Folder()];
+    const [recorder, folder] = [new Recorder(context), new ReportFolder()];
     return {
       afterAttempt: (claimed, ending, runMs) => recorder.addAttempt(claimed, ending, runMs),
       flush: () => recorder.flush(),

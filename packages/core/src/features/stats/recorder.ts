@@ -6,7 +6,7 @@ import { SECOND } from '../../base/time/duration.ts';
 import type { Ending } from '../../model/endings.ts';
 import { newToken } from '../../model/ids.ts';
 import type { Policy } from '../../model/policy.ts';
-import type { Row } from '../../model/row.ts';
+import { dueSince, type Row } from '../../model/row.ts';
 import type { EntryWrite } from '../../ports/store.ts';
 import { setTimer } from '../../ports/writes.ts';
 import type { FeatureContext } from '../feature.ts';
@@ -30,7 +30,7 @@ export class Recorder {
   readonly #open = new Map<string, OpenTally>();
   /** Operations mostly come in runs of one class, and then need no lookup. */
   #latest: OpenTally | undefined;
-  /** A report keeps its key until the store has it, so sending it twice counts it once. */
+  /** A report keeps its key, so sending it twice counts it once. Once it may have been folded that no longer holds, and it is dropped. */
   readonly #unsent = new Set<EntryWrite>();
   #timer: NodeJS.Timeout | undefined;
   #isClosed = false;
@@ -48,8 +48,7 @@ export class Recorder {
     const sum = this.#sumFor(claimed.policy, startedAt + runMs);
     if (kind === 'threw' || kind === 'failed') sum.errors++;
     sum.run.add(runMs);
-    // An operation that was scheduled for a time in the past could not have started then.
-    sum.wait.add(startedAt - Math.max(claimed.shouldRunAt, claimed.createdAt));
+    sum.wait.add(startedAt - dueSince(claimed));
   }
 
   /** Never rejects. What the store does not take now is sent again later, and the loops that do the work report the outage. */
@@ -60,6 +59,8 @@ export class Recorder {
     try {
       const store = await this.context.connections.store();
       const at = startOfPeriod(store.clock.now() + FOLD_MS * 1.5, FOLD_MS);
+      for (const write of this.#unsent)
+        if (defined(write.after).at < store.clock.now() + SECOND) this.#unsent.delete(write);
       const tallies = [...this.#open.values()].map(({ at, policy, sum }) => sum.toTally(at, policy.queue, policy.name));
       this.#open.clear();
       this.#latest = undefined;

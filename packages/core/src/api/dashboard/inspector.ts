@@ -12,16 +12,16 @@ import { formatCursor, parseCursor } from '../../ports/cursor.ts';
 import type { Entry } from '../../ports/store.ts';
 import { type Action, readById } from '../control/actions.ts';
 import { actOnReferences, type Refusal } from '../control/bulk.ts';
+import { type Filter, matches, parseFilter } from '../inspection/filter.ts';
+import { type TimelineEntry, timelineOf } from '../inspection/timeline.ts';
 import type { AppParts } from '../parts/app-parts.ts';
-import { type Filter, matches, parseFilter } from './filter.ts';
-import { type TimelineEntry, timelineOf } from './timeline.ts';
 
 export interface ScanOptions {
   readonly cursor?: string | undefined;
   /** How many rows the first read takes, for a caller that may need no more. */
   readonly firstRead?: number;
-  /** Reads long payloads too. Default: the rows are skimmed. */
-  readonly withPayloads?: boolean;
+  /** Reads long payloads and all errors too. Default: the rows are skimmed. */
+  readonly isWhole?: boolean;
 }
 
 export interface ScanPage {
@@ -55,18 +55,18 @@ export class Inspector {
   }
 
   /** The rows that match, in the order of `list`. */
-  async *scan(filter: Filter, { cursor, firstRead, withPayloads }: ScanOptions = {}): AsyncGenerator<ScanPage, void> {
+  async *scan(filter: Filter, { cursor, firstRead, isWhole }: ScanOptions = {}): AsyncGenerator<ScanPage, void> {
     const { driver, clock } = await this.parts.connections.store();
     const selection = parseFilter(filter, clock.now());
-    // A skimmed row may lack its tags. If the tag is what the rows are looked up by, they have it.
+    // A skimmed row may lack its tags. If the tag is what the rows are looked up by, they have it. Running ones are not looked up.
     const hasOtherLookup = (selection.key ?? selection.parent) !== undefined;
-    const isSkimmed = !withPayloads && !(hasOtherLookup && selection.tag !== undefined);
+    const isSkimmed = !isWhole && !(hasOtherLookup && selection.tag !== undefined);
     const checked = isSkimmed ? { ...selection, tag: undefined } : selection;
     const start = cursor === undefined ? undefined : parseCursor(cursor, STATES);
     for await (const { state, items } of pagesOf(driver, { ...selection, isSkimmed }, start, firstRead)) {
       const marks = new Map(items.map(({ row, mark }) => [row, mark]));
       yield {
-        rows: [...marks.keys()].filter((row) => matches(row, checked)),
+        rows: [...marks.keys()].filter((row) => matches(row, state === 'running' ? selection : checked)),
         scanned: items.length,
         cursorAfter: (row) => formatCursor({ section: state, mark: marks.get(row) ?? { at: 0, key: '' } }),
       };
@@ -90,14 +90,14 @@ export class Inspector {
     id: string,
     side: 'dependencies' | 'dependants',
     filter: Filter,
-    withPayloads: boolean,
+    isWhole: boolean,
   ): AsyncGenerator<Omit<ScanPage, 'cursorAfter'>> {
     const store = await this.parts.connections.store();
     const selection = parseFilter(filter, store.clock.now());
     const { after, dependants } = dependencyStateOf(isStorable(id) ? (await store.driver.skim([id]))[0] : undefined);
     for await (const references of readList(store, side === 'dependencies' ? after : dependants)) {
       const wanted = new Set(references);
-      for await (const rows of this.read([...wanted].map(idIn), withPayloads || filter.tag !== undefined))
+      for await (const rows of this.read([...wanted].map(idIn), isWhole || filter.tag !== undefined))
         yield {
           rows: rows.filter((row) => wanted.has(referenceTo(row)) && matches(row, selection)),
           scanned: rows.length,
