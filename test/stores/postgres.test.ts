@@ -1,86 +1,21 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { startPgBouncer } from '@operant/servers';
-import { sql } from 'drizzle-orm';
-import { drizzle } from 'drizzle-orm/node-postgres';
-import { CompiledQuery, Kysely, sql as kyselySql, PostgresDialect } from 'kysely';
 import { describe, expect, inject, it } from 'vitest';
 import { appOn, countsReach, define, payloads, runningApp } from '../support/apps.ts';
 import { owned, POSTGRES, POSTGRES_REDIS } from '../support/backends.ts';
 import { pgPool, redisClient } from '../support/clients.ts';
 
 const Task = define('task', { run: (op) => op.payload });
-const ROLLBACK = new Error('roll back');
-
-/** Each runs `work(tx)` in a transaction, with the lines that docs/sql.md gives. */
-const TRANSACTIONS = {
-  async pg(pool, work) {
-    const client = await pool.connect();
-    await client.query('BEGIN');
-    await work(client)
-      .then(
-        () => client.query('COMMIT'),
-        (error) => client.query('ROLLBACK').then(() => Promise.reject(error)),
-      )
-      .finally(() => client.release());
-  },
-  Kysely: (pool, work) =>
-    new Kysely({ dialect: new PostgresDialect({ pool }) }).transaction().execute(async (trx) => {
-      await kyselySql`SELECT 1`.execute(trx);
-      await work({ query: (text, values) => trx.executeQuery(CompiledQuery.raw(text, values)) });
-    }),
-  async Drizzle(pool, work) {
-    const client = await pool.connect();
-    try {
-      await drizzle(client).transaction(async (trx) => {
-        await trx.execute(sql`SELECT 1`);
-        await work(client);
-      });
-    } finally {
-      client.release();
-    }
-  },
-};
-
-describe.each(Object.entries(TRANSACTIONS))('a transaction of %s', (_, inTransaction) => {
-  it('takes its operations with it, whether it commits or rolls back', async () => {
-    const place = POSTGRES_REDIS.fresh();
-    const [app, pool] = [await runningApp(place, [Task]), pgPool(place.store)];
-    const rolledBack = inTransaction(pool, async (tx) => {
-      await app.dispatch(Task, 'never', { tx, id: 'x' });
-      await app.scheduleMany(Task, payloads(1500), { tx });
-      throw ROLLBACK;
-    });
-    await expect(rolledBack).rejects.toBe(ROLLBACK);
-
-    await inTransaction(pool, async (tx) => {
-      const record = await app.dispatch(Task, 'kept', { tx, id: 'x' });
-      expect(await app.schedule(Task, '1h', 'kept', { tx, id: 'x' })).toEqual(record);
-      await expect(app.dispatch(Task, 'other', { tx, id: 'x' })).rejects.toMatchObject({ code: 'ID_CONFLICT' });
-      await app.scheduleMany(Task, payloads(3), { tx });
-      await app.result(await app.dispatch(Task, 'beside'));
-      await sleep(1200);
-      expect((await app.list()).items.map((item) => item.payload)).toEqual(['beside']);
-    });
-    expect(await app.result('x')).toBe('kept');
-    await countsReach(app, { finished: 5, scheduled: 0 });
-  });
-});
 
 describe('the PostgreSQL store', () => {
-  it('refuses a pool as a transaction', async () => {
-    const place = POSTGRES.fresh();
-    await expect(appOn(place, [Task]).dispatch(Task, 1, { tx: pgPool(place.store) })).rejects.toThrow(
-      'A pool has no transaction',
-    );
-  });
-
   it('counts maxPending for a transaction too', async () => {
     const place = POSTGRES.fresh();
     const [app, pool] = [appOn(place, [Task]), pgPool(place.store)];
-    await TRANSACTIONS.pg(pool, (tx) => app.dispatch(Task, 1, { tx, maxPending: 1 }));
-    await expect(TRANSACTIONS.pg(pool, (tx) => app.dispatch(Task, 2, { tx, maxPending: 1 }))).rejects.toMatchObject({
-      code: 'QUEUE_FULL',
-    });
+    const tx = await pool.connect();
+    await tx.query('BEGIN');
+    await app.dispatch(Task, 1, { tx, maxPending: 1 });
+    await tx.query('COMMIT; BEGIN');
+    await expect(app.dispatch(Task, 2, { tx, maxPending: 1 })).rejects.toMatchObject({ code: 'QUEUE_FULL' });
+    tx.release(true);
   });
 
   it('has columns that a person can query, and refuses a newer format', async () => {

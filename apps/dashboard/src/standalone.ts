@@ -9,8 +9,10 @@ export { createDashboard } from './dashboard.ts';
 const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
 
 /** The authentication of `operant dashboard`: a random token, which its URL trades for a cookie. */
-export function tokenGuard(host: string): { token: string; authenticate: DashboardOptions['authenticate'] } {
-  const token = randomBytes(24).toString('base64url');
+export function tokenGuard(
+  host: string,
+  token: string = randomBytes(24).toString('base64url'),
+): { token: string; authenticate: DashboardOptions['authenticate'] } {
   const isToken = (given: string | null | undefined): boolean => timingSafeEqual(digest(given ?? ''), digest(token));
   const names = [
     'localhost',

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { type App, checkInteger, fault, type Operator, type Worker } from '@operant/core';
+import { watchedToken } from './watched.ts';
 
 const DASHBOARD_PORT = 4747;
 const LOOPBACK = '127.0.0.1';
@@ -31,7 +32,7 @@ export async function serveDashboard(
   { port = DASHBOARD_PORT, host = LOOPBACK, readOnly }: HttpOptions,
 ): Promise<string> {
   const { createDashboard, tokenGuard } = await import('@operant/dashboard/standalone');
-  const { token, authenticate } = tokenGuard(host);
+  const { token, authenticate } = tokenGuard(host, watchedToken);
   return `${await listen(createDashboard(app, { authenticate, readOnly }).handler, port, host)}/?token=${token}`;
 }
 

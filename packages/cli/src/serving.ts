@@ -4,6 +4,7 @@ import { Drain, type DrainOptions, isBounded } from './drain.ts';
 import { type HttpOptions, serveDashboard, serveMetrics } from './http.ts';
 import { print, remark } from './output.ts';
 import type { ProgressBar } from './progress-bar.ts';
+import { onWatcherGone } from './watched.ts';
 
 const DEFAULT_GRACE_MS = 25_000;
 /** npm and the terminal both pass on one Ctrl-C, so two within this long are one. */
@@ -51,16 +52,18 @@ export async function serve(app: App, options: ServeOptions, roles: Roles, bar: 
       'An error was not caught, perhaps for want of an await, so this process is crashing. Its operations will be recovered.';
     app.logger.error({ error: describeThrown(error) }, message);
   });
-  onSignals(() => {
+  const stopAndSay = (): void => {
     app.logger.info({}, worker ? `Stopping. Running operations have ${formatDuration(grace)} to end.` : 'Stopping.');
     void stop();
-  });
+  };
+  onSignals(stopAndSay);
 
   try {
     const services = [operator, worker].filter((service) => service !== undefined);
     if (options.metricsPort !== undefined) await serveMetrics(app, services, options.metricsPort, options.metricsHost);
     if (options.dashboard) remark(`The dashboard is at ${await serveDashboard(app, options)}`);
     await Promise.all([operator?.start(), worker?.start()]);
+    onWatcherGone(stopAndSay);
     const ticks = cron ? `on ${cron} (${timezone ?? 'UTC'})` : 'whenever work is due';
     const share = `${concurrency ?? 10} at a time from ${queues?.join(', ') ?? 'every queue'}`;
     void operator?.ready.then(

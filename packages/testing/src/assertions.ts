@@ -4,6 +4,11 @@ import { checkKeys, contains, formatDuration, type OperationRecord, parseWhen, t
 
 const SHOWN = 20;
 
+const WORDS = {
+  scheduled: { wanted: 'to be scheduled', instead: 'Scheduled instead:', nothing: 'Nothing is scheduled.' },
+  ran: { wanted: 'to have run', instead: 'These ran instead:', nothing: 'Nothing has run.' },
+};
+
 export interface Expectation<Payload = unknown> {
   /** An object matches a payload that has at least its fields. */
   payload?: Payload extends object ? Partial<Payload> : Payload;
@@ -14,16 +19,17 @@ export interface Expectation<Payload = unknown> {
   count?: number;
 }
 
-/** Gives the records that match. If they are not as many as expected, throws with what was scheduled instead. */
+/** Gives the records that match. If they are not as many as expected, throws with what there is instead. */
 export function assertAmong(
-  pending: OperationRecord[],
+  records: OperationRecord[],
   name: string,
   expected: Expectation,
   now: number,
+  kind: keyof typeof WORDS = 'scheduled',
 ): OperationRecord[] {
   checkKeys('An expectation', expected, ['payload', 'key', 'at', 'count']);
   const at = expected.at === undefined ? undefined : timeOf(parseWhen('at', expected.at), now);
-  const found = pending.filter(
+  const found = records.filter(
     (record) =>
       record.name === name &&
       (expected.payload === undefined || contains(record.payload, expected.payload)) &&
@@ -36,13 +42,16 @@ export function assertAmong(
     [title, payload !== undefined && inspect(payload, { breakLength: Infinity }), time !== undefined && due(time - now)]
       .filter(Boolean)
       .join(' ');
-  const lines = pending
+  const lines = records
     .slice(0, SHOWN)
-    .map((record) => `  ${describe(record.name, record.payload, record.shouldRunAt.getTime())}`);
-  if (pending.length > SHOWN) lines.push(`  and ${pending.length - SHOWN} more`);
-  const wanted = `Expected ${expected.count ?? 'at least 1'} of ${describe(name, expected.payload, at)} to be scheduled, but found ${found.length}.`;
+    .map(
+      (record) =>
+        `  ${describe(record.name, record.payload, kind === 'ran' ? undefined : record.shouldRunAt.getTime())}`,
+    );
+  if (records.length > SHOWN) lines.push(`  and ${records.length - SHOWN} more`);
+  const wanted = `Expected ${expected.count ?? 'at least 1'} of ${describe(name, expected.payload, at)} ${WORDS[kind].wanted}, but found ${found.length}.`;
   throw new AssertionError({
-    message: [wanted, lines.length > 0 ? 'Scheduled instead:' : 'Nothing is scheduled.', ...lines].join('\n'),
+    message: [wanted, WORDS[kind][lines.length > 0 ? 'instead' : 'nothing'], ...lines].join('\n'),
   });
 }
 

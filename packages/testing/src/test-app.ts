@@ -6,6 +6,7 @@ import {
   definitionOf,
   invalid,
   LIMITS,
+  type ListPage,
   type Logger,
   type Middleware,
   OperantError,
@@ -17,6 +18,8 @@ import {
   parseWhen,
   type RecordOf,
   resultOf,
+  STATES,
+  type State,
   Stepper,
   timeOf,
   type When,
@@ -24,6 +27,7 @@ import {
 import { openMemoryStore } from '@operant/sql/sqlite';
 import type { DependencyContainer } from 'tsyringe';
 import { assertAmong, type Expectation } from './assertions.ts';
+import { type Fakes, withFakes } from './fakes.ts';
 import { IdleWatch } from './idle-watch.ts';
 import { MemoryTransport } from './memory-transport.ts';
 
@@ -32,6 +36,8 @@ const ENDLESS = 20_000;
 
 export interface TestAppOptions {
   operations: readonly OperationClass[];
+  /** Replaces the code of classes, such as the children of the workflow under test. */
+  fakes?: Fakes;
   container?: DependencyContainer;
   middleware?: readonly Middleware[];
   /** Default: none. What `run()` logs is in its record. */
@@ -55,14 +61,14 @@ export class TestApp extends App {
   private madeThisInstant = 0;
 
   constructor(options: TestAppOptions) {
-    checkKeys('createTestApp()', options, ['operations', 'container', 'middleware', 'logger', 'now']);
+    checkKeys('createTestApp()', options, ['operations', 'fakes', 'container', 'middleware', 'logger', 'now']);
     if (!Array.isArray(options.operations))
       throw invalid('operations', options.operations, 'must be a list of classes.');
     const time = { now: timeOf(parseWhen('now', options.now ?? 'now'), Date.now()) };
     const transport = new MemoryTransport();
     super(
       buildParts({
-        operations: options.operations,
+        operations: withFakes(options.operations, options.fakes),
         container: options.container,
         middleware: options.middleware ?? [],
         logger: options.logger ?? { debug: quiet, info: quiet, warn: quiet, error: quiet },
@@ -127,19 +133,8 @@ export class TestApp extends App {
     Class: C,
     expected: Expectation<PayloadOf<C>> = {},
   ): Promise<RecordOf<C>[]> {
-    const pending: OperationRecord[] = [];
-    let cursor: string | null = null;
-    do {
-      const page = await this.list({ state: PENDING, limit: 1000, cursor });
-      pending.push(...page.items);
-      cursor = page.cursor;
-    } while (cursor);
-    return assertAmong(
-      pending,
-      definitionOf(Class).policy.name,
-      expected as Expectation,
-      this.time.now,
-    ) as RecordOf<C>[];
+    const { name } = definitionOf(Class).policy;
+    return assertAmong(await this.listAll(PENDING), name, expected as Expectation, this.time.now) as RecordOf<C>[];
   }
 
   async assertNotScheduled<C extends OperationClass>(
@@ -147,6 +142,39 @@ export class TestApp extends App {
     expected: Omit<Expectation<PayloadOf<C>>, 'count'> = {},
   ): Promise<void> {
     await this.assertScheduled(Class, { ...expected, count: 0 });
+  }
+
+  /** Checks what has been started at least once, whatever came of it. Resolves to the records that match. */
+  async assertRan<C extends OperationClass>(
+    Class: C,
+    expected: Omit<Expectation<PayloadOf<C>>, 'at'> = {},
+  ): Promise<RecordOf<C>[]> {
+    const started = (await this.listAll(STATES)).filter(({ attempts }) => attempts > 0);
+    return assertAmong(
+      started,
+      definitionOf(Class).policy.name,
+      expected as Expectation,
+      this.time.now,
+      'ran',
+    ) as RecordOf<C>[];
+  }
+
+  async assertNotRan<C extends OperationClass>(
+    Class: C,
+    expected: Omit<Expectation<PayloadOf<C>>, 'at' | 'count'> = {},
+  ): Promise<void> {
+    await this.assertRan(Class, { ...expected, count: 0 });
+  }
+
+  private async listAll(state: readonly State[]): Promise<OperationRecord[]> {
+    const records: OperationRecord[] = [];
+    let cursor: string | null = null;
+    do {
+      const page: ListPage = await this.list({ state, limit: 1000, cursor });
+      records.push(...page.items);
+      cursor = page.cursor;
+    } while (cursor);
+    return records;
   }
 
   private check(): void {

@@ -2,6 +2,7 @@ import type { App } from '@operant/core';
 import { type LogSink, sinkTo } from '@operant/operant/logger';
 import { type Command, Option } from 'commander';
 import { boolean, duration, integer, names, positive, seconds, withExamples } from '../arguments.ts';
+import { noConfig } from '../config.ts';
 import { workerFile } from '../home.ts';
 import { type HttpOptions, serveDashboard } from '../http.ts';
 import { sinkToFile } from '../log-file.ts';
@@ -12,6 +13,7 @@ import { configOf, withApp, withAppAt } from '../session.ts';
 
 interface CommandOptions extends ServeOptions {
   readonly singleMode?: boolean;
+  readonly watch?: boolean;
 }
 
 export function addServeCommands(program: Command): void {
@@ -19,12 +21,24 @@ export function addServeCommands(program: Command): void {
     operatorOptions(program.command('start').description('run an Operator and a worker in one process')),
   )
     .addOption(new Option('--until-empty', 'exit when nothing is due, queued or running').conflicts('cron'))
+    .addOption(
+      new Option('--watch', 'restart when a source file changes').conflicts([
+        'untilEmpty',
+        'maxTime',
+        'maxOperations',
+        'maxMemory',
+      ]),
+    )
     .option('--max-time <duration>', 'stop after this long', duration('--max-time'))
     .option('--max-operations <count>', 'stop after starting this many', positive)
     .option('--max-memory <MB>', 'stop when the process takes this much memory', positive);
-  withExamples(start, 'start', 'start --concurrency 50', 'start --until-empty --max-time 2h').action(
-    (options: CommandOptions) => run(start, options, { operator: true, worker: true }),
-  );
+  withExamples(
+    start,
+    'start',
+    'start --watch --dashboard',
+    'start --concurrency 50',
+    'start --until-empty --max-time 2h',
+  ).action((options: CommandOptions) => run(start, options, { operator: true, worker: true }));
 
   const operator = operatorOptions(
     program.command('operator').description('queue operations as they fall due, or on a cron'),
@@ -81,6 +95,8 @@ export function addServeCommands(program: Command): void {
 
 async function run(command: Command, options: CommandOptions, roles: Roles): Promise<void> {
   const config = configOf(command);
+  if (options.watch && !config) throw noConfig();
+  if (options.watch && config) return (await import('../watch.ts')).restartOnChanges(config);
   if (options.singleMode && !(await import('@operant/sql/sqlite')).tryLock(workerFile(config, 'lock'))) return;
   const bar = new ProgressBar();
   const toTerminal: LogSink = (json) => {

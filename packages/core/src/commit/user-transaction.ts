@@ -5,17 +5,15 @@ import { BatchedAccess } from './access.ts';
 import type { Fence } from './fence.ts';
 import type { StoreGateway } from './gateway.ts';
 
-/** What the option `tx` takes. */
-export interface UserTransaction {
-  query(text: string, values: unknown[]): Promise<unknown>;
-}
+/** What the option `tx` takes: a transaction of pg, Prisma, Drizzle, Kysely, Knex, TypeORM, Sequelize or postgres.js, or a better-sqlite3 connection. */
+export type UserTransaction = object;
 
 /** Reads and commits within a user's own SQL transaction, as the option `tx` asks for. */
 export function inUserTransaction(store: StoreGateway, tx: unknown, fence: Fence | undefined): StoreAccess {
   const writer = store.driver.within?.(tx);
   if (!writer) {
     const message =
-      'tx needs the PostgreSQL store: this store cannot join a transaction. Schedule after the commit, with an id.';
+      'tx needs the PostgreSQL store, or a SQLite file: this store cannot join a transaction. Schedule after the commit, with an id.';
     throw new OperantError('UNSUPPORTED', message);
   }
   const fenced: Writer = {

@@ -95,3 +95,9 @@ export function definitionOf(Class: unknown): Definition {
   const hint = Class === undefined ? 'Look for a circular import.' : "Put @operation({ name: '…' }) on the class.";
   throw new OperantError('INVALID_CLASS', `${show(Class)} is not an operation. ${hint}`);
 }
+
+/** For the test kit: has `Substitute` run in the place of a class, with that one's name, schema and options. */
+export function standIn(Substitute: OperationClass, Class: OperationClass): OperationClass {
+  const definition: Definition = { ...definitionOf(Class), Class: Substitute, isContract: false, hasOnFailure: false };
+  return Object.defineProperty(Substitute, DEFINITION, { value: definition });
+}

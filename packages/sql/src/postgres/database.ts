@@ -14,6 +14,7 @@ import type pg from 'pg';
 import type { ClaimSetChanges, Database, Session, Value } from '../database.ts';
 import { identifierOf } from '../identifier.ts';
 import { selectFoldedCounters } from '../schema.ts';
+import { runnerFor } from './adapters.ts';
 import type { Columns } from './apply-parameters.ts';
 import { applyParameters } from './apply-parameters.ts';
 import { isRestarting, PostgresServer } from './connection.ts';
@@ -22,7 +23,7 @@ import { NOW } from './functions/common.ts';
 import { SENT_TO } from './functions/jobs.ts';
 import { Notices } from './listener.ts';
 import { migrate } from './migrate.ts';
-import { asQueryable, listParameter, type Queryable, query, type UserClient } from './query.ts';
+import { asQueryable, listParameter, type Queryable, query } from './query.ts';
 
 const CONNECTIONS = 8;
 /** Deadlock, and serialization failure where that is the database's default. Both leave nothing applied. */
@@ -180,13 +181,7 @@ export class PostgresDatabase extends PostgresSession implements Database {
   }
 
   within(transaction: unknown): Session {
-    const client = transaction as Partial<UserClient> | null;
-    if (typeof client?.query !== 'function' || 'totalCount' in client) {
-      const message =
-        'tx must be the pg client that runs your transaction, from pool.connect(). A pool has no transaction.';
-      throw new OperantError('INVALID_ARGUMENT', message);
-    }
-    return new UserTransaction(asQueryable(client as UserClient), this.schema);
+    return new UserTransaction(asQueryable(runnerFor(transaction)), this.schema);
   }
 
   async foldCounters(firstPeriodKept: number): Promise<void> {

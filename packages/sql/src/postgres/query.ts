@@ -1,4 +1,5 @@
 import pg from 'pg';
+import type { RunSql } from './adapters.ts';
 
 /** A pool, or one of its connections. */
 export interface Queryable {
@@ -11,20 +12,15 @@ const TYPES = {
     oid === pg.types.builtins.INT8 || oid === pg.types.builtins.INT4 ? Number : String,
 } as pg.CustomTypesConfig;
 
-/** The least that a user's transaction must offer, so that any query builder can be adapted in a line. */
-export interface UserClient {
-  query(text: string, values: unknown[]): Promise<{ rows: Record<string, unknown>[] }>;
-}
-
-/** It parses a bigint as the user has set it to: into a text, a BigInt or a number. */
-export function asQueryable(client: UserClient): Queryable {
+/** For a user's transaction, which parses a bigint as the user has set it to: into a text, a BigInt or a number. */
+export function asQueryable(run: RunSql): Queryable {
   const normalize = ([name, value]: [string, unknown]): [string, unknown] => [
     name,
     value !== null && name === 'at' ? Number(value) : value,
   ];
   return {
     query: async ({ text, values = [] }) => {
-      const { rows } = await client.query(text, values);
+      const rows = await run(text, values);
       return { rows: rows.map((row) => Object.fromEntries(Object.entries(row).map(normalize))) };
     },
   };

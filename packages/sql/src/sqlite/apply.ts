@@ -5,13 +5,13 @@ import type { EntryWritesByVerb } from '../entry-writes.ts';
 import { entryWritesByVerb, expectedToken } from '../entry-writes.ts';
 import type { Dialect, Position } from '../schema.ts';
 import { COUNTED, indexTableOf, laneName, movedHead } from '../schema.ts';
-import type { SqliteFile } from './file.ts';
+import type { Statements } from './file.ts';
 
 export const position: Position = (text, code) => `instr(${text}, char(${code}))`;
 
 /** Applies changes within a transaction that is open. Returns false at the first condition that fails, and the caller then rolls back. */
 export function applyChanges(
-  file: SqliteFile,
+  file: Statements,
   table: Dialect['table'],
   changes: Changes,
   claims: ClaimSetChanges,
@@ -72,7 +72,7 @@ export function applyChanges(
 }
 
 export function addCounts(
-  file: SqliteFile,
+  file: Statements,
   table: Dialect['table'],
   period: number,
   counts: readonly CountChange[],
@@ -86,7 +86,7 @@ export function addCounts(
 const ADD_COUNTS = `VALUES (?, ${COUNTED.map(() => '?').join(', ')}, ?, ?)
   ON CONFLICT DO UPDATE SET ${COUNTED.map((column) => `${column} = ${column} + excluded.${column}`).join(', ')}`;
 
-export function applyEntries(file: SqliteFile, table: string, writes: readonly EntryWrite[]): boolean {
+export function applyEntries(file: Statements, table: string, writes: readonly EntryWrite[]): boolean {
   if (writes.length === 0) return true;
   const values = 'VALUES (:kind, :key, :token, :at, :data)';
   const named = 'kind = :kind AND key = :key';

@@ -1,22 +1,27 @@
 import type { Applied, Changes, DuePage, TakeQuery } from '@operant/core';
 import { type Finding, finding } from '@operant/core';
-import type { ClaimSetChanges, Database, Value } from '../database.ts';
+import type { ClaimSetChanges, Database, Session, Value } from '../database.ts';
 import { selectFoldedCounters } from '../schema.ts';
 import { applyChanges } from './apply.ts';
 import { SQLITE_NOW, type SqliteFile } from './file.ts';
 import { readRows, takeDue } from './take.ts';
+import { UserTransaction } from './user-transaction.ts';
 
 export class SqliteDatabase implements Database {
   readonly inList = 'IN (SELECT value FROM json_each(?))';
   /** Calls run on this thread, so a second would overlap with nothing and only double the syncs. */
   readonly commitsAtOnce = 1;
+  readonly within: Database['within'];
   readonly #listeners = new Set<(at: number) => void>();
 
   constructor(
     readonly file: SqliteFile,
     private readonly prefix: string,
     readonly now: string = SQLITE_NOW,
-  ) {}
+  ) {
+    // No other connection can reach a database in memory.
+    this.within = this.isInMemory ? undefined : (tx): Session => new UserTransaction(tx, file.path, this);
+  }
 
   get isInMemory(): boolean {
     return this.file.connection.memory;

@@ -10,6 +10,9 @@ const LOG_BYTES = 4_200_000;
 
 export const SQLITE_NOW = "CAST(unixepoch('subsec') * 1000 AS integer)";
 
+/** What reading rows and applying changes need of a connection. */
+export type Statements = Pick<SqliteFile, 'prepare'>;
+
 /** One connection to a SQLite file that other processes use too. */
 export class SqliteFile {
   readonly #statements = new Map<string, Sqlite.Statement>();

@@ -16,7 +16,7 @@ import { chunk, groupBy } from 'es-toolkit';
 import type { Dialect } from '../schema.ts';
 import { COUNTS_OF_A_TAKE, queuedHead, selectScheduledLanes } from '../schema.ts';
 import { addCounts, applyEntries, position } from './apply.ts';
-import type { SqliteFile } from './file.ts';
+import type { SqliteFile, Statements } from './file.ts';
 
 interface Lane {
   readonly lane: string;
@@ -97,7 +97,7 @@ function queueRows(
 }
 
 /** `Storage.rows`. */
-export function readRows(file: SqliteFile, table: string, ids: readonly string[]): (string | null)[] {
+export function readRows(file: Statements, table: string, ids: readonly string[]): (string | null)[] {
   const text = `coalesce(head, '') || char(${HEAD_END.charCodeAt(0)}) || body`;
   const sql = `SELECT (SELECT ${text} FROM ${table} WHERE id = wanted.value) FROM json_each(?) AS wanted`;
   return file.prepare(sql).pluck().all(JSON.stringify(ids)) as (string | null)[];

@@ -20,7 +20,7 @@ export interface ReplicationOptions {
 
 /** The options of one write, however many operations it stores. */
 export interface WriteOptions {
-  /** A `pg` client in a transaction: the operation commits or rolls back with it. PostgreSQL only. */
+  /** Your own open transaction: the operation commits or rolls back with it. Not on Redis. */
   tx?: UserTransaction;
   /** Overrides the app's. Redis only. */
   replication?: ReplicationOptions;

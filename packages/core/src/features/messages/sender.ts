@@ -26,7 +26,7 @@ import { RECEIPT, receiptKey } from './inbox.ts';
 export interface SendOptions {
   /** Makes the call safe to repeat: of the messages with one name and this id, only the first is stored. */
   id?: string | number;
-  /** A `pg` client in a transaction: the message commits or rolls back with it. PostgreSQL only. */
+  /** Your own open transaction: the message commits or rolls back with it. Not on Redis. */
   tx?: UserTransaction;
 }
 

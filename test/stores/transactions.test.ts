@@ -1,0 +1,193 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { PrismaPg } from '@prisma/adapter-pg';
+import Sqlite from 'better-sqlite3';
+import { drizzle } from 'drizzle-orm/node-postgres';
+import { drizzle as drizzleOnPostgresJs } from 'drizzle-orm/postgres-js';
+import { execa } from 'execa';
+import knex from 'knex';
+import { CamelCasePlugin, CompiledQuery, Kysely, ParseJSONResultsPlugin, PostgresDialect } from 'kysely';
+import postgres from 'postgres';
+import { Sequelize } from 'sequelize';
+import { DataSource } from 'typeorm';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { appOn, countsReach, define, payloads, runningApp } from '../support/apps.ts';
+import { folder, POSTGRES, SQLITE } from '../support/backends.ts';
+import { pgPool } from '../support/clients.ts';
+import { ROOT } from '../support/processes.ts';
+
+const Task = define('task', { run: (op) => op.payload });
+const Waiter = define('waiter', { run: (op) => op.receive('go') });
+const ROLLBACK = new Error('roll back');
+const ODD = '? $1 $$ :name \\? ?? \'quoted\' "too" {a,b} 2030-01-01T00:00:00.000Z 😀';
+
+const closed = (client, close) => {
+  onTestFinished(() => close(client));
+  return client;
+};
+
+/** Ends the transaction by how `work` settles. */
+const byHand = (begin, end) => async (work) => {
+  const tx = await begin();
+  await work(tx).then(
+    () => end(tx, 'COMMIT'),
+    async (error) => {
+      await end(tx, 'ROLLBACK');
+      throw error;
+    },
+  );
+};
+
+async function generatePrismaClient() {
+  const output = folder();
+  const schema = join(output, 'schema.prisma');
+  writeFileSync(
+    schema,
+    `generator client {\n provider = "prisma-client"\n output = "./client"\n}\ndatasource db {\n provider = "postgresql"\n}\n`,
+  );
+  await execa('ln', ['-s', join(ROOT, 'node_modules'), output]);
+  // Generating needs no schema engine. Naming any file as that keeps the command from downloading one.
+  const env = { CHECKPOINT_DISABLE: '1', PRISMA_SCHEMA_ENGINE_BINARY: process.execPath };
+  await execa('prisma', ['generate', '--schema', schema], { env, preferLocal: true });
+  return (await import(join(output, 'client/client.ts'))).PrismaClient;
+}
+
+const onKysely = (url) =>
+  new Kysely({
+    dialect: new PostgresDialect({ pool: pgPool(url) }),
+    plugins: [new CamelCasePlugin(), new ParseJSONResultsPlugin()],
+  });
+const onPostgresJs = (url) => closed(postgres(url, { transform: postgres.camel }), (sql) => sql.end());
+const onTypeOrm = async (url) =>
+  closed(await new DataSource({ type: 'postgres', url }).initialize(), (source) => source.destroy());
+
+/** Each gives what must be refused, and a way to run `work(tx)` in a transaction. */
+const LIBRARIES = {
+  pg(url) {
+    const pool = pgPool(url);
+    const begin = async () => {
+      const client = await pool.connect();
+      await client.query('BEGIN');
+      return client;
+    };
+    return [pool, byHand(begin, (client, end) => client.query(end).finally(() => client.release()))];
+  },
+  async Prisma(url) {
+    const prisma = closed(new (await generatePrismaClient())({ adapter: new PrismaPg(url) }), (own) =>
+      own.$disconnect(),
+    );
+    return [prisma, (work) => prisma.$transaction(work, { timeout: 60_000 })];
+  },
+  Drizzle(url) {
+    const db = drizzle(pgPool(url));
+    return [db, (work) => db.transaction(work)];
+  },
+  'Drizzle on postgres.js'(url) {
+    const db = drizzleOnPostgresJs(onPostgresJs(url));
+    return [db, (work) => db.transaction((outer) => outer.transaction(work))];
+  },
+  Kysely(url) {
+    const db = onKysely(url);
+    return [db, (work) => db.transaction().execute(work)];
+  },
+  Knex(url) {
+    const db = closed(knex({ client: 'pg', connection: url }), (own) => own.destroy());
+    return [db, (work) => db.transaction(work)];
+  },
+  async TypeORM(url) {
+    const source = await onTypeOrm(url);
+    return [source.manager, (work) => source.transaction(work)];
+  },
+  async "TypeORM's QueryRunner"(url) {
+    const source = await onTypeOrm(url);
+    const begin = async () => {
+      const runner = source.createQueryRunner();
+      await runner.startTransaction();
+      return runner;
+    };
+    return [
+      source,
+      byHand(begin, (runner, end) => runner[`${end.toLowerCase()}Transaction`]().finally(() => runner.release())),
+    ];
+  },
+  Sequelize(url) {
+    const db = closed(new Sequelize(url, { logging: false }), (own) => own.close());
+    return [db, (work) => db.transaction(work)];
+  },
+  'postgres.js'(url) {
+    const sql = onPostgresJs(url);
+    return [sql, (work) => sql.begin(work)];
+  },
+  'better-sqlite3'(url) {
+    const db = closed(new Sqlite(url.slice('sqlite:'.length)).defaultSafeIntegers(), (own) => own.close());
+    return [
+      db,
+      byHand(
+        () => db.exec('BEGIN IMMEDIATE'),
+        (_, end) => db.exec(end),
+      ),
+    ];
+  },
+};
+
+describe.each(Object.entries(LIBRARIES))('a transaction of %s', (name, connect) => {
+  it('takes operations and messages with it, whether it commits or rolls back, and is refused unless it is open', async () => {
+    const place = (name === 'better-sqlite3' ? SQLITE : POSTGRES).fresh();
+    const app = appOn(place, [Task, Waiter]);
+    const waiter = await app.dispatch(Waiter);
+    const [notATransaction, inTransaction] = await connect(place.store);
+    await expect(app.dispatch(Task, 1, { tx: notATransaction })).rejects.toThrow('would outlive a rollback');
+
+    let ended;
+    const rolledBack = inTransaction(async (tx) => {
+      ended = tx;
+      await app.dispatch(Task, 'never', { tx, id: 'x', key: ODD });
+      await app.scheduleMany(Task, payloads(1500), { tx });
+      await app.send(waiter.id, 'go', 'never', { tx });
+      throw ROLLBACK;
+    });
+    await expect(rolledBack).rejects.toBe(ROLLBACK);
+    await expect(app.dispatch(Task, 'late', { tx: ended })).rejects.toThrow();
+
+    const long = ODD.repeat(100);
+    await inTransaction(async (tx) => {
+      const record = await app.dispatch(Task, ODD, { tx, id: 'x' });
+      expect(await app.schedule(Task, '1h', ODD, { tx, id: 'x' })).toEqual(record);
+      await expect(app.dispatch(Task, 'other', { tx, id: 'x' })).rejects.toMatchObject({ code: 'ID_CONFLICT' });
+      const keyed = await app.dispatch(Task, `${long}?`, { tx, key: ODD, tags: ['?', '$1'] });
+      expect(await app.dispatch(Task, long, { tx, key: ODD, ifExists: 'replace' })).toMatchObject({ id: keyed.id });
+      await app.send(waiter.id, 'go', ODD, { tx, id: ODD });
+      expect((await app.list()).items).toMatchObject([{ id: waiter.id, messages: 0 }]);
+    });
+    await Promise.all([app.operator().start(), app.worker().start()]);
+    const results = ['x', await app.get(Task, { key: ODD }), waiter].map((target) => app.result(target));
+    expect(await Promise.all(results)).toEqual([ODD, long, ODD]);
+    await countsReach(app, { finished: 3, scheduled: 0 });
+  });
+});
+
+it('takes any object with a query method, and runs nothing before the commit', async () => {
+  const place = POSTGRES.fresh();
+  const app = await runningApp(place, [Task]);
+  await new Kysely({ dialect: new PostgresDialect({ pool: pgPool(place.store) }) })
+    .transaction()
+    .execute(async (trx) => {
+      const tx = { query: (text, values) => trx.executeQuery(CompiledQuery.raw(text, values)) };
+      await app.dispatch(Task, 'kept', { tx, id: 'x' });
+      await app.result(await app.dispatch(Task, 'beside'));
+      await sleep(1200);
+      expect(await app.get('x')).toBeUndefined();
+    });
+  expect(await app.result('x')).toBe('kept');
+});
+
+it('names the cause of a tx that it cannot use', async () => {
+  const [onPostgres, onSqlite] = [POSTGRES, SQLITE].map((backend) => appOn(backend.fresh(), [Task]));
+  const other = closed(new Sqlite(join(folder(), 'other.db')), (db) => db.close());
+  await expect(onPostgres.dispatch(Task, 1, { tx: Promise.resolve() })).rejects.toThrow('an await is missing');
+  for (const tx of [null, 'tx', other])
+    await expect(onPostgres.dispatch(Task, 1, { tx })).rejects.toThrow('not understood');
+  await expect(onSqlite.dispatch(Task, 1, { tx: other })).rejects.toThrow(/other\.db, but the store is/);
+  await expect(onSqlite.dispatch(Task, 1, { tx: { query() {} } })).rejects.toThrow('pass a better-sqlite3 connection');
+});
