@@ -40,6 +40,7 @@ const entry = {
   testing: 'packages/testing/src/index.ts',
   monitor: 'packages/monitor/src/index.ts',
   dashboard: 'apps/dashboard/src/index.ts',
+  nestjs: 'packages/nestjs/src/index.ts',
   client: 'packages/operant/src/client/index.ts',
   'client-redis': 'packages/operant/src/client/redis.ts',
   'client-postgres': 'packages/operant/src/client/postgres.ts',

@@ -51,6 +51,7 @@ export type { EventName } from './commit/events.ts';
 export { definedInThread } from './definition/defined-in-thread.ts';
 export type { Definition } from './definition/definition.ts';
 export { definitionOf, findDefinition, standIn } from './definition/definition.ts';
+export { BUILDERS, type Builders } from './definition/injection/injector.ts';
 export type { OperationClass, PayloadOf, ResultOf } from './definition/operation-class.ts';
 export type { BatchItem } from './execution/batch-item.ts';
 export type { Middleware, RunContext } from './execution/middleware.ts';

@@ -9,6 +9,10 @@ type Injectable = { readonly Class: Constructor; readonly label: string };
 type Build = (scope: Scope) => object;
 type Tsyringe = typeof import('./tsyringe.ts');
 
+/** A container that has this token builds the classes in its own way, as that of `operant/nestjs` does. Its value throws for a class that it cannot build. */
+export const BUILDERS: symbol = Symbol.for('operant.builders');
+export type Builders = (Class: Constructor) => Build;
+
 /** What `@inject` and its kin leave for a parameter. */
 interface Descriptor {
   readonly token: InjectionToken;
@@ -45,6 +49,7 @@ export class Injector {
   }
 
   #plan(definition: Injectable): Build {
+    if (this.container.isRegistered(BUILDERS)) return this.container.resolve<Builders>(BUILDERS)(definition.Class);
     const owner = constructorOwner(definition.Class);
     const parameters = parametersOf(owner, definition.label);
     const Class = definition.Class as new (...services: unknown[]) => object;
