@@ -141,6 +141,36 @@ describe('the dashboard', () => {
     expect((await clientOf(app).get('')).text).toContain('No Operator knows the class task');
   });
 
+  it('names a class that no worker knows', async () => {
+    const place = SQLITE.fresh();
+    const app = appOn(place, [Task]);
+    await Promise.all([
+      app.operator().start(),
+      appOn(place, [define('other')])
+        .worker()
+        .start(),
+      app.dispatch(Task),
+    ]);
+    await expect.poll(async () => (await clientOf(app).get('')).text).toContain('No worker knows the class task');
+  });
+
+  it('tells of a bulk action that has stopped, and goes on with its rest', async () => {
+    const app = appOn(SQLITE.fresh(), [Task]);
+    await app.scheduleMany(Task, later(2500));
+    const { get, select } = clientOf(app);
+    const confirmation = await select('cancel', 'name=task');
+    const store = await app.parts.connections.store();
+    let reads = 0;
+    store.readSome = (ids) =>
+      ++reads === 2 ? Promise.reject(new Error('down')) : Object.getPrototypeOf(store).readSome.call(store, ids);
+    await confirmation.confirm();
+    await expect.poll(async () => (await get('')).text).toContain('stopped halfway: Cancel 2,500 operations');
+    expect((await get((await get('')).linkTo(/Go on with the rest/))).text).toContain('Up to then: Canceled 1,000');
+    await confirmation.confirm();
+    await expect.poll(async () => (await get(confirmation.goTo)).text).toMatch(/Done .*Canceled 2,500 operations\./);
+    expect((await get('')).text).not.toContain('stopped halfway');
+  });
+
   it('shows all that will run, by local days', async () => {
     const app = appOn(SQLITE.fresh(), [Task]);
     await app.repeat(Task, { cron: '0 3 * * *' });
@@ -242,6 +272,8 @@ describe('the dashboard', () => {
     expect(await runTen(20)).not.toContain('has got slow');
     expect(await runTen(900)).toMatch(/task has got slow. The p95 of its runs is \d{3}ms, up from 20ms/);
     expect(await runTen(20)).not.toContain('has got slow');
+    await app.advance('3m');
+    expect((await get('')).text).not.toContain('has got slow');
   });
 
   it('finds an undo that was given up by its error', async () => {

@@ -20,5 +20,11 @@ const readOut = ({ target }: Event): void => {
 document.addEventListener('pointerover', readOut);
 document.addEventListener('focusin', readOut);
 
+// The question is read first, and one Tab then reaches its answer.
+if (new URLSearchParams(location.search).get('view') === 'confirmation') {
+  const title = Object.assign(document.getElementById('title') as HTMLElement, { tabIndex: -1 });
+  title.focus();
+}
+
 const [canvas, centre] = [document.querySelector('.canvas'), document.querySelector('.node.centre')];
 if (canvas && centre) canvas.scrollLeft = centre.getBoundingClientRect().left - canvas.clientWidth / 3;

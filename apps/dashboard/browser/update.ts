@@ -41,7 +41,8 @@ export function updatePage(html: string): void {
   if (controlUnderPointer() !== pointedAt) movedAt = performance.now();
   document.title = `${document.getElementById('title')?.textContent} · Operant`;
   const appeared = [...main.querySelectorAll('.problem')].filter((problem) => !problems.has(problem));
-  if (appeared.length > 0) setText('announcer', appeared.map((problem) => problem.firstChild?.textContent).join(' '));
+  if (appeared.length > 0 || [...problems].some(({ isConnected }) => !isConnected))
+    setText('announcer', appeared.map((problem) => problem.firstChild?.textContent).join(' '));
   document.dispatchEvent(new Event('updated'));
 }
 

@@ -45,7 +45,8 @@ async function caveatOf({ app }: Context, verb: Verb, row: Row): Promise<string>
   if (verb === 'cancel') return row.state === 'canceled' ? '' : ' It ends once its finished steps are undone.';
   if (verb === 'hold') return '';
   if (row.state === 'held') return ' It stays held until it is released.';
-  if (isBlocked(row.features)) return ' It still depends on other operations.';
+  if (isBlocked(row.features))
+    return ' It still depends on other operations, and fails again if one of those has failed.';
   const isPaused = (await app.status()).queues.some(({ name, paused }) => paused && name === row.policy.queue);
   return isPaused ? ' Its queue is paused, so it does not start yet.' : '';
 }

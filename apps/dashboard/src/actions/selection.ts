@@ -33,6 +33,8 @@ export interface BulkAction {
   confirmedAt?: number;
   /** Set if it stopped within a part, which was then done again. */
   wasResumed?: boolean;
+  /** How many of those that are to be retried failed because of a dependency. */
+  dependants?: number;
   error?: string | undefined;
 }
 
@@ -48,6 +50,10 @@ const STALLED_MS = 20 * SECOND;
 /** Whether the process that was at it has given up, or died. */
 export function hasStopped({ phase, error, updatedAt }: BulkAction, now: number): boolean {
   return (phase === 'counting' || phase === 'acting') && (!!error || now - updatedAt > STALLED_MS);
+}
+
+export function describeDeed({ verb, count: amount }: BulkAction): string {
+  return VERBS[verb].deed.replace('%', count(amount, 'operation'));
 }
 
 export function describeOutcome({ verb, applied, refused, wasResumed }: BulkAction): string {
@@ -83,12 +89,14 @@ export class StoredSelection {
     const key = randomBytes(12).toString('base64url');
     return new StoredSelection(
       inspector,
-      (await inspector.writeSelectionPart({ key, at: now + KEPT_FOR, data })) as Entry<BulkAction>,
+      (await (await inspector.selections()).write('selection', { key, at: now + KEPT_FOR, data })) as Entry<BulkAction>,
     );
   }
 
   static async open(inspector: Inspector, key: string): Promise<StoredSelection> {
-    const entry = /^[\w-]{16}$/.test(key) ? await inspector.readSelectionPart<BulkAction>(key) : undefined;
+    const entry = /^[\w-]{16}$/.test(key)
+      ? await (await inspector.selections()).read<BulkAction>('selection', key)
+      : undefined;
     if (!entry) throw expired();
     return new StoredSelection(inspector, entry);
   }
@@ -107,7 +115,7 @@ export class StoredSelection {
     const [references, retriedLast]: [string[], string[]] = [[], []];
     const storeParts = async (least: number): Promise<void> => {
       while (references.length >= least)
-        await this.inspector.writeSelectionPart({
+        await (await this.inspector.selections()).write('selected', {
           key: `${this.key}/${data.parts++}`,
           at: this.entry.at,
           data: references.splice(0, IN_A_PART),
@@ -131,6 +139,7 @@ export class StoredSelection {
         await storeParts(IN_A_PART);
         if (performance.now() - this.#storedAt > STORED_EVERY_MS) await this.#store();
       }
+      data.dependants = retriedLast.length;
       for (const reference of retriedLast.sort()) references.push(reference);
       await storeParts(1);
     });
@@ -157,7 +166,10 @@ export class StoredSelection {
     const action: Action = (row, at) => (isResumed && (row.finishedAt ?? 0) > confirmedAt ? undefined : once(row, at));
     const ended = this.#work('done', async () => {
       while (data.partsDone < data.parts) {
-        const part = await this.inspector.readSelectionPart<string[]>(`${this.key}/${data.partsDone}`);
+        const part = await (await this.inspector.selections()).read<string[]>(
+          'selected',
+          `${this.key}/${data.partsDone}`,
+        );
         if (!part) throw expired();
         const reasons: string[] = [];
         data.applied += await this.inspector.act(part.data, action, (refusal) =>
@@ -184,7 +196,7 @@ export class StoredSelection {
 
   async #store(): Promise<void> {
     this.data.updatedAt = await this.inspector.now();
-    const stored = await this.inspector.writeSelectionPart(this.entry, this.entry);
+    const stored = await (await this.inspector.selections()).write('selection', this.entry, this.entry);
     if (!stored) throw confirmedBefore();
     [this.entry, this.#storedAt] = [stored, performance.now()];
   }

@@ -1,6 +1,5 @@
 import { html } from 'hono/html';
-import { type BulkAction, describeOutcome, hasStopped, StoredSelection } from '../actions/selection.ts';
-import { VERBS } from '../actions/verbs.ts';
+import { type BulkAction, describeDeed, describeOutcome, hasStopped, StoredSelection } from '../actions/selection.ts';
 import { count, number } from '../parts/format.ts';
 import { actionForm, field } from '../parts/forms.ts';
 import { operationsLink } from '../parts/links.ts';
@@ -26,7 +25,7 @@ export async function confirmation(view: View): Promise<Page> {
   const leftOut = Object.entries(data.leftOut).map(
     ([reason, amount]) => html`<p>Not counted, since ${reason}: ${count(amount, 'operation')}.</p>`,
   );
-  const deed = VERBS[data.verb].deed.replace('%', count(data.count, 'operation'));
+  const deed = describeDeed(data);
   const back = html`<a id="back" href="${operationsLink(data.search)}">Back to the list</a>`;
   const body = html`${card('scope', scope, html`<div class="inner">${leftOut}${progressOf(view, key, data, deed)}<p>${back}</p></div>`)}
     ${samples.length > 0 && card('samples', data.count > samples.length ? `The first ${samples.length} of them` : 'All of them', operationTable(view, 'Selected operations', samples, ''))}`;
@@ -49,12 +48,12 @@ function progressOf({ readOnly, now }: View, key: string, data: BulkAction, deed
     const cause = html`<p class="problem critical">${error ?? 'The process that was at it has stopped.'}</p>`;
     return phase === 'counting'
       ? html`${cause}<p>Nothing was changed.</p>`
-      : html`${cause}<p>Up to then: ${describeOutcome(data)}</p>${form('Go on with the rest')}`;
+      : html`${cause}<p>It was to: ${deed}. Up to then: ${describeOutcome(data)}</p>${form('Go on with the rest')}`;
   }
   if (phase === 'counting')
     return html`<p>Found so far: ${number(data.count)}. Nothing is changed until you confirm.</p>`;
   if (phase !== 'ready') return html`<p>${phase === 'acting' && 'So far: '}${describeOutcome(data)}</p>`;
   if (data.count === 0) return html`<p>No operation here can take this action.</p>`;
   const when = verb === 'reschedule' && field({ name: 'when', label: 'When', example: 'in 2h', isTime: true });
-  return html`<p>Operations that come to match later are not touched.${verb === 'cancel' && ' Canceling one also cancels its unfinished children, and fails what depends on it.'}</p>${form(deed, when)}`;
+  return html`<p>Operations that come to match later are not touched.${verb === 'cancel' && ' Canceling one also cancels its unfinished children, and fails what depends on it.'}${!!data.dependants && ` ${count(data.dependants, 'of them depends', 'of them depend')} on other operations, and will fail again unless those are retried too.`}</p>${form(deed, when)}`;
 }

@@ -36,7 +36,7 @@ export async function graph(view: View): Promise<Page> {
 
 function draw(view: View, { nodes, edges, unexplored }: Graph, centre: string): Html {
   // The library keeps its nodes in a plain object, so users' ids must not be its keys.
-  const placed = new Layout().setGraph({ rankdir: 'LR', nodesep: 14, ranksep: 50, marginx: 16, marginy: 16 });
+  const placed = new Layout().setGraph({ rankdir: 'LR', nodesep: 14, ranksep: 80, marginx: 16, marginy: 16 });
   const keys = [...nodes.keys()].sort();
   const lines = [...edges].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, edge]) => edge);
   for (const key of keys) placed.setNode(idFor('node', key), { width: WIDTH, height: HEIGHT });
@@ -44,9 +44,9 @@ function draw(view: View, { nodes, edges, unexplored }: Graph, centre: string): 
   if (keys.length > 0) layout(placed);
 
   const arrows = lines.map(({ from, to, isChild }) => {
-    const [start, end] = [placed.node(idFor('node', from)), placed.node(idFor('node', to))];
-    const [x1, x2] = [start.x + WIDTH / 2, end.x - WIDTH / 2];
-    return html`<path class="edge ${isChild && 'child'}" marker-end="url(#arrow)" d="M${x1} ${start.y}C${(x1 + x2) / 2} ${start.y} ${(x1 + x2) / 2} ${end.y} ${x2} ${end.y}"></path>`;
+    // The layout leads an edge around the boxes of the columns that it skips.
+    const { points } = placed.edge(idFor('node', from), idFor('node', to)) as { points: { x: number; y: number }[] };
+    return html`<path class="edge ${isChild && 'child'}" marker-end="url(#arrow)" d="M${points.map(({ x, y }) => `${x.toFixed(1)} ${y.toFixed(1)}`).join('L')}"></path>`;
   });
   const boxes = keys.map((key) => {
     const [node, { x, y }] = [nodes.get(key) as Summary | Fold, placed.node(idFor('node', key))];

@@ -114,12 +114,16 @@ function controls({ now }: View, row: Row): Html {
   ).map((verb) =>
     actionButton(VERBS[verb].label, { do: 'act', verb, operation }, { isDisabled: !appliesTo(verb, row, now) }),
   );
+  const reach = [
+    mayHave(row, 'children') && 'cancels its unfinished children',
+    mayHave(row, 'dependants') && row.features?.parent === undefined && 'fails what depends on it',
+  ].filter(Boolean);
   const awaited = waitOf(row)?.messages?.names ?? [];
   const submit = (label: string, isDisabled: boolean): Html =>
     html`<button aria-disabled="${String(isDisabled)}">${label}</button>`;
   const reschedule = html`${field({ name: 'when', label: 'When', example: 'in 2h', isTime: true })}${submit('Reschedule', !appliesTo('reschedule', row, now))}`;
   const send = html`${field({ name: 'message', label: 'Message name', value: awaited[0], suggestions: awaited })}${field({ name: 'value', label: 'Value, as JSON', example: '{"by": "finance"}' })}${submit('Send', hasEnded(row.state))}`;
-  return html`<div id="controls" class="controls"><div class="bar">${buttons}</div>${actionForm({ do: 'act', verb: 'reschedule', operation }, reschedule)}${actionForm({ do: 'send', operation }, send)}</div>`;
+  return html`<div id="controls" class="controls"><div class="bar">${buttons}${reach.length > 0 && !hasEnded(row.state) && html`<span id="reach" class="soft">A cancel also ${reach.join(', and ')}.</span>`}</div>${actionForm({ do: 'act', verb: 'reschedule', operation }, reschedule)}${actionForm({ do: 'send', operation }, send)}</div>`;
 }
 
 function facts(view: View, row: Row): Html {

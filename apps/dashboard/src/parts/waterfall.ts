@@ -139,7 +139,13 @@ function attemptsOf(row: Row, now: number, journal: readonly JournalLine[]): Spa
   // One that was canceled while it waited has the start of an attempt whose end is not stored.
   if (isLatestKnown && !(state === 'canceled' && hasJournal)) {
     waitUntil(attempts, startedAt, shouldRunAt);
-    add(`attempt ${attempts}`, `Attempt ${attempts}`, state, startedAt, finishedAt ?? undefined);
+    add(
+      `attempt ${attempts}`,
+      isCleanedUp && state !== 'finished' ? 'Latest attempt of the cleanup' : `Attempt ${attempts}`,
+      state,
+      startedAt,
+      finishedAt ?? undefined,
+    );
   } else if (!hasEnded(state) || attempts === 0) waitUntil(attempts + 1, finishedAt ?? undefined, shouldRunAt);
   if (state === 'canceled' && finishedAt !== null) add('canceled', 'Canceled', state, finishedAt, finishedAt);
   return [

@@ -53,7 +53,7 @@ function ofState(view: View, situation: Situation): Sentence[] {
       return [`It was canceled at ${at(row.finishedAt)}.`, reason];
     case 'failed':
       return [
-        `It failed for good at ${at(row.finishedAt)}, after ${count(row.attempts, 'attempt')}: ${error}`,
+        `It failed for good at ${at(row.errors.at(-1)?.at ?? row.finishedAt)}, after ${count(row.errors.at(-1)?.attempt ?? row.attempts, 'attempt')}: ${error}`,
         reason,
         owesUndos(row)
           ? `${count(row.features?.undos ?? 0, 'step')} could not be undone.`

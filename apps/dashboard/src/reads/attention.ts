@@ -2,6 +2,7 @@
 
 import { formatDuration, MINUTE, type QueueInfo } from '@operant/core';
 import { html } from 'hono/html';
+import { type BulkAction, describeDeed, hasStopped } from '../actions/selection.ts';
 import { command, count } from '../parts/format.ts';
 import { link, operationsLink } from '../parts/links.ts';
 import type { Html, View } from '../view.ts';
@@ -42,6 +43,17 @@ export async function readAttention(view: View): Promise<{ problems: Problem[]; 
     return group ? `Most often ${group.name}: “${shorten(group.description, 140)}”.` : '';
   };
 
+  for (const { key, data } of await view.read('selections', async () =>
+    (await view.inspector.selections()).all<BulkAction>(),
+  )) {
+    if (data.phase !== 'acting' || !hasStopped(data, now)) continue;
+    add(
+      `stopped ${key}`,
+      `A bulk action has stopped halfway: ${describeDeed(data)}.`,
+      html`${to(link({ view: 'confirmation', selection: key }), 'Go on with the rest')}.`,
+      'critical',
+    );
+  }
   const { owingUndos = 0, blocking: blockers = 0 } = failed.value ?? {};
   if (owingUndos > 0)
     add(
@@ -101,7 +113,7 @@ export async function readAttention(view: View): Promise<{ problems: Problem[]; 
   }
 
   const [failing, paused] = [
-    schedules.value?.filter(isFailing).length,
+    schedules.value?.filter((own) => isFailing(own) && !own.paused).length,
     schedules.value?.filter((own) => own.paused).length,
   ];
   if (failing)
@@ -114,7 +126,7 @@ export async function readAttention(view: View): Promise<{ problems: Problem[]; 
     add(
       'paused schedules',
       `${count(paused, 'schedule is', 'schedules are')} paused.`,
-      html`${to(link({ view: 'schedules', show: 'paused' }), 'Resume them')} when they should tick again.`,
+      html`${to(link({ view: 'schedules', show: 'paused' }), 'See which')}. A paused schedule makes nothing until it is resumed.`,
     );
   if (status.counts.held > 0)
     add(

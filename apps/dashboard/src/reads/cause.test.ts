@@ -9,6 +9,7 @@ it.each([
   ['POST https://a.example/hook?x=1 answered 503', 'POST https://b.example/other answered 503'],
   ["user 'ada' not found", "user 'grace h' not found"],
   ['charge ch_3Nk9 took 1.5s, at 2027-01-03T09:00:00Z', 'charge ch_9ZZa took 200ms, at 2027-02-01T10:30:11Z'],
+  ['RequestId: KJHGFDSA', 'RequestId: 4442587F'],
   ['order 404 is locked', 'order 500 is locked'],
   ['Stripe said {"error":"declined","request_id":"abc"}', 'Stripe said {"error":"declined","request_id":"xyz"}'],
 ])('takes %j and %j for one cause', (one, other) => expect(patternOf(one)).toBe(patternOf(other)));
@@ -18,6 +19,10 @@ it.each([
   ['Stripe said {"error":"card_declined"}', 'Stripe said {"error":"rate_limited"}'],
   ['Could not charge order 17: "stolen"', 'Could not charge order 18: "timed out"'],
   ['order not_found', 'order already_paid'],
+  ['SQLSTATE 23505', 'SQLSTATE 40P01'],
+  ['ORA-00001', 'ORA-12541'],
+  ['{"code":40001}', '{"code":50013}'],
+  ['relation "orders_v2" does not exist', 'relation "s3_files" does not exist'],
   ['S3 is down', 'EC2 is down'],
   ['It said {"status":404}', 'It said {"status":500}'],
   ['Request failed with status code 404', 'Request failed with status code 500'],

@@ -16,11 +16,16 @@ const VARYING: readonly RegExp[] = [
   // A quoted value is often the cause itself, so it is left out only after a word that says that it names something.
   /(?<=(?:\b(?:user|customer|tenant|account|order|file|path|open|key|sku|name|email|address|for)|id)"?[ :=]{1,2})(?:"[^"\n]*"|'[^'\n]*')(?!\w)/gi,
   /\b(?:req|ch|pi|cus|sub|evt|txn|ord|usr|msg|acct|inv|job)_[A-Za-z0-9]{8,}\b/g,
+  /(?<=\b(?:request|trace|correlation)[ _-]?id[ :=]{1,2})[\w-]+/gi,
   /(?<=\bKey \([^)]{1,100}\)=)\([^)]*\)/g,
 ];
 /** A word with a digit in it, unless it is a status, an error's number or a name such as S3. */
 const NUMBERED = /(?<![\w-])(?=[\w.:/-]{0,200}\d)\w(?:[\w.:/-]*\w)?/g;
-const STATUS_BEFORE = /\b(?:status|code|http|smtp|error|errno|responded(?: with)?|returned|answered|got)"?[ :=]{1,2}$/i;
+const STATUS_BEFORE =
+  /\b(?:status|code|http|smtp|error|errno|er|sqlstate|responded(?: with)?|returned|answered|got)"?[ :=]{1,2}$/i;
+const NAME_BEFORE = /\b(?:reading|setting|relation|table|column|constraint|index|module) ["']$/i;
+/** Such as S3, E11000 and ORA-00001. */
+const KNOWN_NAME = /^(?:[A-Z]{1,5}\d|(?:E|P|TS|ORA-|ERR-?)\d{3,5})$/;
 const STATUS_AFTER = /^ (?:[A-Z][a-z]+|[A-Z]{2})/;
 
 /** `own` has texts that are known to be particular to the operation, such as its tenant. */
@@ -28,12 +33,11 @@ export function patternOf(message: string, own: readonly (string | undefined)[] 
   let text = VARYING.reduce((sofar, part) => sofar.replace(part, BLANK), maskText(message.slice(0, COMPARED)));
   text = text.replace(/\w[\w.-]*\w/g, (word) => (!/^\d+$/.test(word) && own.includes(word) ? BLANK : word));
   const blankUnlessStatus = (word: string, at: number): string => {
-    const isNamed = /^(?:\d{1,3}|[A-Z]\d{4,5})$/.test(word) && STATUS_BEFORE.test(text.slice(Math.max(at - 20, 0), at));
-    return isNamed ||
-      /^[A-Z]{1,5}\d$/.test(word) ||
-      (/^[45]\d\d$/.test(word) && STATUS_AFTER.test(text.slice(at + 3, at + 8)))
-      ? word
-      : BLANK;
+    const [before, after] = [text.slice(Math.max(at - 20, 0), at), text.slice(at + word.length, at + word.length + 5)];
+    const isStatus =
+      (/^\d[\dA-Z]{0,5}$/.test(word) && STATUS_BEFORE.test(before)) ||
+      (/^[45]\d\d$/.test(word) && STATUS_AFTER.test(after));
+    return isStatus || KNOWN_NAME.test(word) || NAME_BEFORE.test(before) ? word : BLANK;
   };
   return text
     .replace(NUMBERED, blankUnlessStatus)

@@ -84,23 +84,23 @@ async function workerProblems(view: View): Promise<Problem[]> {
   }));
 }
 
-/** Such operations are due, or nearly so, and therefore among the first that are scheduled. */
+/** Such operations are overdue, and therefore among the first that are scheduled or queued. */
 async function classProblems({ inspector, status, read }: View): Promise<Problem[]> {
-  if (status.counts.scheduled === 0) return [];
-  const unknown = await read('unknown classes', async () => {
-    const { value } = await inspector.scan({ state: 'scheduled' }, { firstRead: 100 }).next();
+  const states = (['scheduled', 'queued'] as const).filter((state) => status.counts[state] > 0);
+  const unknown = await read(['unknown classes', states], async () => {
+    const pages = await Promise.all(states.map((state) => inspector.scan({ state }, { firstRead: 100 }).next()));
     const roles = new Map([
       [UNKNOWN_TO_OPERATOR, 'Operator'],
       [UNKNOWN_TO_WORKER, 'worker'],
     ]);
-    const rows = value ? value.rows.filter(({ reason }) => roles.has(reason ?? '')) : [];
+    const rows = pages.flatMap(({ value }) => value?.rows ?? []).filter(({ reason }) => roles.has(reason ?? ''));
     return [...new Map(rows.map(({ policy, reason }) => [policy.name, roles.get(reason ?? '')]))];
   });
   return unknown.map(([name, role]) => ({
     id: `unknown ${name}`,
     level: 'critical',
     title: `No ${role} knows the class ${name}.`,
-    advice: html`Deploy one that has it, or cancel <a href="${operationsLink({ name, state: 'scheduled' })}">its operations</a>.`,
+    advice: html`Deploy one that has it, or cancel <a href="${operationsLink({ name })}">its operations</a>.`,
   }));
 }
 

@@ -17,22 +17,29 @@ export async function readSlowdowns({ app, readSlowly }: View): Promise<Slowdown
   return (await readSlowly('slowdowns', () => findSlowdowns(app))).value ?? [];
 }
 
-/** The latest figures are of as short a time as has enough attempts, so that a slowdown which is over soon stops showing. */
 async function findSlowdowns(app: App): Promise<Slowdown[]> {
-  const [minute, quarter, day] = await Promise.all([
-    app.stats({ from: '1m ago' }),
-    app.stats({ from: '15m ago', step: '1m' }),
+  const [recent, day] = await Promise.all([
+    app.stats({ from: '15m ago', step: '30s' }),
     app.stats({ from: '1d ago', to: '25m ago' }),
   ]);
-  const p95Of = (figures: Figures | undefined): number | undefined =>
-    figures && figures.attempts >= LEAST_ATTEMPTS ? (figures.run.p95 ?? undefined) : undefined;
-  return quarter.flatMap(({ name, series = [], ...own }) => {
-    const [latest, usual] = [minute, day].map((all) => p95Of(all.find((other) => other.name === name)));
-    // A class that has only just begun to run is compared with its first minute.
-    const [before = Infinity, now = 0] = [
-      usual ?? series.map(p95Of).find((ms) => ms !== undefined),
-      latest ?? p95Of(own),
-    ];
-    return now >= before * LEAST_FACTOR && now - before >= LEAST_RISE_MS ? [{ name, before, now }] : [];
+  return recent.flatMap(({ name, series = [] }) => {
+    // A class that has only just begun to run is compared with its first attempts.
+    const usual = day.filter((own) => own.name === name && own.attempts >= LEAST_ATTEMPTS);
+    const before = Math.max(...p95sOfFirstAttempts(usual.length > 0 ? usual : series));
+    const now = Math.min(...p95sOfFirstAttempts(series.toReversed()));
+    const isSlower = Number.isFinite(before + now) && now >= before * LEAST_FACTOR && now - before >= LEAST_RISE_MS;
+    return isSlower ? [{ name, before, now }] : [];
   });
+}
+
+/** Of as few spans, from the first on, as have enough attempts together. So a slowdown stops showing as soon as runs are quick again. */
+function p95sOfFirstAttempts(spans: readonly Figures[]): number[] {
+  const p95s: number[] = [];
+  let attempts = 0;
+  for (const span of spans) {
+    if (span.run.p95 !== null) p95s.push(span.run.p95);
+    attempts += span.attempts;
+    if (attempts >= LEAST_ATTEMPTS) return p95s;
+  }
+  return [];
 }

@@ -4,12 +4,11 @@ import { readList } from '../../commit/paged-list.ts';
 import { dependencyStateOf } from '../../features/dependencies/index.ts';
 import type { DeclaredLimit, LimitUsage, StoredLimitChange } from '../../features/limits/index.ts';
 import { declaredLimits, limitsInUse, limitsOfRow, storedChange } from '../../features/limits/index.ts';
-import { readSelectionPart, writeSelectionPart } from '../../features/selections/index.ts';
+import { SelectionEntries } from '../../features/selections/index.ts';
 import { type ClassStats, queryStats, type StatsOptions } from '../../features/stats/index.ts';
 import { pagesOf } from '../../jobs/row-pages.ts';
 import { idIn, type Row, referenceTo, STATES, type State } from '../../model/row.ts';
 import { formatCursor, parseCursor } from '../../ports/cursor.ts';
-import type { Entry } from '../../ports/store.ts';
 import { type Action, readById } from '../control/actions.ts';
 import { actOnReferences, type Refusal } from '../control/bulk.ts';
 import { type Filter, matches, parseFilter } from '../inspection/filter.ts';
@@ -144,15 +143,8 @@ export class Inspector {
     return limitsOfRow(await this.parts.connections.store(), row);
   }
 
-  async readSelectionPart<Data>(key: string): Promise<Entry<Data> | undefined> {
-    return readSelectionPart(await this.parts.connections.store(), key);
-  }
-
-  async writeSelectionPart<Data>(
-    part: Pick<Entry<Data>, 'key' | 'at' | 'data'>,
-    before?: Entry,
-  ): Promise<Entry<Data> | undefined> {
-    return writeSelectionPart(await this.parts.connections.store(), part, before);
+  async selections(): Promise<SelectionEntries> {
+    return new SelectionEntries(await this.parts.connections.store());
   }
 
   /** Resolves to how many it applied to. `onRefusal` hears of each of the others. */

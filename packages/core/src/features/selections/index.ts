@@ -1,32 +1,42 @@
 import type { StoreGateway } from '../../commit/gateway.ts';
+import type { TimerHandler } from '../../ports/feature.ts';
 import type { Entry } from '../../ports/store.ts';
 import { deleteEntry, setTimer } from '../../ports/writes.ts';
 import type { Feature } from '../feature.ts';
 
-const SELECTION = 'selection';
+/** A selection has one small entry that says what it is for and how far it is, and any number with its references. */
+export type SelectionKind = 'selection' | 'selected';
 
 /**
  * Selections: the operations that a person was shown before a bulk action, so that the action touches those and no others.
- * They are in the store because the confirmation may reach another process. Each part is a timer, and is deleted at its time.
+ * They are in the store because the confirmation may reach another process. Each entry is a timer, and is deleted at its time.
  */
 export const selections: Feature = {
-  createService: ({ connections }) => ({
-    timers: {
-      [SELECTION]: async (parts) => (await connections.store()).commit(parts.map((part) => deleteEntry(part, 'any'))),
-    },
-  }),
+  createService({ connections }) {
+    const expire: TimerHandler = async (entries) =>
+      (await connections.store()).commit(entries.map((entry) => deleteEntry(entry, 'any')));
+    return { timers: { selection: expire, selected: expire } satisfies Record<SelectionKind, TimerHandler> };
+  },
 };
 
-export function readSelectionPart<Data>(store: StoreGateway, key: string): Promise<Entry<Data> | undefined> {
-  return store.entry(SELECTION, key);
-}
+export class SelectionEntries {
+  constructor(private readonly store: StoreGateway) {}
 
-/** Resolves to the stored part, or to undefined if `before` is no longer what is stored. */
-export async function writeSelectionPart<Data>(
-  store: StoreGateway,
-  part: Pick<Entry<Data>, 'key' | 'at' | 'data'>,
-  before: Entry | undefined,
-): Promise<Entry<Data> | undefined> {
-  const write = setTimer({ ...part, kind: SELECTION }, before);
-  return (await store.commit([write])) ? (write.after as Entry<Data>) : undefined;
+  all<Data>(): Promise<Entry<Data>[]> {
+    return this.store.all('selection' satisfies SelectionKind);
+  }
+
+  read<Data>(kind: SelectionKind, key: string): Promise<Entry<Data> | undefined> {
+    return this.store.entry(kind, key);
+  }
+
+  /** Resolves to the stored entry, or to undefined if `before` is no longer what is stored. */
+  async write<Data>(
+    kind: SelectionKind,
+    entry: Pick<Entry<Data>, 'key' | 'at' | 'data'>,
+    before?: Entry,
+  ): Promise<Entry<Data> | undefined> {
+    const write = setTimer({ ...entry, kind }, before);
+    return (await this.store.commit([write])) ? (write.after as Entry<Data>) : undefined;
+  }
 }
