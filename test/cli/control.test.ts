@@ -113,6 +113,26 @@ describe('the CLI', () => {
 });
 
 describe('dispatch --file', () => {
+  it.each([
+    ['list.json', '\ufeff\r\n[\r\n  { "n": 1 },\r\n  "é"\r\n]\r\n', [{ n: 1 }, 'é']],
+    ['compact.json', '[1,[2]]\n\n', [1, [2]]],
+    [
+      'pairs.txt',
+      '[1,2]\n\n[3,4]',
+      [
+        [1, 2],
+        [3, 4],
+      ],
+    ],
+    ['pair.JSONL', '[1,2]', [[1, 2]]],
+  ])('tells an array from lines in %s', async (name, text, expected) => {
+    const { app, cli } = deployment(SQLITE.fresh());
+    const file = join(folder(), name);
+    writeFileSync(file, text);
+    await cli('dispatch', 'task', '--file', file);
+    expect((await app.list()).items.map(({ payload }) => payload)).toEqual(expected);
+  });
+
   const line = (n) => `{"name": "é${n}"}`;
   const lines = (count) => Array.from({ length: count }, (_, n) => line(n));
 

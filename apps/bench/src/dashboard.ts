@@ -66,7 +66,33 @@ async function fill(app: App, count: number): Promise<string> {
   for (let key = 0; key < TENANTS; key++) await app.repeat('part', { key, cron: `${key % 60} 3 29 2 *` });
   const { id } = await app.dispatch(Import, count / 10);
   await runAllThatIsDue(app);
+  await addHistory(app);
   return id;
+}
+
+/** Stores the statistics of a month in which every class was always busy, as nothing could run that long here. */
+async function addHistory(app: App): Promise<void> {
+  const store = await Reflect.get(app, 'parts').connections.store();
+  const times = `50,${new Array(120).fill(7)}`;
+  for (const [seconds, periods] of [
+    [10, 180],
+    [60, 180],
+    [600, 288],
+    [3600, 192],
+    [21_600, 124],
+  ] as const) {
+    for (let back = 1; back < periods; back++) {
+      const [kind, at] = [`stats ${seconds}`, (Math.floor(Date.now() / 1000 / seconds) - back) * seconds * 1000];
+      const write = (_: unknown, index: number): object => {
+        const [key, data] = [
+          `${at} default class.${index}`,
+          [at, 'default', `class.${index}`, 800, 40, 40, times, times],
+        ];
+        return { kind, key, before: 'any', after: { kind, key, token: 'history', at, data } };
+      };
+      await store.commit(CLASSES.map(write));
+    }
+  }
 }
 
 type Tab = (query: string, refresh?: string) => Promise<string>;
@@ -130,6 +156,7 @@ const pages: Scenario = async (app, count) => {
   const queries = {
     Overview: 'overview',
     Classes: 'classes',
+    'Classes over 30 days': 'classes&range=30d',
     'One class': 'class&name=class.0',
     Operations: 'operations',
     'A search that must scan': 'operations&where=n=-1',

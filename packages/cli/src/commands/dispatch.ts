@@ -1,7 +1,7 @@
 import { type App, OperantError, parseJson, parseWhen } from '@operant/core';
 import { type Command, Option } from 'commander';
 import { duration, integer, names, positive, trimmed, withExamples } from '../arguments.ts';
-import { LineImport } from '../json-lines.ts';
+import { FileImport } from '../file-import.ts';
 import { count, print, printJson, relative, remark } from '../output.ts';
 import { withApp } from '../session.ts';
 
@@ -48,9 +48,12 @@ export function addDispatchCommand(program: Command): void {
     .option('--tags <tags>', 'separated by commas', names)
     .option('--max-pending <count>', 'refuse if the queue would then have more waiting', integer)
     .addOption(
-      new Option('--file <path>', 'one payload on each line of JSON; - is standard input').conflicts(['id', 'key']),
+      new Option('--file <path>', 'a JSON array of payloads, or one on each line; - is standard input').conflicts([
+        'id',
+        'key',
+      ]),
     )
-    .option('--from-line <number>', 'skip the lines of --file before this one', positive)
+    .option('--from-line <number>', "skip the lines, or the array's items, before this one", positive)
     .option('--json', 'print the record as JSON');
   withExamples(
     command,
@@ -72,7 +75,7 @@ async function dispatch(app: App, name: string, payload: unknown, options: Dispa
   if (time !== undefined) parseWhen('--at', time);
   const at = time ?? `${delay}ms`;
   if (file !== undefined) {
-    const lines = new LineImport(app, name, { ...item, at }, { fromLine, maxPending });
+    const lines = new FileImport(app, name, { ...item, at }, { fromLine, maxPending });
     await lines.run(file);
     return asJson ? printJson({ stored: lines.stored }) : print(`Stored ${count(lines.stored, 'operation')}.`);
   }

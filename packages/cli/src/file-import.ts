@@ -1,25 +1,24 @@
-import { createReadStream, statSync } from 'node:fs';
-import { createInterface } from 'node:readline';
-import { type App, describeThrown, fault, LIMITS, OperantError, parseJson, type ScheduleItem } from '@operant/core';
+import { statSync } from 'node:fs';
+import { type App, describeThrown, fault, OperantError, type ScheduleItem } from '@operant/core';
 import { count } from './output.ts';
+import { entriesOf, type FileEntry } from './payload-file.ts';
 import { ProgressBar } from './progress-bar.ts';
 
 const BATCH_LINES = 1000;
 const BATCH_BYTES = 4 * 1024 * 1024;
-/** Spaces and escapes can make a line longer than the payload that it gives. */
-const LONGEST_LINE = 8 * LIMITS.payloadBytes;
 
 interface Line {
   readonly number: number;
   readonly payload: unknown;
 }
 
-/** Stores one operation for each line of JSON, in order, and stops at the first line that it cannot. */
-export class LineImport {
+/** Stores one operation for each line of a file or item of its array, in order, and stops at the first that it cannot. */
+export class FileImport {
   stored = 0;
   /** Every line before this one is stored, or blank. */
   #next: number;
   #batch: Line[] = [];
+  #unit: FileEntry['unit'] = 'line';
 
   constructor(
     private readonly app: App,
@@ -37,11 +36,12 @@ export class LineImport {
     const bar = new ProgressBar();
     const size = path === '-' ? undefined : sizeOf(path);
     try {
-      let [number, bytes, flushedAt] = [0, 0, 0];
-      for await (const raw of linesOf(path)) {
-        bytes += raw.length + 1;
-        if (++number < this.options.fromLine) continue;
-        await this.#add(number, raw);
+      let [bytes, flushedAt] = [0, 0];
+      for await (const entry of entriesOf(path)) {
+        this.#unit = entry.unit;
+        bytes += entry.bytes;
+        if (entry.number < this.options.fromLine) continue;
+        await this.#add(entry);
         if (this.#batch.length < BATCH_LINES && bytes - flushedAt < BATCH_BYTES) continue;
         await this.#flush();
         flushedAt = bytes;
@@ -55,10 +55,10 @@ export class LineImport {
     }
   }
 
-  async #add(number: number, raw: string): Promise<void> {
+  async #add({ number, read }: FileEntry): Promise<void> {
     try {
-      const text = decode(number, raw);
-      if (text.trim() !== '') this.#batch.push({ number, payload: parseJson(`Line ${number}`, text) });
+      const found = read();
+      if (found) this.#batch.push({ number, ...found });
     } catch (error) {
       await this.#flush();
       this.#next = number;
@@ -84,7 +84,7 @@ export class LineImport {
       this.#next = bad.number;
       throw new OperantError(
         'INVALID_PAYLOAD',
-        `Line ${bad.number}: ${describeThrown((error as Error).cause).message}`,
+        `${this.#unit === 'line' ? 'Line' : 'Item'} ${bad.number}: ${describeThrown((error as Error).cause).message}`,
       );
     }
     this.stored += lines.length;
@@ -92,14 +92,14 @@ export class LineImport {
   }
 
   #withOutcome(error: OperantError): OperantError {
-    const before = `Stored ${count(this.stored, 'operation')}, from the lines before line ${this.#next}`;
+    const before = `Stored ${count(this.stored, 'operation')}, from the ${this.#unit}s before ${this.#unit} ${this.#next}`;
     const rest = error.ids
-      ? `Of the next ${count(error.ids.length, 'line')}, some may be stored, and none after them.`
+      ? `Of the next ${count(error.ids.length, this.#unit)}, some may be stored, and none after them.`
       : `To go on from there, add --from-line ${this.#next}.`;
     // A bad line is no mistake in the command line.
     return new OperantError(
       error.code === 'INVALID_ARGUMENT' ? 'INVALID_PAYLOAD' : error.code,
-      `${error.ids ? describeThrown(error.cause).message : error.message}\n${before}${error.ids ? '' : ', and nothing from that line on'}. ${rest}`,
+      `${error.ids ? describeThrown(error.cause).message : error.message}\n${before}${error.ids ? '' : `, and nothing from that ${this.#unit} on`}. ${rest}`,
     );
   }
 }
@@ -111,34 +111,4 @@ function sizeOf(path: string): number {
   } catch (error) {
     throw fault('INVALID_ARGUMENT', `Cannot read ${path}`, error);
   }
-}
-
-/** Lines as bytes, one to a character, so that each can be decoded, and blamed, alone. */
-function linesOf(path: string): AsyncIterable<string> {
-  const input = (path === '-' ? process.stdin : createReadStream(path)).setEncoding('latin1');
-  const lines = createInterface({ input, crlfDelay: Infinity });
-  let unbroken = 0;
-  input.on('data', (chunk: string | Buffer) => {
-    unbroken = /[\r\n]/.test(chunk as string) ? 0 : unbroken + chunk.length;
-    // Ending the input hands over the line so far, which is then refused.
-    if (unbroken > LONGEST_LINE) input.pause().emit('end');
-  });
-  return lines;
-}
-
-const UTF8 = new TextDecoder('utf-8', { fatal: true });
-
-function decode(number: number, raw: string): string {
-  if (raw.length > LONGEST_LINE) {
-    throw new OperantError(
-      'LIMIT_EXCEEDED',
-      `Line ${number} is far longer than a payload may be. The file must have one JSON value on each line.`,
-    );
-  }
-  try {
-    if (!raw.includes('\0')) return UTF8.decode(Buffer.from(raw, 'latin1'));
-  } catch {
-    // Refused below, like the zero bytes of UTF-16.
-  }
-  throw new OperantError('INVALID_PAYLOAD', `Line ${number} is not UTF-8. Save the file as UTF-8.`);
 }
