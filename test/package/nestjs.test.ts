@@ -128,6 +128,7 @@ describe('a Nest app that tsc has built as CommonJS', () => {
     const server = node(['dist/main.js', 'serve'], { env });
     await server.prints(/outcome "http/);
     await server.prints(/\[Operant\].*placing/);
+    await server.prints(/place has failed: Unit lives/);
     const url = `${/outcome "(.*)"/.exec(server.output())[1]}/admin/jobs`;
     const ask = (query, method, cookie = 'admin') => fetch(url + query, { method, headers: { cookie } });
     expect([

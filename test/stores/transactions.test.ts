@@ -8,6 +8,7 @@ import { drizzle as drizzleOnPostgresJs } from 'drizzle-orm/postgres-js';
 import { execa } from 'execa';
 import knex from 'knex';
 import { CamelCasePlugin, CompiledQuery, Kysely, ParseJSONResultsPlugin, PostgresDialect } from 'kysely';
+import { createTestApp } from 'operant/testing';
 import postgres from 'postgres';
 import { Sequelize } from 'sequelize';
 import { DataSource } from 'typeorm';
@@ -190,4 +191,30 @@ it('names the cause of a tx that it cannot use', async () => {
     await expect(onPostgres.dispatch(Task, 1, { tx })).rejects.toThrow('not understood');
   await expect(onSqlite.dispatch(Task, 1, { tx: other })).rejects.toThrow(/other\.db, but the store is/);
   await expect(onSqlite.dispatch(Task, 1, { tx: { query() {} } })).rejects.toThrow('pass a better-sqlite3 connection');
+});
+
+it('stores nothing through a call that the rollback overtakes, or through what hides a pool', async () => {
+  const place = POSTGRES.fresh();
+  const [app, source, pool] = [appOn(place, [Task]), await onTypeOrm(place.store), pgPool(place.store)];
+  const client = closed(await pool.connect(), (own) => own.release());
+  await client.query('BEGIN');
+  let statements = 0;
+  const overtaken = {
+    async query(...args) {
+      if (++statements === 2) await client.query('ROLLBACK');
+      return client.query(...args);
+    },
+  };
+  for (const tx of [overtaken, { query: (...args) => pool.query(...args) }, source.getRepository('none')])
+    await expect(app.dispatch(Task, 1, { tx })).rejects.toThrow('would outlive a rollback');
+  await expect(app.dispatch(Task, 1, { tx: { query: (...args) => source.query(...args) } })).rejects.toThrow(
+    'must resolve to { rows }',
+  );
+  expect((await app.list()).items).toEqual([]);
+});
+
+it('is ignored by the test kit', async () => {
+  const app = createTestApp({ operations: [Task] });
+  await app.dispatch(Task, 1, { tx: {} });
+  await app.assertScheduled(Task, { count: 1 });
 });

@@ -6,7 +6,7 @@ import type {
   OnModuleInit,
 } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import type { App, Operator, Worker } from '@operant/core';
+import type { App, OperationRecord, Operator, Worker } from '@operant/core';
 import { checkInjection } from './app.ts';
 import { isForCli } from './cli.ts';
 import type { OperantModuleOptions } from './options.ts';
@@ -34,7 +34,16 @@ class Lifecycle implements OnModuleInit, OnApplicationBootstrap, OnModuleDestroy
   }
 
   async onApplicationBootstrap(): Promise<void> {
+    const { app } = this;
+    if (this.#services.length === 0) return;
+    const tell =
+      (level: 'warn' | 'error', what: string) =>
+      ({ id, name, errors }: OperationRecord): void =>
+        app.logger[level]({ id }, `${name} ${what}: ${errors.at(-1)?.message}`);
+    app.on('retrying', tell('warn', 'threw, and will be tried again'), { history: false });
+    app.on('failed', tell('error', 'has failed'), { history: false });
     await Promise.all(this.#services.map((service) => service.start()));
+    app.logger.info({}, `Started on ${app.location}.`);
   }
 
   async onModuleDestroy(): Promise<void> {

@@ -1,6 +1,6 @@
-import type { DynamicModule } from '@nestjs/common';
+import type { DynamicModule, FactoryProvider } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import { checkKeys, definitionOf, invalid, type OperationClass } from '@operant/core';
+import { checkKeys, definitionOf, invalid, OperantError, type OperationClass } from '@operant/core';
 import { createApp } from './app.ts';
 import { dashboardModule } from './dashboard.ts';
 import { lifecycleModule } from './lifecycle.ts';
@@ -13,6 +13,18 @@ import type {
 import { FEATURE, OPTIONS, Operant, TEST_KIT } from './tokens.ts';
 
 class OperantFeatureModule {}
+
+const NEEDS_ROOT: FactoryProvider<void> = {
+  provide: Symbol('the check for forRoot'),
+  inject: [{ token: OPTIONS, optional: true }],
+  useFactory(options: unknown): void {
+    if (!options)
+      throw new OperantError(
+        'INVALID_CONFIG',
+        'OperantModule.forFeature() needs OperantModule.forRoot() in the root module.',
+      );
+  },
+};
 
 // biome-ignore lint/complexity/noStaticOnlyClass: a Nest module is a class.
 export class OperantModule {
@@ -46,7 +58,10 @@ export class OperantModule {
   static forFeature(operations: readonly OperationClass[]): DynamicModule {
     if (!Array.isArray(operations)) throw invalid('forFeature()', operations, 'takes a list of classes.');
     for (const Class of operations) definitionOf(Class);
-    return { module: OperantFeatureModule, providers: [{ provide: FEATURE, useFactory: () => operations }] };
+    return {
+      module: OperantFeatureModule,
+      providers: [{ provide: FEATURE, useFactory: () => operations }, NEEDS_ROOT],
+    };
   }
 }
 

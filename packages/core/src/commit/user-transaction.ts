@@ -10,6 +10,8 @@ export type UserTransaction = object;
 
 /** Reads and commits within a user's own SQL transaction, as the option `tx` asks for. */
 export function inUserTransaction(store: StoreGateway, tx: unknown, fence: Fence | undefined): StoreAccess {
+  // Code that passes `tx` must run in the test kit too, which has no database to share with it.
+  if (store.driver.isInMemory) return store;
   const writer = store.driver.within?.(tx);
   if (!writer) {
     const message =

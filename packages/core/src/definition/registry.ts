@@ -81,7 +81,7 @@ export class Registry {
     }
     const definition = definitionOf(target);
     if (!this.classes || this.#byName.has(definition.policy.name)) return definition;
-    const message = `${definition.label} is not registered. Add it to operations in createOperant().`;
+    const message = `${definition.label} is not registered. Add it to operations in createOperant(), or in Nest to a forFeature().`;
     throw new OperantError('UNKNOWN_CLASS', message);
   }
 

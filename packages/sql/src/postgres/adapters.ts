@@ -56,8 +56,8 @@ const ADAPTERS: Readonly<Record<string, Adapter>> = {
     advice: 'the trx of knex.transaction(async (trx) => …)',
   },
   TypeORM: {
-    recognises: (tx) => has(tx, 'getRepository') || has(tx, 'startTransaction'),
-    isOpen: (tx) => (tx.queryRunner ?? tx).isTransactionActive,
+    recognises: (tx) => has(tx.manager ?? tx, 'getRepository'),
+    isOpen: (tx) => (tx.manager ?? tx).queryRunner?.isTransactionActive,
     runner: (tx) => (text, values) => tx.query(text, values),
     advice: 'the manager of dataSource.transaction(async (manager) => …), or a QueryRunner after startTransaction()',
   },
@@ -77,7 +77,14 @@ const ADAPTERS: Readonly<Record<string, Adapter>> = {
   pg: {
     recognises: (tx) => has(tx, 'query'),
     isOpen: (tx) => !('totalCount' in tx) && tx.getTransactionStatus?.() !== 'I',
-    runner: (tx) => async (text, values) => (await tx.query(text, values)).rows,
+    runner: (tx) => async (text, values) => {
+      const rows = (await tx.query(text, values))?.rows;
+      if (Array.isArray(rows)) return rows;
+      throw new OperantError(
+        'INVALID_ARGUMENT',
+        'tx is not understood: its query(text, values) must resolve to { rows }.',
+      );
+    },
     advice: "a client from pool.connect(), after await client.query('BEGIN'). A pool has no transaction",
   },
 };

@@ -40,6 +40,8 @@ const LOCK_NOT_AVAILABLE = '55P03';
 /** Data exceptions, broken constraints and exceeded limits. The server would say the same however often it was asked. */
 const NEVER_TAKEN = /^(22|23|54)/;
 
+const TRANSACTION_ID = 'pg_current_xact_id()::text';
+
 /** Queries and writes through a pool or one connection. */
 abstract class PostgresSession {
   readonly now = NOW;
@@ -68,13 +70,17 @@ abstract class PostgresSession {
       values.push(...parameter.columns);
       return `ARRAY[${parameter.columns.map(() => '?')}]`;
     });
-    return this.query(`SELECT * FROM ${this.table(name)}(${placeholders}) AS result`, values);
+    return this.query(this.select(`${this.table(name)}(${placeholders})`), values);
   }
 
   async rows(ids: readonly string[]): Promise<(string | null)[]> {
     const [row] = await this.call<{ result: string }>('read_rows', [ids.join(SEPARATOR)]);
     // To the server, a list of one empty id is an empty list.
     return splitRows(row?.result ?? '');
+  }
+
+  protected select(call: string): string {
+    return `SELECT * FROM ${call} AS result`;
   }
 
   protected abstract guard<T>(call: () => Promise<T>): Promise<T>;
@@ -225,8 +231,27 @@ function serverCodeOf(error: unknown): string {
 
 /** Never begins, commits or rolls back: the transaction is the user's. Its notice is delivered when they commit. */
 class UserTransaction extends PostgresSession implements Session {
-  apply(changes: Changes, claims: ClaimSetChanges): Promise<Applied> {
-    return this.callApply(changes, claims, null);
+  #transactionId: bigint | undefined;
+
+  /**
+   * No check in this process can tell that a statement will run within the transaction: a call that was not awaited gets
+   * its turn after the ROLLBACK, and a wrapper may hide a pool. So the server writes only if it is still in the transaction
+   * that it was in a statement earlier, which outside one it never is.
+   */
+  async apply(changes: Changes, claims: ClaimSetChanges): Promise<Applied> {
+    this.#transactionId ??= BigInt(defined((await this.query<{ id: string }>(`SELECT ${TRANSACTION_ID} AS id`))[0]).id);
+    const applied: Applied | null = await this.callApply(changes, claims, null);
+    if (applied !== null) return applied;
+    const message =
+      'tx is no open transaction, so the operation would outlive a rollback. Await this call before the transaction ends.';
+    throw new OperantError('INVALID_ARGUMENT', message);
+  }
+
+  protected override select(call: string): string {
+    const isWrite = call.startsWith(this.table('apply('));
+    return isWrite
+      ? `SELECT CASE WHEN ${TRANSACTION_ID} = '${this.#transactionId}' THEN ${call} END AS result`
+      : super.select(call);
   }
 
   /** The driver's error goes on as it is, so that the user's own handling of rollbacks and retries sees it. */
