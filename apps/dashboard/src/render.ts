@@ -40,7 +40,7 @@ const PAGES = new Map<string, (view: View) => Promise<Page>>(
 );
 
 /** How long after its request began a page waits for slow reads. */
-const PATIENCE_MS = 120;
+const PATIENCE_MS = 100;
 /** Shorter than the script waits, so that it can say whether the store or the server is silent. */
 const STORE_ANSWER_MS = 3000;
 

@@ -30,7 +30,7 @@ export { buildParts, createBackupHeartbeat } from './app.ts';
 export { Batcher } from './base/async/batcher.ts';
 export { chunkByWeight } from './base/async/chunk-by-weight.ts';
 export { Lazy } from './base/async/lazy.ts';
-export { jittered, sleep, within } from './base/async/waiting.ts';
+export { jittered, nextTurn, sleep, within } from './base/async/waiting.ts';
 export type { Caller } from './base/caller.ts';
 export { callerOf } from './base/caller.ts';
 export { defined, type ErrorCode, hasCode, invalid, notFound, OperantError, show } from './base/errors.ts';

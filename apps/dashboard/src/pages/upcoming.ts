@@ -1,4 +1,4 @@
-import { cronOf, DAY, HOUR, type Inspector } from '@operant/core';
+import { cronOf, DAY, HOUR, type Inspector, nextTurn } from '@operant/core';
 import { html } from 'hono/html';
 import { barChart } from '../parts/chart.ts';
 import { count, freshness, time } from '../parts/format.ts';
@@ -111,7 +111,7 @@ async function schedulesTicking(
     for (const index of counts.keys())
       if (next(Math.max((edges[index] ?? 0) - 1, now)) < (edges[index + 1] ?? 0))
         counts[index] = (counts[index] ?? 0) + amount;
-    await new Promise(setImmediate);
+    await nextTurn();
   }
   return counts;
 }

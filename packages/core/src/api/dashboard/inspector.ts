@@ -1,4 +1,4 @@
-import { setImmediate } from '../../base/async/node-timers.ts';
+import { nextTurn } from '../../base/async/waiting.ts';
 import { isStorable } from '../../base/input/checks.ts';
 import { readList } from '../../commit/paged-list.ts';
 import { dependencyStateOf } from '../../features/dependencies/index.ts';
@@ -32,8 +32,6 @@ export interface ScanPage {
 }
 
 const IDS_AT_ONCE = 500;
-
-const nextTurn = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));
 
 /**
  * What the dashboard needs of an app beyond its public API: mainly reads that go through many operations, a page at a time.

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import { clamp, random } from 'es-toolkit';
-import { clearTimeout, setTimeout } from './node-timers.ts';
+import { clearTimeout, setImmediate, setTimeout } from './node-timers.ts';
 
 /** Node fires a longer timer at once. */
 export const LONGEST_TIMER = 2 ** 31 - 1;
@@ -38,4 +38,9 @@ export function within(ms: number, work: Promise<unknown>): Promise<boolean> {
 /** Between half of `ms` and all of it, so that processes which wait for the same thing do not stay in step. */
 export function jittered(ms: number): number {
   return random(ms / 2, ms);
+}
+
+/** Lets timers and I/O have a turn, in the middle of long work that would not. */
+export function nextTurn(): Promise<void> {
+  return new Promise((resolve) => setImmediate(resolve));
 }

@@ -1,4 +1,5 @@
 import { groupBy, range } from 'es-toolkit';
+import { nextTurn } from '../../base/async/waiting.ts';
 import { invalid } from '../../base/errors.ts';
 import { checkInteger, checkKeys, checkQueue } from '../../base/input/checks.ts';
 import { type Duration, parseDuration } from '../../base/time/duration.ts';
@@ -79,15 +80,13 @@ export async function queryStats(
     const name = registry.find(tally[2])?.policy.name ?? tally[2];
     byClass.get(name)?.push(tally) ?? byClass.set(name, [tally]);
   }
-  return [...byClass]
-    .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([name, tallies]) => ({
-      name,
-      from: new Date(plan.from),
-      to: new Date(plan.to),
-      ...figuresOf(Sum.of(tallies)),
-      ...(plan.step ? { step: plan.step, series: seriesOf(tallies, plan, plan.step, seriesHasTimes) } : {}),
-    }));
+  const all: ClassStats[] = [];
+  for (const [name, tallies] of [...byClass].sort(([a], [b]) => (a < b ? -1 : 1))) {
+    const series = plan.step ? { step: plan.step, series: seriesOf(tallies, plan, plan.step, seriesHasTimes) } : {};
+    all.push({ name, from: new Date(plan.from), to: new Date(plan.to), ...figuresOf(Sum.of(tallies)), ...series });
+    await nextTurn();
+  }
+  return all;
 }
 
 /** A report that is folded between the two reads would count twice, so then they are made again. */
