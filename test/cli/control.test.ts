@@ -113,6 +113,12 @@ describe('the CLI', () => {
 });
 
 describe('dispatch --file', () => {
+  it('says where an array is not valid JSON', async () => {
+    const input = '[\n{"n":1},\n {n:2}]';
+    const { stderr } = await deployment(SQLITE.fresh()).spawn(['dispatch', 'task', '--file', '-'], {}, { input }).exit;
+    expect(stderr).toMatch(/line 3, column 3.*Nothing was stored/s);
+  });
+
   it.each([
     ['list.json', '\ufeff\r\n[\r\n  { "n": 1 },\r\n  "é"\r\n]\r\n', [{ n: 1 }, 'é']],
     ['compact.json', '[1,[2]]\n\n', [1, [2]]],

@@ -18,6 +18,7 @@ export class FileImport {
   /** Every line before this one is stored, or blank. */
   #next: number;
   #batch: Line[] = [];
+  #hasBegun = false;
   #unit: FileEntry['unit'] = 'line';
 
   constructor(
@@ -38,7 +39,7 @@ export class FileImport {
     try {
       let [bytes, flushedAt] = [0, 0];
       for await (const entry of entriesOf(path)) {
-        this.#unit = entry.unit;
+        [this.#unit, this.#hasBegun] = [entry.unit, true];
         bytes += entry.bytes;
         if (entry.number < this.options.fromLine) continue;
         await this.#add(entry);
@@ -92,6 +93,11 @@ export class FileImport {
   }
 
   #withOutcome(error: OperantError): OperantError {
+    if (!this.#hasBegun)
+      return new OperantError(
+        error.code === 'INVALID_ARGUMENT' ? 'INVALID_PAYLOAD' : error.code,
+        `${error.message}\nNothing was stored.`,
+      );
     const before = `Stored ${count(this.stored, 'operation')}, from the ${this.#unit}s before ${this.#unit} ${this.#next}`;
     const rest = error.ids
       ? `Of the next ${count(error.ids.length, this.#unit)}, some may be stored, and none after them.`

@@ -3,6 +3,7 @@
 import { createReadStream } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { LIMITS, OperantError, parseJson } from '@operant/core';
+import { type ParseError, parse, printParseErrorCode } from 'jsonc-parser';
 
 /** Spaces and escapes can make a line longer than the payload that it gives. */
 const LONGEST_LINE = 8 * LIMITS.payloadBytes;
@@ -43,9 +44,27 @@ export async function* entriesOf(path: string): AsyncGenerator<FileEntry> {
     }
   }
   if (!held || filled === 0) return;
-  const items = parseJson('The array', held.map((raw, index) => decode(index + 1, raw)).join('\n')) as unknown[];
+  const items = parseArray(held.map((raw, index) => decode(index + 1, raw)).join('\n'));
   for (const [index, payload] of items.entries())
     yield { unit: 'item', number: index + 1, bytes: heldBytes / items.length, read: () => ({ payload }) };
+}
+
+/** Node's own error gives no line, and for some faults no position. */
+function parseArray(text: string): unknown[] {
+  try {
+    return parseJson('The array', text) as unknown[];
+  } catch (error) {
+    const faults: ParseError[] = [];
+    parse(text, faults, { disallowComments: true });
+    const [fault] = faults;
+    if (!fault) throw error;
+    const lines = text.slice(0, fault.offset).split('\n');
+    const place = `line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`;
+    throw new OperantError(
+      'INVALID_PAYLOAD',
+      `The array is not valid JSON at ${place} (${printParseErrorCode(fault.error)}).`,
+    );
+  }
 }
 
 function lineEntry(number: number, raw: string): FileEntry {

@@ -89,14 +89,12 @@ export class StoredSelection {
     const key = randomBytes(12).toString('base64url');
     return new StoredSelection(
       inspector,
-      (await (await inspector.selections()).write('selection', { key, at: now + KEPT_FOR, data })) as Entry<BulkAction>,
+      (await inspector.selections.write('selection', { key, at: now + KEPT_FOR, data })) as Entry<BulkAction>,
     );
   }
 
   static async open(inspector: Inspector, key: string): Promise<StoredSelection> {
-    const entry = /^[\w-]{16}$/.test(key)
-      ? await (await inspector.selections()).read<BulkAction>('selection', key)
-      : undefined;
+    const entry = /^[\w-]{16}$/.test(key) ? await inspector.selections.read<BulkAction>('selection', key) : undefined;
     if (!entry) throw expired();
     return new StoredSelection(inspector, entry);
   }
@@ -115,7 +113,7 @@ export class StoredSelection {
     const [references, retriedLast]: [string[], string[]] = [[], []];
     const storeParts = async (least: number): Promise<void> => {
       while (references.length >= least)
-        await (await this.inspector.selections()).write('selected', {
+        await this.inspector.selections.write('selected', {
           key: `${this.key}/${data.parts++}`,
           at: this.entry.at,
           data: references.splice(0, IN_A_PART),
@@ -166,10 +164,7 @@ export class StoredSelection {
     const action: Action = (row, at) => (isResumed && (row.finishedAt ?? 0) > confirmedAt ? undefined : once(row, at));
     const ended = this.#work('done', async () => {
       while (data.partsDone < data.parts) {
-        const part = await (await this.inspector.selections()).read<string[]>(
-          'selected',
-          `${this.key}/${data.partsDone}`,
-        );
+        const part = await this.inspector.selections.read<string[]>('selected', `${this.key}/${data.partsDone}`);
         if (!part) throw expired();
         const reasons: string[] = [];
         data.applied += await this.inspector.act(part.data, action, (refusal) =>
@@ -196,7 +191,7 @@ export class StoredSelection {
 
   async #store(): Promise<void> {
     this.data.updatedAt = await this.inspector.now();
-    const stored = await (await this.inspector.selections()).write('selection', this.entry, this.entry);
+    const stored = await this.inspector.selections.write('selection', this.entry, this.entry);
     if (!stored) throw confirmedBefore();
     [this.entry, this.#storedAt] = [stored, performance.now()];
   }

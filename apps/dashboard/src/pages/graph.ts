@@ -10,6 +10,7 @@ import { type Summary, shorten, urgencyOf } from '../reads/summary.ts';
 import type { Html, Page, View } from '../view.ts';
 
 const [WIDTH, HEIGHT] = [250, 62];
+const MARGIN = 16;
 const LETTERS_IN_A_LINE = 30;
 const LEGEND = ['scheduled', 'waiting', 'queued', 'running', 'retrying', 'held', 'finished', 'failed', 'canceled'];
 
@@ -36,16 +37,18 @@ export async function graph(view: View): Promise<Page> {
 
 function draw(view: View, { nodes, edges, unexplored }: Graph, centre: string): Html {
   // The library keeps its nodes in a plain object, so users' ids must not be its keys.
-  const placed = new Layout().setGraph({ rankdir: 'LR', nodesep: 14, ranksep: 80, marginx: 16, marginy: 16 });
+  const placed = new Layout().setGraph({ rankdir: 'LR', nodesep: 14, ranksep: 80, marginx: MARGIN, marginy: MARGIN });
   const keys = [...nodes.keys()].sort();
   const lines = [...edges].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, edge]) => edge);
   for (const key of keys) placed.setNode(idFor('node', key), { width: WIDTH, height: HEIGHT });
   for (const { from, to } of lines) placed.setEdge(idFor('node', from), idFor('node', to), {});
   if (keys.length > 0) layout(placed);
 
+  // The layout leads an edge around the boxes of the columns that it skips, and so can lead it outside its own bounds.
+  const pointsOf = (from: string, to: string): { x: number; y: number }[] =>
+    placed.edge(idFor('node', from), idFor('node', to)).points;
   const arrows = lines.map(({ from, to, isChild }) => {
-    // The layout leads an edge around the boxes of the columns that it skips.
-    const { points } = placed.edge(idFor('node', from), idFor('node', to)) as { points: { x: number; y: number }[] };
+    const points = pointsOf(from, to);
     return html`<path class="edge ${isChild && 'child'}" marker-end="url(#arrow)" d="M${points.map(({ x, y }) => `${x.toFixed(1)} ${y.toFixed(1)}`).join('L')}"></path>`;
   });
   const boxes = keys.map((key) => {
@@ -56,8 +59,11 @@ function draw(view: View, { nodes, edges, unexplored }: Graph, centre: string): 
       html`<text class="${index === 0 ? 'first' : 'rest'}" x="12" y="${19 + index * 17}">${shorten(line, LETTERS_IN_A_LINE + (index === 0 ? -3 : 3))}</text>`;
     return html`<a id="${idFor('node', key)}" href="${href}" class="node ${tone} ${key === centre && 'centre'}"><g transform="translate(${x - WIDTH / 2} ${y - HEIGHT / 2})"><title>${texts.join('\n')}</title><rect width="${WIDTH}" height="${HEIGHT}" rx="6"></rect>${texts.slice(0, 3).map(text)}</g></a>`;
   });
-  const { width = 0, height = 0 } = placed.graph();
-  return html`<svg id="drawing" width="${width}" height="${height}"><marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6" orient="auto"><path d="M0 0L8 4L0 8z"></path></marker><g>${arrows}</g>${boxes}</svg>`;
+  const { width = 0, height: ofBoxes = 0 } = placed.graph();
+  const heights = lines.flatMap(({ from, to }) => pointsOf(from, to).map(({ y }) => y));
+  const top = Math.min(0, ...heights.map((y) => y - MARGIN));
+  const height = Math.max(ofBoxes, ...heights.map((y) => y + MARGIN)) - top;
+  return html`<svg id="drawing" width="${width}" height="${height}" viewBox="0 ${top} ${width} ${height}"><marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6" orient="auto"><path d="M0 0L8 4L0 8z"></path></marker><g>${arrows}</g>${boxes}</svg>`;
 }
 
 interface Box {

@@ -43,9 +43,7 @@ export async function readAttention(view: View): Promise<{ problems: Problem[]; 
     return group ? `Most often ${group.name}: “${shorten(group.description, 140)}”.` : '';
   };
 
-  for (const { key, data } of await view.read('selections', async () =>
-    (await view.inspector.selections()).all<BulkAction>(),
-  )) {
+  for (const { key, data } of await view.read('selections', async () => view.inspector.selections.all<BulkAction>())) {
     if (data.phase !== 'acting' || !hasStopped(data, now)) continue;
     add(
       `stopped ${key}`,

@@ -23,6 +23,8 @@ it.each([
   ['ORA-00001', 'ORA-12541'],
   ['{"code":40001}', '{"code":50013}'],
   ['relation "orders_v2" does not exist', 'relation "s3_files" does not exist'],
+  ['SQLSTATE[23505]: violation', 'SQLSTATE[23503]: violation'],
+  ['{"error_code": "1001"}', '{"error_code": "1002"}'],
   ['S3 is down', 'EC2 is down'],
   ['It said {"status":404}', 'It said {"status":500}'],
   ['Request failed with status code 404', 'Request failed with status code 500'],

@@ -22,7 +22,7 @@ const VARYING: readonly RegExp[] = [
 /** A word with a digit in it, unless it is a status, an error's number or a name such as S3. */
 const NUMBERED = /(?<![\w-])(?=[\w.:/-]{0,200}\d)\w(?:[\w.:/-]*\w)?/g;
 const STATUS_BEFORE =
-  /\b(?:status|code|http|smtp|error|errno|er|sqlstate|responded(?: with)?|returned|answered|got)"?[ :=]{1,2}$/i;
+  /(?:status|code|\b(?:http|smtp|error|errno|er|sqlstate|responded(?: with)?|returned|answered|got))["' :=[]{1,4}$/i;
 const NAME_BEFORE = /\b(?:reading|setting|relation|table|column|constraint|index|module) ["']$/i;
 /** Such as S3, E11000 and ORA-00001. */
 const KNOWN_NAME = /^(?:[A-Z]{1,5}\d|(?:E|P|TS|ORA-|ERR-?)\d{3,5})$/;

@@ -97,7 +97,15 @@ export function runnerFor(tx: unknown): RunSql {
     const message = `tx is not understood.${hint} Pass a transaction of ${Object.keys(ADAPTERS).join(', ')}, or an object with query(text, values).`;
     throw new OperantError('INVALID_ARGUMENT', message);
   }
-  if (adapter.isOpen(tx)) return adapter.runner(tx);
-  const message = `tx is from ${name}, but is no open transaction, so the operation would outlive a rollback. Pass ${adapter.advice}.`;
-  throw new OperantError('INVALID_ARGUMENT', message);
+  const checkOpen = (): void => {
+    if (adapter.isOpen(tx)) return;
+    const message = `tx is from ${name}, but is no open transaction, so the operation would outlive a rollback. Pass ${adapter.advice}. Await this call before the transaction ends.`;
+    throw new OperantError('INVALID_ARGUMENT', message);
+  };
+  checkOpen();
+  const run = adapter.runner(tx);
+  return (text, values) => {
+    checkOpen();
+    return run(text, values);
+  };
 }

@@ -38,7 +38,11 @@ const IDS_AT_ONCE = 500;
  * The event loop turns between pages, since SQLite answers without letting it.
  */
 export class Inspector {
-  constructor(private readonly parts: AppParts) {}
+  readonly selections: SelectionEntries;
+
+  constructor(private readonly parts: AppParts) {
+    this.selections = new SelectionEntries(parts.connections);
+  }
 
   /** The store's time. */
   async now(): Promise<number> {
@@ -139,10 +143,6 @@ export class Inspector {
 
   async limitsOf(row: Row): Promise<LimitUsage[]> {
     return limitsOfRow(await this.parts.connections.store(), row);
-  }
-
-  async selections(): Promise<SelectionEntries> {
-    return new SelectionEntries(await this.parts.connections.store());
   }
 
   /** Resolves to how many it applied to. `onRefusal` hears of each of the others. */

@@ -1,4 +1,4 @@
-import type { StoreGateway } from '../../commit/gateway.ts';
+import type { Connections } from '../../commit/connections.ts';
 import type { TimerHandler } from '../../ports/feature.ts';
 import type { Entry } from '../../ports/store.ts';
 import { deleteEntry, setTimer } from '../../ports/writes.ts';
@@ -20,14 +20,14 @@ export const selections: Feature = {
 };
 
 export class SelectionEntries {
-  constructor(private readonly store: StoreGateway) {}
+  constructor(private readonly connections: Connections) {}
 
-  all<Data>(): Promise<Entry<Data>[]> {
-    return this.store.all('selection' satisfies SelectionKind);
+  async all<Data>(): Promise<Entry<Data>[]> {
+    return (await this.connections.store()).all('selection' satisfies SelectionKind);
   }
 
-  read<Data>(kind: SelectionKind, key: string): Promise<Entry<Data> | undefined> {
-    return this.store.entry(kind, key);
+  async read<Data>(kind: SelectionKind, key: string): Promise<Entry<Data> | undefined> {
+    return (await this.connections.store()).entry(kind, key);
   }
 
   /** Resolves to the stored entry, or to undefined if `before` is no longer what is stored. */
@@ -37,6 +37,7 @@ export class SelectionEntries {
     before?: Entry,
   ): Promise<Entry<Data> | undefined> {
     const write = setTimer({ ...entry, kind }, before);
-    return (await this.store.commit([write])) ? (write.after as Entry<Data>) : undefined;
+    const store = await this.connections.store();
+    return (await store.commit([write])) ? (write.after as Entry<Data>) : undefined;
   }
 }
