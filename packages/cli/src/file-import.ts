@@ -93,18 +93,15 @@ export class FileImport {
   }
 
   #withOutcome(error: OperantError): OperantError {
-    if (!this.#hasBegun)
-      return new OperantError(
-        error.code === 'INVALID_ARGUMENT' ? 'INVALID_PAYLOAD' : error.code,
-        `${error.message}\nNothing was stored.`,
-      );
+    // A bad line is no mistake in the command line.
+    const code = error.code === 'INVALID_ARGUMENT' ? 'INVALID_PAYLOAD' : error.code;
+    if (!this.#hasBegun) return new OperantError(code, `${error.message}\nNothing was stored.`);
     const before = `Stored ${count(this.stored, 'operation')}, from the ${this.#unit}s before ${this.#unit} ${this.#next}`;
     const rest = error.ids
       ? `Of the next ${count(error.ids.length, this.#unit)}, some may be stored, and none after them.`
       : `To go on from there, add --from-line ${this.#next}.`;
-    // A bad line is no mistake in the command line.
     return new OperantError(
-      error.code === 'INVALID_ARGUMENT' ? 'INVALID_PAYLOAD' : error.code,
+      code,
       `${error.ids ? describeThrown(error.cause).message : error.message}\n${before}${error.ids ? '' : `, and nothing from that ${this.#unit} on`}. ${rest}`,
     );
   }

@@ -2,9 +2,9 @@ export { type Action, CANCEL, HOLD, RETRY, rescheduleTo, UNDO, UNHOLD } from './
 export { type BulkVerb, isRetriedLast, type Refusal, statesFor } from './api/control/bulk.ts';
 export { checkBulkFilter } from './api/control/bulk-filter.ts';
 export { type QueueInfo, Queues } from './api/control/queues.ts';
-export type { Inspector, ScanOptions } from './api/dashboard/inspector.ts';
+export type { Inspector } from './api/dashboard/inspector.ts';
 export { checkFilter, contains, type Filter } from './api/inspection/filter.ts';
-export { type Counts, type ListOptions, type ListPage, noCounts } from './api/inspection/list.ts';
+export { type Counts, type ListOptions, type ListPage, noCounts, totalOf } from './api/inspection/list.ts';
 export { resultOf } from './api/inspection/result.ts';
 export type { Status } from './api/inspection/status.ts';
 export type { TimelineEntry } from './api/inspection/timeline.ts';
@@ -38,7 +38,7 @@ export { checkChoice, checkInteger, checkKeys, checkQueue } from './base/input/c
 export { parseJson, parseWhere } from './base/input/typed.ts';
 export { LIMITS } from './base/limits.ts';
 export type { Logger, LogLevel } from './base/logger.ts';
-export { type Cron, cronOf } from './base/time/cron.ts';
+export { cronOf } from './base/time/cron.ts';
 export { DAY, type Duration, formatDuration, HOUR, MINUTE, parseDuration, SECOND } from './base/time/duration.ts';
 export { parseBound, parseWhen, timeOf, type When } from './base/time/when.ts';
 export { checkTimezone, offsetsOf } from './base/time/zones.ts';
@@ -57,7 +57,6 @@ export type { BatchItem } from './execution/batch-item.ts';
 export type { Middleware, RunContext } from './execution/middleware.ts';
 export type { ThreadPool, ThreadTask } from './execution/thread-protocol.ts';
 export {
-  type DeclaredLimit,
   type LimitChange,
   type LimitGroup,
   type LimitUsage,

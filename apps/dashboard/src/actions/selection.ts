@@ -38,7 +38,7 @@ export interface BulkAction {
   error?: string | undefined;
 }
 
-export const MOST_SELECTED = 1_000_000;
+const MOST_SELECTED = 1_000_000;
 const IN_A_PART = 1000;
 const SAMPLES = 10;
 const GOOD_FOR = HOUR;

@@ -1,5 +1,5 @@
 import { Graph as Layout, layout } from '@dagrejs/dagre';
-import { notFound, STATES } from '@operant/core';
+import { notFound, STATES, totalOf } from '@operant/core';
 import { html } from 'hono/html';
 import { freshness, number, withLocalTimes } from '../parts/format.ts';
 import { idFor, link, operationLink, operationsLink } from '../parts/links.ts';
@@ -86,7 +86,7 @@ function describeFold({ of, relation, name, counts }: Fold): Box {
     (a, b) => urgencyOf({ state: a }, false) - urgencyOf({ state: b }, false),
   );
   const parts = present.map((state) => `${number(counts[state])} ${state}`);
-  const total = present.reduce((sum, state) => sum + counts[state], 0);
+  const total = totalOf(counts);
   const half = Math.ceil(parts.length / 2);
   return {
     href: operationsLink({ [SEARCH_FIELD[relation]]: of, name }),

@@ -1,3 +1,4 @@
+import { DAY, HOUR, MINUTE, SECOND } from '@operant/core';
 import { html } from 'hono/html';
 import { actionForm, field, searchForm } from '../parts/forms.ts';
 import { link } from '../parts/links.ts';
@@ -6,10 +7,10 @@ import { describeNumbers, titleOfLimit } from '../reads/limits.ts';
 import type { Page, View } from '../view.ts';
 
 const UNITS = [
-  ['d', 86_400_000],
-  ['h', 3_600_000],
-  ['m', 60_000],
-  ['s', 1000],
+  ['d', DAY],
+  ['h', HOUR],
+  ['m', MINUTE],
+  ['s', SECOND],
   ['ms', 1],
 ] as const;
 

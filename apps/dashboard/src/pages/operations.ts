@@ -1,4 +1,4 @@
-import { type Counts, noCounts, STATES, type State } from '@operant/core';
+import { noCounts, STATES, type State, totalOf } from '@operant/core';
 import { html } from 'hono/html';
 import { ALL_VERBS, statesOf, VERBS } from '../actions/verbs.ts';
 import { FieldError } from '../errors.ts';
@@ -164,8 +164,4 @@ function bulkActions(search: Search, state: State | undefined): Html {
       <button type="button" id="tick-page" class="quiet">Tick this page</button>
       <button type="button" id="tick-none" class="quiet">Clear the ticks</button>`
   }</div>`;
-}
-
-function totalOf(counts: Counts): number {
-  return STATES.reduce((sum, state) => sum + counts[state], 0);
 }

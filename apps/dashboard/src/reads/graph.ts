@@ -1,4 +1,4 @@
-import { type Counts, type Inspector, type Row, STATES } from '@operant/core';
+import { type Counts, type Inspector, type Row, totalOf } from '@operant/core';
 import { mayHave, RELATIONS, type Relation, type Relatives, relativesOf } from './relations.ts';
 import type { Load } from './shared-reads.ts';
 import { type Summary, summarize } from './summary.ts';
@@ -57,8 +57,7 @@ export function loadGraph(inspector: Inspector, id: string): Load<Graph> {
         connect(own, relation, item.id);
       }
       for (const [name, all] of [...counts].slice(0, MOST_NODES)) {
-        if (STATES.reduce((sum, state) => sum + all[state], 0) === shown.filter((item) => item.name === name).length)
-          continue;
+        if (totalOf(all) === shown.filter((item) => item.name === name).length) continue;
         const key = `${relation}\t${own}\t${name}`;
         graph.nodes.set(key, { of: own, relation, name, counts: all });
         connect(own, relation, key);

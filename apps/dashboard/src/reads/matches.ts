@@ -2,16 +2,7 @@ import { hasEnded, type Inspector, type Row, type State } from '@operant/core';
 import type { Query } from './search.ts';
 
 /** The order in which operations move, so one that moves on during a scan is met later. */
-export const LIFE: readonly State[] = [
-  'held',
-  'waiting',
-  'scheduled',
-  'queued',
-  'running',
-  'failed',
-  'finished',
-  'canceled',
-];
+const LIFE: readonly State[] = ['held', 'waiting', 'scheduled', 'queued', 'running', 'failed', 'finished', 'canceled'];
 
 /** A retry moves an operation back. After a scan of no more rows than this, the first states are read again for those. */
 const RESCANNED_UP_TO = 20_000;

@@ -1,5 +1,14 @@
 import type { OperationRecord } from '@operant/core';
-import { type App, checkBulkFilter, type Filter, notFound, OperantError, STATES, statesFor } from '@operant/core';
+import {
+  type App,
+  checkBulkFilter,
+  type Filter,
+  notFound,
+  OperantError,
+  STATES,
+  statesFor,
+  totalOf,
+} from '@operant/core';
 import type { Command } from 'commander';
 import { trimmed, withExamples } from '../arguments.ts';
 import { confirm, withFilterOptions } from '../filter.ts';
@@ -106,7 +115,7 @@ const LEFT_BECAUSE: Partial<Record<BulkVerb, string>> = {
 async function actOnFilter(app: App, verb: BulkVerb, given: Filter, { yes, json }: ActOptions): Promise<void> {
   const filter = { ...given, state: statesFor(verb, given) };
   const counts = await app.counts(filter);
-  const matched = STATES.reduce((sum, state) => sum + counts[state], 0);
+  const matched = totalOf(counts);
   const byState = STATES.filter((state) => counts[state] > 0).map(
     (state) => `${counts[state].toLocaleString('en')} ${state}`,
   );

@@ -9,7 +9,7 @@ import { defined } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import { revise } from '../model/next-row.ts';
 import type { Row, StoredError, StoredLog } from '../model/row.ts';
-import { READ_BYTES, sizeOf } from '../ports/read-budget.ts';
+import { fitting, READ_BYTES, sizeOf } from '../ports/read-budget.ts';
 import type { StorageWriter } from '../ports/storage.ts';
 import type { Entry, EntryWrite, Packed, RowWrite } from '../ports/store.ts';
 import { deleteEntry, putEntry } from '../ports/writes.ts';
@@ -69,8 +69,9 @@ export async function loadHistories(storage: StorageWriter, rows: (Packed | null
   return rows;
 }
 
-/** Gives each row its last error. No caller reads more rows at once than fit the budget of a read with the largest errors. */
-export async function loadLastErrors(storage: StorageWriter, rows: (Row | undefined)[]): Promise<(Row | undefined)[]> {
+/** Gives the first rows their last errors: as many as fit the budget of a read, were those of the largest size. */
+export async function loadLastErrors(storage: StorageWriter, all: (Row | undefined)[]): Promise<(Row | undefined)[]> {
+  const rows = fitting(all, (row) => (row?.errorCount ? 2 * LIMITS.textLength : 0));
   const [list] = LISTS;
   const keys = rows.flatMap((row) => (row?.errorCount ? keyOf(row, list, row.errorCount - 1) : []));
   const found = keys.length > 0 ? (await storage.entries(list.kind, keys)).reverse() : [];

@@ -3,7 +3,7 @@ import { type Finding, finding } from '@operant/core';
 import type { ClaimSetChanges, Database, Session, Value } from '../database.ts';
 import { selectFoldedCounters } from '../schema.ts';
 import { applyChanges } from './apply.ts';
-import { SQLITE_NOW, type SqliteFile } from './file.ts';
+import { bindable, SQLITE_NOW, type SqliteFile } from './file.ts';
 import { readRows, takeDue } from './take.ts';
 import { UserTransaction } from './user-transaction.ts';
 
@@ -30,7 +30,7 @@ export class SqliteDatabase implements Database {
   readonly table = (name: string): string => `${this.prefix}_${name}`;
 
   query<Result>(sql: string, parameters: readonly (Value | readonly string[])[] = []): Promise<Result[]> {
-    const values = parameters.map((value) => (Array.isArray(value) ? JSON.stringify(value) : value));
+    const values = bindable(parameters);
     return this.file.call(() => {
       const statement = this.file.prepare(sql);
       if (statement.reader) return statement.all(values) as Result[];

@@ -10,6 +10,11 @@ const LOG_BYTES = 4_200_000;
 
 export const SQLITE_NOW = "CAST(unixepoch('subsec') * 1000 AS integer)";
 
+/** SQLite has no lists, so a list is passed as JSON. */
+export function bindable(parameters: readonly unknown[]): unknown[] {
+  return parameters.map((value) => (Array.isArray(value) ? JSON.stringify(value) : value));
+}
+
 /** What reading rows and applying changes need of a connection. */
 export type Statements = Pick<SqliteFile, 'prepare'>;
 

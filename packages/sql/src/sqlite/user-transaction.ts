@@ -3,7 +3,7 @@ import { type Applied, type Changes, OperantError } from '@operant/core';
 import Sqlite from 'better-sqlite3';
 import type { ClaimSetChanges, Session, Value } from '../database.ts';
 import { applyChanges } from './apply.ts';
-import type { Statements } from './file.ts';
+import { bindable, type Statements } from './file.ts';
 import { readRows } from './take.ts';
 
 /** A user's own connection to the store's file. It never begins, commits or rolls back: the transaction is the user's. */
@@ -27,9 +27,7 @@ export class UserTransaction implements Session, Statements {
   }
 
   async query<Result>(sql: string, parameters: readonly (Value | readonly string[])[] = []): Promise<Result[]> {
-    return this.prepare(sql).all(
-      parameters.map((value) => (Array.isArray(value) ? JSON.stringify(value) : value)),
-    ) as Result[];
+    return this.prepare(sql).all(bindable(parameters)) as Result[];
   }
 
   async rows(ids: readonly string[]): Promise<(string | null)[]> {

@@ -102,6 +102,10 @@ export function countsByQueue(tallies: readonly Count[]): Map<string, Counts> {
   return byQueue;
 }
 
+export function totalOf(counts: Counts): number {
+  return STATES.reduce((sum, state) => sum + counts[state], 0);
+}
+
 export function lengthOf(counts: Counts | undefined): number {
   return PENDING.reduce((sum, state) => sum + (counts?.[state] ?? 0), 0);
 }
