@@ -131,6 +131,8 @@ describe('dispatch --file', () => {
       ],
     ],
     ['pair.JSONL', '[1,2]', [[1, 2]]],
+    ['powershell.json', Buffer.from('\ufeff[\r\n"é😀"\r\n]\r\n', 'utf16le'), ['é😀']],
+    ['big-endian.jsonl', Buffer.from('\ufeff"é"\r\n2', 'utf16le').swap16(), ['é', 2]],
   ])('tells an array from lines in %s', async (name, text, expected) => {
     const { app, cli } = deployment(SQLITE.fresh());
     const file = join(folder(), name);

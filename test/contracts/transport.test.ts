@@ -66,6 +66,16 @@ describe.each(BACKENDS)('the transport on $name', (backend) => {
     expect(await held()).toEqual([false, true, false]);
   });
 
+  it('removes the jobs that are named, and no other', async () => {
+    const { transport, next } = await open();
+    const [removed, delayed, kept] = [job(), job(), job()];
+    await transport.send([removed, kept]);
+    await transport.send([delayed], 600_000);
+    await transport.remove('q', [removed.id, delayed.id, 'jnever']);
+    expect(await transport.holds('q', [removed.id, delayed.id, kept.id])).toEqual([false, false, true]);
+    expect((await next()).job).toEqual(kept);
+  });
+
   it('keeps a delayed job back until its time', async () => {
     const { transport, next } = await open();
     const sentAt = Date.now();

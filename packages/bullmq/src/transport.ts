@@ -64,6 +64,10 @@ export class BullTransport implements Transport {
     return (await this.shared.run<number[]>(HOLDS, `${this.prefix}:${queue}:`, ids)).map(Boolean);
   }
 
+  async remove(queue: string, ids: readonly string[]): Promise<void> {
+    await this.#queue(queue).use((handle) => Promise.all(ids.map((id) => handle.remove(id))));
+  }
+
   consume(queue: string): Consumer {
     const options = {
       ...this.#options,

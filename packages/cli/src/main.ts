@@ -7,6 +7,7 @@ import { withExamples } from './arguments.ts';
 import { addActionCommands } from './commands/act.ts';
 import { addControlCommands } from './commands/control.ts';
 import { addDispatchCommand } from './commands/dispatch.ts';
+import { addEraseCommand } from './commands/erase.ts';
 import { addLimitsCommand } from './commands/limits.ts';
 import { addListCommand } from './commands/list.ts';
 import { addLogCommand } from './commands/log.ts';
@@ -19,6 +20,7 @@ import { addServeCommands } from './commands/serve.ts';
 import { addShowCommand } from './commands/show.ts';
 import { addStatsCommand } from './commands/stats.ts';
 import { addStatusCommand } from './commands/status.ts';
+import { addTransferCommands } from './commands/transfer.ts';
 import { addUpkeepCommands } from './commands/upkeep.ts';
 import { remark } from './output.ts';
 
@@ -47,6 +49,8 @@ for (const add of [
   addPutCommand,
   addControlCommands,
   addLogCommand,
+  addTransferCommands,
+  addEraseCommand,
   addUpkeepCommands,
 ])
   add(program);

@@ -2,6 +2,8 @@
 
 import { createReadStream } from 'node:fs';
 import { createInterface } from 'node:readline';
+import { Readable } from 'node:stream';
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { LIMITS, OperantError, parseJson } from '@operant/core';
 import { type ParseError, parse, printParseErrorCode } from 'jsonc-parser';
 
@@ -89,7 +91,9 @@ function isWholeValue(raw: string): boolean {
 
 /** Lines as bytes, one to a character, so that each can be decoded, and blamed, alone. */
 function linesOf(path: string): AsyncIterable<string> {
-  const input = (path === '-' ? process.stdin : createReadStream(path)).setEncoding('latin1');
+  const input = Readable.from(asUtf8(path === '-' ? process.stdin : createReadStream(path)), {
+    objectMode: false,
+  }).setEncoding('latin1');
   const lines = createInterface({ input, crlfDelay: Infinity });
   let unbroken = 0;
   input.on('data', (chunk: string | Buffer) => {
@@ -100,13 +104,22 @@ function linesOf(path: string): AsyncIterable<string> {
   return lines;
 }
 
+/** Windows PowerShell writes UTF-16, with a byte order mark. */
+async function* asUtf8(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  let decoder: InstanceType<typeof TextDecoder> | undefined;
+  for await (const chunk of chunks) {
+    decoder ??= new TextDecoder(getBOMEncoding(chunk) ?? 'utf-8');
+    yield decoder.encoding === 'utf-8' ? chunk : Buffer.from(decoder.decode(chunk, { stream: true }));
+  }
+}
+
 const UTF8 = new TextDecoder('utf-8', { fatal: true });
 
 function decode(number: number, raw: string): string {
   try {
     if (!raw.includes('\0')) return UTF8.decode(Buffer.from(raw, 'latin1'));
   } catch {
-    // Refused below, like the zero bytes of UTF-16.
+    // Refused below, like the zero bytes of UTF-16 that has no byte order mark.
   }
   throw new OperantError('INVALID_PAYLOAD', `Line ${number} is not UTF-8. Save the file as UTF-8.`);
 }

@@ -3,6 +3,7 @@ export { type BulkVerb, isRetriedLast, type Refusal, statesFor } from './api/con
 export { checkBulkFilter } from './api/control/bulk-filter.ts';
 export { type QueueInfo, Queues } from './api/control/queues.ts';
 export type { Inspector } from './api/dashboard/inspector.ts';
+export type { EraseOptions, EraseReport } from './api/erasure/erase.ts';
 export { checkFilter, contains, type Filter } from './api/inspection/filter.ts';
 export { type Counts, type ListOptions, type ListPage, noCounts, totalOf } from './api/inspection/list.ts';
 export { resultOf } from './api/inspection/result.ts';
@@ -26,6 +27,9 @@ export {
   type ScheduleOptions,
 } from './api/scheduling/options.ts';
 export type { Settings } from './api/settings.ts';
+export type { ExportReport } from './api/transfer/export.ts';
+export type { ImportReport } from './api/transfer/import.ts';
+export type { TransferOptions, TransferProgress } from './api/transfer/options.ts';
 export { buildParts, createBackupHeartbeat } from './app.ts';
 export { Batcher } from './base/async/batcher.ts';
 export { chunkByWeight } from './base/async/chunk-by-weight.ts';
@@ -119,7 +123,15 @@ export {
   splitRows,
 } from './ports/storage.ts';
 export type * from './ports/store.ts';
-export { CALL_TIMEOUT_MS, FLOW_PERIOD_MS, FLOW_WINDOW_MS, HINTED_WITHIN_MS, UNORDERED, UNREAD } from './ports/store.ts';
+export {
+  CALL_TIMEOUT_MS,
+  FLOW_PERIOD_MS,
+  FLOW_WINDOW_MS,
+  HINTED_WITHIN_MS,
+  IDS_IN_A_PAGE,
+  UNORDERED,
+  UNREAD,
+} from './ports/store.ts';
 export type { OpenTransport } from './ports/transport.ts';
 export { type Consumer, type Delivery, type Job, rankOf, type Transport } from './ports/transport.ts';
 export { putEntry } from './ports/writes.ts';
@@ -129,6 +141,6 @@ export { mergeLanes } from './store/merge-lanes.ts';
 export { RowStore } from './store/row-store.ts';
 export { APART, lacksItsHead, leaseIn } from './store/row-text.ts';
 export type { FormerRows } from './store/upgrade.ts';
-export { upgradeRows } from './store/upgrade.ts';
+export { UPGRADE, upgradeRows } from './store/upgrade.ts';
 export type { WorkerOptions } from './worker/options.ts';
 export type { Worker } from './worker/worker.ts';

@@ -1,5 +1,5 @@
 import type { Changes, Entry, EntryWrite, Move, State } from '@operant/core';
-import { defined, STATES, UNORDERED } from '@operant/core';
+import { defined, STATES, UNORDERED, UPGRADE } from '@operant/core';
 import { groupBy, partition } from 'es-toolkit';
 import { encodeEntry, laneKey, totalField } from './layout.ts';
 import { NO_TOKEN } from './scripts/apply.ts';
@@ -27,7 +27,9 @@ export class ApplyPlan {
     // operations is refused whole. Any other, an upgrade's copies included, goes through, because it begins with a
     // removal: of its claims, or else of a field that never exists.
     const isOnlyNew =
-      changes.counts.some(({ stored }) => stored > 0) && moves.length + updated.ids.length + deleted.ids.length === 0;
+      inserted.ids.length > 0 &&
+      moves.length + updated.ids.length + deleted.ids.length === 0 &&
+      !entries.some(({ kind }) => kind === UPGRADE);
     if (!isOnlyNew && changes.claimsEnded.length === 0) this.#add('HDEL', 'values', ['']);
     this.#writeClaims();
     this.#writeRows();

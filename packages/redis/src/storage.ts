@@ -9,6 +9,7 @@ import type {
   EntryQuery,
   Finding,
   Flow,
+  IdPage,
   LaneQuery,
   Logger,
   Mark,
@@ -30,6 +31,7 @@ import { Replicator } from './replicator.ts';
 import { APPLY } from './scripts/apply.ts';
 import { CLAIMS } from './scripts/claims.ts';
 import { HISTOGRAM, TIDY } from './scripts/counting.ts';
+import { IDS } from './scripts/ids.ts';
 import { LIBRARY } from './scripts/library.ts';
 import { ENTRIES, RANGE } from './scripts/range.ts';
 import { TAKE } from './scripts/take.ts';
@@ -135,6 +137,11 @@ export class RedisStorage implements Storage {
     const [keys, texts, found] = await this.#run<[string[], string[], number]>(ENTRIES, query);
     const entries = texts.map((text, index) => decodeEntry(kind, keys[index] as string, text));
     return { entries, next: found === limit || entries.length < found ? entries.at(-1) : undefined };
+  }
+
+  async ids(from = '0'): Promise<IdPage> {
+    const [cursor, ids] = await this.#run<[string, string[]]>(IDS, [from]);
+    return { ids, next: cursor === '0' ? undefined : cursor };
   }
 
   async claims(lease?: string): Promise<Map<string, string[]>> {

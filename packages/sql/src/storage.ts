@@ -6,6 +6,7 @@ import type {
   EntryQuery,
   Finding,
   Flow,
+  IdPage,
   LaneQuery,
   Mark,
   State,
@@ -14,7 +15,7 @@ import type {
   TakeQuery,
   TermRange,
 } from '@operant/core';
-import { defined, FLOW_PERIOD_MS, FLOW_WINDOW_MS, fitting, READ_BYTES, STATES } from '@operant/core';
+import { defined, FLOW_PERIOD_MS, FLOW_WINDOW_MS, fitting, IDS_IN_A_PAGE, READ_BYTES, STATES } from '@operant/core';
 import { chunk, partition, sumBy } from 'es-toolkit';
 import { readClaims } from './claim-sets.ts';
 import type { Database } from './database.ts';
@@ -109,6 +110,12 @@ export class SqlStorage extends SqlWriter implements Storage {
       return now?.at === entry.at ? now : [];
     });
     return { entries, next: found.length === limit || taken.length < found.length ? taken.at(-1) : undefined };
+  }
+
+  async ids(from = ''): Promise<IdPage> {
+    const sql = `SELECT id FROM ${this.database.table('operation_rows')} WHERE id > ? ORDER BY id ${LIMIT}`;
+    const ids = (await this.database.query<{ id: string }>(sql, [from, IDS_IN_A_PAGE])).map(({ id }) => id);
+    return { ids, next: ids[IDS_IN_A_PAGE - 1] };
   }
 
   async counts(): Promise<Count[]> {

@@ -47,6 +47,10 @@ export class SqlTransport implements Transport {
     return ids.map((id) => held.has(id));
   }
 
+  remove(_queue: string, ids: readonly string[]): Promise<void> {
+    return this.#delete(ids);
+  }
+
   consume(queue: string): Consumer {
     const signal = this.#signals.open(queue);
     this.#consumers++;
@@ -93,8 +97,11 @@ export class SqlTransport implements Transport {
     }, ACK_WAIT_MS);
   }
 
-  async #flushAcknowledged(): Promise<void> {
-    const ids = this.#acknowledged.splice(0);
+  #flushAcknowledged(): Promise<void> {
+    return this.#delete(this.#acknowledged.splice(0));
+  }
+
+  async #delete(ids: readonly string[]): Promise<void> {
     if (ids.length > 0) await this.jobs.query(`DELETE FROM ${this.#name} WHERE id ${this.jobs.inList}`, [ids]);
   }
 

@@ -2,7 +2,7 @@ import { type Consumer, type Delivery, type Finding, type Job, rankOf, sleep, ty
 
 /** Jobs in a list, which the test app takes from directly. */
 export class MemoryTransport implements Transport {
-  readonly #waiting: Job[] = [];
+  #waiting: Job[] = [];
 
   async send(jobs: readonly Job[]): Promise<void> {
     this.#waiting.push(...jobs);
@@ -18,6 +18,10 @@ export class MemoryTransport implements Transport {
   /** It loses nothing. */
   async holds(_queue: string, ids: readonly string[]): Promise<boolean[]> {
     return ids.map(() => true);
+  }
+
+  async remove(_queue: string, ids: readonly string[]): Promise<void> {
+    this.#waiting = this.#waiting.filter(({ id }) => !ids.includes(id));
   }
 
   consume(queue: string): Consumer {

@@ -6,6 +6,7 @@ export type ErrorCode =
   | 'INVALID_CLASS'
   | 'INVALID_CONFIG'
   | 'INVALID_PAYLOAD'
+  | 'INVALID_FILE'
   | 'LIMIT_EXCEEDED'
   | 'UNKNOWN_CLASS'
   | 'ID_CONFLICT'

@@ -1,8 +1,10 @@
+import { isPlainObject } from '../base/values/codec.ts';
 import type { PagedList } from '../model/feature-state.ts';
 import { newToken } from '../model/ids.ts';
 import type { EntryWrite } from '../ports/store.ts';
 import type { StoreAccess } from '../ports/store-access.ts';
 import { deleteEntry, putEntry } from '../ports/writes.ts';
+import { BATCH_WRITES } from './batching.ts';
 
 export const PAGE = 'page';
 /** Large items, such as the results of steps, have a page each. At 1 MB, this many fill the budget of a read. */
@@ -59,8 +61,19 @@ export async function* readList<Item>(
 
 /** The writes that remove the pages of a list that no row holds any more. */
 export function dropList(list: PagedList<unknown> | undefined): EntryWrite[] {
+  return pageKeysOf(list).map((key) => deleteEntry({ kind: PAGE, key }, 'any'));
+}
+
+function pageKeysOf(list: PagedList<unknown> | undefined): string[] {
   if (!list?.pages) return [];
   const [name, size] = list.pages;
-  const length = (list.length - list.tail.length) / size;
-  return Array.from({ length }, (_, index) => deleteEntry({ kind: PAGE, key: `${name}/${index}` }, 'any'));
+  return Array.from({ length: (list.length - list.tail.length) / size }, (_, index) => `${name}/${index}`);
+}
+
+/** The pages of all lists within a row's feature state or a follow-up task, each with the share of one read that it may fill. */
+export function pagesIn(holder: unknown): { key: string; weight: number }[] {
+  if (!isPlainObject(holder)) return [];
+  const list = 'tail' in holder ? (holder as unknown as PagedList<unknown>) : undefined;
+  const weight = 1 / (list?.pages?.[1] === 1 ? LARGE_PAGES_AT_ONCE : BATCH_WRITES / 2);
+  return [...pageKeysOf(list).map((key) => ({ key, weight })), ...Object.values(holder).flatMap(pagesIn)];
 }

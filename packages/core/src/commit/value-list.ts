@@ -8,6 +8,7 @@ import type { PagedList } from '../model/feature-state.ts';
 import { fitting } from '../ports/read-budget.ts';
 import type { EntryWrite } from '../ports/store.ts';
 import type { StoreAccess } from '../ports/store-access.ts';
+import { putEntry } from '../ports/writes.ts';
 import { appendToList, dropList, PAGE, readList } from './paged-list.ts';
 
 const ITEMS_IN_A_PAGE = 16;
@@ -107,6 +108,26 @@ export async function* withValues<Own extends Item<unknown>>(
   for (let offset = 0; offset < items.length; ) {
     for (const text of await readValues(access, items.slice(offset))) yield [defined(items[offset++]), text];
   }
+}
+
+/** Gives an item another value, which must be no longer than the old one. The writes lose if its page has changed or gone. */
+export async function replaceValue(
+  access: StoreAccess,
+  list: ValueList,
+  { index, value }: Item<unknown>,
+  text: string,
+): Promise<{ list: ValueList; writes: EntryWrite[] }> {
+  const replace = (items: readonly unknown[], offset: number): unknown[] =>
+    items.with(offset, (items[offset] as unknown[]).with(1, text));
+  const [name, size] = list.pages ?? ['', 1];
+  const inTail = index - (list.length - list.tail.length);
+  const isApart = typeof value !== 'string';
+  if (!isApart && inTail >= 0) return { list: { ...list, tail: replace(list.tail, inTail) }, writes: [] };
+  const page = await access.entry<unknown[]>(PAGE, isApart ? value[0] : `${name}/${Math.floor(index / size)}`);
+  return {
+    list,
+    writes: page ? [putEntry({ ...page, data: replace(page.data, isApart ? 0 : index % size) }, page)] : [],
+  };
 }
 
 /** The writes that remove what is stored of a list that no row holds any more. */

@@ -15,6 +15,9 @@ export interface QueueData {
 /** This entry is written with every change of a queue's, so that a reader can tell from one read that nothing has changed. */
 const VERSION = { kind: 'version', key: 'queues', at: 0, data: null };
 
+/** The kind of that entry, and of others that spare a reader further reads. */
+export const VERSIONS = VERSION.kind;
+
 type Queues = ReadonlyMap<string, Entry<QueueData>>;
 
 const lastRead = new WeakMap<Store, { readonly version: string | undefined; readonly queues: Queues }>();

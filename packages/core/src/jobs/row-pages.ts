@@ -1,7 +1,8 @@
-import { STATES, type State } from '../model/row.ts';
+import { isNotNil } from 'es-toolkit';
+import { type Row, STATES, type State } from '../model/row.ts';
 import { isLookup } from '../model/terms.ts';
 import type { Cursor } from '../ports/cursor.ts';
-import type { Page, PageQuery, Store } from '../ports/store.ts';
+import type { IdPage, Page, PageQuery, Store } from '../ports/store.ts';
 import { queuedPage } from './queued-pages.ts';
 
 /** How many rows a scan asks the store for at a time. */
@@ -29,6 +30,24 @@ export async function* pagesOf(
       yield { ...page, state };
       [after, limit] = [page.next, SCAN_PAGE];
     } while (after);
+  }
+}
+
+/** Every row, in no order. Unlike `pagesOf`, it misses none that changes its state meanwhile. */
+export async function* everyRow(store: Store, how: 'read' | 'skim'): AsyncGenerator<Row[]> {
+  let page: IdPage | undefined;
+  do {
+    page = await store.ids(page?.next);
+    yield* rowsOf(store, page.ids, how);
+  } while (page.next !== undefined);
+}
+
+/** Those of the rows that exist, as many at a time as one read gives. */
+export async function* rowsOf(store: Store, ids: readonly string[], how: 'read' | 'skim'): AsyncGenerator<Row[]> {
+  for (let offset = 0; offset < ids.length; ) {
+    const rows = await store[how](ids.slice(offset));
+    offset += rows.length;
+    yield rows.filter(isNotNil);
   }
 }
 

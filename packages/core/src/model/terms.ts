@@ -167,6 +167,11 @@ export function lookupRange(
     : { after: resumed ?? first, before: last, limit };
 }
 
+/** The operations of a lookup in all states. */
+export function wholeLookup(lookup: Lookup, limit: number): TermRange {
+  return { after: `${subjectOf(lookup)}\t`, before: subjectOf(lookup) + PAST, limit };
+}
+
 /** The condition that is likely to match the fewest. */
 function subjectOf({ key, parent, tag }: Lookup): string {
   if (key !== undefined) return `k\t${keyFor(key)}`;

@@ -116,6 +116,11 @@ export function hold(row: Row): Row | undefined {
   return moveTo(row, { state: 'held', shouldRunAt: waitOf(row)?.since ?? row.shouldRunAt, permit: null, reason: null });
 }
 
+/** Stops an operation in any unfinished state, with no cleanup. A running one loses its claim. */
+export function halt(row: Row, reason: string): Row {
+  return moveTo(row, { state: 'held', shouldRunAt: row.shouldRunAt, permit: null, reason });
+}
+
 export function unhold(row: Row): Row | undefined {
   return row.state === 'held' ? putBack(row, row.shouldRunAt) : undefined;
 }

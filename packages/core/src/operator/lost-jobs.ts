@@ -37,7 +37,7 @@ export async function recoverLostJobs(
         .catch((error: unknown) => void failures.set(queue, error));
       const lost = entries.filter((_, index) => held && !held[index]);
       for (const some of chunk(lost, 20)) {
-        const counts = await Promise.all(some.map((entry) => takeBack(store, entry)));
+        const counts = await Promise.all(some.map((entry) => takeBackJob(store, entry)));
         recovered += sumBy(counts, (count) => count);
       }
     }
@@ -51,7 +51,7 @@ export async function recoverLostJobs(
 }
 
 /** Deleting the entry is conditional: a worker that gave the members back in other jobs has deleted it already. */
-async function takeBack(store: StoreGateway, entry: Entry<JobData>): Promise<number> {
+export async function takeBackJob(store: StoreGateway, entry: Entry<JobData>): Promise<number> {
   const rows = await queuedIn(store, entry.data.origin, entry.data.ids);
   const won = await store.commit([deleteEntry(entry, entry), ...rows.map((row) => updateRow(row, unqueue(row)))]);
   return won ? rows.length : 0;

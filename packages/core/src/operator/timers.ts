@@ -35,7 +35,10 @@ export async function fireTimers(
  * The tasks of each name are done by themselves, so that one which fails holds up no other. They are deleted only once
  * they are done, so a crash repeats a task and never loses one.
  */
-async function doFollowUps(context: OperatorContext, entries: Entry<FollowUpTask>[]): Promise<boolean> {
+export async function doFollowUps(
+  context: Pick<OperatorContext, 'store' | 'features' | 'logger'>,
+  entries: Entry<FollowUpTask>[],
+): Promise<boolean> {
   const { store, features, logger } = context;
   const doAll = async ([name, named]: [string, Entry<FollowUpTask>[]]): Promise<boolean> => {
     const handler = features.followUps.get(name);

@@ -7,12 +7,14 @@ import type {
   Arrival,
   ClassSettings,
   DoctorOptions,
+  EntryTransfer,
   FeatureRules,
   FeatureService,
   Insertion,
   TimerHandler,
 } from './feature.ts';
-import type { EntryWrite, Finding, Transaction } from './store.ts';
+import type { EntryWrite, Finding, NewEntry, Transaction } from './store.ts';
+import type { StoreAccess } from './store-access.ts';
 
 type With<T, Member extends keyof T> = T & Required<Pick<T, Member>>;
 
@@ -36,6 +38,7 @@ export class FeatureSet {
   readonly keptOnReplace: readonly string[];
   readonly timers: ReadonlyMap<string, TimerHandler>;
   readonly followUps: ReadonlyMap<string, (tasks: never[]) => Promise<unknown>>;
+  readonly exported: ReadonlyMap<string, EntryTransfer>;
   readonly #preparing: With<FeatureRules, 'prepare'>[];
   readonly #creating: With<FeatureRules, 'onCreate'>[];
   readonly #refusing: With<FeatureRules, 'refuseStart'>[];
@@ -54,6 +57,7 @@ export class FeatureSet {
     this.keptOnReplace = rules.flatMap(({ keptOnReplace = [] }) => keptOnReplace);
     this.timers = byName(services.flatMap(({ timers = {} }) => Object.entries(timers)));
     this.followUps = byName(services.flatMap(({ followUps = {} }) => Object.entries(followUps)));
+    this.exported = byName(rules.flatMap(({ exported = {} }) => Object.entries(exported)));
     this.#preparing = having(rules, 'prepare');
     this.#creating = having(rules, 'onCreate');
     this.#refusing = having(rules, 'refuseStart');
@@ -100,6 +104,10 @@ export class FeatureSet {
       for (const feature of this.#deriving) derived.push(...feature.derivedWrites(write));
     }
     return derived?.length ? [...transaction, ...derived] : transaction;
+  }
+
+  async entriesOf(access: StoreAccess, row: Row): Promise<NewEntry[]> {
+    return (await Promise.all(having(this.rules, 'entriesOf').map((feature) => feature.entriesOf(access, row)))).flat();
   }
 
   /** The first feature in the list is the outermost. */

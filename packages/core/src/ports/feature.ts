@@ -9,7 +9,7 @@ import type { Ending } from '../model/endings.ts';
 import type { Policy } from '../model/policy.ts';
 import type { Row } from '../model/row.ts';
 import type { Draft } from '../model/transitions.ts';
-import type { Entry, EntryWrite, Finding, RowWrite, Transaction } from './store.ts';
+import type { Entry, EntryWrite, Finding, NewEntry, RowWrite, Transaction } from './store.ts';
 import type { StoreAccess } from './store-access.ts';
 
 /** What features know of a class. A feature adds its own settings as optional members of an interface that extends this one. */
@@ -25,7 +25,7 @@ export interface ClassSettings {
   readonly upgrade?: (payload: unknown, storedVersion: number) => unknown;
 }
 
-/** The pure half of a feature. These functions do no I/O, and return their argument if they have nothing to change. */
+/** The half of a feature that needs no app. Only `entriesOf` does I/O, and the others return their argument if they have nothing to change. */
 export interface FeatureRules {
   /** The options that the feature adds to `@operation`. Any other is refused as misspelt. */
   readonly classOptions?: readonly string[];
@@ -53,6 +53,22 @@ export interface FeatureRules {
    * operation can forget the feature. It is called only if the row has feature state, before the write or after it.
    */
   derivedWrites?(write: RowWrite): EntryWrite[];
+  /** The kinds of entry that `export` copies, with the rules for each. The pages of lists, and derived timers, need no mention. */
+  readonly exported?: Readonly<Record<string, EntryTransfer>>;
+  /** For `export`: the entries that belong to one operation, and that no scan finds. */
+  entriesOf?(access: StoreAccess, row: Row): Promise<NewEntry[]>;
+}
+
+/** How the entries of one kind move from one store to another. With no members, each is copied unless the new store has it. */
+export interface EntryTransfer {
+  /** Set if `entriesOf` gives them, so that they are not scanned for. */
+  readonly belongsToOperation?: true;
+  /** Leaves out what only holds for the processes of the old store. */
+  prepare?(entry: NewEntry<never>): NewEntry;
+  /** For an entry that the new store has too: data that keeps both. Default: the stored data. */
+  merge?(stored: never, imported: never): unknown;
+  /** For a setting that the new store has too: its name for a person, if the two differ. */
+  conflict?(stored: NewEntry<never>, imported: never): string | false;
 }
 
 /** The half of a feature that does I/O. Each app has its own. */

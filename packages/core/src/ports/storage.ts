@@ -140,7 +140,7 @@ export interface LaneQuery {
 
 export interface Storage
   extends StorageWriter,
-    Pick<Store, 'now' | 'claims' | 'terms' | 'scan' | 'onScheduled' | 'replicate' | 'close'>,
+    Pick<Store, 'now' | 'claims' | 'terms' | 'scan' | 'ids' | 'onScheduled' | 'replicate' | 'close'>,
     Pick<Reader, 'counts' | 'flows' | 'diagnose'> {
   /** How many operations the default retention keeps at most. Default: any number. */
   readonly mostKept?: number;

@@ -16,6 +16,9 @@ export interface Entry<Data = unknown> {
   readonly data: Data;
 }
 
+/** An entry that has not been stored. */
+export type NewEntry<Data = unknown> = Omit<Entry<Data>, 'token'>;
+
 /** Applies only if the stored row has the token of `before`, or is absent when `before` is. */
 export interface RowWrite {
   readonly kind?: undefined;
@@ -104,6 +107,15 @@ export interface EntryPage {
   readonly next: Mark | undefined;
 }
 
+export interface IdPage {
+  readonly ids: string[];
+  /** Undefined at the end. */
+  readonly next: string | undefined;
+}
+
+/** About how many ids an `IdPage` has. */
+export const IDS_IN_A_PAGE = 1000;
+
 /** A call to a server gives up after this long, so that users hear of a fault within 10 s. */
 export const CALL_TIMEOUT_MS = 8000;
 
@@ -161,6 +173,8 @@ export interface Store extends Writer {
   claims(lease?: string): Promise<Map<string, string[]>>;
   terms(ranges: readonly TermRange[]): Promise<string[][]>;
   scan(kind: string, query: EntryQuery): Promise<EntryPage>;
+  /** Some ids of rows, in no order. Going on from `next` gives each row that exists throughout, however it changes meanwhile. */
+  ids(from: string | undefined): Promise<IdPage>;
   /** Hints that work or a timer due at about that time was committed. Hints may be lost. Returns a way to stop. */
   onScheduled(listener: (at: number) => void): () => void;
   /** Where the store can join a user's transaction. */

@@ -40,6 +40,8 @@ export interface Transport {
   send(jobs: readonly Job[], delay?: number): Promise<void>;
   /** Whether each job is waiting, or taken and not yet acknowledged. */
   holds(queue: string, ids: readonly string[]): Promise<boolean[]>;
+  /** Removes these jobs. One that a consumer has taken may stay until it is acknowledged. */
+  remove(queue: string, ids: readonly string[]): Promise<void>;
   consume(queue: string): Consumer;
   /** Removes all that it keeps of a queue, jobs included. */
   forget(queue: string): Promise<void>;

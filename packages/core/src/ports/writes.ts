@@ -1,6 +1,6 @@
 import { newToken } from '../model/ids.ts';
 import type { Row } from '../model/row.ts';
-import type { Entry, EntryWrite, RowWrite } from './store.ts';
+import type { Entry, EntryWrite, NewEntry, RowWrite } from './store.ts';
 
 /** A class and not a literal, for the reason that `model/next-row.ts` gives. */
 class Change implements RowWrite {
@@ -26,12 +26,12 @@ export function deleteRow(before: Row): RowWrite {
 }
 
 /** `before` is the entry as it was read, undefined if it must not exist yet, or `'any'` for a write with no condition. */
-export function putEntry({ kind, key, at, data }: Omit<Entry, 'token'>, before: EntryWrite['before']): EntryWrite {
+export function putEntry({ kind, key, at, data }: NewEntry, before: EntryWrite['before']): EntryWrite {
   return { kind, key, before, after: { kind, key, token: newToken(), at, data } };
 }
 
 /** `putEntry` for an entry whose time is when an Operator must act on it. */
-export function setTimer(entry: Omit<Entry, 'token'>, before: EntryWrite['before']): EntryWrite {
+export function setTimer(entry: NewEntry, before: EntryWrite['before']): EntryWrite {
   return { ...putEntry(entry, before), isTimer: true };
 }
 

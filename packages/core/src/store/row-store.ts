@@ -18,6 +18,7 @@ import type {
   Entry,
   EntryPage,
   EntryQuery,
+  IdPage,
   Mark,
   Reader,
   Store,
@@ -99,6 +100,10 @@ export class RowStore extends RowWriter implements Store {
 
   scan(kind: string, query: EntryQuery): Promise<EntryPage> {
     return this.storage.scan(kind, query);
+  }
+
+  ids(from: string | undefined): Promise<IdPage> {
+    return this.storage.ids(from);
   }
 
   onScheduled(listener: (at: number) => void): () => void {

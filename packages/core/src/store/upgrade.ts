@@ -26,11 +26,14 @@ export interface FormerRows {
   drop(): Promise<void>;
 }
 
+/** The kind of the entry that every commit of an upgrade writes. */
+export const UPGRADE = 'upgrade';
+
 /**
  * Each part is committed together with this entry, on the token that was read before the part. So of several processes
  * only one copies a part, and one that was paused cannot bring back rows that have been deleted since. It is kept for good.
  */
-const PROGRESS = { kind: 'upgrade', key: 'format 2', at: 0 };
+const PROGRESS = { kind: UPGRADE, key: 'format 2', at: 0 };
 
 interface Progress {
   readonly copied: number;

@@ -2,6 +2,7 @@ import { Lazy } from '../../base/async/lazy.ts';
 import { Injector } from '../../definition/injection/injector.ts';
 import type { ExecutionContext } from '../../execution/context.ts';
 import type { RunHandle } from '../../execution/run-handle.ts';
+import { refuseDuringImport } from '../../jobs/unfinished-import.ts';
 import { CrashIsolation } from '../../worker/crash-isolation.ts';
 import type { WorkerDependencies } from '../../worker/pool.ts';
 import { Queues } from '../control/queues.ts';
@@ -33,6 +34,7 @@ export function buildRunningParts(parts: AppParts, appFor: ExecutionContext['app
       const injector = await loadedInjector.get();
       for (const definition of registry.all.filter(willBuild)) injector.builderOf(definition);
       const store = await connections.store();
+      await refuseDuringImport(store);
       return {
         store,
         features,

@@ -10,12 +10,17 @@ import { requestStop } from '../../worker/stop-request.ts';
 import { type Worker, WorkerService } from '../../worker/worker.ts';
 import { Queues } from '../control/queues.ts';
 import { Inspector } from '../dashboard/inspector.ts';
+import { type EraseOptions, type EraseReport, erase } from '../erasure/erase.ts';
 import { diagnose } from '../inspection/doctor.ts';
+import type { Filter } from '../inspection/filter.ts';
 import { type Status, status } from '../inspection/status.ts';
 import type { AppParts } from '../parts/app-parts.ts';
 import { buildRunningParts, type RunningParts } from '../parts/running-parts.ts';
 import type { Claim, ClaimOptions } from '../running/claim.ts';
 import type { PayloadArguments, ScheduleOptions } from '../scheduling/options.ts';
+import { type ExportReport, exportTo } from '../transfer/export.ts';
+import { type ImportReport, importFrom } from '../transfer/import.ts';
+import type { TransferOptions } from '../transfer/options.ts';
 import { Client } from './client.ts';
 
 type NowOptions = Pick<ScheduleOptions, 'queue' | 'tags' | 'timeout'>;
@@ -83,6 +88,22 @@ export class App extends Client {
   /** Creates or upgrades the schemas now. Otherwise that happens on first use. */
   migrate(): Promise<void> {
     return this.withStore(async () => void (await this.parts.connections.transport()));
+  }
+
+  /** Writes the whole namespace to a file that only its owner can read. It rejects if any operation changes meanwhile. */
+  export(file: string, options: TransferOptions = {}): Promise<ExportReport> {
+    return this.withStore((store) => exportTo(store, this.parts.features, file, options));
+  }
+
+  /** Adds what a file of `export` holds, and overwrites nothing. No Operator or worker may be running. */
+  import(file: string, options: TransferOptions = {}): Promise<ImportReport> {
+    return this.withStore((store) => importFrom(store, this.parts.features, file, options));
+  }
+
+  /** Removes the matching operations in any state, with their children and all that is stored of them, and the matching schedules. */
+  erase(filter: Filter, options: EraseOptions = {}): Promise<EraseReport> {
+    const { connections, features, settings } = this.parts;
+    return this.call(() => erase({ connections, features, logger: settings.logger }, filter, options));
   }
 
   /** Checks the back ends and the processes. Each finding comes with its fix. */

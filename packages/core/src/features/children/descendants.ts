@@ -7,6 +7,7 @@ import type { Fence } from '../../commit/fence.ts';
 import { FencedGateway } from '../../commit/fence.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import { cancel } from '../../model/end.ts';
+import { END_STATES } from '../../model/policy.ts';
 import type { Row, State } from '../../model/row.ts';
 import { hasEnded, referenceTo } from '../../model/row.ts';
 import { idInTerm, lookupRange, markOfTerm } from '../../model/terms.ts';
@@ -40,6 +41,15 @@ export async function visitChildren(
       return last === undefined ? [] : [{ state, mark: markOfTerm(last) }];
     });
   }
+}
+
+/** The same, for children in any state. */
+export function visitAllChildren(
+  store: StoreGateway,
+  parent: Parent,
+  visit: (child: Row) => Promise<unknown>,
+): Promise<void> {
+  return visitChildren(store, parent, [...UNFINISHED, ...END_STATES], (child) => visit(child).then(() => false));
 }
 
 /** The reference of one of an operation's children that has not ended. */

@@ -1,4 +1,4 @@
-import { chunk } from 'es-toolkit';
+import { chunk, groupBy } from 'es-toolkit';
 import { KeyedMutex } from '../../base/async/keyed-mutex.ts';
 import { Pending } from '../../base/async/pending.ts';
 import { within } from '../../base/async/waiting.ts';
@@ -13,6 +13,7 @@ import { deleteEntry } from '../../ports/writes.ts';
 import { releaseRetained } from '../dependencies/index.ts';
 import type { FeatureContext } from '../feature.ts';
 import { cancelChildren, visitChildren } from './descendants.ts';
+import { type ForgetTask, forgetOutcomes } from './forget.ts';
 import { referencesIn } from './stored-lists.ts';
 import type { CancelTask, ReleaseTask, UrgentTask, WakeTask } from './tasks.ts';
 import { isUrgent } from './tasks.ts';
@@ -32,6 +33,11 @@ export class ChildService implements FeatureService {
     'cancel children': (tasks: CancelTask[]): Promise<unknown> => Promise.all(tasks.map((task) => this.#do(task))),
     'release children': async (tasks: ReleaseTask[]): Promise<void> => {
       for (const some of chunk(tasks, RELEASED_AT_ONCE)) await Promise.all(some.map((task) => this.#release(task)));
+    },
+    'forget outcome': async (tasks: ForgetTask[]): Promise<void> => {
+      const store = (await this.context.connections.store()).noWait;
+      for (const [parent, own] of Object.entries(groupBy(tasks, (task) => task.parent)))
+        await forgetOutcomes(store, parent, new Set(own.map(({ child }) => child)));
     },
   };
 

@@ -3,7 +3,7 @@ import { keyFor } from '../../base/values/key-for.ts';
 import { followUp } from '../../commit/follow-ups.ts';
 import { type FeatureState, NO_FEATURE_STATE } from '../../model/feature-state.ts';
 import { hasEnded, type Row, referenceTo } from '../../model/row.ts';
-import type { EntryWrite, RowWrite } from '../../ports/store.ts';
+import type { Entry, EntryWrite, RowWrite } from '../../ports/store.ts';
 import { UNORDERED } from '../../ports/store.ts';
 import type { StoreAccess } from '../../ports/store-access.ts';
 import { deleteEntry, putEntry } from '../../ports/writes.ts';
@@ -13,7 +13,7 @@ import type { FeatureContext } from '../feature.ts';
  * A key's entry lists the operations that took the key last. Whether they still hold it is read from their rows, so an
  * ending writes nothing here. Whoever takes the key changes the entry, so of two that found it free only one wins.
  */
-const KEY = 'key';
+export const KEY = 'key';
 
 export interface KeyState extends FeatureState {
   /** How long the key stays held after the operation has ended. */
@@ -46,6 +46,11 @@ export async function readKey(access: StoreAccess, names: readonly string[], key
         putEntry({ kind: KEY, key: own, at: UNORDERED, data: rows.map(referenceTo) }, entries[index]),
       ),
   };
+}
+
+export async function keyEntriesOf(access: StoreAccess, { policy, features }: Row): Promise<Entry[]> {
+  const entry = features?.key === undefined ? undefined : await access.entry(KEY, keyFor(policy.name, features.key));
+  return entry ? [entry] : [];
 }
 
 async function rowsOf(access: StoreAccess, references: readonly string[]): Promise<Row[]> {

@@ -1,9 +1,10 @@
+import { union } from 'es-toolkit';
 import { KeyedMutex } from '../../base/async/keyed-mutex.ts';
 import { invalid } from '../../base/errors.ts';
 import type { FeatureService } from '../../ports/feature.ts';
 import type { DependantDraft } from '../dependencies/index.ts';
 import type { Feature } from '../feature.ts';
-import { type FreeKeyTask, freeKey, freeKeyOnDelete, type KeyState } from './holders.ts';
+import { type FreeKeyTask, freeKey, freeKeyOnDelete, KEY, type KeyState, keyEntriesOf } from './holders.ts';
 import { type KeyedDraft, withKeys } from './insert-keyed.ts';
 import {
   DEFAULT_KEY_RULES,
@@ -63,6 +64,13 @@ export const keys: Feature = {
 
   onCreate: withinMaxWait,
   derivedWrites: freeKeyOnDelete,
+  exported: {
+    [KEY]: {
+      belongsToOperation: true,
+      merge: (stored: string[], imported: string[]) => union(stored, imported).sort(),
+    },
+  },
+  entriesOf: keyEntriesOf,
 
   createService(context): FeatureService {
     const mutex = new KeyedMutex();

@@ -11,8 +11,10 @@ import type { ClassLimit, LimitClassOptions, LimitedClass } from './options.ts';
 import { checkSameLimits, parseLimits } from './options.ts';
 import { reviewAfterOutsideChange } from './released-permits.ts';
 import { StrictOrder } from './strict-order.ts';
+import { EXPORTED } from './transfer.ts';
 import { NO_NUMBERS } from './usage.ts';
 
+export { countLimitsWithGroup, eraseGroup } from './erase-group.ts';
 export type { ExclusiveState } from './group-decision.ts';
 export { activeGroups, type LimitGroup } from './groups.ts';
 export type { LimitClassOptions } from './options.ts';
@@ -71,6 +73,7 @@ export const limits: Feature = {
   },
 
   derivedWrites: reviewAfterOutsideChange,
+  exported: EXPORTED,
 
   createService(context): FeatureService {
     const order = new StrictOrder(context.connections);

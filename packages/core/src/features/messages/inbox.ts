@@ -1,6 +1,7 @@
 import type { Item } from '../../commit/value-list.ts';
 import { readItems } from '../../commit/value-list.ts';
 import type { Row } from '../../model/row.ts';
+import { type NewEntry, UNORDERED } from '../../ports/store.ts';
 import type { StoreAccess } from '../../ports/store-access.ts';
 
 /** Each message has an entry of this kind, so that one which is sent again is stored once. */
@@ -15,8 +16,8 @@ export interface MessageDetails {
 
 export type Message = Item<MessageDetails>;
 
-export function receiptKey(position: string, receipt: string): string {
-  return `${position}/${receipt}`;
+export function receiptOf(position: string, receipt: string): NewEntry {
+  return { kind: RECEIPT, key: `${position}/${receipt}`, at: UNORDERED, data: null };
 }
 
 /** The messages from an index on, oldest first. Those that were received stay in the inbox, and the journal counts them. */

@@ -6,7 +6,7 @@ import type { EntryWrite } from '../../ports/store.ts';
 import { deleteEntry } from '../../ports/writes.ts';
 import type { Feature } from '../feature.ts';
 import type { MessageDetails } from './inbox.ts';
-import { RECEIPT, receiptKey } from './inbox.ts';
+import { RECEIPT, readInbox, receiptOf } from './inbox.ts';
 
 export { type Message, readInbox } from './inbox.ts';
 export { type ReceiveOptions, Receiver } from './receiver.ts';
@@ -30,6 +30,10 @@ export const messages: Feature = {
     return inbox && !after ? [followUp<DropInbox>({ task: 'drop inbox', position: before.position, inbox })] : [];
   },
 
+  exported: { [RECEIPT]: { belongsToOperation: true } },
+  entriesOf: async (access, row) =>
+    (await readInbox(access, row)).map(({ details }) => receiptOf(row.position, details.receipt)),
+
   createService: ({ connections }) => ({
     followUps: {
       'drop inbox': async (tasks: DropInbox[]) => {
@@ -43,8 +47,6 @@ export const messages: Feature = {
 /** The pages go last, because they name the receipts. */
 async function dropInbox(store: StoreGateway, { position, inbox }: DropInbox): Promise<void> {
   const all = await readItems<MessageDetails>(store, inbox);
-  const receipts = all.map(({ details }) =>
-    deleteEntry({ kind: RECEIPT, key: receiptKey(position, details.receipt) }, 'any'),
-  );
+  const receipts = all.map(({ details }) => deleteEntry(receiptOf(position, details.receipt), 'any'));
   await store.commitAll([...receipts, ...dropItems(inbox)]);
 }

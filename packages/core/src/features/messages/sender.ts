@@ -17,11 +17,10 @@ import { resume } from '../../model/moves.ts';
 import type { Row } from '../../model/row.ts';
 import { endingAs, hasEnded, waitOf } from '../../model/row.ts';
 import { withFeatureState } from '../../model/transitions.ts';
-import { UNORDERED } from '../../ports/store.ts';
 import type { StoreAccess } from '../../ports/store-access.ts';
 import { putEntry, updateRow } from '../../ports/writes.ts';
 import type { MessageDetails } from './inbox.ts';
-import { RECEIPT, receiptKey } from './inbox.ts';
+import { RECEIPT, receiptOf } from './inbox.ts';
 
 export interface SendOptions {
   /** Makes the call safe to repeat: of the messages with one name and this id, only the first is stored. */
@@ -57,13 +56,12 @@ export class Sender {
       const access = options.tx === undefined ? store : inUserTransaction(store, options.tx, connections.fence);
       for (let hasTried = false; ; hasTried = true) {
         const row = await find(access);
-        const key = receiptKey(row.position, receipt);
+        const note = receiptOf(row.position, receipt);
         // With no id, a receipt can only be this call's own, from a write whose reply was lost.
-        if ((hasId || hasTried) && (await access.entry(RECEIPT, key))) return !hasId;
+        if ((hasId || hasTried) && (await access.entry(RECEIPT, note.key))) return !hasId;
         const now = store.clock.now();
         const { row: next, writes } = withMessage(row, { name, value: text, details: { at: now, receipt } }, now);
-        const note = putEntry({ kind: RECEIPT, key, at: UNORDERED, data: null }, undefined);
-        if (!(await access.commit([updateRow(row, next), note, ...writes]))) continue;
+        if (!(await access.commit([updateRow(row, next), putEntry(note, undefined), ...writes]))) continue;
         if (next.state !== row.state && access === store) this.events.entered(next);
         return true;
       }

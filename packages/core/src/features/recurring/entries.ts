@@ -1,12 +1,16 @@
+import { isEqual, omit } from 'es-toolkit';
 import { show } from '../../base/errors.ts';
 import { NOW } from '../../base/time/when.ts';
+import { keyFor } from '../../base/values/key-for.ts';
 import type { Definition } from '../../definition/definition.ts';
 import { type CoreCallOptions, prepareDraft } from '../../definition/draft.ts';
 import type { FeatureState } from '../../model/feature-state.ts';
 import type { Row } from '../../model/row.ts';
 import type { Draft } from '../../model/transitions.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
+import type { NewEntry } from '../../ports/store.ts';
 import { withoutKey } from '../keys/index.ts';
+import type { ExclusiveState } from '../limits/index.ts';
 import type { WindowClassOptions } from '../windows/index.ts';
 import type { Recurrence } from './options.ts';
 
@@ -62,4 +66,16 @@ export async function prepareTick(
   options: TickOptions,
 ): Promise<Draft> {
   return prepareDraft(rules, withoutKey(definition), NOW, payload, options);
+}
+
+/** Whether the schedule of its class with this key made the operation. */
+export function isTickOf({ policy, features }: Row, key: string): boolean {
+  return (features as ExclusiveState | null)?.schedule === keyFor(policy.name, key);
+}
+
+/** For an import. Two schedules that differ only in the operations that they have made are the same. */
+export function describeConflict({ data }: NewEntry<ScheduleData>, imported: ScheduleData): string | false {
+  const settingsOf = (own: ScheduleData): unknown => omit(own, ['last', 'recent']);
+  const key = data.key ? ` with the key ${show(data.key)}` : '';
+  return !isEqual(settingsOf(data), settingsOf(imported)) && `the schedule of ${data.name}${key}`;
 }

@@ -2,14 +2,14 @@ import type { Definition } from '../../definition/definition.ts';
 import type { Feature, FeatureContext } from '../feature.ts';
 import { type WindowClassOptions, withWindow, withZone } from '../windows/index.ts';
 import { diagnoseSchedules } from './diagnose.ts';
-import { SCHEDULE } from './entries.ts';
+import { describeConflict, SCHEDULE } from './entries.ts';
 import { fireSchedules } from './fire.ts';
 import { parseRecurrence, RECURRENCE_OPTIONS, type RecurrenceOptions, type RecurringClass } from './options.ts';
 import { rewindSchedules } from './rewind.ts';
 import { putSchedule, removeSchedule } from './schedules.ts';
 
 export { runSchedule, type ScheduleContext, type ScheduleKey, setSchedulePaused } from './control.ts';
-export { SCHEDULE, type ScheduleData, titleOf } from './entries.ts';
+export { isTickOf, SCHEDULE, type ScheduleData, titleOf } from './entries.ts';
 export type { RecurrenceOptions } from './options.ts';
 export {
   listSchedules,
@@ -37,6 +37,8 @@ export const recurring: Feature = {
     const policy = withWindow(settings.policy, withZone(options, recurrence.timezone), settings.label);
     return { ...settings, policy, recurrence };
   },
+
+  exported: { [SCHEDULE]: { conflict: describeConflict } },
 
   createService: (context) => ({
     timers: { [SCHEDULE]: (entries, until) => fireSchedules(context, entries, until) },

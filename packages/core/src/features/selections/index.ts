@@ -1,4 +1,6 @@
 import type { Connections } from '../../commit/connections.ts';
+import type { StoreGateway } from '../../commit/gateway.ts';
+import { idIn } from '../../model/row.ts';
 import type { TimerHandler } from '../../ports/feature.ts';
 import type { Entry } from '../../ports/store.ts';
 import { deleteEntry, setTimer } from '../../ports/writes.ts';
@@ -18,6 +20,23 @@ export const selections: Feature = {
     return { timers: { selection: expire, selected: expire } satisfies Record<SelectionKind, TimerHandler> };
   },
 };
+
+/** Deletes each selection whose search or references hold one of these texts. */
+export async function eraseSelections(store: StoreGateway, texts: ReadonlySet<string>): Promise<void> {
+  const needles = [...texts].map((text) => JSON.stringify(text).slice(1, -1).toLowerCase());
+  const mentions = ({ kind, data }: Entry): boolean => {
+    if (kind === 'selected') return (data as string[]).some((reference) => texts.has(idIn(reference)));
+    const text = JSON.stringify(data).toLowerCase();
+    return needles.some((needle) => text.includes(needle));
+  };
+  const all: { kind: string; key: string; selection: string | undefined; mentions: boolean }[] = [];
+  for (const kind of ['selection', 'selected'] satisfies SelectionKind[])
+    for await (const page of store.scan(kind))
+      for (const entry of page)
+        all.push({ kind, key: entry.key, selection: entry.key.split('/')[0], mentions: mentions(entry) });
+  const doomed = new Set(all.filter((part) => part.mentions).map(({ selection }) => selection));
+  await store.commitAll(all.filter(({ selection }) => doomed.has(selection)).map((part) => deleteEntry(part, 'any')));
+}
 
 export class SelectionEntries {
   constructor(private readonly connections: Connections) {}

@@ -1,7 +1,7 @@
 import { rewindEntries } from '../../commit/timer-entries.ts';
 import type { FeatureService } from '../../ports/feature.ts';
 import type { Feature } from '../feature.ts';
-import { REPORT } from './entries.ts';
+import { REPORT, TIERS } from './entries.ts';
 import { ReportFolder } from './fold.ts';
 import { Recorder } from './recorder.ts';
 
@@ -14,6 +14,8 @@ export type { Percentiles } from './sketch.ts';
  * So no operation pays for a write, and workers never race for an entry. A read adds the reports that are not folded yet.
  */
 export const stats: Feature = {
+  exported: Object.fromEntries([REPORT, ...TIERS.map(({ kind }) => kind)].map((kind) => [kind, {}])),
+
   createService(context): FeatureService {
     const { connections, isTestKit } = context;
     const [recorder, folder] = [new Recorder(context), new ReportFolder()];

@@ -27,6 +27,10 @@ export class RoutingTransport implements Transport {
     return (await this.#of(queue)).holds(queue, ids);
   }
 
+  async remove(queue: string, ids: readonly string[]): Promise<void> {
+    await (await this.#of(queue)).remove(queue, ids);
+  }
+
   consume(queue: string): Consumer {
     const consumer = new Lazy(async () => (await this.#of(queue)).consume(queue));
     return {

@@ -1,0 +1,133 @@
+import { memoize } from 'es-toolkit';
+import { followUp } from '../../commit/follow-ups.ts';
+import type { StoreGateway } from '../../commit/gateway.ts';
+import { readList } from '../../commit/paged-list.ts';
+import { CLAIM, CLAIM_PREFIX } from '../../execution/external-claims.ts';
+import { type ForgetTask, isChildOf, visitAllChildren } from '../../features/children/index.ts';
+import { dependencyStateOf } from '../../features/dependencies/index.ts';
+import { hasEnded, idIn, type Row, referenceTo } from '../../model/row.ts';
+import { halt } from '../../model/transitions.ts';
+import type { EntryWrite } from '../../ports/store.ts';
+import { deleteEntry, deleteRow, updateRow } from '../../ports/writes.ts';
+import { type Counts, noCounts } from '../inspection/list.ts';
+
+const MOST_PARENTS = 1000;
+
+interface Rules {
+  readonly dryRun: boolean;
+  /** The operation whose run makes the call. It and its ancestors stay, or the call would end itself half-way. */
+  readonly callerId: string | undefined;
+  /** The group that `hasMetGroup` is about. */
+  readonly group: string | undefined;
+}
+
+/** Removes matching operations and their descendants, and counts them. */
+export class RowEraser {
+  readonly states: Counts = noCounts();
+  readonly classes = new Map<string, number>();
+  readonly parents = new Set<string>();
+  /** The removed ids that users chose. Unlike generated ones, they can name a person. */
+  readonly chosenIds = new Set<string>();
+  children = 0;
+  hasMetGroup = false;
+  #spared: Promise<string[]> | undefined;
+  /** The rows of a page mostly have few parents, so each is read once for the page. */
+  readonly #readRelative = memoize((id: string) => this.store.readOne(id));
+
+  constructor(
+    private readonly store: StoreGateway,
+    private readonly isMatch: (row: Row) => boolean,
+    private readonly rules: Rules,
+  ) {}
+
+  /** A match that has a matching ancestor goes with that one, which would otherwise wake up to find it gone. */
+  async erase(candidates: readonly Row[]): Promise<void> {
+    this.#spared ??= this.#findSpared();
+    const spared = await this.#spared;
+    const goes = (row: Row): boolean => this.isMatch(row) && !spared.includes(row.id);
+    const eraseMatch = async (row: Row): Promise<void> => {
+      const ancestors = await this.#ancestorsOf(row);
+      if (ancestors.some(goes)) return;
+      if (ancestors[0] && this.parents.size < MOST_PARENTS) this.parents.add(ancestors[0].id);
+      await this.#eraseTree(row, undefined);
+    };
+    await Promise.all(candidates.filter(goes).map(eraseMatch));
+    this.#readRelative.cache.clear();
+  }
+
+  async #findSpared(): Promise<string[]> {
+    const { callerId } = this.rules;
+    const caller = callerId === undefined ? undefined : await this.store.readOne(callerId);
+    return caller ? [caller, ...(await this.#ancestorsOf(caller))].map(({ id }) => id) : [];
+  }
+
+  /** The parent first. */
+  async #ancestorsOf(row: Row): Promise<Row[]> {
+    const ancestors: Row[] = [];
+    for (let child = row; child.features?.parent !== undefined; ) {
+      const parent = await this.#readRelative(child.features.parent);
+      if (!parent || !isChildOf(child, parent) || ancestors.includes(parent)) break;
+      ancestors.push(parent);
+      child = parent;
+    }
+    return ancestors;
+  }
+
+  /** A parent is halted first, so that it makes no more children, and deleted last, so that after a crash it still leads to them. */
+  async #eraseTree(found: Row, erasedParent: string | undefined): Promise<void> {
+    const { store } = this;
+    if (this.rules.dryRun) {
+      await this.#eraseChildren(found);
+      return this.#count(found);
+    }
+    for (let row: Row | undefined = found; row?.position === found.position; row = await store.readOne(found.id)) {
+      if (row.features?.children && !hasEnded(row.state) && row.state !== 'held') {
+        await store.commit([updateRow(row, halt(row, 'It is being erased.')), ...endOfClaim(row)]);
+        continue;
+      }
+      // A child that changes its state can move behind the scan, so it goes on until it finds none.
+      while (await this.#eraseChildren(row));
+      const tasks = await this.#forgetTasks(row, erasedParent);
+      if (await store.commit([deleteRow(row), ...endOfClaim(row), ...tasks])) return this.#count(found);
+    }
+  }
+
+  /** Resolves to whether it found any. */
+  async #eraseChildren(parent: Row): Promise<boolean> {
+    let hasFound = false;
+    if (!parent.features?.children) return false;
+    await visitAllChildren(this.store, parent, (child) => {
+      hasFound = true;
+      return this.#eraseTree(child, referenceTo(parent));
+    });
+    return hasFound;
+  }
+
+  /** Every operation that called this one is among its dependants. */
+  async #forgetTasks(row: Row, erasedParent: string | undefined): Promise<EntryWrite[]> {
+    const tasks: EntryWrite[] = [];
+    const { dependants } = dependencyStateOf(row);
+    for await (const references of readList(this.store, dependants)) {
+      const others = references.filter((reference) => reference !== erasedParent);
+      const rows = await Promise.all(others.map((reference) => this.#readRelative(idIn(reference))));
+      for (const parent of others.filter((_, index) => rows[index]?.features?.children))
+        tasks.push(followUp<ForgetTask>({ task: 'forget outcome', parent, child: referenceTo(row) }));
+    }
+    return tasks;
+  }
+
+  #count(row: Row): void {
+    const { id, position, state, policy, features } = row;
+    const { group } = this.rules;
+    this.states[state]++;
+    this.classes.set(policy.name, (this.classes.get(policy.name) ?? 0) + 1);
+    if (!this.isMatch(row)) this.children++;
+    if (id !== position) this.chosenIds.add(id);
+    if (group !== undefined && (features?.group === group || features?.groups?.includes(group)))
+      this.hasMetGroup = true;
+  }
+}
+
+function endOfClaim({ lease }: Row): EntryWrite[] {
+  return lease?.startsWith(CLAIM_PREFIX) ? [deleteEntry({ kind: CLAIM, key: lease }, 'any')] : [];
+}

@@ -1,0 +1,154 @@
+import { uniq } from 'es-toolkit';
+import { OperantError, show } from '../../base/errors.ts';
+import { BATCH_WRITES } from '../../commit/batching.ts';
+import type { StoreGateway } from '../../commit/gateway.ts';
+import { SCHEDULE } from '../../features/recurring/index.ts';
+import { noteImport } from '../../jobs/unfinished-import.ts';
+import type { Row } from '../../model/row.ts';
+import type { EntryTransfer } from '../../ports/feature.ts';
+import type { FeatureSet } from '../../ports/feature-set.ts';
+import { mapRows, READ_BYTES } from '../../ports/read-budget.ts';
+import type { NewEntry } from '../../ports/store.ts';
+import { putEntry } from '../../ports/writes.ts';
+import { exportedKinds } from './entry-kinds.ts';
+import { readExport } from './file-reader.ts';
+import { type Header, type Line, rowIn } from './lines.ts';
+import { checkTransfer, type TransferOptions } from './options.ts';
+import { describeProcesses, liveProcesses } from './processes.ts';
+
+export interface ImportReport {
+  /** How many operations and schedules this call has added. */
+  operations: number;
+  schedules: number;
+  /** How many operations the store had already, as from an earlier try. They stay as they are there. */
+  existing: number;
+  /** How many things were left out, because the store has another operation with that id, or another value of that setting. */
+  conflicts: number;
+  /** The first 100 of those, in words. */
+  readonly conflicting: string[];
+}
+
+const MOST_NAMED = 100;
+
+/** The whole file is checked before anything is written, so a damaged one changes nothing. */
+export async function importFrom(
+  store: StoreGateway,
+  features: FeatureSet,
+  file: string,
+  options: TransferOptions,
+): Promise<ImportReport> {
+  checkTransfer('import()', file, options);
+  await refuseLiveProcesses(store);
+  const total = await checkFile(file, options).catch((error: unknown) => {
+    if (error instanceof OperantError) error.message += '\nNothing was imported.';
+    throw error;
+  });
+  await noteImport(store, 'begun');
+  await refuseLiveProcesses(store);
+  const importer = new Importer(store, exportedKinds(features));
+  let done = 0;
+  let writing = Promise.resolve();
+  // The next part is parsed while one is written.
+  for await (const lines of partsOf(file)) {
+    await writing;
+    writing = importer.add(lines).then((count) => {
+      done += count;
+      options.onProgress?.({ phase: 'copying', done, total });
+    });
+    writing.catch(() => {});
+  }
+  await writing;
+  await noteImport(store, 'ended');
+  return importer.report;
+}
+
+async function refuseLiveProcesses(store: StoreGateway): Promise<void> {
+  const processes = await liveProcesses(store);
+  if (processes.length === 0) return;
+  const message = `An import needs all Operators and workers of this store stopped, since they would run a workflow before its parts have arrived. Running now: ${describeProcesses(processes)}. One that was killed counts until its lease has lapsed.`;
+  throw new OperantError('WRONG_STATE', message);
+}
+
+/** Resolves to how many operations the file has. */
+async function checkFile(file: string, { onProgress }: TransferOptions): Promise<number> {
+  let header: Header | undefined;
+  let done = 0;
+  for await (const text of readExport(file)) {
+    header ??= JSON.parse(text) as Header;
+    if (text.startsWith('{"operation"') && ++done % BATCH_WRITES === 0)
+      onProgress?.({ phase: 'checking', done, total: header.operations });
+  }
+  return done;
+}
+
+async function* partsOf(file: string): AsyncGenerator<Line[]> {
+  let [lines, bytes]: [Line[], number] = [[], 0];
+  for await (const text of readExport(file)) {
+    bytes += text.length;
+    if (lines.push(JSON.parse(text)) < 2 * BATCH_WRITES && bytes < READ_BYTES / 2) continue;
+    yield lines;
+    [lines, bytes] = [[], 0];
+  }
+  yield lines;
+}
+
+class Importer {
+  readonly report: ImportReport = { operations: 0, schedules: 0, existing: 0, conflicts: 0, conflicting: [] };
+
+  constructor(
+    private readonly store: StoreGateway,
+    private readonly kinds: ReadonlyMap<string, EntryTransfer>,
+  ) {}
+
+  /**
+   * An operation is written after its entries, so one that is in the store is whole, and its entries are left alone.
+   * Resolves to how many operations the lines have.
+   */
+  async add(lines: readonly Line[]): Promise<number> {
+    const entries = lines.filter((line) => 'entry' in line);
+    const rows = lines.filter((line) => 'operation' in line).map(rowIn);
+    const stored = await this.#positionsOf(uniq(entries.flatMap(({ of }) => of ?? [])));
+    await Promise.all(entries.map(({ entry, of }) => (of !== undefined && stored.has(of)) || this.#addEntry(entry)));
+
+    const insert = (row: Row): Promise<boolean> =>
+      this.store.commit([{ key: row.id, before: undefined, after: row, isCopy: true }]);
+    const added = await Promise.all(rows.map(insert));
+    const others = rows.filter((_, index) => !added[index]);
+    const positions = await this.#positionsOf(others.map(({ id }) => id));
+    this.report.operations += rows.length - others.length;
+    for (const { id, position } of others) {
+      if (positions.get(id) === position) this.report.existing++;
+      else this.#noteConflict(`the operation ${show(id)}`);
+    }
+    return rows.length;
+  }
+
+  async #addEntry(entry: NewEntry): Promise<void> {
+    const { store } = this;
+    const rules = this.kinds.get(entry.kind);
+    if (await store.commit([putEntry(entry, undefined)])) {
+      if (entry.kind === SCHEDULE) this.report.schedules++;
+      return;
+    }
+    if (!rules?.merge && !rules?.conflict) return;
+    const [stored, imported] = [await store.entry<never>(entry.kind, entry.key), entry.data as never];
+    const merged = stored && rules.merge && putEntry({ ...stored, data: rules.merge(stored.data, imported) }, stored);
+    if (!stored || (merged && !(await store.commit([merged])))) return this.#addEntry(entry);
+    const conflict = rules.conflict?.(stored, imported);
+    if (conflict) this.#noteConflict(conflict);
+  }
+
+  /** By id, for those of the operations that the store has. */
+  async #positionsOf(ids: readonly string[]): Promise<Map<string, string>> {
+    const found = await mapRows(
+      (some) => this.store.driver.skim(some),
+      ids,
+      (row) => (row ? [[row.id, row.position] as const] : []),
+    );
+    return new Map(found.flat());
+  }
+
+  #noteConflict(description: string): void {
+    if (this.report.conflicts++ < MOST_NAMED) this.report.conflicting.push(description);
+  }
+}

@@ -1,0 +1,47 @@
+import type { StoreGateway } from '../../commit/gateway.ts';
+import { endOfOrder, heldBackBy, heldBackTerm, type TermRange, waitlistFront } from '../../model/terms.ts';
+import type { Entry, EntryWrite } from '../../ports/store.ts';
+import { deleteEntry } from '../../ports/writes.ts';
+import { type GroupState, LIMIT } from './group-state.ts';
+import { OVERRIDE, type StoredLimitChange } from './overrides.ts';
+import { SHARED_LIMIT, type SharedState } from './shared-limits.ts';
+
+type GroupEntry = Entry<StoredLimitChange | GroupState | SharedState>;
+
+/** The numbers that were set for the groups with this name, and the entries that count their recent starts. */
+async function entriesOfGroup(store: StoreGateway, group: string): Promise<GroupEntry[]> {
+  const found: GroupEntry[] = [];
+  for (const kind of [OVERRIDE, LIMIT, SHARED_LIMIT])
+    for await (const page of store.scan<GroupEntry['data']>(kind))
+      found.push(...page.filter(({ data }) => data.group === group));
+  return found;
+}
+
+/** How many limits have stored something for a group with this name. */
+export async function countLimitsWithGroup(store: StoreGateway, group: string): Promise<number> {
+  const ofLimits = (await entriesOfGroup(store, group)).filter(({ data }) => !('isCommon' in data));
+  return new Set(ofLimits.map(({ data }) => data.name)).size;
+}
+
+/** It keeps the entries by which operations of the group are still running or waiting. */
+export async function eraseGroup(store: StoreGateway, group: string): Promise<void> {
+  for (let isDone = false; !isDone; ) {
+    isDone = true;
+    // In turn, because a shared limit is in use for as long as a waitlist's entry says that it is held back.
+    for (const entry of await entriesOfGroup(store, group))
+      if (!(await isInUse(store, entry)) && !(await store.commit([removalOf(entry)]))) isDone = false;
+  }
+}
+
+async function isInUse(store: StoreGateway, { key, data }: GroupEntry): Promise<boolean> {
+  const hasAny = async (...ranges: TermRange[]): Promise<boolean> =>
+    (await store.driver.terms(ranges)).flat().length > 0;
+  if ('active' in data) return data.active > 0 || hasAny(heldBackBy(key, 1));
+  return 'places' in data && (data.places.length > 0 || hasAny(waitlistFront(key, 1), endOfOrder(key, 'first')));
+}
+
+function removalOf(entry: GroupEntry): EntryWrite {
+  const heldBack = 'places' in entry.data ? entry.data.heldBack : undefined;
+  const terms = heldBack && { before: heldBackTerm(heldBack.by, heldBack.since, entry.key), after: undefined };
+  return { ...deleteEntry(entry, entry), terms };
+}
