@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { writeChart } from './chart.ts';
 import { dashboard } from './dashboard.ts';
+import { data } from './data.ts';
 import { flowControl } from './flow-control.ts';
 import { compare } from './lineup.ts';
 import { backlogMemory, unevenWork } from './processes.ts';
@@ -50,6 +51,7 @@ const SCENARIOS: Record<string, () => Promise<void>> = {
   uneven: () => unevenWork(runs),
   memory: backlogMemory,
   reads,
+  data,
   dashboard,
   stats: async () => void (await compare(statsTargets(count), runs * 3)),
   scale,

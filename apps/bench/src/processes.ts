@@ -1,5 +1,5 @@
 /** The scenarios in which the Operator and the workers are `operant` processes of their own. */
-import { execFile, execFileSync, spawn } from 'node:child_process';
+import { execFile, type PromiseWithChild, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
@@ -11,10 +11,15 @@ import { median, whole, withBackend } from './rig.ts';
 const CLI = fileURLToPath(new URL('dist/cli.js', import.meta.resolve('operant/package.json')));
 const CONFIG = fileURLToPath(new URL('operant.config.ts', import.meta.url));
 
-export function runCli(store: string, args: readonly string[]): Promise<unknown> {
+export function runCli(store: string, args: readonly string[]): PromiseWithChild<unknown> {
   return promisify(execFile)(process.execPath, [CLI, ...args, '--config', CONFIG], {
     env: { ...process.env, OPERANT_STORE: store },
   });
+}
+
+/** 0 for a process that has ended. */
+export function residentMegabytes(pid: number | undefined): number {
+  return Number(spawnSync('ps', ['-o', 'rss=', '-p', `${pid}`]).stdout) / 1024;
 }
 
 /** Starts a command, and resolves to its process id once it is at work. */
@@ -74,9 +79,7 @@ export async function backlogMemory(): Promise<void> {
     const pids = await Promise.all([start('operator'), start('worker', '--concurrency', '100')]);
     let most = pids.map(() => 0);
     while ((await app.counts()).finished < count) {
-      most = pids.map((pid, index) =>
-        Math.max(most[index] ?? 0, Number(execFileSync('ps', ['-o', 'rss=', '-p', `${pid}`])) / 1024),
-      );
+      most = pids.map((pid, index) => Math.max(most[index] ?? 0, residentMegabytes(pid)));
       await sleep(200);
     }
     return most.map(whole);

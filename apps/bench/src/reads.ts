@@ -16,14 +16,14 @@ const COMMANDS = [
 ];
 
 @operation({ name: 'stored', tries: 1, keep: { canceled: 0 } })
-class Stored extends Operation<{ n: number }> {
+export class Stored extends Operation<{ n: number }> {
   run(): void {
     if (this.payload.n % 10 === 0) throw new Error('one in ten fails');
   }
 }
 
 /** A tenth have ended, and the rest fall due over the next hundred days. Resolves to the id of one. */
-async function fill(app: App, count: number): Promise<string> {
+export async function fill(app: App, count: number): Promise<string> {
   let id = '';
   for (let start = 0; start < count; start += AT_ONCE) {
     const item = (n: number): { payload: { n: number }; at: Date; tags: string[] } => ({
