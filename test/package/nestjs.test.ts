@@ -109,7 +109,7 @@ describe('a Nest app that tsc has built as CommonJS', () => {
       'tsconfig.json': { compilerOptions, include: ['*.ts'] },
       'shop.ts': SHOP,
       'main.ts': MAIN,
-      'operant.config.ts': filesOf('docs/nestjs.md')
+      'operant.config.ts': filesOf('docs/guides/nestjs.md')
         ['operant.config.ts'].replaceAll('AppModule', 'ShopModule')
         .replace('app.module.js', 'shop'),
     });

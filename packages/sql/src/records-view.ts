@@ -1,4 +1,4 @@
-/** The view `records`, which shows operations to people's own queries with plain columns. `docs/sql.md` describes it. */
+/** The view `records`, which shows operations to people's own queries with plain columns. `docs/reference/sql.md` describes it. */
 
 import { APART, ATTEMPT_END, STATE_LETTERS, STATES, STATUS_END } from '@operant/core';
 import { range } from 'es-toolkit';

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 
-/** Stable codes: programs may branch on them. `docs/reference.md` says what each one means. */
+/** Stable codes: programs may branch on them. `docs/reference/errors.md` says what each one means. */
 export type ErrorCode =
   | 'INVALID_ARGUMENT'
   | 'INVALID_CLASS'

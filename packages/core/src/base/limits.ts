@@ -1,4 +1,4 @@
-/** The most that Operant accepts or keeps. `docs/reference.md` lists these for users. */
+/** The most that Operant accepts or keeps. `docs/reference/sizes.md` lists these for users. */
 export const LIMITS = {
   payloadBytes: 1024 * 1024,
   resultBytes: 1024 * 1024,
