@@ -1,7 +1,17 @@
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
 import { inspectorOf } from '../../packages/core/src/index.ts';
-import { aborted, appOn, countsReach, define, gate, payloads, reaches, runningApp } from '../support/apps.ts';
+import {
+  aborted,
+  appOn,
+  countsReach,
+  define,
+  defineBatch,
+  gate,
+  payloads,
+  reaches,
+  runningApp,
+} from '../support/apps.ts';
 import { BACKENDS, SQLITE } from '../support/backends.ts';
 import { dumpOf } from '../support/dumps.ts';
 import { deployment } from '../support/processes.ts';
@@ -80,6 +90,7 @@ describe.each(BACKENDS)('erasing on $name', (backend) => {
       classes: { plain: 4, failing: 1, limited: 2, shared: 2, flow: 1, branch: 2, leaf: 1 },
       schedules: 1,
       limitGroups: 2,
+      groupsLeft: [],
       parents: [mailing.id],
     });
     expect(await app.erase(filter)).toEqual(planned);
@@ -94,6 +105,33 @@ describe.each(BACKENDS)('erasing on $name', (backend) => {
     expect(await app.steps((await app.get(Flow, { key: BOB })).id)).toHaveLength(20);
     await app.worker().start();
     expect(await app.result(`queued ${BOB}`)).toBe(long(BOB));
+  });
+
+  it('leaves no copy with the other items of a batch, or with the ancestors of a failed child', async () => {
+    const place = backend.fresh();
+    const Batch = defineBatch('batch', {
+      tries: 1,
+      batch: { size: 2, wait: '1h' },
+      run(items, op) {
+        op.logger.info('Sending.', { to: items.map(({ payload }) => payload) });
+        throw new Error(`${items[1].payload} bounced`);
+      },
+    });
+    const Digest = defineBatch('digest', { batch: { size: 2, wait: '1h', by: (email) => email }, run() {} });
+    const Leaf = define('leaf', { run: (op) => op.fail(`${ADA} bounced`) });
+    const Middle = define('middle', { run: (op) => op.call('leaf', Leaf, 0, { tags: ['ada'] }) });
+    const Top = define('top', { run: (op) => op.call('middle', Middle) });
+    const app = await runningApp(place, [Batch, Digest, Leaf, Middle, Top]);
+    const [bob] = await app.scheduleMany(Batch, [{ payload: BOB }, { payload: ADA, tags: ['ada'] }]);
+    await Promise.all([app.dispatch(Top), app.dispatch(Digest, ADA, { tags: ['ada'] })]);
+    await countsReach(app, { failed: 5, waiting: 1 });
+    await app.close();
+
+    const eraser = appOn(place, []);
+    expect(await eraser.erase({ tag: 'ada' })).toMatchObject({ operations: 3 });
+    expect(placesOf(await dumpOf(place), ADA)).toEqual([]);
+    const blanked = [{ message: expect.stringContaining('was erased') }];
+    expect(await eraser.get(bob.id)).toMatchObject({ payload: BOB, state: 'failed', errors: blanked, logs: blanked });
   });
 
   it('aborts a run, stores nothing more of it, and lets its ordered group go on', async () => {
@@ -189,7 +227,7 @@ describe('erase', () => {
     const app = createTestApp({ operations: [Task] });
     await app.setLimit(Task, { group: 7, concurrency: 9 });
     await app.dispatch(Task, { tenant: 7, user: 7 });
-    expect(await app.erase({ where: { user: 7 } })).toMatchObject({ operations: 1, limitGroups: 0 });
+    expect(await app.erase({ where: { user: 7 } })).toMatchObject({ operations: 1, limitGroups: 0, groupsLeft: ['7'] });
     expect(await app.erase({ group: 7 })).toMatchObject({ limitGroups: 1 });
     expect((await app.limitChanges().next()).done).toBe(true);
   });
@@ -212,7 +250,8 @@ describe('erase', () => {
       'task',
       [7, 7, 8].map((user) => ({ payload: { user } })),
     );
-    expect((await cli('erase')).exitCode).toBe(2);
+    for (const flags of [[], ['--tag', 'a', '--tag', 'b'], ['--where', 'user=7', '--where', 'user=8']])
+      expect((await cli('erase', ...flags)).exitCode).toBe(2);
     expect((await cli('erase', '--where', 'user=7', '--dry-run')).stdout).toMatch(
       /^Would erase 2 operations and 0 schedules.\n.*2 scheduled\n.*2 task/,
     );

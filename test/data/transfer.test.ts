@@ -86,6 +86,15 @@ describe('an export', () => {
     expect([readFileSync(file, 'utf8') === earlier, existsSync(`${file}.partial`)]).toEqual([true, false]);
   });
 
+  it('does not replace a backup with that of an empty store', async () => {
+    const [app, file] = [appOn(SQLITE.fresh(), [Task]), newFile()];
+    await app.export(file);
+    await app.export(file);
+    await app.dispatch(Task);
+    await app.export(file);
+    await expect(appOn(SQLITE.fresh(), []).export(file)).rejects.toThrow(/this store has none/);
+  });
+
   it('replaces no other kind of file, and names a folder that is missing', async () => {
     const [app, file] = [appOn(SQLITE.fresh(), []), newFile()];
     writeFileSync(file, 'precious');
@@ -156,6 +165,18 @@ describe('an import', () => {
     expect(await next.queues.list()).toMatchObject([{ name: 'default', paused: true }]);
   });
 
+  it('holds an operation whose key is taken, and no other', async () => {
+    const [[old, next], file] = [[0, 1].map(() => createTestApp({ operations: [Task] })), newFile()];
+    for (const key of ['taken', 'free again']) await old.schedule(Task, '1d', 0, { key, id: key });
+    const holder = await next.schedule(Task, '1d', 0, { key: 'taken' });
+    await next.cancel((await next.schedule(Task, '1d', 0, { key: 'free again' })).id);
+    await old.export(file);
+    expect(await next.import(file)).toMatchObject({ operations: 2, conflicting: [expect.stringContaining("'taken'")] });
+    await next.advance('1d');
+    const states = await Promise.all([holder.id, 'taken', 'free again'].map(async (id) => (await next.get(id)).state));
+    expect(states).toEqual(['finished', 'held', 'finished']);
+  });
+
   it('does not leave the later messages of an operation that the store has already', async () => {
     const [old, next] = [0, 1].map(() => createTestApp({ operations: [Task] }));
     const [{ id }, file] = [await old.schedule(Task, '1d'), newFile()];
@@ -181,6 +202,7 @@ describe('an import', () => {
     first.signal('SIGKILL');
     await first.exit;
     await expect(app.operator().start()).rejects.toThrow(/run "operant import" again/);
+    await expect(app.export(newFile())).rejects.toThrow(/run "operant import" again/);
     await expect(app.worker().start()).rejects.toThrow(/run "operant import" again/);
     expect((await cli('import', file)).stdout).toMatch(
       /^Imported [\d,]+ operations .* It had [\d,]+ operations of the file already/,

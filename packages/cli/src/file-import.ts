@@ -95,7 +95,8 @@ export class FileImport {
   #withOutcome(error: OperantError): OperantError {
     // A bad line is no mistake in the command line.
     const code = error.code === 'INVALID_ARGUMENT' ? 'INVALID_PAYLOAD' : error.code;
-    if (!this.#hasBegun) return new OperantError(code, `${error.message}\nNothing was stored.`);
+    if (!this.#hasBegun || (this.#next === 1 && !error.ids))
+      return new OperantError(code, `${error.message}\nNothing was stored.`);
     const before = `Stored ${count(this.stored, 'operation')}, from the ${this.#unit}s before ${this.#unit} ${this.#next}`;
     const rest = error.ids
       ? `Of the next ${count(error.ids.length, this.#unit)}, some may be stored, and none after them.`

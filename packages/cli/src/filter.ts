@@ -3,16 +3,27 @@ import { type Filter, OperantError, parseWhere } from '@operant/core';
 import type { Command } from 'commander';
 import { names, trimmed } from './arguments.ts';
 
+/** Commander would take the last value, and an action would then leave out what the others match. */
+function once<Value>(flag: string, parse: (text: string) => Value): (text: string, earlier: unknown) => Value {
+  return (text, earlier) => {
+    if (earlier === undefined) return parse(text);
+    throw new OperantError(
+      'INVALID_ARGUMENT',
+      `${flag} is given twice, but a filter has only one. Run the command once for each.`,
+    );
+  };
+}
+
 export function withFilterOptions(command: Command): Command {
   return command
-    .option('--state <states>', 'separated by commas', names)
-    .option('--name <name>', 'the name of a class', trimmed)
-    .option('--queue <name>', 'a queue', trimmed)
-    .option('--tag <tag>', 'a tag', trimmed)
-    .option('--key <key>', 'a key')
-    .option('--group <group>', 'the group of a limit, such as a tenant')
-    .option('--parent <id>', 'the children of an operation', trimmed)
-    .option('--error <text>', 'a text in the message of the last error')
+    .option('--state <states>', 'separated by commas', once('--state', names))
+    .option('--name <name>', 'the name of a class', once('--name', trimmed))
+    .option('--queue <name>', 'a queue', once('--queue', trimmed))
+    .option('--tag <tag>', 'a tag', once('--tag', trimmed))
+    .option('--key <key>', 'a key', once('--key', String))
+    .option('--group <group>', 'the group of a limit, such as a tenant', once('--group', String))
+    .option('--parent <id>', 'the children of an operation', once('--parent', trimmed))
+    .option('--error <text>', 'a text in the message of the last error', once('--error', String))
     .option('--retrying', 'those whose latest try threw, and that will be tried again')
     .option('--from <time>', "ended, or due, from this time on: an ISO time with an offset, or '2h ago'")
     .option('--to <time>', 'and up to this one')

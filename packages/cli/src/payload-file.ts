@@ -76,6 +76,10 @@ function lineEntry(number: number, raw: string): FileEntry {
       throw new OperantError('LIMIT_EXCEEDED', message);
     }
     const text = decode(number, raw);
+    if (/^\s*[[{]\s*$/.test(text)) {
+      const message = `Line ${number} begins a value that goes on below. Put each payload on one line, or all in one array, in a file that is not named .jsonl.`;
+      throw new OperantError('INVALID_PAYLOAD', message);
+    }
     return text.trim() === '' ? undefined : { payload: parseJson(`Line ${number}`, text) };
   };
   return { unit: 'line', number, bytes: raw.length + 1, read };

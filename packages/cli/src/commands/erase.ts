@@ -45,7 +45,7 @@ function isEmpty({ operations, schedules, limitGroups }: EraseReport): boolean {
 
 function describe(report: EraseReport, verb: string): string[] {
   if (isEmpty(report)) return ['Nothing matches.'];
-  const { operations, children, states, classes, schedules, limitGroups, parents } = report;
+  const { operations, children, states, classes, schedules, limitGroups, groupsLeft, parents } = report;
   const list = (amounts: [string, number][]): string =>
     amounts
       .filter(([, amount]) => amount > 0)
@@ -59,5 +59,7 @@ function describe(report: EraseReport, verb: string): string[] {
     operations > 0 && `  By class: ${list(Object.entries(classes))}`,
     parents.length > 0 &&
       `  These parents stay, with whatever they made of their children's results: ${parents.join(', ')}`,
+    groupsLeft.length > 0 &&
+      `  Limits keep numbers or recent starts for these groups: ${groupsLeft.join(', ')}. If one is the person, and not a tenant, erase it with --group.`,
   ].filter((line) => line !== false);
 }

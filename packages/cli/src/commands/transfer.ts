@@ -20,7 +20,9 @@ export function addTransferCommands(program: Command): void {
       if (json) printJson(report);
       else print(`Exported ${describe(report)} from ${app.location} to ${file}.`);
       if (report.processes.length === 0) return;
-      remark(`The file is consistent, but these still work on the store: ${report.processes.join(', ')}.`);
+      remark(
+        `The file is consistent, but these still work on the store: ${report.processes.join(', ')}. One that was killed counts until its lease has lapsed.`,
+      );
       remark('If you are moving to another store, stop them and export again, or unfinished work will run in both.');
     }),
   );

@@ -1,4 +1,5 @@
 import { isNotNil } from 'es-toolkit';
+import { readAhead } from '../base/async/read-ahead.ts';
 import { type Row, STATES, type State } from '../model/row.ts';
 import { isLookup } from '../model/terms.ts';
 import type { Cursor } from '../ports/cursor.ts';
@@ -34,12 +35,18 @@ export async function* pagesOf(
 }
 
 /** Every row, in no order. Unlike `pagesOf`, it misses none that changes its state meanwhile. */
-export async function* everyRow(store: Store, how: 'read' | 'skim'): AsyncGenerator<Row[]> {
-  let page: IdPage | undefined;
-  do {
-    page = await store.ids(page?.next);
-    yield* rowsOf(store, page.ids, how);
-  } while (page.next !== undefined);
+export function everyRow(store: Store, how: 'read' | 'skim'): AsyncGenerator<Row[]> {
+  async function* ids(): AsyncGenerator<string[]> {
+    let page: IdPage | undefined;
+    do {
+      page = await store.ids(page?.next);
+      yield page.ids;
+    } while (page.next !== undefined);
+  }
+  async function* rows(): AsyncGenerator<Row[]> {
+    for await (const some of readAhead(ids())) yield* rowsOf(store, some, how);
+  }
+  return readAhead(rows());
 }
 
 /** Those of the rows that exist, as many at a time as one read gives. */

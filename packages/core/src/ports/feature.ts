@@ -67,6 +67,8 @@ export interface EntryTransfer {
   prepare?(entry: NewEntry<never>): NewEntry;
   /** For an entry that the new store has too: data that keeps both. Default: the stored data. */
   merge?(stored: never, imported: never): unknown;
+  /** For an entry of an operation that the new store has too: the references of others there that must not run beside it. */
+  rivals?(stored: never, imported: never): string[];
   /** For a setting that the new store has too: its name for a person, if the two differ. */
   conflict?(stored: NewEntry<never>, imported: never): string | false;
 }

@@ -1,12 +1,13 @@
 import { invalid } from '../../base/errors.ts';
 import { checkKeys } from '../../base/input/checks.ts';
+import { LIMITS } from '../../base/limits.ts';
 import type { Logger } from '../../base/logger.ts';
 import { isPlainObject } from '../../base/values/codec.ts';
 import { BATCH_WRITES } from '../../commit/batching.ts';
 import type { Connections } from '../../commit/connections.ts';
 import { FOLLOW_UP, type FollowUpTask } from '../../commit/follow-ups.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
-import { countLimitsWithGroup, eraseGroup } from '../../features/limits/index.ts';
+import { eraseGroup, limitsWithGroups, reviewTask } from '../../features/limits/index.ts';
 import { isTickOf } from '../../features/recurring/index.ts';
 import { eraseSelections } from '../../features/selections/index.ts';
 import { everyRow, rowsOf } from '../../jobs/row-pages.ts';
@@ -38,6 +39,8 @@ export interface EraseReport {
   readonly schedules: number;
   /** How many limits had a group named as the filter's value, whose own numbers and recent starts were removed. */
   readonly limitGroups: number;
+  /** Up to 1,000 other groups of the removed operations, for which a limit keeps numbers or recent starts. They may be tenants, or the person. */
+  readonly groupsLeft: readonly string[];
   /** The ids of up to 1,000 operations that stay and had one of the removed as a child. What they made of its result stays too. */
   readonly parents: readonly string[];
 }
@@ -52,7 +55,7 @@ export interface EraseContext {
 /** Schedules go first, so that they make no more operations. After a crash, the same call removes what is left. */
 export async function erase(context: EraseContext, filter: Filter, options: EraseOptions): Promise<EraseReport> {
   checkBulkFilter('erase()', filter);
-  checkKeys('The options of erase()', options, ['dryRun']);
+  checkKeys('erase()', options, ['dryRun']);
   const { dryRun = false } = options;
   if (typeof dryRun !== 'boolean') throw invalid('dryRun', dryRun, 'must be true or false.');
   const { connections } = context;
@@ -68,13 +71,13 @@ export async function erase(context: EraseContext, filter: Filter, options: Eras
   const rows = new RowEraser(store, (row) => isMatch(row, selection), {
     dryRun,
     callerId: connections.fence?.operationId,
-    group: onlyText,
   });
   for await (const page of candidates(store, selection)) await rows.erase(page);
   if (!dryRun) await eraseCopies(context, store, rows, texts);
 
-  const group = rows.hasMetGroup || selection.group !== undefined ? onlyText : undefined;
-  const limitGroups = group === undefined ? 0 : await countLimitsWithGroup(store, group);
+  if (selection.group !== undefined) rows.groups.add(selection.group);
+  const group = onlyText !== undefined && rows.groups.has(onlyText) ? onlyText : undefined;
+  const limits = await limitsWithGroups(store, rows.groups);
   if (group !== undefined && !dryRun) await eraseGroup(store, group);
   return {
     operations: totalOf(rows.states),
@@ -82,7 +85,8 @@ export async function erase(context: EraseContext, filter: Filter, options: Eras
     states: rows.states,
     classes: Object.fromEntries(rows.classes),
     schedules,
-    limitGroups,
+    limitGroups: group === undefined ? 0 : (limits.get(group)?.size ?? 0),
+    groupsLeft: [...limits.keys()].filter((other) => other !== group).slice(0, LIMITS.pageSize),
     parents: [...rows.parents],
   };
 }
@@ -106,7 +110,7 @@ async function* candidates({ driver }: StoreGateway, { tag, parent }: Selection)
 async function eraseCopies(
   { connections, features, logger }: EraseContext,
   store: StoreGateway,
-  { chosenIds }: RowEraser,
+  { chosenIds, batches, waitlists }: RowEraser,
   texts: readonly string[],
 ): Promise<void> {
   if (chosenIds.size > 0) {
@@ -117,6 +121,9 @@ async function eraseCopies(
       }
     }
   }
+  await batches.blank(store);
+  // A waitlist that has become empty loses its entry, which names its group.
+  await store.commitAll([...waitlists].map(reviewTask));
   await eraseSelections(store, new Set([...texts, ...chosenIds]));
   await features.idle();
   for await (const tasks of store.scan<FollowUpTask>(FOLLOW_UP, store.clock.now()))

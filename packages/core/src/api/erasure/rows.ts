@@ -1,15 +1,17 @@
 import { memoize } from 'es-toolkit';
+import { defined } from '../../base/errors.ts';
 import { followUp } from '../../commit/follow-ups.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import { readList } from '../../commit/paged-list.ts';
 import { CLAIM, CLAIM_PREFIX } from '../../execution/external-claims.ts';
 import { type ForgetTask, isChildOf, visitAllChildren } from '../../features/children/index.ts';
 import { dependencyStateOf } from '../../features/dependencies/index.ts';
-import { hasEnded, idIn, type Row, referenceTo } from '../../model/row.ts';
+import { hasEnded, idIn, type Row, referenceTo, waitlistOf } from '../../model/row.ts';
 import { halt } from '../../model/transitions.ts';
 import type { EntryWrite } from '../../ports/store.ts';
 import { deleteEntry, deleteRow, updateRow } from '../../ports/writes.ts';
 import { type Counts, noCounts } from '../inspection/list.ts';
+import { BatchHistories, blankQuotedErrors } from './histories.ts';
 
 const MOST_PARENTS = 1000;
 
@@ -17,8 +19,6 @@ interface Rules {
   readonly dryRun: boolean;
   /** The operation whose run makes the call. It and its ancestors stay, or the call would end itself half-way. */
   readonly callerId: string | undefined;
-  /** The group that `hasMetGroup` is about. */
-  readonly group: string | undefined;
 }
 
 /** Removes matching operations and their descendants, and counts them. */
@@ -28,8 +28,11 @@ export class RowEraser {
   readonly parents = new Set<string>();
   /** The removed ids that users chose. Unlike generated ones, they can name a person. */
   readonly chosenIds = new Set<string>();
+  /** The groups and the waitlists of their limits. */
+  readonly groups = new Set<string>();
+  readonly waitlists = new Set<string>();
+  readonly batches = new BatchHistories();
   children = 0;
-  hasMetGroup = false;
   #spared: Promise<string[]> | undefined;
   /** The rows of a page mostly have few parents, so each is read once for the page. */
   readonly #readRelative = memoize((id: string) => this.store.readOne(id));
@@ -49,6 +52,7 @@ export class RowEraser {
       const ancestors = await this.#ancestorsOf(row);
       if (ancestors.some(goes)) return;
       if (ancestors[0] && this.parents.size < MOST_PARENTS) this.parents.add(ancestors[0].id);
+      if (!this.rules.dryRun) await blankQuotedErrors(this.store, row, ancestors);
       await this.#eraseTree(row, undefined);
     };
     await Promise.all(candidates.filter(goes).map(eraseMatch));
@@ -118,13 +122,14 @@ export class RowEraser {
 
   #count(row: Row): void {
     const { id, position, state, policy, features } = row;
-    const { group } = this.rules;
     this.states[state]++;
     this.classes.set(policy.name, (this.classes.get(policy.name) ?? 0) + 1);
     if (!this.isMatch(row)) this.children++;
     if (id !== position) this.chosenIds.add(id);
-    if (group !== undefined && (features?.group === group || features?.groups?.includes(group)))
-      this.hasMetGroup = true;
+    for (const group of [features?.group, ...(features?.groups ?? [])])
+      if (typeof group === 'string') this.groups.add(group);
+    if (row.permit !== null) this.waitlists.add(defined(waitlistOf(row)));
+    this.batches.note(row);
   }
 }
 

@@ -12,6 +12,7 @@ import type { StoreGateway } from '../../commit/gateway.ts';
 import { PAGE, pagesIn } from '../../commit/paged-list.ts';
 import { SCHEDULE } from '../../features/recurring/index.ts';
 import { everyRow } from '../../jobs/row-pages.ts';
+import { refuseDuringImport } from '../../jobs/unfinished-import.ts';
 import type { Row } from '../../model/row.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import type { NewEntry } from '../../ports/store.ts';
@@ -39,7 +40,9 @@ export async function exportTo(
 ): Promise<ExportReport> {
   checkTransfer('export()', file, options);
   const exporter = new Exporter(store, features, options);
-  await writeExport(file, exporter.lines());
+  await refuseDuringImport(store);
+  const counts = await countsOf(store);
+  await writeExport(file, counts.total, exporter.lines(counts));
   return { operations: exporter.rows.count, schedules: exporter.schedules, processes: await liveProcesses(store) };
 }
 
@@ -64,9 +67,8 @@ class Exporter {
     private readonly options: TransferOptions,
   ) {}
 
-  async *lines(): AsyncGenerator<Line[]> {
+  async *lines(counts: Counts): AsyncGenerator<Line[]> {
     const { store, options } = this;
-    const counts = await this.#counts();
     const { total } = counts;
     yield [
       {
@@ -84,7 +86,7 @@ class Exporter {
       options.onProgress?.({ phase: 'copying', done: this.rows.count, total });
       if (this.rows.count - comparedAt < COMPARED_EVERY) continue;
       comparedAt = this.rows.count;
-      if ((await this.#counts()).text !== counts.text) throw await this.#changed();
+      if ((await countsOf(store)).text !== counts.text) throw await this.#changed();
     }
     yield* this.#otherEntries();
 
@@ -130,17 +132,6 @@ class Exporter {
     }
   }
 
-  async #counts(): Promise<{ total: number; text: string }> {
-    const counts = await this.store.driver.reader.counts();
-    return {
-      total: sumBy(counts, ({ count }) => count),
-      text: counts
-        .map((own) => JSON.stringify(own))
-        .sort()
-        .join(),
-    };
-  }
-
   async #changed(): Promise<OperantError> {
     const processes = await liveProcesses(this.store);
     const running = processes.length > 0 ? ` Running now: ${describeProcesses(processes)}.` : '';
@@ -151,4 +142,16 @@ class Exporter {
 
 function entryLine({ kind, key, at, data }: NewEntry, of?: string): EntryLine {
   return { entry: { kind, key, at, data }, of };
+}
+
+interface Counts {
+  readonly total: number;
+  /** Equal for equal counts of each class, queue and state. */
+  readonly text: string;
+}
+
+async function countsOf(store: StoreGateway): Promise<Counts> {
+  const counts = await store.driver.reader.counts();
+  const texts = counts.map((own) => JSON.stringify(own));
+  return { total: sumBy(counts, ({ count }) => count), text: texts.sort().join() };
 }

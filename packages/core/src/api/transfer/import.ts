@@ -1,10 +1,11 @@
 import { uniq } from 'es-toolkit';
-import { OperantError, show } from '../../base/errors.ts';
+import { defined, OperantError, show } from '../../base/errors.ts';
 import { BATCH_WRITES } from '../../commit/batching.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import { SCHEDULE } from '../../features/recurring/index.ts';
 import { noteImport } from '../../jobs/unfinished-import.ts';
-import type { Row } from '../../model/row.ts';
+import { hasEnded, type Row } from '../../model/row.ts';
+import { annotate, halt, hold } from '../../model/transitions.ts';
 import type { EntryTransfer } from '../../ports/feature.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import { mapRows, READ_BYTES } from '../../ports/read-budget.ts';
@@ -22,7 +23,7 @@ export interface ImportReport {
   schedules: number;
   /** How many operations the store had already, as from an earlier try. They stay as they are there. */
   existing: number;
-  /** How many things were left out, because the store has another operation with that id, or another value of that setting. */
+  /** How many things were left out, because the store has another operation with that id or key, or another value of that setting. */
   conflicts: number;
   /** The first 100 of those, in words. */
   readonly conflicting: string[];
@@ -94,6 +95,8 @@ async function* partsOf(file: string): AsyncGenerator<Line[]> {
 
 class Importer {
   readonly report: ImportReport = { operations: 0, schedules: 0, existing: 0, conflicts: 0, conflicting: [] };
+  /** The ids of operations that are yet to be added, and whose key an unfinished operation of this store has. */
+  readonly #contested = new Set<string>();
 
   constructor(
     private readonly store: StoreGateway,
@@ -108,10 +111,12 @@ class Importer {
     const entries = lines.filter((line) => 'entry' in line);
     const rows = lines.filter((line) => 'operation' in line).map(rowIn);
     const stored = await this.#positionsOf(uniq(entries.flatMap(({ of }) => of ?? [])));
-    await Promise.all(entries.map(({ entry, of }) => (of !== undefined && stored.has(of)) || this.#addEntry(entry)));
+    await Promise.all(
+      entries.map(({ entry, of }) => (of !== undefined && stored.has(of)) || this.#addEntry(entry, of)),
+    );
 
     const insert = (row: Row): Promise<boolean> =>
-      this.store.commit([{ key: row.id, before: undefined, after: row, isCopy: true }]);
+      this.store.commit([{ key: row.id, before: undefined, after: this.#heldIfContested(row), isCopy: true }]);
     const added = await Promise.all(rows.map(insert));
     const others = rows.filter((_, index) => !added[index]);
     const positions = await this.#positionsOf(others.map(({ id }) => id));
@@ -123,7 +128,7 @@ class Importer {
     return rows.length;
   }
 
-  async #addEntry(entry: NewEntry): Promise<void> {
+  async #addEntry(entry: NewEntry, of: string | undefined): Promise<void> {
     const { store } = this;
     const rules = this.kinds.get(entry.kind);
     if (await store.commit([putEntry(entry, undefined)])) {
@@ -133,9 +138,20 @@ class Importer {
     if (!rules?.merge && !rules?.conflict) return;
     const [stored, imported] = [await store.entry<never>(entry.kind, entry.key), entry.data as never];
     const merged = stored && rules.merge && putEntry({ ...stored, data: rules.merge(stored.data, imported) }, stored);
-    if (!stored || (merged && !(await store.commit([merged])))) return this.#addEntry(entry);
+    if (!stored || (merged && !(await store.commit([merged])))) return this.#addEntry(entry, of);
+    const rivals = rules.rivals?.(stored.data, imported) ?? [];
+    if ((await store.mapReferenced(rivals, (row) => !!row && !hasEnded(row.state))).includes(true))
+      this.#contested.add(defined(of));
     const conflict = rules.conflict?.(stored, imported);
     if (conflict) this.#noteConflict(conflict);
+  }
+
+  #heldIfContested(row: Row): Row {
+    if (!this.#contested.delete(row.id) || hasEnded(row.state)) return row;
+    this.#noteConflict(`the key of the operation ${show(row.id)}, which was imported as held`);
+    const reason =
+      'It was imported while another operation had its key. Cancel one of the two, and release this one if it is to run.';
+    return annotate(hold(row) ?? halt(row, reason), { reason });
   }
 
   /** By id, for those of the operations that the store has. */

@@ -16,7 +16,8 @@ export interface TransferOptions {
 
 export function checkTransfer(subject: string, file: unknown, options: TransferOptions): void {
   checkKeys(subject, options, ['onProgress']);
-  if (typeof file !== 'string' || file.trim() === '') throw invalid(`The file of ${subject}`, file, 'must be a path.');
+  if (typeof file !== 'string' || ['', '-'].includes(file.trim()))
+    throw invalid(`The file of ${subject}`, file, 'must be the path of a file. A pipe will not do.');
   if (options.onProgress !== undefined && typeof options.onProgress !== 'function')
     throw invalid('onProgress', options.onProgress, 'must be a function.');
 }

@@ -1,4 +1,4 @@
-import { union } from 'es-toolkit';
+import { difference, union } from 'es-toolkit';
 import { KeyedMutex } from '../../base/async/keyed-mutex.ts';
 import { invalid } from '../../base/errors.ts';
 import type { FeatureService } from '../../ports/feature.ts';
@@ -68,6 +68,7 @@ export const keys: Feature = {
     [KEY]: {
       belongsToOperation: true,
       merge: (stored: string[], imported: string[]) => union(stored, imported).sort(),
+      rivals: (stored: string[], imported: string[]) => difference(stored, imported),
     },
   },
   entriesOf: keyEntriesOf,

@@ -1,3 +1,4 @@
+import { defined } from '../../base/errors.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import { endOfOrder, heldBackBy, heldBackTerm, type TermRange, waitlistFront } from '../../model/terms.ts';
 import type { Entry, EntryWrite } from '../../ports/store.ts';
@@ -8,19 +9,27 @@ import { SHARED_LIMIT, type SharedState } from './shared-limits.ts';
 
 type GroupEntry = Entry<StoredLimitChange | GroupState | SharedState>;
 
-/** The numbers that were set for the groups with this name, and the entries that count their recent starts. */
-async function entriesOfGroup(store: StoreGateway, group: string): Promise<GroupEntry[]> {
+/** The numbers that were set for these groups, and the entries that count their permits and recent starts. */
+async function entriesOfGroups(store: StoreGateway, groups: ReadonlySet<string | null>): Promise<GroupEntry[]> {
   const found: GroupEntry[] = [];
-  for (const kind of [OVERRIDE, LIMIT, SHARED_LIMIT])
+  for (const kind of groups.size > 0 ? [OVERRIDE, LIMIT, SHARED_LIMIT] : [])
     for await (const page of store.scan<GroupEntry['data']>(kind))
-      found.push(...page.filter(({ data }) => data.group === group));
+      found.push(...page.filter(({ data }) => groups.has(data.group)));
   return found;
 }
 
-/** How many limits have stored something for a group with this name. */
-export async function countLimitsWithGroup(store: StoreGateway, group: string): Promise<number> {
-  const ofLimits = (await entriesOfGroup(store, group)).filter(({ data }) => !('isCommon' in data));
-  return new Set(ofLimits.map(({ data }) => data.name)).size;
+/** For each of these groups that has numbers of its own or recent starts under a rate, the names of those limits. */
+export async function limitsWithGroups(
+  store: StoreGateway,
+  groups: ReadonlySet<string>,
+): Promise<Map<string, Set<string>>> {
+  const limits = new Map<string, Set<string>>();
+  for (const { data } of await entriesOfGroups(store, groups)) {
+    const group = defined(data.group);
+    if (!('starts' in data) || data.starts.length > 0)
+      limits.set(group, (limits.get(group) ?? new Set<string>()).add(data.name));
+  }
+  return limits;
 }
 
 /** It keeps the entries by which operations of the group are still running or waiting. */
@@ -28,7 +37,7 @@ export async function eraseGroup(store: StoreGateway, group: string): Promise<vo
   for (let isDone = false; !isDone; ) {
     isDone = true;
     // In turn, because a shared limit is in use for as long as a waitlist's entry says that it is held back.
-    for (const entry of await entriesOfGroup(store, group))
+    for (const entry of await entriesOfGroups(store, new Set([group])))
       if (!(await isInUse(store, entry)) && !(await store.commit([removalOf(entry)]))) isDone = false;
   }
 }

@@ -14,7 +14,7 @@ import { StrictOrder } from './strict-order.ts';
 import { EXPORTED } from './transfer.ts';
 import { NO_NUMBERS } from './usage.ts';
 
-export { countLimitsWithGroup, eraseGroup } from './erase-group.ts';
+export { eraseGroup, limitsWithGroups } from './erase-group.ts';
 export type { ExclusiveState } from './group-decision.ts';
 export { activeGroups, type LimitGroup } from './groups.ts';
 export type { LimitClassOptions } from './options.ts';
@@ -27,6 +27,7 @@ export {
   limitsInUse,
   limitsOfRow,
 } from './overview.ts';
+export { reviewTask } from './released-permits.ts';
 
 /**
  * Limits: how many operations of a group may run at once, or start in a span of time, and in what order. Each operation

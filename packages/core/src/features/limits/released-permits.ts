@@ -11,6 +11,10 @@ export interface ReviewTask {
   readonly line: string;
 }
 
+export function reviewTask(waitlist: string): EntryWrite {
+  return followUp<ReviewTask>({ task: 'review', line: waitlist });
+}
+
 /** Whether a write gives up a permit, or removes an operation that was blocking the front of its waitlist. */
 export function letsOthersStart({ before, after }: RowWrite): boolean {
   const permit = before?.permit;
@@ -34,5 +38,5 @@ export function reviewAfterOutsideChange(write: RowWrite): EntryWrite[] {
     (before?.state === 'running' && after?.state !== 'canceled');
   const mustReview = (!limiterHears && letsOthersStart(write)) || (before?.state !== 'running' && givesUpTurn(write));
   if (!before || !mustReview) return [];
-  return [followUp<ReviewTask>({ task: 'review', line: defined(waitlistOf(before)) })];
+  return [reviewTask(defined(waitlistOf(before)))];
 }
