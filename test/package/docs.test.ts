@@ -97,9 +97,12 @@ describe('the docs', () => {
       Promise.all([post('ada'), post('ada@example.com')])
         .then(async ([bad, good]) => console.log(bad.status, await jobs.result((await good.json()).id)))
         .finally(() => jobs.close());`;
-    const { cli, node } = project({ ...filesOf(NEXT), 'post.ts': post, 'package.json': {} });
+    const { root, cli, node } = project({ ...filesOf(NEXT), 'post.ts': post, 'package.json': {} });
+    writeFiles(root, { '.env.local': `OPERANT_STORE=sqlite:${root}/shared.db` });
     cli(['start']);
-    expect((await node(['--import', 'tsx', 'post.ts']).exit).stdout).toBe('400 Welcomed ada@example.com');
+    expect((await node(['--env-file=.env.local', '--import', 'tsx', 'post.ts']).exit).stdout).toBe(
+      '400 Welcomed ada@example.com',
+    );
   });
 
   it('explain every error code', () => {

@@ -10,6 +10,7 @@ const SHOP = `
   import { REQUEST } from '@nestjs/core';
   import { Operation, operation, type RunContext, use } from 'operant';
   import { OperantModule } from 'operant/nestjs';
+  import './user';
 
   @Injectable() export class Database {
     isOpen = false;
@@ -65,6 +66,11 @@ const SHOP = `
   export class ShopModule {}
   @Module({ imports: [OperantModule.forRoot(), OperantModule.forFeature([Place])], providers: [Database] }) export class Incomplete {}`;
 
+const entity = (name, other) => `
+  import { ${other} } from './${other.toLowerCase()}';
+  const Column = (): PropertyDecorator => () => {};
+  export class ${name} { @Column() other!: ${other}; folder = __dirname; }`;
+
 const MAIN = `
   import { NestFactory } from '@nestjs/core';
   import { Test } from '@nestjs/testing';
@@ -109,6 +115,11 @@ describe('a Nest app that tsc has built as CommonJS', () => {
       'tsconfig.json': { compilerOptions, include: ['*.ts'] },
       'shop.ts': SHOP,
       'main.ts': MAIN,
+      // As entities do, these import each other, which only works as CommonJS.
+      'user.ts': entity('User', 'Address'),
+      'address.ts': entity('Address', 'User'),
+      'built.config.mjs':
+        "import { operantOf } from 'operant/nestjs'; import { ShopModule } from './dist/shop.js'; export default operantOf(ShopModule);",
       'operant.config.ts': filesOf('docs/guides/nestjs.md')
         ['operant.config.ts'].replaceAll('AppModule', 'ShopModule')
         .replace('app.module.js', 'shop'),
@@ -124,6 +135,9 @@ describe('a Nest app that tsc has built as CommonJS', () => {
     const show = async (id) => JSON.parse(await command('show', id, '--json'));
     const [first, hooked] = [await command('dispatch', 'place', '0'), await command('dispatch', 'place', '13')];
     expect(await show(first)).toMatchObject({ state: 'scheduled' });
+    expect(JSON.parse(await command('status', '--json', '--config', 'built.config.mjs'))).toMatchObject({
+      workers: [],
+    });
 
     const server = node(['dist/main.js', 'serve'], { env });
     await server.prints(/outcome "http/);

@@ -309,3 +309,14 @@ it('refuses an undo within another step, and tells a test of an undo that was gi
   const canceled = (flow) => flow.step('charge', () => {}, { undo: boom }).then(() => flow.cancel());
   await expect(tried(canceled, { backoff: 0 })).rejects.toThrow("The undo of 'charge' was given up");
 });
+
+it('tells a listener that wants no history the error with which an operation has failed, after its cleanup', async () => {
+  const Flow = define('flow', { run: (op) => op.fail('not packed'), onFailure() {} });
+  const app = createTestApp({ operations: [Flow] });
+  const messages = [];
+  app.on('failed', ({ errors }) => messages.push(errors.at(-1)?.message), { history: false });
+  app.expectFailure();
+  await app.dispatch(Flow);
+  await app.drain();
+  expect(messages).toEqual(['not packed']);
+});

@@ -3,6 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type App, describeThrown, OperantError } from '@operant/core';
 import { CONFIG_FILES, findUp } from '@operant/operant/address';
+import { requireForNest } from './typescript/commonjs.ts';
 import { enableTypeScript } from './typescript/loader.ts';
 
 export function findConfig(given: string | undefined): string | undefined {
@@ -24,7 +25,7 @@ export async function loadConfig(path: string): Promise<App> {
   process.chdir(dirname(path));
   let exported: unknown;
   try {
-    exported = await import(pathToFileURL(path).href);
+    exported = requireForNest(path)?.(path) ?? (await import(pathToFileURL(path).href));
   } catch (error) {
     throw new OperantError('INVALID_CONFIG', `Could not load ${path}: ${explain(error)}`, { cause: error });
   } finally {

@@ -53,6 +53,7 @@ export async function serve(app: App, options: ServeOptions, roles: Roles, bar: 
     app.logger.error({ error: describeThrown(error) }, message);
   });
   const stopAndSay = (): void => {
+    if (stopper.signal.aborted) return;
     app.logger.info({}, worker ? `Stopping. Running operations have ${formatDuration(grace)} to end.` : 'Stopping.');
     void stop();
   };

@@ -10,7 +10,7 @@ import type {
   OperantModuleOptions,
   TestKitOptions,
 } from './options.ts';
-import { FEATURE, OPTIONS, Operant, TEST_KIT } from './tokens.ts';
+import { APP, FEATURE, OPTIONS, Operant, TEST_KIT } from './tokens.ts';
 
 class OperantFeatureModule {}
 
@@ -49,6 +49,7 @@ export class OperantModule {
         { provide: OPTIONS, useFactory, inject },
         { provide: TEST_KIT, useFactory: () => null },
         { provide: Operant, useFactory: createApp, inject: [OPTIONS, TEST_KIT, ModulesContainer] },
+        { provide: APP, useFactory: (app: Operant) => app, inject: [Operant] },
       ],
       exports: [Operant, OPTIONS, TEST_KIT],
     };

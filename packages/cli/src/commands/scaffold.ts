@@ -20,16 +20,19 @@ export function addScaffoldCommands(program: Command): void {
     .command('make')
     .description('write a class and its test')
     .argument('<name...>', 'such as SendWelcome or mail.welcome')
-    .option('--dir <folder>', 'where, from the config file (default: operations)');
+    .option('--dir <folder>', 'where, from the config file (default: operations, or src/operations in a Nest app)');
   withExamples(make, 'make SendWelcome', 'make billing.charge --dir src/operations').action(
-    (words: string[], { dir = 'operations' }: { dir?: string }) => {
+    (words: string[], { dir: given }: { dir?: string }) => {
       const config = configOf(make);
       if (!config) throw noConfig();
       const names = namesOf(words.join(' '));
+      const text = readFileSync(config, 'utf8');
+      const isNest = text.includes('operant/nestjs');
+      const dir = given ?? (isNest ? 'src/operations' : 'operations');
       const path = join(dirname(config), dir, names.file);
       create({ [`${path}.ts`]: operationFile(names), [`${path}.test.ts`]: testFile(names, runnerOf(dirname(config))) });
-      if (!readFileSync(config, 'utf8').includes(`${dir}/*`))
-        print(`Now add ${names.Class} to operations in ${relative('.', config)}.`);
+      if (isNest) print(`Now add ${names.Class} to OperantModule.forFeature() in one of your modules.`);
+      else if (!text.includes(`${dir}/*`)) print(`Now add ${names.Class} to operations in ${relative('.', config)}.`);
     },
   );
 }
@@ -44,8 +47,10 @@ async function init(): Promise<void> {
   const tsconfig = await withDecorators(read('tsconfig.json') || `${JSON.stringify(TSCONFIG, null, 2)}\n`);
   create({ 'operant.config.ts': CONFIG, 'operations/hello.ts': operationFile(namesOf('hello')) });
   if (tsconfig !== read('tsconfig.json')) {
+    print(
+      existsSync('tsconfig.json') ? 'Turned on decorators and their metadata in tsconfig.json' : 'Wrote tsconfig.json',
+    );
     writeFileSync('tsconfig.json', tsconfig);
-    print('Turned on decorators and their metadata in tsconfig.json');
   }
   const ignored = read('.gitignore');
   if (!/^\/?\.operant\/?\s*$/m.test(ignored))

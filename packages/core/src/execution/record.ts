@@ -1,5 +1,5 @@
 import { defined } from '../base/errors.ts';
-import { pauseOrThrow } from '../commit/retries.ts';
+import { pauseOrThrow, withRetries } from '../commit/retries.ts';
 import type { Decide } from '../commit/row-update.ts';
 import { end, refuse } from '../model/end.ts';
 import type { Ending } from '../model/endings.ts';
@@ -14,7 +14,13 @@ import type { CommitContext } from './context.ts';
  * Resolves to the row that the ending made, or to undefined if the claim was lost.
  */
 export function recordEnding(context: CommitContext, holder: ClaimHolder, ending: Ending): Promise<Row | undefined> {
-  const preparing = context.features.beforeEnding(holder.row, ending);
+  const { row, retries } = holder;
+  // A row is read without its errors to be run. The listeners of a failure need the last, which an earlier attempt has stored.
+  if (row.features?.cleanup && ending.kind === 'finished' && row.errors.length === 0 && row.errorCount > 0)
+    return withRetries(retries, () => context.store.readOne(row.id)).then(
+      (whole) => whole && writeEnding(context, holder, ending, whole),
+    );
+  const preparing = context.features.beforeEnding(row, ending);
   if (!preparing) return writeEnding(context, holder, ending);
   return preparing.then(
     () => writeEnding(context, holder, ending),
@@ -26,6 +32,7 @@ function writeEnding(
   { store, events, features }: CommitContext,
   holder: ClaimHolder,
   ending: Ending,
+  latest: Row = holder.row,
 ): Promise<Row | undefined> {
   const claimed = holder.row;
   let appliedEarlier: Row | undefined;
@@ -43,7 +50,7 @@ function writeEnding(
     if (tried && hasEndedAs(row, tried)) appliedEarlier = tried;
     return undefined;
   };
-  return store.update(claimed, decide, holder.retries, (written) => {
+  return store.update(latest, decide, holder.retries, (written) => {
     const ended = written ?? appliedEarlier;
     if (!ended) return undefined;
     holder.onRecorded?.();
