@@ -60,7 +60,7 @@ describe.each(BACKENDS)('control on $name', (backend) => {
     await countsReach(app, { failed: 600, finished: 600, canceled: 1200 });
     expect(await app.retryMany({ name: Task })).toBe(600);
     for (const filter of [{}, { where: {} }, { name: Task, tag: undefined }, { where: { odd: undefined } }]) {
-      await expect(app.deleteMany(filter)).rejects.toThrow('name their states');
+      await expect(app.deleteMany(filter)).rejects.toThrow(/name their states|Give it a value/);
     }
     expect(await app.deleteMany({ state: 'canceled' })).toBe(1200);
     await countsReach(app, { failed: 0, finished: 1200, canceled: 0 });

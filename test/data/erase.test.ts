@@ -134,6 +134,29 @@ describe.each(BACKENDS)('erasing on $name', (backend) => {
     expect(await eraser.get(bob.id)).toMatchObject({ payload: BOB, state: 'failed', errors: blanked, logs: blanked });
   });
 
+  it('waits for a batch that is running with the item, and blanks what that then stores', async () => {
+    const place = backend.fresh();
+    const [started, mayEnd] = [gate(), gate()];
+    const Batch = defineBatch('batch', {
+      tries: 1,
+      batch: { size: 2, wait: '1h' },
+      async run(items) {
+        started.open();
+        await mayEnd.opened;
+        throw new Error(`${items[1].payload} bounced`);
+      },
+    });
+    const app = await runningApp(place, [Batch]);
+    const [bob, ada] = await app.scheduleMany(Batch, [{ payload: BOB }, { payload: ADA, tags: ['ada'] }]);
+    await started.opened;
+    const erasing = app.erase({ tag: 'ada' });
+    await expect.poll(() => app.get(ada.id)).toBeUndefined();
+    mayEnd.open();
+    await erasing;
+    expect(await app.get(bob.id)).toMatchObject({ state: 'failed' });
+    expect(placesOf(await dumpOf(place), ADA)).toEqual([]);
+  });
+
   it('aborts a run, stores nothing more of it, and lets its ordered group go on', async () => {
     const place = backend.fresh();
     const [started, ended] = [gate(), gate()];
@@ -206,6 +229,19 @@ describe('erase', () => {
     await app.send(parent.id, 'go');
     await app.drain();
     expect(await app.result(parent)).toEqual(['NOT_FOUND', BOB]);
+  });
+
+  it('treats an operation that awaited it by its key as a parent', async () => {
+    const Task = define('task', { run: (op) => op.fail(`${ADA} bounced`) });
+    const Caller = define('caller', { run: (op) => op.call('task', Task, 0, { key: 'shared' }) });
+    const app = createTestApp({ operations: [Task, Caller] });
+    app.expectFailure();
+    await app.schedule(Task, '1h', 0, { key: 'shared', tags: ['ada'] });
+    const { id } = await app.dispatch(Caller);
+    await app.advance('1h');
+    expect(JSON.stringify(await app.get(id))).toContain(ADA);
+    expect(await app.erase({ tag: 'ada' })).toMatchObject({ operations: 1, parents: [id] });
+    expect(JSON.stringify(await app.get(id))).not.toContain(ADA);
   });
 
   it('fails a dependant that still waited, and takes the ticks of a schedule by its key', async () => {

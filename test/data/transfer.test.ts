@@ -202,6 +202,7 @@ describe('an import', () => {
     first.signal('SIGKILL');
     await first.exit;
     await expect(app.operator().start()).rejects.toThrow(/run "operant import" again/);
+    expect(await app.doctor()).toContainEqual(expect.objectContaining({ check: 'import', level: 'problem' }));
     await expect(app.export(newFile())).rejects.toThrow(/run "operant import" again/);
     await expect(app.worker().start()).rejects.toThrow(/run "operant import" again/);
     expect((await cli('import', file)).stdout).toMatch(

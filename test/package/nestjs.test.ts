@@ -122,7 +122,7 @@ describe('a Nest app that tsc has built as CommonJS', () => {
         "import { operantOf } from 'operant/nestjs'; import { ShopModule } from './dist/shop.js'; export default operantOf(ShopModule);",
       'operant.config.ts': filesOf('docs/guides/nestjs.md')
         ['operant.config.ts'].replaceAll('AppModule', 'ShopModule')
-        .replace('app.module.js', 'shop'),
+        .replace('src/app.module.js', 'shop'),
     });
     expect((await own.node([join(ROOT, 'node_modules/typescript/bin/tsc')]).exit).stdout).toBe('');
     return own;
@@ -142,7 +142,7 @@ describe('a Nest app that tsc has built as CommonJS', () => {
     const server = node(['dist/main.js', 'serve'], { env });
     await server.prints(/outcome "http/);
     await server.prints(/\[Operant\].*placing/);
-    await server.prints(/place has failed: Unit lives/);
+    await server.prints(/place has failed: Unit lives.*\n {4}at /s);
     const url = `${/outcome "(.*)"/.exec(server.output())[1]}/admin/jobs`;
     const ask = (query, method, cookie = 'admin') => fetch(url + query, { method, headers: { cookie } });
     expect([

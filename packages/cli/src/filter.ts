@@ -9,7 +9,7 @@ function once<Value>(flag: string, parse: (text: string) => Value): (text: strin
     if (earlier === undefined) return parse(text);
     throw new OperantError(
       'INVALID_ARGUMENT',
-      `${flag} is given twice, but a filter has only one. Run the command once for each.`,
+      `${flag} is given twice, but a filter has only one. ${flag === '--state' ? 'Separate the states by commas.' : 'Run the command once for each.'}`,
     );
   };
 }

@@ -10,7 +10,7 @@ import { remark } from './output.ts';
 import { onSignals } from './serving.ts';
 import { WATCHED } from './watched.ts';
 
-const SOURCE = /\.[cm]?[jt]sx?$|(?:^|[\\/])(?:tsconfig[\w.]*\.json|package\.json|\.env)$/;
+const SOURCE = /(?<!\.d)\.[cm]?[jt]sx?$|(?:^|[\\/])(?:tsconfig[\w.]*\.json|package\.json|\.env)$/;
 const NO_SOURCES = /(?:^|[\\/])(?:node_modules|\.(?!env$)[^\\/]+)(?:[\\/]|$)/;
 /** A save, or a change of branch, touches several files at once. */
 const SETTLE_MS = 100;

@@ -38,8 +38,11 @@ class Lifecycle implements OnModuleInit, OnApplicationBootstrap, OnModuleDestroy
     if (this.#services.length === 0) return;
     const tell =
       (level: 'warn' | 'error', what: string) =>
-      ({ id, name, errors }: OperationRecord): void =>
-        app.logger[level]({ id }, `${name} ${what}: ${errors.at(-1)?.message}`);
+      ({ id, name, errors, attempts: attempt }: OperationRecord): void => {
+        const last = errors.at(-1);
+        const error = level === 'error' ? { name: last?.name, stack: last?.stack } : undefined;
+        app.logger[level]({ id, attempt, error }, `${name} ${what}: ${last?.message}`);
+      };
     app.on('retrying', tell('warn', 'threw, and will be tried again'), { history: false });
     app.on('failed', tell('error', 'has failed'), { history: false });
     await Promise.all(this.#services.map((service) => service.start()));

@@ -30,7 +30,10 @@ export function addScaffoldCommands(program: Command): void {
       const isNest = text.includes('operant/nestjs');
       const dir = given ?? (isNest ? 'src/operations' : 'operations');
       const path = join(dirname(config), dir, names.file);
-      create({ [`${path}.ts`]: operationFile(names), [`${path}.test.ts`]: testFile(names, runnerOf(dirname(config))) });
+      create({
+        [`${path}.ts`]: operationFile(names),
+        [`${path}.${isNest ? 'spec' : 'test'}.ts`]: testFile(names, runnerOf(dirname(config))),
+      });
       if (isNest) print(`Now add ${names.Class} to OperantModule.forFeature() in one of your modules.`);
       else if (!text.includes(`${dir}/*`)) print(`Now add ${names.Class} to operations in ${relative('.', config)}.`);
     },

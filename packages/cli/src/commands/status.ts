@@ -10,11 +10,16 @@ export function addStatusCommand(program: Command): void {
     .description('show counts by queue, and the live Operators and workers')
     .option('--json', 'print it as JSON');
   withExamples(command, 'status', 'status --json').action(({ json }: { json?: boolean }) =>
-    withApp(command, async (app) => (json ? printJson : printStatus)(await app.status())),
+    withApp(command, async (app) =>
+      json ? printJson(await app.status()) : printStatus(await app.status(), app.location),
+    ),
   );
 }
 
-function printStatus({ now, counts, queues, operators, workers, lastPassAt, hasCrontab, nextDueAt }: Status): void {
+function printStatus(
+  { now, counts, queues, operators, workers, lastPassAt, hasCrontab, nextDueAt }: Status,
+  location: string,
+): void {
   const states = Object.keys(counts) as State[];
   const row = (name: string, own: Status['counts'], served: Cell): Cell[] => [
     name,
@@ -32,6 +37,7 @@ function printStatus({ now, counts, queues, operators, workers, lastPassAt, hasC
   printTable(rows, ['QUEUE', ...states.map((state) => state.toUpperCase()), 'WORKERS']);
 
   print();
+  print(`The store is ${location}.`);
   const pass = lastPassAt ? `Last pass: ${relative(lastPassAt, now)}.` : 'There has been no pass.';
   print(`${count(operators.length, 'Operator')} and ${count(workers.length, 'worker')} running. ${pass}`);
   if (nextDueAt && nextDueAt > now) print(`The next operation is due ${relative(nextDueAt, now)}.`);

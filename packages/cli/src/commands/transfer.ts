@@ -42,7 +42,7 @@ export function addTransferCommands(program: Command): void {
           `Imported ${describe(report)} into ${app.location}.${existing > 0 ? ` It had ${count(existing, 'operation')} of the file already.` : ''}`,
         );
       if (conflicts === 0) return;
-      remark(`Left out ${count(conflicts, 'thing')} of the file, for which the store has its own:`);
+      remark(`The file and the store conflict in ${count(conflicts, 'place')}. The store has kept its own for:`);
       for (const description of conflicting) remark(`  ${description}`);
       process.exitCode = 1;
     }),

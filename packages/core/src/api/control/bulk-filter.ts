@@ -11,7 +11,7 @@ export function checkBulkFilter(subject: string, filter: Filter): void {
   const advice = 'To act on all operations, name their states.';
   if (Object.keys(filter).length === 0) throw refuse(`is empty. ${advice}`);
   const blank = findBlank({ ...filter }, [], new Set());
-  if (blank) throw refuse(`has ${blank}. Give it a value or leave it out. ${advice}`);
+  if (blank) throw refuse(`has ${blank}. Give it a value, or leave it out if it is not meant to narrow the filter.`);
   if (filter.error === '') throw refuse("has error: '', which every error matches. Give it a text, or leave it out.");
 }
 

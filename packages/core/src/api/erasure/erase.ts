@@ -121,7 +121,7 @@ async function eraseCopies(
       }
     }
   }
-  await batches.blank(store);
+  await batches.blank(store, connections.fence?.operationId);
   // A waitlist that has become empty loses its entry, which names its group.
   await store.commitAll([...waitlists].map(reviewTask));
   await eraseSelections(store, new Set([...texts, ...chosenIds]));

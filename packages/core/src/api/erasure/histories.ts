@@ -1,16 +1,19 @@
 /** The errors and log lines that Operant has copied from an erased operation, or shared with it, onto operations that stay. */
 
-import { followUp } from '../../commit/follow-ups.ts';
+import { sleep } from '../../base/async/waiting.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
-import type { ForgetTask } from '../../features/children/index.ts';
+import { forgetTask } from '../../features/children/index.ts';
+import { liveLeases } from '../../jobs/processes.ts';
 import { everyRow } from '../../jobs/row-pages.ts';
 import { revise } from '../../model/next-row.ts';
-import { type Row, referenceTo, type StoredError, type StoredLog } from '../../model/row.ts';
+import type { Row, StoredError, StoredLog } from '../../model/row.ts';
 import { touch } from '../../model/transitions.ts';
 import { insertRow } from '../../ports/writes.ts';
 import { historyWrites } from '../../store/history.ts';
 
 const ERASED = 'This text was erased, because it may have held the data of an erased operation.';
+
+const POLL_MS = 200;
 
 interface Copies {
   isError(error: StoredError): boolean;
@@ -36,9 +39,7 @@ export async function blankQuotedErrors(store: StoreGateway, child: Row, ancesto
   for (const [index, ancestor] of ancestors.entries()) {
     const above = ancestors[index + 1];
     if (!(await blank(store, ancestor, copies)) || !above) return;
-    await store.commit([
-      followUp<ForgetTask>({ task: 'forget outcome', parent: referenceTo(above), child: referenceTo(ancestor) }),
-    ]);
+    await store.commit([forgetTask(above, ancestor)]);
   }
 }
 
@@ -46,16 +47,23 @@ export async function blankQuotedErrors(store: StoreGateway, child: Row, ancesto
 export class BatchHistories {
   /** By class and group, the times within which erased items may have been running. */
   readonly #spans = new Map<string, [from: number, to: number][]>();
+  /** The leases under which erased items were running. */
+  readonly #leases = new Set<string>();
 
   note(item: Row): void {
     if (!item.policy.batch || item.startedAt === null) return;
+    if (item.lease !== null) this.#leases.add(item.lease);
     const spans = this.#spans.get(groupOfItem(item)) ?? [];
     this.#spans.set(groupOfItem(item), spans);
     spans.push([item.attempts > 1 ? item.createdAt : item.startedAt, item.finishedAt ?? Infinity]);
   }
 
-  async blank(store: StoreGateway): Promise<void> {
+  /** `callerId` is the operation whose run makes the call, if one does. */
+  async blank(store: StoreGateway, callerId: string | undefined): Promise<void> {
     if (this.#spans.size === 0) return;
+    const erasedAt = store.clock.now();
+    for (const lease of this.#leases)
+      while (await this.#isStillRunning(store, lease, erasedAt, callerId)) await sleep(POLL_MS);
     const blankShared = (row: Row): Promise<boolean> => {
       const spans = this.#spans.get(groupOfItem(row)) ?? [];
       const overlaps = (start: number, end: number): boolean => spans.some(([from, to]) => start <= to && end >= from);
@@ -66,6 +74,20 @@ export class BatchHistories {
     };
     for await (const rows of everyRow(store.driver, 'read'))
       await Promise.all(rows.filter(({ policy }) => policy.batch).map(blankShared));
+  }
+
+  /** A batch that is running has the erased item in its memory, and stores its error and log lines only as it ends. */
+  async #isStillRunning(
+    store: StoreGateway,
+    lease: string,
+    erasedAt: number,
+    callerId: string | undefined,
+  ): Promise<boolean> {
+    const ids = (await store.driver.claims(lease)).get(lease) ?? [];
+    const isOfBatch = (row: Row | undefined): boolean =>
+      row?.lease === lease && this.#spans.has(groupOfItem(row)) && (row.startedAt ?? 0) <= erasedAt;
+    const items = (await store.mapRows(ids, (row) => (isOfBatch(row) ? [row?.id] : []))).flat();
+    return items.length > 0 && !(callerId && items.includes(callerId)) && (await liveLeases(store)).has(lease);
   }
 }
 

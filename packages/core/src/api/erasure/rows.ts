@@ -1,10 +1,9 @@
 import { memoize } from 'es-toolkit';
 import { defined } from '../../base/errors.ts';
-import { followUp } from '../../commit/follow-ups.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import { readList } from '../../commit/paged-list.ts';
 import { CLAIM, CLAIM_PREFIX } from '../../execution/external-claims.ts';
-import { type ForgetTask, isChildOf, visitAllChildren } from '../../features/children/index.ts';
+import { forgetTask, isChildOf, visitAllChildren } from '../../features/children/index.ts';
 import { dependencyStateOf } from '../../features/dependencies/index.ts';
 import { hasEnded, idIn, type Row, referenceTo, waitlistOf } from '../../model/row.ts';
 import { halt } from '../../model/transitions.ts';
@@ -33,7 +32,7 @@ export class RowEraser {
   readonly waitlists = new Set<string>();
   readonly batches = new BatchHistories();
   children = 0;
-  #spared: Promise<string[]> | undefined;
+  #spared: readonly string[] | undefined;
   /** The rows of a page mostly have few parents, so each is read once for the page. */
   readonly #readRelative = memoize((id: string) => this.store.readOne(id));
 
@@ -45,19 +44,15 @@ export class RowEraser {
 
   /** A match that has a matching ancestor goes with that one, which would otherwise wake up to find it gone. */
   async erase(candidates: readonly Row[]): Promise<void> {
-    this.#spared ??= this.#findSpared();
-    const spared = await this.#spared;
-    const goes = (row: Row): boolean => this.isMatch(row) && !spared.includes(row.id);
+    this.#spared ??= await this.#findSpared();
     const eraseMatch = async (row: Row): Promise<void> => {
-      const ancestors = await this.#ancestorsOf(row);
-      if (ancestors.some(goes)) return;
-      if (ancestors[0] && this.parents.size < MOST_PARENTS) this.parents.add(ancestors[0].id);
-      if (!this.rules.dryRun) await blankQuotedErrors(this.store, row, ancestors);
-      await this.#eraseTree(row, undefined);
+      if (!(await this.#ancestorsOf(row)).some(this.#goes)) await this.#eraseTree(row, undefined);
     };
-    await Promise.all(candidates.filter(goes).map(eraseMatch));
+    await Promise.all(candidates.filter(this.#goes).map(eraseMatch));
     this.#readRelative.cache.clear();
   }
+
+  readonly #goes = (row: Row): boolean => this.isMatch(row) && !this.#spared?.includes(row.id);
 
   async #findSpared(): Promise<string[]> {
     const { callerId } = this.rules;
@@ -81,6 +76,7 @@ export class RowEraser {
   async #eraseTree(found: Row, erasedParent: string | undefined): Promise<void> {
     const { store } = this;
     if (this.rules.dryRun) {
+      await this.#callersOf(found, erasedParent);
       await this.#eraseChildren(found);
       return this.#count(found);
     }
@@ -91,7 +87,11 @@ export class RowEraser {
       }
       // A child that changes its state can move behind the scan, so it goes on until it finds none.
       while (await this.#eraseChildren(row));
-      const tasks = await this.#forgetTasks(row, erasedParent);
+      const tasks: EntryWrite[] = [];
+      for (const caller of await this.#callersOf(row, erasedParent)) {
+        await blankQuotedErrors(store, row, [caller, ...(await this.#ancestorsOf(caller))]);
+        tasks.push(forgetTask(caller, row));
+      }
       if (await store.commit([deleteRow(row), ...endOfClaim(row), ...tasks])) return this.#count(found);
     }
   }
@@ -107,17 +107,17 @@ export class RowEraser {
     return hasFound;
   }
 
-  /** Every operation that called this one is among its dependants. */
-  async #forgetTasks(row: Row, erasedParent: string | undefined): Promise<EntryWrite[]> {
-    const tasks: EntryWrite[] = [];
-    const { dependants } = dependencyStateOf(row);
-    for await (const references of readList(this.store, dependants)) {
+  /** Its parent, and the operations whose `call` has awaited it by its key or id. Those that stay are noted for the report. */
+  async #callersOf(row: Row, erasedParent: string | undefined): Promise<Row[]> {
+    const callers: Row[] = [];
+    for await (const references of readList(this.store, dependencyStateOf(row).dependants)) {
       const others = references.filter((reference) => reference !== erasedParent);
-      const rows = await Promise.all(others.map((reference) => this.#readRelative(idIn(reference))));
-      for (const parent of others.filter((_, index) => rows[index]?.features?.children))
-        tasks.push(followUp<ForgetTask>({ task: 'forget outcome', parent, child: referenceTo(row) }));
+      for (const dependant of await Promise.all(others.map((reference) => this.#readRelative(idIn(reference)))))
+        if (dependant?.features?.children && others.includes(referenceTo(dependant))) callers.push(dependant);
     }
-    return tasks;
+    for (const caller of callers)
+      if (!this.#goes(caller) && this.parents.size < MOST_PARENTS) this.parents.add(caller.id);
+    return callers;
   }
 
   #count(row: Row): void {

@@ -4,6 +4,7 @@ import { checkKeys } from '../../base/input/checks.ts';
 import { formatDuration, SECOND } from '../../base/time/duration.ts';
 import { describeThrown } from '../../base/values/thrown.ts';
 import type { Connections } from '../../commit/connections.ts';
+import { diagnoseImport } from '../../jobs/unfinished-import.ts';
 import type { DoctorOptions } from '../../ports/feature.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import { finding } from '../../ports/finding.ts';
@@ -35,6 +36,7 @@ export async function diagnose(
     return [
       ...(await store.driver.reader.diagnose()),
       ...(await checkTiming(store.driver)),
+      ...(await diagnoseImport(store)),
       ...checkProcesses(await status(store, kind)),
       ...(await features.diagnose(options)),
     ];

@@ -148,7 +148,9 @@ class Importer {
 
   #heldIfContested(row: Row): Row {
     if (!this.#contested.delete(row.id) || hasEnded(row.state)) return row;
-    this.#noteConflict(`the key of the operation ${show(row.id)}, which was imported as held`);
+    this.#noteConflict(
+      `the key of the operation ${show(row.id)}. That operation was imported as held: cancel it, or cancel the other and unhold it`,
+    );
     const reason =
       'It was imported while another operation had its key. Cancel one of the two, and release this one if it is to run.';
     return annotate(hold(row) ?? halt(row, reason), { reason });

@@ -1,10 +1,12 @@
 /** A parent's journal has a copy of each child's result or error. When a child is erased, that copy must go too. */
 
 import { defined } from '../../base/errors.ts';
+import { followUp } from '../../commit/follow-ups.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import { readValues, replaceValue } from '../../commit/value-list.ts';
-import type { Row } from '../../model/row.ts';
+import { type Row, referenceTo } from '../../model/row.ts';
 import { withFeatureState } from '../../model/transitions.ts';
+import type { EntryWrite } from '../../ports/store.ts';
 import { updateRow } from '../../ports/writes.ts';
 import { isKind, readJournal } from '../steps/index.ts';
 import { type Outcome, referencesIn } from './stored-lists.ts';
@@ -14,6 +16,10 @@ export interface ForgetTask {
   readonly task: 'forget outcome';
   readonly parent: string;
   readonly child: string;
+}
+
+export function forgetTask(parent: Row, child: Row): EntryWrite {
+  return followUp<ForgetTask>({ task: 'forget outcome', parent: referenceTo(parent), child: referenceTo(child) });
 }
 
 /** The parent then finds these children as it would any that were deleted before it read their outcomes. */

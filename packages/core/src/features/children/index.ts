@@ -5,7 +5,7 @@ import { childFollowUps } from './tasks.ts';
 export { Caller } from './caller.ts';
 export type { ChildRequest } from './create.ts';
 export { unfinishedChildOf, visitAllChildren } from './descendants.ts';
-export type { ForgetTask } from './forget.ts';
+export { forgetTask } from './forget.ts';
 export { isChildOf } from './state.ts';
 export { lastWholeList, referencesIn } from './stored-lists.ts';
 

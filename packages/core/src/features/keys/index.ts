@@ -51,7 +51,11 @@ export const keys: Feature = {
       'this call',
     );
     if (replaces && draft.dependencyIds)
-      throw invalid('ifExists', 'replace', 'cannot go with after: it swaps only the payload and the time.');
+      throw invalid(
+        'ifExists',
+        'replace',
+        'cannot go with after: an operation that is replaced keeps its dependencies.',
+      );
     const features: KeyState = {
       ...draft.features,
       key,
