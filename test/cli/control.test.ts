@@ -49,6 +49,7 @@ describe('the CLI', () => {
       [1, 2, 3].map((n) => ({ payload: { user: { id: n, zip: '007' } } })),
     );
     await app.dispatch('greet', { name: 'A' });
+    expect(await out('status')).toContain(`The store is ${app.location}.`);
     expect(await out('queues', 'pause', 'mail')).toBe('Paused mail.');
     expect(await out('queues')).toMatch(/default +3 .*\nmail +1 .*paused/);
     expect(JSON.parse(await out('queues', 'list', 'm*', '--json'))).toMatchObject([{ name: 'mail', paused: true }]);

@@ -37,3 +37,10 @@ it('init keeps what a tsconfig has, comments included', async () => {
     /\/\/ mine[\s\S]*"strict": false[\s\S]*"emitDecoratorMetadata": true/,
   );
 });
+
+it('make writes into the sources of a Nest app, with a test that Nest finds', async () => {
+  const { cli } = project({ 'package.json': {}, 'operant.config.ts': "import { operantOf } from 'operant/nestjs';" });
+  expect((await cli(['make', 'SendInvoice']).exit).stdout).toMatch(
+    /src\/operations\/send-invoice\.spec\.ts\n.*forFeature/,
+  );
+});
