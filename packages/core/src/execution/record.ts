@@ -14,13 +14,7 @@ import type { CommitContext } from './context.ts';
  * Resolves to the row that the ending made, or to undefined if the claim was lost.
  */
 export function recordEnding(context: CommitContext, holder: ClaimHolder, ending: Ending): Promise<Row | undefined> {
-  const { row, retries } = holder;
-  // A row is read without its errors to be run. The listeners of a failure need the last, which an earlier attempt has stored.
-  if (row.features?.cleanup && ending.kind === 'finished' && row.errors.length === 0 && row.errorCount > 0)
-    return withRetries(retries, () => context.store.readOne(row.id)).then(
-      (whole) => whole && writeEnding(context, holder, ending, whole),
-    );
-  const preparing = context.features.beforeEnding(row, ending);
+  const preparing = context.features.beforeEnding(holder.row, ending);
   if (!preparing) return writeEnding(context, holder, ending);
   return preparing.then(
     () => writeEnding(context, holder, ending),
@@ -28,11 +22,22 @@ export function recordEnding(context: CommitContext, holder: ClaimHolder, ending
   );
 }
 
-function writeEnding(
+/** A row is read without its errors to be run. After a cleanup, the listeners need the error that an earlier attempt has stored. */
+function writeEnding(context: CommitContext, holder: ClaimHolder, ending: Ending): Promise<Row | undefined> {
+  const { row, retries } = holder;
+  const lacksLastError =
+    row.features?.cleanup && ending.kind === 'finished' && row.errors.length === 0 && row.errorCount > 0;
+  if (!lacksLastError) return writeEndingOn(row, context, holder, ending);
+  return withRetries(retries, () => context.store.readOne(row.id)).then(
+    (whole) => whole && writeEndingOn(whole, context, holder, ending),
+  );
+}
+
+function writeEndingOn(
+  latest: Row,
   { store, events, features }: CommitContext,
   holder: ClaimHolder,
   ending: Ending,
-  latest: Row = holder.row,
 ): Promise<Row | undefined> {
   const claimed = holder.row;
   let appliedEarlier: Row | undefined;

@@ -1,9 +1,7 @@
-import { NOW } from '../../base/time/when.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
-import { SCHEDULE, type ScheduleData } from '../../features/recurring/index.ts';
-import { decodePolicy } from '../../model/policy.ts';
+import { SCHEDULE, type ScheduleData, storedDraftOf } from '../../features/recurring/index.ts';
 import { STATES } from '../../model/row.ts';
-import { create } from '../../model/transitions.ts';
+import { create, withFeatureState } from '../../model/transitions.ts';
 import type { Entry } from '../../ports/store.ts';
 import { deleteEntry } from '../../ports/writes.ts';
 import { matches, type Selection } from '../inspection/filter.ts';
@@ -14,12 +12,8 @@ import { matches, type Selection } from '../inspection/filter.ts';
  */
 export async function eraseSchedules(store: StoreGateway, selection: Selection, dryRun: boolean): Promise<number> {
   if (selection.states.length < STATES.length || (selection.from ?? selection.to) !== undefined) return 0;
-  const isMatch = ({ data: { key, policy, payload, tags, ties } }: Entry<ScheduleData>): boolean =>
-    key !== null &&
-    matches(
-      create({ id: undefined, policy: decodePolicy(policy), payload, tags, when: NOW, features: { ...ties, key } }, 0),
-      selection,
-    );
+  const isMatch = ({ data }: Entry<ScheduleData>): boolean =>
+    data.key !== null && matches(withFeatureState(create(storedDraftOf(data), 0), { key: data.key }), selection);
   const found = new Set<string>();
   for await (const page of store.scan<ScheduleData>(SCHEDULE)) {
     const own = page.filter(isMatch);

@@ -1,9 +1,9 @@
 import { defined } from '../../base/errors.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
-import { endOfOrder, heldBackBy, heldBackTerm, type TermRange, waitlistFront } from '../../model/terms.ts';
+import { endOfOrder, heldBackBy, type TermRange, waitlistFront } from '../../model/terms.ts';
 import type { Entry, EntryWrite } from '../../ports/store.ts';
 import { deleteEntry } from '../../ports/writes.ts';
-import { type GroupState, LIMIT } from './group-state.ts';
+import { type GroupState, LIMIT, termOfHeldBack } from './group-state.ts';
 import { OVERRIDE, type StoredLimitChange } from './overrides.ts';
 import { SHARED_LIMIT, type SharedState } from './shared-limits.ts';
 
@@ -50,7 +50,6 @@ async function isInUse(store: StoreGateway, { key, data }: GroupEntry): Promise<
 }
 
 function removalOf(entry: GroupEntry): EntryWrite {
-  const heldBack = 'places' in entry.data ? entry.data.heldBack : undefined;
-  const terms = heldBack && { before: heldBackTerm(heldBack.by, heldBack.since, entry.key), after: undefined };
-  return { ...deleteEntry(entry, entry), terms };
+  const before = 'places' in entry.data ? termOfHeldBack(entry.key, entry.data) : undefined;
+  return { ...deleteEntry(entry, entry), terms: { before, after: undefined } };
 }

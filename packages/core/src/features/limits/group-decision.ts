@@ -9,13 +9,21 @@ import { newToken } from '../../model/ids.ts';
 import type { BatchRule } from '../../model/policy.ts';
 import type { Row } from '../../model/row.ts';
 import type { TermRange } from '../../model/terms.ts';
-import { endOfOrder, heldBackTerm, idInTerm, markOfTerm, waitlistFront } from '../../model/terms.ts';
+import { endOfOrder, idInTerm, markOfTerm, waitlistFront } from '../../model/terms.ts';
 import { joinWaitlist } from '../../model/transitions.ts';
 import { holdsTurn, runsAlone } from '../../model/waitlists.ts';
 import type { Entry, Write } from '../../ports/store.ts';
 import { deleteEntry, setTimer, updateRow } from '../../ports/writes.ts';
 import type { Permit } from './group-state.ts';
-import { freePermits, type GroupIdentity, type GroupState, keyOfLimit, LIMIT, sharedLimitsOf } from './group-state.ts';
+import {
+  freePermits,
+  type GroupIdentity,
+  type GroupState,
+  keyOfLimit,
+  LIMIT,
+  sharedLimitsOf,
+  termOfHeldBack,
+} from './group-state.ts';
 import { addStarts, forgetOldStarts, idleAt, nextPermitAt } from './usage.ts';
 
 /** When an operation at the front is excluded by one that has a permit, this many more of the waitlist are read to get past it. */
@@ -233,11 +241,9 @@ export class GroupDecision {
     const write =
       at < Infinity ? setTimer({ kind: LIMIT, key, at, data: state }, entry) : entry && deleteEntry(entry, entry);
     if (!write) return rows;
-    const termOf = (own: GroupState | undefined): string | undefined =>
-      own?.heldBack && heldBackTerm(own.heldBack.by, own.heldBack.since, key);
     const terms = (state.heldBack || entry?.data.heldBack) && {
-      before: termOf(entry?.data),
-      after: termOf(write.after && state),
+      before: termOfHeldBack(key, entry?.data),
+      after: termOfHeldBack(key, write.after && state),
     };
     return [terms ? { ...write, terms } : write, ...rows];
   }

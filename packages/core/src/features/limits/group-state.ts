@@ -2,6 +2,7 @@ import { clamp, sumBy } from 'es-toolkit';
 import { keyFor } from '../../base/values/key-for.ts';
 import type { BatchRule, Limit } from '../../model/policy.ts';
 import type { Row } from '../../model/row.ts';
+import { heldBackTerm } from '../../model/terms.ts';
 import type { PermitCounts, Usage } from './usage.ts';
 import { NO_NUMBERS, roomIn } from './usage.ts';
 
@@ -100,4 +101,9 @@ export function sharedLimitsOf({ policy, features }: Row): LimitIdentity[] | und
 
 export function keyOfLimit({ name, group }: Pick<LimitIdentity, 'name' | 'group'>): string {
   return keyFor(name, group);
+}
+
+/** The term by which a shared limit finds a waitlist that it holds back. */
+export function termOfHeldBack(waitlist: string, state: GroupState | undefined): string | undefined {
+  return state?.heldBack && heldBackTerm(state.heldBack.by, state.heldBack.since, waitlist);
 }

@@ -5,6 +5,7 @@ import { keyFor } from '../../base/values/key-for.ts';
 import type { Definition } from '../../definition/definition.ts';
 import { type CoreCallOptions, prepareDraft } from '../../definition/draft.ts';
 import type { FeatureState } from '../../model/feature-state.ts';
+import { decodePolicy } from '../../model/policy.ts';
 import type { Row } from '../../model/row.ts';
 import type { Draft } from '../../model/transitions.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
@@ -56,6 +57,11 @@ export function withLatest(data: ScheduleData, made: readonly Row[]): ScheduleDa
 
 export function titleOf({ name, key }: ScheduleData): string {
   return key === null ? `the schedule of ${name}` : `the key ${show(key)}`;
+}
+
+/** The draft of a tick as it was when the schedule was stored. It needs no class. */
+export function storedDraftOf({ policy, payload, tags, ties: features }: ScheduleData): Draft {
+  return { id: undefined, when: NOW, policy: decodePolicy(policy), payload, tags, features };
 }
 
 /** The draft of what a schedule makes. Each tick is an operation of its own, so it takes no key. */

@@ -9,7 +9,7 @@ import { rewindSchedules } from './rewind.ts';
 import { putSchedule, removeSchedule } from './schedules.ts';
 
 export { runSchedule, type ScheduleContext, type ScheduleKey, setSchedulePaused } from './control.ts';
-export { isTickOf, SCHEDULE, type ScheduleData, titleOf } from './entries.ts';
+export { isTickOf, SCHEDULE, type ScheduleData, storedDraftOf, titleOf } from './entries.ts';
 export type { RecurrenceOptions } from './options.ts';
 export {
   listSchedules,

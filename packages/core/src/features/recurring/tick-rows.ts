@@ -1,22 +1,19 @@
-import { NOW } from '../../base/time/when.ts';
 import { keyFor } from '../../base/values/key-for.ts';
 import { inputOf, parseInTime } from '../../definition/payload.ts';
-import { decodePolicy } from '../../model/policy.ts';
 import type { Row } from '../../model/row.ts';
 import { create, type Draft } from '../../model/transitions.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import type { Entry } from '../../ports/store.ts';
 import type { FeatureContext } from '../feature.ts';
 import type { ExclusiveState } from '../limits/index.ts';
-import { prepareTick, SCHEDULE, type ScheduleData } from './entries.ts';
+import { prepareTick, SCHEDULE, type ScheduleData, storedDraftOf } from './entries.ts';
 
 /** A payload that the class now rejects still makes its operation, which then fails where people will see it. */
 export async function draftOfTick(
   { registry, rules, leaseMs }: Pick<FeatureContext, 'registry' | 'rules' | 'leaseMs'>,
   data: ScheduleData,
 ): Promise<Draft> {
-  const { payload, tags, ties: features } = data;
-  const stored: Draft = { id: undefined, when: NOW, policy: decodePolicy(data.policy), payload, tags, features };
+  const stored = storedDraftOf(data);
   const definition = registry.classFor(stored.policy);
   if (!definition) return stored;
   try {

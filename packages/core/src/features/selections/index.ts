@@ -23,19 +23,19 @@ export const selections: Feature = {
 
 /** Deletes each selection whose search or references hold one of these texts. */
 export async function eraseSelections(store: StoreGateway, texts: ReadonlySet<string>): Promise<void> {
-  const needles = [...texts].map((text) => JSON.stringify(text).slice(1, -1).toLowerCase());
+  const searched = [...texts].map((text) => JSON.stringify(text).slice(1, -1).toLowerCase());
   const mentions = ({ kind, data }: Entry): boolean => {
     if (kind === 'selected') return (data as string[]).some((reference) => texts.has(idIn(reference)));
     const text = JSON.stringify(data).toLowerCase();
-    return needles.some((needle) => text.includes(needle));
+    return searched.some((one) => text.includes(one));
   };
   const all: { kind: string; key: string; selection: string | undefined; mentions: boolean }[] = [];
   for (const kind of ['selection', 'selected'] satisfies SelectionKind[])
     for await (const page of store.scan(kind))
       for (const entry of page)
         all.push({ kind, key: entry.key, selection: entry.key.split('/')[0], mentions: mentions(entry) });
-  const doomed = new Set(all.filter((part) => part.mentions).map(({ selection }) => selection));
-  await store.commitAll(all.filter(({ selection }) => doomed.has(selection)).map((part) => deleteEntry(part, 'any')));
+  const affected = new Set(all.filter((part) => part.mentions).map(({ selection }) => selection));
+  await store.commitAll(all.filter(({ selection }) => affected.has(selection)).map((part) => deleteEntry(part, 'any')));
 }
 
 export class SelectionEntries {
