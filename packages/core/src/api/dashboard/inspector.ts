@@ -1,3 +1,4 @@
+import { chunk } from 'es-toolkit';
 import { nextTurn } from '../../base/async/waiting.ts';
 import { isStorable } from '../../base/input/checks.ts';
 import { readList } from '../../commit/paged-list.ts';
@@ -6,7 +7,7 @@ import type { DeclaredLimit, LimitUsage, StoredLimitChange } from '../../feature
 import { declaredLimits, limitsInUse, limitsOfRow, storedChange } from '../../features/limits/index.ts';
 import { SelectionEntries } from '../../features/selections/index.ts';
 import { type ClassStats, queryStats, type StatsOptions } from '../../features/stats/index.ts';
-import { pagesOf } from '../../jobs/row-pages.ts';
+import { pagesOf, rowsOf } from '../../jobs/row-pages.ts';
 import { idIn, type Row, referenceTo, STATES, type State } from '../../model/row.ts';
 import { formatCursor, parseCursor } from '../../ports/cursor.ts';
 import { type Action, readById } from '../control/actions.ts';
@@ -78,11 +79,11 @@ export class Inspector {
   /** The rows of these ids that exist, skimmed unless `whole` is set. */
   async *read(ids: readonly string[], whole = false): AsyncGenerator<Row[], void> {
     const { driver } = await this.parts.connections.store();
-    for (let offset = 0; offset < ids.length; await nextTurn()) {
-      const some = ids.slice(offset, offset + IDS_AT_ONCE);
-      const rows = await (whole ? driver.read(some) : driver.skim(some));
-      offset += rows.length;
-      yield rows.filter((row) => row !== undefined);
+    for (const some of chunk(ids, IDS_AT_ONCE)) {
+      for await (const rows of rowsOf(driver, some, whole ? 'read' : 'skim')) {
+        yield rows;
+        await nextTurn();
+      }
     }
   }
 
