@@ -51,7 +51,8 @@ if format == 1 or (not format and call('TYPE', prefix .. 'rows').ok == 'hash') t
     retire('order:' .. kind, 'entry-times:' .. kind)
   end
 end
-if not format or format == 1 then
+-- Format 2 needs no other step: its keys stay, and its scripts refuse to write once the number has changed.
+if not format or format < ${FORMAT} then
   call('SET', prefix .. 'format', ${FORMAT})
 end
 return { format or 0, call('GET', prefix .. 'format-1:total') }

@@ -20,7 +20,7 @@ export const FORMER_COLUMNS = {
 
 /** What such a process, or a person's query of those tables, is told. */
 export const REFUSAL =
-  'NEWER_FORMAT: the store has format 2. Upgrade the operant package. For queries, use the view records';
+  'NEWER_FORMAT: the store has a newer format. Upgrade the operant package. For queries, use the view records';
 
 const ROWS_AT_ONCE = 2000;
 const LARGE_COLUMNS = ['payload', 'result', 'progress', 'errors', 'logs', 'tags', 'ties'];

@@ -1,5 +1,5 @@
 /**
- * The tables of format 2, on PostgreSQL and on SQLite.
+ * The tables, on PostgreSQL and on SQLite.
  *
  *   operation_rows   a head and a body for each operation. No column but the id is indexed, so an update stays in its page.
  *   long_values      the long parts of rows

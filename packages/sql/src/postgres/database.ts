@@ -87,7 +87,7 @@ abstract class PostgresSession {
 
   protected async callApply(changes: Changes, claims: ClaimSetChanges, lockWaitMs: number | null): Promise<Applied> {
     const hint = changes.hint < Infinity ? changes.hint : null;
-    const [row] = await this.call<{ result: Applied }>('apply', [
+    const [row] = await this.call<{ result: Applied }>('apply_changes', [
       lockWaitMs,
       hint,
       ...applyParameters(changes, claims),
@@ -152,7 +152,7 @@ export class PostgresDatabase extends PostgresSession implements Database {
     const lockWaitMs = this.#isContended ? null : LOCK_WAIT_MS;
     let rows: TakeRow[];
     try {
-      rows = await this.call('take', [lockWaitMs, until, limit, skipLanes, timerKinds, leaseMs, takeId, status]);
+      rows = await this.call('take_due', [lockWaitMs, until, limit, skipLanes, timerKinds, leaseMs, takeId, status]);
     } catch (error) {
       if (lockWaitMs === null || serverCodeOf(error) !== LOCK_NOT_AVAILABLE) throw error;
       this.#contendedAt = performance.now();
@@ -248,7 +248,7 @@ class UserTransaction extends PostgresSession implements Session {
   }
 
   protected override select(call: string): string {
-    const isWrite = call.startsWith(this.table('apply('));
+    const isWrite = call.startsWith(this.table('apply_changes('));
     return isWrite
       ? `SELECT CASE WHEN ${TRANSACTION_ID} = '${this.#transactionId}' THEN ${call} END AS result`
       : super.select(call);

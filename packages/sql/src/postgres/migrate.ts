@@ -1,5 +1,6 @@
 import { checkFormat, describeThrown, FORMAT, fault, OperantError } from '@operant/core';
 import type pg from 'pg';
+import { renameFunctions } from '../format-2.ts';
 import type { ViewDialect } from '../records-view.ts';
 import { createRecordsView } from '../records-view.ts';
 import type { Dialect } from '../schema.ts';
@@ -17,7 +18,7 @@ const OLDEST_VERSION = 14;
 /** SQL_ASCII stores the bytes that it is given. Any other encoding lacks characters that a payload or an error may hold. */
 const ENCODINGS = ['UTF8', 'SQL_ASCII'];
 
-/** Creates the tables, or sets those of format 1 aside. A store that is up to date is only read, so an app's user needs no right to create anything. */
+/** Creates the tables, or upgrades those of an older format. A store that is up to date is only read, so an app's user needs no right to create anything. */
 export async function migrate(pool: pg.Pool, schema: string, label: string): Promise<void> {
   if ((await inspect(pool, schema, label)).format === FORMAT) return;
   await withClient(pool, async (client) => {
@@ -32,10 +33,13 @@ export async function migrate(pool: pg.Pool, schema: string, label: string): Pro
       key: 'text COLLATE "C"',
       clustered: '',
     };
-    if (format === 0) await client.query(createEntriesAndFormat(dialect) + createFormat2(schema, dialect));
-    if (format === 1) {
-      const upgrade = setFormat1Aside(schema) + createFormat2(schema, dialect) + carryOverFromFormat1(schema);
-      await client.query(upgrade).catch((error: unknown) => {
+    if (format === 0) await client.query(createEntriesAndFormat(dialect) + createLayout(schema, dialect));
+    else if (format < FORMAT) {
+      const upgrade =
+        format === 1
+          ? setFormat1Aside(schema) + createLayout(schema, dialect) + carryOverFromFormat1(schema)
+          : renameFunctions(schema);
+      await client.query(`${upgrade} UPDATE ${schema}.format SET version = ${FORMAT};`).catch((error: unknown) => {
         if (describeThrown(error).code !== INSUFFICIENT_PRIVILEGE) throw error;
         const wayOut = `Run operant migrate as the owner of the schema ${schema} and its tables.`;
         throw fault('ACCESS_DENIED', `${label} needs an upgrade, which this user may not make`, error, wayOut);
@@ -45,7 +49,7 @@ export async function migrate(pool: pg.Pool, schema: string, label: string): Pro
   });
 }
 
-function createFormat2(schema: string, dialect: Dialect): string {
+function createLayout(schema: string, dialect: Dialect): string {
   // These tables are small, and each operation leaves dead rows in them. So they are vacuumed by the number of those alone.
   const busy = ['pending_index', 'claims', 'counters', 'jobs'].map(
     (table) =>
@@ -63,7 +67,6 @@ function createFormat2(schema: string, dialect: Dialect): string {
     -- A publication FOR ALL TABLES allows no delete or update on a table that has no key and no replica identity.
     ALTER TABLE ${schema}.counters REPLICA IDENTITY FULL;
     ALTER TABLE ${schema}.format REPLICA IDENTITY FULL;
-    UPDATE ${schema}.format SET version = ${FORMAT};
     ${createReadRows(schema)}
     ${createApply(schema)}
     ${createTake(schema)}

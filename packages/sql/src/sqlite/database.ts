@@ -1,6 +1,7 @@
 import type { Applied, Changes, DuePage, TakeQuery } from '@operant/core';
 import { type Finding, finding } from '@operant/core';
 import type { ClaimSetChanges, Database, Session, Value } from '../database.ts';
+import { RENAMED_TABLES } from '../format-2.ts';
 import { selectFoldedCounters } from '../schema.ts';
 import { applyChanges } from './apply.ts';
 import { bindable, SQLITE_NOW, type SqliteFile } from './file.ts';
@@ -16,7 +17,7 @@ export class SqliteDatabase implements Database {
 
   constructor(
     readonly file: SqliteFile,
-    private readonly prefix: string,
+    readonly prefix: string,
     readonly now: string = SQLITE_NOW,
   ) {
     // No other connection can reach a database in memory.
@@ -27,7 +28,7 @@ export class SqliteDatabase implements Database {
     return this.file.connection.memory;
   }
 
-  readonly table = (name: string): string => `${this.prefix}_${name}`;
+  readonly table = (name: string): string => `${this.prefix}_${name}${name in RENAMED_TABLES ? '_3' : ''}`;
 
   query<Result>(sql: string, parameters: readonly (Value | readonly string[])[] = []): Promise<Result[]> {
     const values = bindable(parameters);

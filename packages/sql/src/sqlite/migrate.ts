@@ -1,6 +1,7 @@
 import type { FormerRows } from '@operant/core';
 import { checkFormat, FORMAT } from '@operant/core';
 import { FORMER_COLUMNS, FORMER_TABLE, formerRows, REFUSAL } from '../format-1.ts';
+import { REFUSAL as REFUSAL_OF_FORMAT_2, RENAMED_TABLES } from '../format-2.ts';
 import type { ViewDialect } from '../records-view.ts';
 import { createRecordsView } from '../records-view.ts';
 import type { Dialect } from '../schema.ts';
@@ -8,7 +9,7 @@ import { createEntriesAndFormat, createTables } from '../schema.ts';
 import { position } from './apply.ts';
 import type { SqliteDatabase } from './database.ts';
 
-/** Creates the tables, or sets those of format 1 aside. Returns the rows of format 1, if any are still to be copied. */
+/** Creates the tables, or upgrades those of an older format. Returns the rows of format 1, if any are still to be copied. */
 export function migrate(database: SqliteDatabase): FormerRows | undefined {
   const { file, table } = database;
   const exists = (name: string): boolean =>
@@ -26,6 +27,7 @@ export function migrate(database: SqliteDatabase): FormerRows | undefined {
   const bringUpToDate = (): void => {
     const format = readFormat();
     if (format === FORMAT) return;
+    if (format === 2) return void file.connection.exec(renameTables(database));
     const dialect: Dialect = { table, index: table, key: 'text', clustered: 'WITHOUT ROWID' };
     file.connection.exec(`
       ${format === 0 ? createEntriesAndFormat(dialect) : setFormat1Aside(table)}
@@ -46,13 +48,25 @@ export function migrate(database: SqliteDatabase): FormerRows | undefined {
   );
 }
 
-/** The old names become views that refuse every statement, because a process of format 1 checks the format only when it opens the file. */
-function setFormat1Aside(table: Dialect['table']): string {
+/** A view that refuses every statement. It takes the name of a table that a running process of an older format would write to. */
+function refusingView(name: string, columns: readonly string[], refusal: string): string {
   // Only a trigger can raise an error of its own. A path that is not valid puts the text into the error of a read.
-  const refuseAll = ([name, columns]: [string, string[]]): string => `
-    CREATE VIEW ${table(name)} AS SELECT ${columns.map((column) => `refusal || '${column}' AS "${column}"`).join(', ')}
-      FROM (SELECT json_extract('{}', '${REFUSAL}') AS refusal) WHERE refusal;
-    ${['INSERT', 'UPDATE', 'DELETE'].map((verb) => `CREATE TRIGGER ${table(`${name}_${verb}`)} INSTEAD OF ${verb} ON ${table(name)} BEGIN SELECT RAISE(ABORT, '${REFUSAL}'); END;`).join('')}`;
+  return `
+    CREATE VIEW ${name} AS SELECT ${columns.map((column) => `refusal || '${column}' AS "${column}"`).join(', ')}
+      FROM (SELECT json_extract('{}', '${refusal}') AS refusal) WHERE refusal;
+    ${['INSERT', 'UPDATE', 'DELETE'].map((verb) => `CREATE TRIGGER ${name}_${verb} INSTEAD OF ${verb} ON ${name} BEGIN SELECT RAISE(ABORT, '${refusal}'); END;`).join('')}`;
+}
+
+/** From format 2. SQLite has the view `records`, and any of the user's, follow the new names. */
+function renameTables({ prefix, table }: SqliteDatabase): string {
+  const rename = ([name, columns]: [string, string[]]): string => `
+    ALTER TABLE ${prefix}_${name} RENAME TO ${table(name)};
+    ${refusingView(`${prefix}_${name}`, columns, REFUSAL_OF_FORMAT_2)}`;
+  return `${Object.entries(RENAMED_TABLES).map(rename).join('')} UPDATE ${table('format')} SET version = ${FORMAT};`;
+}
+
+function setFormat1Aside(table: Dialect['table']): string {
+  const refuseAll = ([name, columns]: [string, string[]]): string => refusingView(table(name), columns, REFUSAL);
   return `
     PRAGMA legacy_alter_table = ON;
     ALTER TABLE ${table('operations')} RENAME TO ${table(FORMER_TABLE)};

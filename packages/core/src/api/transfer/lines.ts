@@ -19,7 +19,8 @@ import { NONE, type Row } from '../../model/row.ts';
 import type { NewEntry } from '../../ports/store.ts';
 
 export const FORMAT_NAME = 'operant export';
-export const VERSION = 1;
+/** A file of version 2 has the same lines as one of version 1, and can hold journals that only format 3 understands. */
+export const VERSION = 2;
 /** How every version's file begins. */
 export const FILE_START = `{"format":"${FORMAT_NAME}"`;
 

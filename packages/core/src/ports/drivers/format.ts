@@ -1,7 +1,7 @@
 import { OperantError } from '../../base/errors.ts';
 
 /** The version of the layout, on every storage. */
-export const FORMAT = 2;
+export const FORMAT = 3;
 
 /** Older code must not write to a store that newer code has reshaped. */
 export function checkFormat(found: number): void {

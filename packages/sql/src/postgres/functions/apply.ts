@@ -178,7 +178,7 @@ export function createApply(schema: string): string {
       END IF;`;
   };
   return `
-    CREATE FUNCTION ${schema}.apply(lock_wait text, hint bigint, ${APPLY_STATEMENTS.map((name) => `${name} text[]`).join(', ')})
+    CREATE FUNCTION ${schema}.apply_changes(lock_wait text, hint bigint, ${APPLY_STATEMENTS.map((name) => `${name} text[]`).join(', ')})
     RETURNS text ${BY_INDEX} AS $$
     DECLARE
       changed integer;

@@ -26,7 +26,7 @@ export function createTake(schema: string): string {
     ) AS first`;
   const counts = COUNTS_OF_A_TAKE.map((change) => `${change} * size`);
   return `
-    CREATE FUNCTION ${schema}.take(
+    CREATE FUNCTION ${schema}.take_due(
       lock_wait text, until_time bigint, most integer, skipped text[], timer_kinds text[], lease_ms bigint, take_id text, status text
     ) RETURNS TABLE (job text, due_at bigint, ids text, texts text, now bigint, next bigint, next_timer bigint) ${BY_INDEX} AS $$
     DECLARE

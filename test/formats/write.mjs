@@ -1,9 +1,11 @@
 /**
- * Wrote the fixtures in this folder. They stand for what users have stored, so they are never written again by newer
- * code. To repeat it, copy this folder into a built checkout of commit 10663c6, and run there:
+ * Wrote the fixtures in the folders `1` and `2`. They stand for what users have stored, so they are never written again by
+ * newer code. To repeat it, copy `test/formats` into a built checkout of commit 10663c6 (format 1) or 7ad3bdd (format 2),
+ * and run there, with the number of the format:
  *
- *   node --import @oxc-node/core/register test/formats/1/write.mjs
+ *   node --import @oxc-node/core/register test/formats/write.mjs 2
  */
+
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
@@ -11,16 +13,21 @@ import { scratchFolder, startPostgres, startRedis } from '@operant/servers';
 import Sqlite from 'better-sqlite3';
 import { execa } from 'execa';
 import { Redis } from 'ioredis';
-import { locate } from '../../../scripts/programs.mjs';
+import { locate } from '../../scripts/programs.mjs';
 
-const here = (name) => join(import.meta.dirname, name);
+const format = process.argv[2];
+const here = (name) => join(import.meta.dirname, format, name);
 const save = (name, data) => writeFileSync(here(`${name}.gz`), gzipSync(data));
 
-async function fill(name, store) {
-  const { signal, stderr } = await execa('node', [here('fill.mjs'), store, here(`${name}.contents.json.gz`)], {
-    reject: false,
-  });
+async function run(script, store, output) {
+  const { signal, stderr } = await execa('node', [script, store, here(`${output}.json.gz`)], { reject: false });
   if (signal !== 'SIGKILL') throw new Error(stderr);
+}
+
+/** Format 2 has all that format 1 has, and what is new in it in a namespace of its own. */
+async function fill(name, store) {
+  await run(here('../1/fill.mjs'), store, `${name}.contents`);
+  if (format === '2') await run(here('fill.mjs'), store, `${name}.flows`);
 }
 
 /** The commands that make each key again. Keys that expire, and BullMQ's events, which nothing reads, are left out. */

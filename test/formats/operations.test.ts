@@ -1,13 +1,15 @@
-/** What version 0.1.0 stored opens, whole, and its unfinished work runs. */
+/** What versions 0.1.0 and 0.2.0 stored with the features of 0.1.0 opens, whole, and its unfinished work runs. */
 import { describe, expect, it } from 'vitest';
 import { appOn, countsReach, reaches } from '../support/apps.ts';
 import { contentsOf, done, operationsOf } from './1/operations.mjs';
 import { fixture, RESTORE } from './restore.ts';
 
-describe.each(Object.keys(RESTORE))('a %s store of format 1', (kind) => {
+const FIXTURES = [1, 2].flatMap((format) => Object.keys(RESTORE).map((kind) => [kind, format]));
+
+describe.each(FIXTURES)('a %s store of format %i', (kind, format) => {
   it('shows every record as it was, and runs what is unfinished', async () => {
-    const store = await RESTORE[kind]();
-    const expected = JSON.parse(fixture(`${kind}.contents.json`));
+    const store = await RESTORE[kind](format);
+    const expected = JSON.parse(fixture(`${kind}.contents.json`, format));
     expect(Object.values(expected.counts).filter((count) => count > 0)).toHaveLength(8);
     expect(await contentsOf(appOn({ store }, operationsOf(1)))).toMatchObject(expected);
 
@@ -24,10 +26,10 @@ describe.each(Object.keys(RESTORE))('a %s store of format 1', (kind) => {
     expect(await app.get('paused')).toMatchObject({ state: 'queued' });
     await Promise.all([app.queues.resume('paused'), app.unhold('held'), app.retry('failed')]);
     for (const id of ['postponed', 'sparing', 'versioned', 'retrying']) await app.reschedule(id, 'now');
-    // It was stored with the three tries that were then the default, and has used one.
+    // It has used one try, of the three that were the default in format 1 and the ten since.
     await reaches(app, 'retrying', { state: 'scheduled', attempts: 2 });
     await app.reschedule('retrying', 'now');
-    await reaches(app, 'retrying', { state: 'failed', attempts: 3 });
+    await reaches(app, 'retrying', { state: format === 1 ? 'failed' : 'scheduled', attempts: 3 });
 
     const results = {
       failed: { steps: ['a in 1'] },
@@ -41,7 +43,7 @@ describe.each(Object.keys(RESTORE))('a %s store of format 1', (kind) => {
       ),
     };
     for (const [id, result] of Object.entries(results)) expect(await app.result(id), id).toMatchObject(result);
-    await countsReach(app, { scheduled: 1, waiting: 0, queued: 0, running: 0, held: 0 });
+    await countsReach(app, { scheduled: format, waiting: 0, queued: 0, running: 0, held: 0 });
     await expect.poll(() => app.get('spared')).toBeUndefined();
     expect([done, (await app.get('window')).state]).toEqual([[], 'scheduled']);
   });
