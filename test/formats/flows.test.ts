@@ -55,7 +55,9 @@ async function runToTheEnd(app) {
   await app.queues.resume('default');
   await Promise.all([app.operator().start(), app.worker().start()]);
   for (const id of ['failed at a timeout', 'failed with its children', 'blocking 1']) await app.retry(id);
-  for (const id of ['after a forgotten error', 'retrying an undo', 'debounced 1']) await app.reschedule(id, 'now');
+  // These wait out a backoff of centuries, the last once its crash has been noticed.
+  for (const id of ['after a forgotten error', 'retrying an undo', 'debounced 1', 'in an undo'])
+    await reaches(app, id, 'scheduled').then(() => app.reschedule(id, 'now'));
   await Promise.all([app.cancel('to be canceled'), app.undo('owing an undo'), app.dispatch('digest', 3)]);
   await app.send('in a loop of races', 'add', 'c');
   for (const [id, name, value] of [

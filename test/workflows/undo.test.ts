@@ -164,29 +164,6 @@ it('shows an undo the variables as the run had left them', async () => {
   ]);
 });
 
-describe('after a deploy', () => {
-  async function canceledAfter(change) {
-    const names = ['reserve', 'charge'];
-    const { log, Flow } = saga((flow) => flow.receive('paid'), { names });
-    const { app, id, record } = await inKit([Flow]);
-    change(names);
-    await app.cancel(id);
-    await app.drain();
-    return [log.slice(2), (await record()).reason];
-  }
-
-  it('passes over a step that was added', async () => {
-    expect(await canceledAfter((names) => names.unshift('audit'))).toEqual([['undo charged', 'undo reserved'], null]);
-  });
-
-  it('says which step was renamed, and does no step', async () => {
-    expect(await canceledAfter((names) => names.splice(1, 1, 'pay'))).toEqual([
-      ['undo reserved'],
-      expect.stringMatching(/The undo of 'charge' was not found.*renamed or removed/),
-    ]);
-  });
-});
-
 it('lets new work take the key of an operation that is being undone, after that', async () => {
   const { log, Flow } = saga((flow) => flow.receive('paid'));
   const { app, id } = await inKit([Flow], 1, { key: 'k' });
@@ -268,21 +245,7 @@ describe('onFailure', () => {
   });
 });
 
-it('passes over a wait that a deploy has put before the steps', async () => {
-  const [log, code] = [[], { isNew: false }];
-  const run = async (flow) => {
-    if (code.isNew) await flow.sleep('new', '1h');
-    await flow.step('charge', () => {}, { undo: () => log.push('refund') });
-    await flow.receive('paid');
-  };
-  const { app, id } = await inKit([define('flow', { run })]);
-  code.isNew = true;
-  expect([await app.delete(id), await app.cancel(id)]).toEqual([false, true]);
-  await app.drain();
-  expect(log).toEqual(['refund']);
-});
-
-it('gives an undo all its tries behind a guard in run(), and leaves other branches of the replay alone', async () => {
+it('has an undo wait behind a guard in run(), and leaves other branches of the replay alone', async () => {
   const [log, order] = [[], { isWithdrawn: false }];
   const run = async (flow) => {
     if (order.isWithdrawn) flow.cancel();
@@ -295,9 +258,7 @@ it('gives an undo all its tries behind a guard in run(), and leaves other branch
   order.isWithdrawn = true;
   await app.cancel(id);
   await app.advance('1m');
-  expect((await record()).reason).toContain(
-    "Try 2 of 10 failed: The undo of 'charge' was not found, because run() no longer comes",
-  );
+  expect((await record()).reason).toContain("run() ended its attempt before it came to the undo of 'charge'.");
   order.isWithdrawn = false;
   await app.advance('1m');
   expect([log, (await record()).state]).toEqual([['refund'], 'canceled']);

@@ -180,39 +180,6 @@ describe('a step that threw', () => {
     expect([log, (await record()).state]).toEqual([['card', 'wallet'], 'finished']);
   });
 
-  it('is done again at no cost if its class is not listed and no wait has followed, and the log says what to do', async () => {
-    const mail = (flow) => flow.step('mail', () => flow.attempt === 1 && flow.postpone({ for: 0 }));
-    const { record } = await tried(paying([], {}, mail), { tries: 1 });
-    expect(await record()).toMatchObject({
-      state: 'finished',
-      logs: [{ message: expect.stringContaining('{ errors: [Declined] }') }],
-    });
-  });
-
-  it('is not done again after a wait if its class is not listed, and goes on once a deploy lists it', async () => {
-    const [log, options] = [[], {}];
-    const { app, record } = await tried(
-      paying(log, options, (flow) => flow.sleep('pause', '1h')),
-      { backoff: '1h' },
-    );
-    await app.advance('1h');
-    expect((await record()).errors).toMatchObject([{ message: expect.stringContaining('{ errors: [Declined] }') }]);
-    options.errors = [Declined];
-    await app.advance('2h');
-    expect([log, (await record()).state]).toEqual([['card', 'wallet'], 'finished']);
-  });
-
-  it('is not done again after a wait if the replay throws an error of its own in its place', async () => {
-    const log = [];
-    const pay = paying(log, {}, (flow) => flow.sleep('pause', '1h'));
-    const { app, record } = await tried((flow) => pay(flow).catch(() => Promise.reject(new Error('no'))));
-    await app.advance('61m');
-    expect([log, (await record()).errors[0].message]).toEqual([
-      ['card', 'wallet'],
-      expect.stringContaining('not done again'),
-    ]);
-  });
-
   it.each([
     ['a cause', new Error('no', { cause: new Declined() }), ({ cause }) => cause instanceof Declined && cause.status],
     ['members', new AggregateError([new Declined()]), ({ errors }) => errors[0].status],
@@ -262,13 +229,6 @@ describe('a step that threw', () => {
     expect(log).toEqual(['card', 'invoice', 'void', 'card']);
   });
 
-  it('is done again if run() goes on to throw an error of its own', async () => {
-    const work = (flow) => flow.step('work', () => (flow.attempt === 1 ? Promise.reject(new Error('503')) : 'done'));
-    const report = (flow) => flow.step('report', () => {}).then(() => Promise.reject(new Error('It did not work.')));
-    const { record } = await tried((flow) => work(flow).catch(() => report(flow)), { backoff: 0, tries: 2 });
-    expect((await record()).result).toBe('done');
-  });
-
   it('throws the same after a wait, if run() caught that and went on', async () => {
     const tries = [];
     const pay = () => Promise.reject(Object.assign(new Error('no'), { code: `declined ${tries.push('card')}` }));
@@ -297,16 +257,6 @@ describe('a step that threw', () => {
     const { app, record } = await tried(run);
     await app.advance('2h');
     expect([calls, (await record()).result]).toEqual([3, 3]);
-  });
-
-  it('is done again by a retry once its error has left run()', async () => {
-    let calls = 0;
-    const work = () => (++calls === 1 ? Promise.reject(new Error('503')) : 'done');
-    const giveUp = (flow, cause) =>
-      flow.sleep('pause', '1h').then(() => Promise.reject(new Error('gave up', { cause })));
-    const { app, record } = await tried((flow) => flow.step('work', work).catch((error) => giveUp(flow, error)));
-    await app.advance('2h');
-    expect(await record()).toMatchObject({ result: 'done', errors: [{ message: 'gave up' }] });
   });
 });
 

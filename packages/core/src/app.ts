@@ -12,20 +12,17 @@ import { Registry } from './definition/registry.ts';
 import { backupHeartbeatOf } from './execution/leases/backup-heartbeat.ts';
 import type { BackupHeartbeat, HeartbeatThreadData } from './execution/leases/pulse.ts';
 import { batches } from './features/batches/index.ts';
-import { children } from './features/children/index.ts';
 import { dependencies } from './features/dependencies/index.ts';
 import type { Feature, FeatureContext } from './features/feature.ts';
 import { keys } from './features/keys/index.ts';
 import { limits } from './features/limits/index.ts';
-import { messages, Sender } from './features/messages/index.ts';
 import { recurring } from './features/recurring/index.ts';
 import { selections } from './features/selections/index.ts';
 import { stats } from './features/stats/index.ts';
-import { steps } from './features/steps/index.ts';
 import { threads } from './features/threads/index.ts';
 import { versions } from './features/versions/index.ts';
-import { waits } from './features/waits/index.ts';
 import { windows } from './features/windows/index.ts';
+import { Sender, workflows } from './features/workflows/index.ts';
 import { FeatureSet } from './ports/feature-set.ts';
 import type { Store } from './ports/store.ts';
 
@@ -38,10 +35,7 @@ const FEATURES: readonly Feature[] = [
   batches,
   limits,
   recurring,
-  steps,
-  waits,
-  messages,
-  children,
+  workflows,
   threads,
   stats,
   selections,
@@ -67,6 +61,7 @@ export function buildParts(settings: Settings): AppParts {
     events,
     logger,
     rules: FEATURE_RULES,
+    storeWith: (...given) => scheduler.storeWith(...given),
     leaseMs: settings.lease,
     isTestKit: clock !== undefined,
   };
@@ -74,6 +69,7 @@ export function buildParts(settings: Settings): AppParts {
   for (const service of services) lifetime.services.add(service);
   const features = new FeatureSet(FEATURES, services);
 
+  const scheduler = new Scheduler(settings, features, events);
   return {
     settings,
     lifetime,
@@ -81,8 +77,8 @@ export function buildParts(settings: Settings): AppParts {
     events,
     connections,
     features,
-    scheduler: new Scheduler(settings, features, events),
-    sender: new Sender(events),
+    scheduler,
+    sender: new Sender(context),
     watchers: new Watchers(connections, events, logger),
   };
 }

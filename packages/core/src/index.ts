@@ -1,4 +1,4 @@
-export { type Action, CANCEL, HOLD, RETRY, rescheduleTo, UNDO, UNHOLD } from './api/control/actions.ts';
+export { type Action, CANCEL, HOLD, PROCEED, RETRY, rescheduleTo, UNDO, UNHOLD } from './api/control/actions.ts';
 export { type BulkVerb, isRetriedLast, type Refusal, statesFor } from './api/control/bulk.ts';
 export { checkBulkFilter } from './api/control/bulk-filter.ts';
 export { type QueueInfo, Queues } from './api/control/queues.ts';
@@ -8,7 +8,6 @@ export { checkFilter, contains, type Filter } from './api/inspection/filter.ts';
 export { type Counts, type ListOptions, type ListPage, noCounts, totalOf } from './api/inspection/list.ts';
 export { resultOf } from './api/inspection/result.ts';
 export type { Status } from './api/inspection/status.ts';
-export type { TimelineEntry } from './api/inspection/timeline.ts';
 export { App, inspectorOf } from './api/public/app.ts';
 export { BatchOperation } from './api/public/batch-operation.ts';
 export { Client } from './api/public/client.ts';
@@ -17,15 +16,16 @@ export { Operation, use } from './api/public/operation.ts';
 export type { OperationOptions } from './api/public/options.ts';
 export type { RecordOf } from './api/public/producer.ts';
 export { ThreadApp } from './api/public/thread-app.ts';
+export type { CallOptions } from './api/running/child-requests.ts';
 export { Claim, type ClaimOptions } from './api/running/claim.ts';
 export { Stepper } from './api/running/stepper.ts';
-export type { CallOptions } from './api/running/workflow.ts';
 export {
   parseReplication,
   type ReplicationOptions,
   type ScheduleItem,
   type ScheduleOptions,
 } from './api/scheduling/options.ts';
+export type { SendTarget } from './api/scheduling/send.ts';
 export type { Settings } from './api/settings.ts';
 export type { ExportReport } from './api/transfer/export.ts';
 export type { ImportReport } from './api/transfer/import.ts';
@@ -50,6 +50,7 @@ export { decode, isPlainObject } from './base/values/codec.ts';
 export { keyFor } from './base/values/key-for.ts';
 export { loggable } from './base/values/loggable.ts';
 export { isSecret, MASK, maskText } from './base/values/secrets.ts';
+export type { Stored } from './base/values/stored-type.ts';
 export { describeThrown } from './base/values/thrown.ts';
 export type { EventName } from './commit/events.ts';
 export { definedInThread } from './definition/defined-in-thread.ts';
@@ -67,10 +68,18 @@ export {
   limitKeysOf,
   type StoredLimitChange,
 } from './features/limits/index.ts';
-export type { ReceiveOptions, SendOptions } from './features/messages/index.ts';
 export type { RepeatOptions, Schedule, ScheduleKey, SchedulePage } from './features/recurring/index.ts';
 export type { ClassStats, Figures, Percentiles, StatsOptions, StatsPoint } from './features/stats/index.ts';
-export type { Step, StepOptions } from './features/steps/index.ts';
+export type {
+  MessageSchemas,
+  ReceiveOptions,
+  SendOptions,
+  Step,
+  StepContext,
+  StepOptions,
+  TimelineEntry,
+  Winner,
+} from './features/workflows/index.ts';
 export type { RetryOptions } from './model/endings.ts';
 export { decodeFeatureState, encodeFeatureState, isBlocked } from './model/feature-state.ts';
 export { ID_LENGTH, newToken, TOKEN_LENGTH } from './model/ids.ts';

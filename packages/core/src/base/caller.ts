@@ -14,7 +14,7 @@ export function callerOf(callee: (...args: never[]) => unknown): Caller {
 }
 
 /** The frames that lead to the call of `callee` that is under way, nearest first. */
-export function callSitesOf(callee: (...args: never[]) => unknown, count: number): NodeJS.CallSite[] {
+function callSitesOf(callee: (...args: never[]) => unknown, count: number): NodeJS.CallSite[] {
   const { prepareStackTrace, stackTraceLimit } = Error;
   const holder: { stack?: NodeJS.CallSite[] } = {};
   try {

@@ -18,3 +18,11 @@ export interface FollowUpTask {
 export function followUp<Task extends FollowUpTask>(task: Task, at = 0): EntryWrite {
   return setTimer({ kind: FOLLOW_UP, key: newToken(), at, data: task }, 'any');
 }
+
+/** How long the process that stores an urgent task has to do it, before an Operator does. */
+const OWN_TIME_MS = 3000;
+
+/** For a task that the storing process does at once. It is stored in case that process dies, and gives no hint, since an Operator need not hurry. */
+export function urgentFollowUp<Task extends FollowUpTask>(task: Task, now: number): EntryWrite {
+  return { ...followUp(task, now + OWN_TIME_MS), isTimer: false };
+}

@@ -67,20 +67,22 @@ export function appendItems<Details>(
   };
 }
 
-/** The items from an index on, without their long values. An item that has no details gets `{}`. */
+/** The items from an index on, or at least `least` of them, without their long values. An item that has no details gets `{}`. */
 export async function readItems<Details>(
   access: StoreAccess,
   list: ValueList | undefined,
   from = 0,
+  least = Infinity,
 ): Promise<Item<Details>[]> {
   const items: Item<Details>[] = [];
-  for await (const page of readList(access, list, from, PAGES_AT_ONCE)) {
+  for await (const page of readList(access, list, from, Math.min(Math.ceil(least / ITEMS_IN_A_PAGE), PAGES_AT_ONCE))) {
     for (const [name, text, details = {} as Details, apart] of page as StoredItem<Details>[]) {
       const index = from + items.length;
       const ownPage: Apart | undefined =
         text.length > LONGEST_INLINE ? [`${list?.pages?.[0]}/${index}`, text.length] : undefined;
       items.push({ index, name, value: apart ?? ownPage ?? text, details });
     }
+    if (items.length >= least) break;
   }
   return items;
 }

@@ -50,12 +50,13 @@ export function defineClass(
   const { payload: schema, tags } = options;
   checkSchema(`payload in ${label}`, schema);
   const fixedTags = tags === undefined || typeof tags === 'function' ? undefined : checkTags(`tags in ${label}`, tags);
-  const policy = applyOptions({ ...DEFAULT_POLICY, name }, options, label);
+  const hasOnFailure = typeof Class.prototype?.onFailure === 'function';
+  const policy = applyOptions({ ...DEFAULT_POLICY, name, hasOnFailure: hasOnFailure || undefined }, options, label);
   const definition: Definition = {
     ...features.define({ label, names: [name], policy }, options),
     Class,
     isContract,
-    hasOnFailure: typeof Class.prototype?.onFailure === 'function',
+    hasOnFailure,
     schema,
     tagsOf: typeof tags === 'function' ? tags : fixedTags && ((): string[] => fixedTags),
   };

@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { Stored } from '../base/values/stored-type.ts';
 
 /** What `schedule` takes, for a schema or a plain type. */
 export type Input<P> = [P] extends [StandardSchemaV1<infer In, unknown>] ? In : P;
@@ -12,5 +13,9 @@ export type OperationClass = new (
 
 export type PayloadOf<C extends OperationClass> = Input<InstanceType<C>['~payload']>;
 export type ResultOf<C extends OperationClass> = '~result' extends keyof InstanceType<C>
-  ? InstanceType<C>['~result' & keyof InstanceType<C>]
-  : Awaited<ReturnType<InstanceType<C>['run']>>;
+  ? Stored<InstanceType<C>['~result' & keyof InstanceType<C>]>
+  : Stored<Awaited<ReturnType<InstanceType<C>['run']>>>;
+
+/** By name, the schemas of the messages that a class takes. */
+export type MessagesOf<C extends OperationClass> =
+  InstanceType<C> extends { readonly '~messages': infer Messages } ? Messages : Record<string, StandardSchemaV1>;

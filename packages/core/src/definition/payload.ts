@@ -1,3 +1,4 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { andThen, type Eventual } from '../base/async/eventual.ts';
 import { within } from '../base/async/waiting.ts';
 import { OperantError } from '../base/errors.ts';
@@ -13,15 +14,24 @@ import { validateWith } from './schema.ts';
 const PARSE_MS = 2000;
 
 /** Validates a producer's input, and gives what to store: the input, less the keys that the schema ignores. */
-export function acceptPayload(
-  definition: Definition,
+export function acceptPayload({ schema, label }: Definition, input: unknown): Eventual<Accepted> {
+  return acceptValue(schema, input, 'payload', label);
+}
+
+type Accepted = Payload & { readonly output: unknown };
+
+/** The same for any value. An error speaks of "the `root` of `owner`". */
+export function acceptValue(
+  schema: StandardSchemaV1 | undefined,
   input: unknown,
-): Eventual<Payload & { readonly output: unknown }> {
-  if (!definition.schema) return { value: input, output: input };
+  root: string,
+  owner: string,
+): Eventual<Accepted> {
+  if (!schema) return { value: input, output: input };
   // A schema may change what it is given, and the input must be stored as it was.
-  return andThen(validate(definition, copyOfInput(input)), ({ value: output }) => {
+  return andThen(validateWith(schema, copyOfInput(input), root, owner), ({ value: output }) => {
     if (isUnchangedIn(input, output)) return { value: input, output };
-    const kept = withoutIgnoredKeys(input, output, (candidate) => tryToValidate(definition, candidate));
+    const kept = withoutIgnoredKeys(input, output, (candidate) => tryToValidate(schema, candidate));
     return andThen(kept, ({ value }) => ({ value, output }));
   });
 }
@@ -33,9 +43,9 @@ function isUnchangedIn(input: unknown, output: unknown): boolean {
   return true;
 }
 
-function tryToValidate(definition: Definition, input: unknown): Eventual<Payload | undefined> {
+function tryToValidate(schema: StandardSchemaV1, input: unknown): Eventual<Payload | undefined> {
   try {
-    const result = validate(definition, input);
+    const result = validateWith(schema, input, '', '');
     return result instanceof Promise ? result.catch(() => undefined) : result;
   } catch {
     return undefined;

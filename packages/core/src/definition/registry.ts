@@ -13,6 +13,8 @@ export class Registry {
   /** Whether every class is known. With a glob, that is only after `discover`. */
   complete: boolean;
   hasBatches = false;
+  /** The names of classes that have an `onFailure` in a worker whose lease this process has read. */
+  readonly withOnFailureElsewhere = new Set<string>();
 
   constructor(
     private readonly classes: readonly OperationClass[] | undefined,
@@ -51,9 +53,18 @@ export class Registry {
     return definition && version <= definition.policy.version ? definition : undefined;
   }
 
-  /** True also for a class that is not known here, so that a worker that knows it decides. */
+  /** The names of the classes here that have an `onFailure`. */
+  get namesWithOnFailure(): string[] {
+    return this.all.flatMap(({ hasOnFailure, names }) => (hasOnFailure ? names : []));
+  }
+
+  /** True also for a class that is not known here, or has one in another process's code, so that a worker decides. */
   mayHaveOnFailure(policy: Policy): boolean {
-    return this.classFor(policy)?.hasOnFailure ?? true;
+    return (
+      !!policy.hasOnFailure ||
+      this.withOnFailureElsewhere.has(policy.name) ||
+      (this.classFor(policy)?.hasOnFailure ?? true)
+    );
   }
 
   /** The present and former names of a class. A name need not be known here: what is stored can outlive its class. */

@@ -112,11 +112,11 @@ export class OperationContext {
       const message = `${this.definition.label} postpones its group, but has none. Give the class a limit, such as { by: (payload) => payload.tenant }.`;
       throw new OperantError('INVALID_CLASS', message);
     }
-    return this.#decide({ kind: 'postponed', until, group: !!when.group });
+    return this.decide({ kind: 'postponed', until, group: !!when.group });
   }
 
   cancel(reason: unknown): never {
-    return this.#decide({
+    return this.decide({
       kind: 'canceled',
       reason: reason === undefined ? null : describeThrown(reason).message,
     });
@@ -125,12 +125,12 @@ export class OperationContext {
   retry(options: RetryOptions): never {
     const ending = retryEnding(options);
     this.cause ??= options.error;
-    return this.#decide(ending);
+    return this.decide(ending);
   }
 
   fail(error: unknown = 'fail() was called.'): never {
     this.cause ??= error;
-    return this.#decide({ kind: 'failed', error: describeThrown(error) });
+    return this.decide({ kind: 'failed', error: describeThrown(error) });
   }
 
   /** Builds the user's class, with its services from this call's scope. */
@@ -174,7 +174,7 @@ export class OperationContext {
     throw new OperantError('INVALID_CLASS', message);
   }
 
-  #decide(ending: Ending): never {
+  decide(ending: Ending): never {
     if (this.ignoresVerdicts?.()) throw new Verdict('The replay has come to the end of run().');
     this.verdict ??= ending;
     throw new Verdict(`The operation was ${verdictName(this.verdict)}.`);

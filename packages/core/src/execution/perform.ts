@@ -16,7 +16,7 @@ import { throughMiddleware } from './middleware.ts';
 import { middlewareFor } from './middleware-chain.ts';
 import { performBatch } from './perform-batch.ts';
 import type { Run } from './run.ts';
-import type { UserCode } from './run-handle.ts';
+import type { RunWorkflow, UserCode } from './run-handle.ts';
 import { runInThread } from './thread-trip.ts';
 
 /** Gives the ending when `run()` settles or the attempt is aborted. It never throws or rejects. */
@@ -45,8 +45,14 @@ function callAndConclude(run: Run): Eventual<Ending> {
 }
 
 function onReturn(run: Run, result: unknown): Eventual<Ending> {
-  if (!run.rejectNext) run.openWorkflow?.onSettled();
+  if (!run.rejectNext) workflowToTell(run)?.onSettled();
   return run.conclude(run.verdict ?? finishedWith(result));
+}
+
+/** Code that no longer asks for any step must still be compared with the journal. A thread has a workflow of its own. */
+function workflowToTell(run: Run): RunWorkflow | undefined {
+  const isInThread = run.context.threads && run.definition.threadFile;
+  return run.row.features?.steps && !isInThread && run.isRunning ? run.workflow : run.openWorkflow;
 }
 
 function onThrow(run: Run, error: unknown): Eventual<Ending> {
@@ -65,6 +71,14 @@ function callRun(run: Run): unknown {
 async function callCleanup(run: Run): Promise<void> {
   if (run.context.threads && run.definition.threadFile)
     return void (await runInThread(run.context.threads, run, [run]));
+  await withUserCode(run, (inMiddleware) => run.workflow.cleanUp(inMiddleware));
+}
+
+/** For work that calls the user's code in a way of its own. */
+export async function withUserCode<T>(
+  run: Run,
+  use: (inMiddleware: (work: (code: UserCode) => unknown) => unknown) => T,
+): Promise<T> {
   const parse = async (): Promise<Payload> => parsePayload(run.definition, run.row);
   const { value } = await parse().catch(() => ({ value: decode(run.row.payload) }));
   const code: UserCode = {
@@ -72,7 +86,7 @@ async function callCleanup(run: Run): Promise<void> {
     build: () => run.build(value),
     item: run.definition.policy.batch && new RunItem(run, value),
   };
-  await run.workflow.cleanUp((work) => callMiddleware(run, value, () => work(code)));
+  return use((work) => callMiddleware(run, value, () => work(code)));
 }
 
 function callMiddleware(run: Run, payload: unknown, core: (run: Run, payload: unknown) => unknown): unknown {
@@ -84,7 +98,7 @@ function callMiddleware(run: Run, payload: unknown, core: (run: Run, payload: un
       const called = inFrameOf(run, () => core(run, payload));
       // The workflow hears what `run()` itself did, and not what the middleware makes of that.
       called.then(
-        () => run.openWorkflow?.onSettled(),
+        () => workflowToTell(run)?.onSettled(),
         (error: unknown) => run.openWorkflow?.onSettled({ error }),
       );
       called.then(resolve, reject);

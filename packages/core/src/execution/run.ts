@@ -7,13 +7,13 @@ import { within } from '../base/async/waiting.ts';
 import type { OperantError } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import { encode } from '../base/values/codec.ts';
+import type { Events } from '../commit/events.ts';
 import type { Fence } from '../commit/fence.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
 import type { Retries } from '../commit/retries.ts';
 import { withRetries } from '../commit/retries.ts';
 import type { Decide } from '../commit/row-update.ts';
 import type { Definition } from '../definition/definition.ts';
-import type { Postponed } from '../model/endings.ts';
 import { type Ending, INTERRUPTED } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
 import type { ActiveRuns } from './active-runs.ts';
@@ -24,6 +24,7 @@ import type { PossibleBlocker } from './leases/blocker.ts';
 import { OperationContext, Verdict } from './operation-context.ts';
 import type { LogLine } from './operation-logger.ts';
 import type { RunHandle, RunWorkflow } from './run-handle.ts';
+import { UNFINISHED_WORK_MS } from './run-handle.ts';
 
 /** What a run needs of the `Runner` under whose lease it is claimed. */
 export interface RunOwner {
@@ -31,10 +32,9 @@ export interface RunOwner {
   readonly leaseId: string;
   readonly retries: Retries;
   readonly runs: ActiveRuns<Run>;
+  /** Set once a worker is shutting down. */
+  isStopping?: boolean;
 }
-
-/** Work that hangs must not keep an attempt from its ending for longer than this. */
-const UNFINISHED_WORK_MS = 30_000;
 
 let opened = 0;
 
@@ -62,6 +62,8 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
   rejectNext: ((error: unknown) => void) | undefined;
   /** Set for an item of a batch. */
   onAbort: ((reason: OperantError) => void) | undefined;
+  /** Set while it runs in a thread, which must be told of a shutdown. */
+  onStopping: (() => void) | undefined;
   /** The ending that an abort gave it. */
   abortedWith: Ending | undefined;
   openWorkflow: RunWorkflow | undefined;
@@ -72,6 +74,7 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
   #recording: Promise<Row | undefined> | undefined;
   #isClaimLost = false;
   #isConcluded = false;
+  #concluded: Eventual<Ending> | undefined;
   #openWriter: AttemptWriter | undefined;
   #app: unknown;
 
@@ -93,6 +96,14 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
 
   get store(): StoreGateway {
     return this.context.store;
+  }
+
+  get events(): Events {
+    return this.context.events;
+  }
+
+  get isStopping(): boolean {
+    return !!this.owner.isStopping;
   }
 
   get hasOnFailure(): boolean {
@@ -162,8 +173,9 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
     this.abort(this.revoked, { kind: 'canceled', reason: null });
   }
 
-  suspend(ending: Postponed): void {
+  suspend(ending: Ending): void {
     this.verdict ??= ending;
+    if (this.#isConcluded) return;
     if (this.rejectNext) this.rejectNext(new Verdict('The operation was suspended.'));
     else void andThen(this.conclude(this.verdict), (concluded) => this.#endEarly?.(concluded));
   }
@@ -173,12 +185,19 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
    * complete. So they are waited for, and then the services are disposed of. Neither outlasts the attempt's timeout.
    */
   conclude(ending: Ending): Eventual<Ending> {
-    // A suspended `run()` may still return.
-    if (this.#isConcluded) return ending;
+    // A suspended `run()` may still return, and must not end the attempt before the work that it waits for.
+    if (this.#isConcluded) return this.#concluded ?? ending;
     this.#isConcluded = true;
+    this.#concluded = this.openWorkflow
+      ? andThen(this.openWorkflow.review(ending), (reviewed) => this.#wrapUp(reviewed))
+      : this.#wrapUp(ending);
+    return this.#concluded;
+  }
+
+  #wrapUp(ending: Ending): Eventual<Ending> {
     const unfinished = ending.kind === 'finished' ? undefined : this.#unfinishedWork;
     // The ending is fixed now, so a timeout or shutdown during the wait cuts the wait short and changes nothing else.
-    if (unfinished) this.verdict ??= ending;
+    if (unfinished || this.verdict) this.verdict = ending;
     const disposed = unfinished
       ? within(UNFINISHED_WORK_MS, unfinished.settled()).then(() => this.dispose())
       : this.dispose();

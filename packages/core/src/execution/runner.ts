@@ -33,6 +33,7 @@ const LAST_WRITES_MS = 700;
 export class Runner implements RunOwner {
   readonly runs = new ActiveRuns<Run>();
   readonly retries: Retries;
+  isStopping = false;
   /** What a shutdown waits for. */
   readonly work = new Pending();
   readonly #giveUp = sharedAbortController();
@@ -86,6 +87,12 @@ export class Runner implements RunOwner {
       this.#reconciler.wake(RECONCILE_MS);
     }
     return run;
+  }
+
+  /** Has workflows end their attempts after the steps that are under way, so that the grace cuts off no step. */
+  handOverWorkflows(): void {
+    this.isStopping = true;
+    for (const run of this.runs.all) run.onStopping?.();
   }
 
   /** Lets runs end within the grace, and then aborts the rest and puts them back. The lease is renewed throughout. */

@@ -39,8 +39,5 @@ export type FromThread =
   /** `isVerdict` tells a call of `retry()` from an error. */
   | { readonly kind: 'ended'; readonly endings: readonly Ending[]; readonly isVerdict: boolean };
 
-/** The only message to a thread. */
-export interface Abort {
-  readonly code: ErrorCode;
-  readonly message: string;
-}
+/** An abort, or word that the worker is shutting down. */
+export type ToThread = { readonly code: ErrorCode; readonly message: string } | 'stopping';

@@ -15,7 +15,7 @@ import { perform } from './perform.ts';
 import { performBatch } from './perform-batch.ts';
 import type { RunOwner } from './run.ts';
 import { Run } from './run.ts';
-import type { Abort, FromThread, ThreadTask } from './thread-protocol.ts';
+import type { FromThread, ThreadTask, ToThread } from './thread-protocol.ts';
 
 /** A run as the thread sees it. Log lines and progress go through the worker, so they are stored while the thread computes. */
 class ThreadRun extends Run {
@@ -68,8 +68,9 @@ export async function performInThread(base: ExecutionContext, { rows: cloned, po
     runs: new ActiveRuns(),
   };
   const runs = rows.map((row) => new ThreadRun(owner, definition, row, post));
-  port.on('message', ({ code, message }: Abort) => {
-    for (const run of runs) run.abort(new OperantError(code, message), INTERRUPTED);
+  port.on('message', (told: ToThread) => {
+    if (told === 'stopping') owner.isStopping = true;
+    else for (const run of runs) run.abort(new OperantError(told.code, told.message), INTERRUPTED);
   });
   await context.store.refreshClock();
 

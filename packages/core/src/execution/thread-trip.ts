@@ -8,7 +8,7 @@ import { encodePolicy } from '../model/policy.ts';
 import type { ExecutionContext } from './context.ts';
 import { type OperationContext, Verdict } from './operation-context.ts';
 import type { Run } from './run.ts';
-import type { Abort, FromThread, ThreadPool } from './thread-protocol.ts';
+import type { FromThread, ThreadPool, ToThread } from './thread-protocol.ts';
 
 /** After an abort, a thread gets this long to end by itself, which spares starting another. */
 const GRACE_MS = 50;
@@ -75,6 +75,9 @@ class ThreadTrip {
         )
         .catch(reject);
     });
+    const [first] = runs as [Run];
+    first.onStopping = (): void => port.postMessage('stopping' satisfies ToThread);
+    if (first.isStopping) first.onStopping();
     const onAbort = (): void => this.#abort();
     call.signal.addEventListener('abort', onAbort);
     const tidy = (): void => {
@@ -87,7 +90,7 @@ class ThreadTrip {
       tidy();
       this.#killer.abort();
     });
-    runs[0]?.holdEnding(this.ended);
+    first.holdEnding(this.ended);
   }
 
   #hear(message: Exclude<FromThread, { kind: 'ended' }>): void {
@@ -105,7 +108,7 @@ class ThreadTrip {
 
   #abort(): void {
     const { code, message } = this.call.signal.reason as OperantError;
-    this.#channel.port1.postMessage({ code, message } satisfies Abort);
+    this.#channel.port1.postMessage({ code, message } satisfies ToThread);
     this.#abortedAt = performance.now();
     this.#killSoon();
   }

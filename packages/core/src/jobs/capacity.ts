@@ -3,7 +3,7 @@ import { performance } from '../base/async/node-timers.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
 import type { Registry } from '../definition/registry.ts';
 import type { Demand } from './packing.ts';
-import { liveLeases } from './processes.ts';
+import { learnFromWorkers, liveLeases } from './processes.ts';
 import { noteQueues, readQueues } from './queue-entries.ts';
 
 const FRESH_MS = 1000;
@@ -37,6 +37,7 @@ export class WorkerCapacity {
     if (performance.now() - this.#readAt < FRESH_MS) return;
     const [leases, queues] = await Promise.all([liveLeases(this.store), readQueues(this.store)]);
     const workers = [...leases.values()].filter((lease) => lease.role === 'worker');
+    learnFromWorkers(this.registry, workers);
     this.#slots = sumBy(workers, (worker) => worker.concurrency);
     this.#slow = new Set(workers.flatMap((worker) => worker.slow));
     this.#queues = new Set(queues.keys());

@@ -1,4 +1,5 @@
 import type { StoreGateway } from '../commit/gateway.ts';
+import type { Registry } from '../definition/registry.ts';
 
 /** The kind of entry that tells of a live Operator or worker. The entry's time is when the lease lapses. */
 export const LEASE = 'lease';
@@ -15,6 +16,8 @@ export type Presence =
       readonly concurrency: number;
       /** Classes whose runs are too long to be worth packing. */
       readonly slow: readonly string[];
+      /** The classes that have an `onFailure` in its code. */
+      readonly withOnFailure?: readonly string[];
     };
 
 export type LeaseData = Presence & { readonly host: string; readonly pid: number; readonly startedAt: number };
@@ -24,4 +27,11 @@ export async function liveLeases(store: StoreGateway): Promise<Map<string, Lease
   const leases = await store.all<LeaseData>(LEASE);
   const now = store.clock.now();
   return new Map(leases.filter((lease) => lease.at > now).map((lease) => [lease.key, lease.data]));
+}
+
+/** In a rolling deploy, a worker's class can have an `onFailure` that the class in this process lacks. */
+export function learnFromWorkers(registry: Registry, leases: Iterable<LeaseData | undefined>): void {
+  for (const lease of leases)
+    if (lease?.role === 'worker')
+      for (const name of lease.withOnFailure ?? []) registry.withOnFailureElsewhere.add(name);
 }

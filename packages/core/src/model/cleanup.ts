@@ -6,6 +6,7 @@
  * Each undo, and `onFailure`, is a task. During the cleanup, `failures` and `crashes` count for the present task.
  */
 
+import { defined } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import type { Moment } from '../base/time/when.ts';
 import { timeOf } from '../base/time/when.ts';
@@ -28,7 +29,8 @@ import {
 import type { NextRow } from './next-row.ts';
 import { revise } from './next-row.ts';
 import type { Row } from './row.ts';
-import { owesUndos } from './row.ts';
+import { endingAs, hasEnded, owesUndos, waitOf } from './row.ts';
+import { withFeatureState } from './transitions.ts';
 
 const LEAST_TRIES = 10;
 
@@ -49,6 +51,28 @@ export function undoAgain(row: Row, now: number): Row | undefined {
   if (!owesUndos(row)) return undefined;
   const reason = row.reason?.split(GAVE_UP)[0]?.trim() || undefined;
   return beginCleanup(revise(row, { features: nextRound(row.features) }), now, { reason, skipsOnFailure: true });
+}
+
+/** For `app.retry(id, { from })`, on an operation that has ended or has diverged. `to` is the index of the first event to take out. */
+export function rewind(row: Row, to: number, now: number): Row | undefined {
+  const { state, features } = row;
+  if (!hasEnded(state) && !features?.diverged) return undefined;
+  const hasBegun = hasEnded(state) ? undefined : features?.hasBegun;
+  const ended = revise(row, { result: null, reason: null, features: { ...nextRound(features), hasBegun } });
+  const reason = state === 'failed' ? undefined : 'It could not be rewound.';
+  return beginCleanup(ended, now, { rewindTo: to, skipsOnFailure: true, reason });
+}
+
+/** For `app.proceed`: the next attempt frees the code from the entries that the journal has now. */
+export function proceed(row: Row, now: number): Row | undefined {
+  if (!row.features?.diverged || hasEnded(row.state)) return undefined;
+  return withFeatureState(waitOf(row) ? resume(row, now) : row, { isWaived: true });
+}
+
+/** Each task has all the tries. */
+export function nextCleanupTask(row: Row, changes: Partial<Cleanup> = {}): Row {
+  const cleanup = { ...defined(row.features?.cleanup), error: undefined, ...changes };
+  return revise(withFeatureState(row, { cleanup }), { failures: 0, crashes: 0 });
 }
 
 /** Begins the part of a reason that tells of tasks that were given up. */
@@ -88,7 +112,14 @@ export function endCleanupAttempt(row: Row, cleanup: Cleanup, ending: Ending, no
   }
 }
 
-function finishCleanup(row: Row, { outcome, reason, givenUp }: Cleanup, finishedAt: number): Row {
+function finishCleanup(row: Row, { outcome, reason, givenUp, rewindTo }: Cleanup, finishedAt: number): Row {
+  const features = { ...withoutRunState(row.features), cleanup: undefined };
+  if (rewindTo !== undefined && !givenUp)
+    return set<'features' | 'failures' | 'crashes'>(resume(revise(row, { features }), finishedAt), {
+      features,
+      failures: 0,
+      crashes: 0,
+    });
   const sentences = [reason, givenUp && `${GAVE_UP} ${givenUp}`].filter(Boolean);
   const next =
     outcome === 'failed'
@@ -96,16 +127,17 @@ function finishCleanup(row: Row, { outcome, reason, givenUp }: Cleanup, finished
       : moveTo(row, { state: 'canceled', finishedAt, reason: null });
   return set<'reason' | 'features'>(next, {
     reason: sentences.join(' ') || null,
-    features: { ...withoutRunState(row.features), cleanup: undefined },
+    features,
   });
 }
 
 /** What the record says while the cleanup goes on. */
-export function describeCleanup(row: Row, { outcome, error, givenUp }: Cleanup): string {
+export function describeCleanup(row: Row, { error, givenUp }: Cleanup): string {
   const task = row.features?.undos ? 'its steps are being undone' : 'onFailure() is being called';
   const trouble = error && `Try ${Math.min(row.failures, cleanupTries(row))} of ${cleanupTries(row)} failed: ${error}`;
   const waiting = row.state === 'waiting' && row.reason;
-  return [`It ${outcome === 'failed' ? 'has failed' : 'was canceled'}, and ${task}.`, waiting, givenUp, trouble]
+  const cause = endingAs(row) === 'failed' ? 'has failed' : 'was canceled';
+  return [endingAs(row) ? `It ${cause}, and ${task}.` : 'It is being rewound.', waiting, givenUp, trouble]
     .filter(Boolean)
     .join(' ');
 }

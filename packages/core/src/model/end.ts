@@ -11,7 +11,7 @@ import { moveTo, postpone, putBack, set, unclaim, withoutRunState } from './move
 import type { NextRow } from './next-row.ts';
 import { revise } from './next-row.ts';
 import type { Row } from './row.ts';
-import { hasEnded, RESUMED } from './row.ts';
+import { endingAs, hasEnded, RESUMED } from './row.ts';
 import { withFeatureState } from './transitions.ts';
 import { holdsTurn } from './waitlists.ts';
 
@@ -27,7 +27,10 @@ export function end(
   random: () => number = Math.random,
 ): Row {
   const { features } = row;
-  if (features?.cleanup) return endCleanupAttempt(row, features.cleanup, ending, now, random);
+  if (features?.cleanup) {
+    const next = endCleanupAttempt(row, features.cleanup, ending, now, random);
+    return (features.cleanup.cancelsAfter && cancel(next, now)) || next;
+  }
   const next = endAttempt(
     row,
     features?.isCanceling ? { kind: 'canceled', reason: features.cancelReason ?? null } : ending,
@@ -38,12 +41,20 @@ export function end(
     (next.state === 'failed' && hasOnFailure) ||
     (features?.undos && hasEnded(next.state) && next.state !== 'finished')
   )
-    return beginCleanup(next, now, {
-      isWary: ending.kind === 'crashed' || ('error' in ending && ending.error.code === 'TIMEOUT') || undefined,
+    return beginCleanup(withPlaceKept(next, row), now, {
+      stopsAtLastUndo: ending.kind === 'crashed' || ('error' in ending && ending.error.code === 'TIMEOUT') || undefined,
     });
-  return hasEnded(next.state) && (features?.wait || features?.isCanceling)
-    ? revise(next, { features: withoutRunState(features) })
-    : next;
+  if (!hasEnded(next.state)) return features ? withPlaceKept(next, row, ending) : next;
+  return features?.wait || features?.isCanceling ? revise(next, { features: withoutRunState(features) }) : next;
+}
+
+/** No other operation of its ordered group runs within a workflow. A tick that waits for a retry lets the next go ahead. */
+function withPlaceKept(next: Row, { state, policy, features }: Row, ending?: Ending): Row {
+  const isWorkflow = state === 'running' && !!(features?.steps ?? features?.continued);
+  const hasBegun = isWorkflow && (!!policy.limit?.order || (!!features?.solo && ending?.kind !== 'threw'));
+  return hasBegun === !!features?.hasBegun || !isWorkflow
+    ? next
+    : revise(next, { features: { ...next.features, hasBegun: hasBegun || undefined } });
 }
 
 /** For an operation that may not start. If the ending puts it back, it falls due after `passTime`, so that one pass does not meet it twice. */
@@ -66,6 +77,8 @@ export function cancel(row: Row, now: number, reason: string | null = null): Row
       finishedAt: now,
       reason: 'It had failed, and was canceled so that its group goes on.',
     });
+  if (features?.cleanup && !endingAs(row))
+    return withFeatureState(row, { cleanup: { ...features.cleanup, cancelsAfter: true } });
   if (hasEnded(state) || features?.cleanup) return undefined;
   if (state !== 'running' || features?.undos === undefined) return end(row, { kind: 'canceled', reason }, now);
   return features.isCanceling

@@ -6,7 +6,7 @@ import type { Moment, When } from '../base/time/when.ts';
 import { parseDurationOrWhen } from '../base/time/when.ts';
 import { encodeResult } from '../base/values/result.ts';
 import { describeThrown, type Thrown } from '../base/values/thrown.ts';
-import type { Wait } from './feature-state.ts';
+import type { Diverged, Wait } from './feature-state.ts';
 import type { Row } from './row.ts';
 
 /** How an attempt came to an end, or why it was not allowed to start. */
@@ -34,6 +34,8 @@ export interface Postponed {
   readonly group?: boolean;
   /** Suspends the operation until this is over, whatever `until` says. */
   readonly wait?: Wait;
+  /** Set if what it waits for is code that matches its journal. */
+  readonly diverged?: Diverged;
 }
 
 /** From this many crashes on, an operation runs with nothing beside it. One more crash fails it. */

@@ -27,6 +27,8 @@ export interface FeatureState {
   readonly line?: string;
   /** Set if the operation is on that waitlist so that it does not overlap with others from the same source. */
   readonly solo?: true;
+  /** The key of the schedule that made it. */
+  readonly schedule?: string;
   /** For each of the `shared` limits of its policy, the group that it belongs to. */
   readonly groups?: readonly (string | null)[];
   /** Only operations with the same text here are in a batch together. */
@@ -48,11 +50,28 @@ export interface FeatureState {
   readonly wait?: Wait;
   /** The messages that were sent to it. */
   readonly inbox?: PagedList<unknown>;
+  /** What the runs before its last `continueWith` have received of that inbox. */
+  readonly inboxCursor?: InboxCursor;
+  /** How many of its messages have not been received, and how many of those were sent with `start`. */
+  readonly unread?: number;
+  readonly toHandOver?: number;
   /** Its journal: the steps, waits and children of its runs. */
   readonly steps?: PagedList<unknown>;
   /** How many times a person has set it going again since its journal began. */
   readonly round?: number;
-  /** How many of its steps have an undo and are not undone. It is 0 from when the first such step begins. */
+  /** Set by a retry by hand, and by `app.proceed`, until an attempt has noted that in the journal. */
+  readonly isRetried?: true;
+  readonly isWaived?: true;
+  /** Set while the code does not match its journal. */
+  readonly diverged?: Diverged;
+  /** How often it has started afresh by `continueWith`, and how often its key has given it new work after a start. */
+  readonly continued?: number;
+  readonly replaced?: number;
+  /** On a child: `continued` of its parent when it was made. */
+  readonly parentContinued?: number;
+  /** Set between the attempts of a workflow that no other of its ordered group, or of its schedule, may run within. */
+  readonly hasBegun?: true;
+  /** How many of its steps and calls have an undo and are not undone. It stays, at 0, once it has had one. */
   readonly undos?: number;
   /** Set on a running operation that has been canceled, until its attempt has stored the steps that were under way. */
   readonly isCanceling?: true;
@@ -67,6 +86,18 @@ export interface FeatureState {
   readonly children?: number;
 }
 
+export interface InboxCursor {
+  /** The messages before this index have all been received. */
+  readonly from: number;
+  /** By name, how many of the others have. */
+  readonly received: readonly (readonly [name: string, count: number])[];
+}
+
+export interface Diverged {
+  readonly since: number;
+  readonly problem: string;
+}
+
 /** A suspended operation goes on as soon as any one of these is over. */
 export interface Wait {
   /** When it was suspended. */
@@ -79,7 +110,7 @@ export interface Wait {
 
 /** A wait for all the children of one call. They are looked at from the last to the first. */
 export interface ChildWait {
-  /** The name of the call. */
+  /** The name of the call. It is empty for an operation that is awaited outside any call. */
   readonly name: string;
   /** How many, from the first, have not been seen to end. */
   readonly left: number;
@@ -99,7 +130,11 @@ export interface Cleanup {
   readonly givenUp?: string;
   readonly skipsOnFailure?: true;
   /** Set if the run crashed or timed out. A replay then goes no further than it must, so that it does not do the same. */
-  readonly isWary?: true;
+  readonly stopsAtLastUndo?: true;
+  /** Set for a rewind, which undoes only the journal's entries from this index on, and then runs again. It ends as `outcome` only if an undo is given up. */
+  readonly rewindTo?: number;
+  /** Set if it was canceled during a rewind. */
+  readonly cancelsAfter?: true;
 }
 
 /** Stands for the feature state of a row that has none. */

@@ -10,7 +10,7 @@
  */
 
 import type { Row, State } from './row.ts';
-import { hasEnded, owesUndos, RESUMED, UNKNOWN_TO_OPERATOR } from './row.ts';
+import { hasEnded, isKept, RESUMED, UNKNOWN_TO_OPERATOR } from './row.ts';
 import { holdsTurn } from './waitlists.ts';
 
 export const DEFAULT_LANE = 'default';
@@ -44,11 +44,7 @@ export function scheduledLaneOf({ policy, reason, features }: Row): string {
 export function shareLane(a: Row, b: Row): boolean {
   if (a.state !== b.state || a.policy !== b.policy || a.reason !== b.reason) return false;
   const [first, second] = [a.features, b.features];
-  return (
-    (first?.line === undefined) === (second?.line === undefined) &&
-    first?.spared === second?.spared &&
-    owesUndos(a) === owesUndos(b)
-  );
+  return (first?.line === undefined) === (second?.line === undefined) && isKept(a) === isKept(b);
 }
 
 /** The lanes of a state other than scheduled. */
@@ -64,7 +60,7 @@ export function mayHold(state: State, lane: string, queue: string | undefined): 
 
 /** How long an ended operation is kept: null for ever, and undefined for as long as the default says. */
 export function ownRetentionOf(row: Row): number | null | undefined {
-  const { state, policy, features } = row;
+  const { state, policy } = row;
   if (!hasEnded(state)) return undefined;
-  return features?.spared || owesUndos(row) || holdsTurn(row) ? null : policy.keep[state];
+  return isKept(row) || holdsTurn(row) ? null : policy.keep[state];
 }

@@ -57,15 +57,16 @@ export function resume(row: Row, now: number): NextRow {
 }
 
 /** For an attempt that was postponed, or whose run waits. */
-export function postpone(row: Row, { until, reason, wait }: Postponed, now: number): NextRow {
+export function postpone(row: Row, { until, reason, wait, diverged }: Postponed, now: number): NextRow {
   if (!wait) return putBack(row, timeOf(until, now), reason);
   // A message that was stored after the run last looked found no wait to end.
   const hasNewMessage = !!wait.messages && (row.features?.inbox?.length ?? 0) > wait.messages.seen;
-  const next = hasNewMessage
-    ? resume(row, now)
-    : moveTo(row, { state: 'waiting', shouldRunAt: wait.until ?? now, permit: null, reason: reason ?? null });
+  const next =
+    hasNewMessage || row.features?.isWaived
+      ? resume(row, now)
+      : moveTo(row, { state: 'waiting', shouldRunAt: wait.until ?? now, permit: null, reason: reason ?? null });
   // A run that gets as far as a wait has outlived whatever crashed it, and a long workflow must not add up its crashes.
-  return set<'features' | 'crashes'>(next, { features: { ...row.features, wait }, crashes: 0 });
+  return set<'features' | 'crashes'>(next, { features: { ...row.features, wait, diverged }, crashes: 0 });
 }
 
 /** For an attempt that was claimed and never begun. */
@@ -75,10 +76,18 @@ export function unclaim(row: Row): Row {
 
 /** For an operation that has ended, and that a person sets going again. */
 export function nextRound(features: FeatureState | null): FeatureState {
-  return { ...features, spared: undefined, round: features?.steps && (features.round ?? 0) + 1 };
+  const round = features?.steps && (features.round ?? 0) + 1;
+  return { ...features, spared: undefined, hasBegun: undefined, round, isRetried: features?.steps && true };
 }
 
 /** Without what belongs to a run that is waiting or being canceled. */
 export function withoutRunState(features: FeatureState | null): FeatureState {
-  return { ...features, wait: undefined, isCanceling: undefined, cancelReason: undefined };
+  return {
+    ...features,
+    wait: undefined,
+    diverged: undefined,
+    isWaived: undefined,
+    isCanceling: undefined,
+    cancelReason: undefined,
+  };
 }

@@ -66,6 +66,10 @@ export interface Policy {
   /** Further limits, which operations from other waitlists count against too. */
   readonly shared?: readonly NamedLimit[];
   readonly batch?: BatchRule;
+  /** Set if its class had an `onFailure` in the process that scheduled it. */
+  readonly hasOnFailure?: true;
+  /** The format that it was stored in. The operations of formats 1 and 2 have none. */
+  readonly format?: 3;
 }
 
 export const DEFAULT_BACKOFF: ExponentialBackoff = { initial: SECOND, factor: 3, max: HOUR };
@@ -86,7 +90,7 @@ const OMITTED: Policy = {
 };
 
 /** With the default backoff, ten tries outlast an outage of about two hours. */
-export const DEFAULT_POLICY: Policy = { ...OMITTED, tries: 10 };
+export const DEFAULT_POLICY: Policy = { ...OMITTED, tries: 10, format: 3 };
 
 export const DEFAULT_KEEP: Record<EndState, number | null> = { finished: 7 * DAY, canceled: 7 * DAY, failed: null };
 

@@ -3,7 +3,7 @@ import type { Thrown } from '../base/values/thrown.ts';
 import { describeCleanup } from './cleanup.ts';
 import type { FeatureState } from './feature-state.ts';
 import { isBlocked } from './feature-state.ts';
-import { endingAs, groupOf, idIn, type Row, type State, type StoredLog } from './row.ts';
+import { endingAs, groupOf, handsOver, hasEnded, idIn, type Row, type State, type StoredLog } from './row.ts';
 import { holdsTurn } from './waitlists.ts';
 
 export interface AttemptError extends Thrown {
@@ -51,6 +51,12 @@ export interface OperationRecord<Payload = unknown, Result = unknown> {
   readonly children: number;
   /** How many messages were sent to it. */
   readonly messages: number;
+  /** How many of those it has not received, or handed to a successor. */
+  readonly unread: number;
+  /** How often it has started afresh by `continueWith`. */
+  readonly continued: number;
+  /** While the code does not match its stored steps, since when. */
+  readonly divergedAt: Date | null;
   /** How many of its steps would be undone if it failed now. Once it has ended, how many could not be. */
   readonly undos: number;
   /** While its steps are undone and its `onFailure` is called, the state in which it will end. */
@@ -91,6 +97,9 @@ export function toRecord(row: Row, payload: unknown = decode(row.payload)): Oper
     parentId: row.features?.parent ?? null,
     children: row.features?.children ?? 0,
     messages: row.features?.inbox?.length ?? 0,
+    unread: row.features ? unreadOf(row) : 0,
+    continued: row.features?.continued ?? 0,
+    divergedAt: dateOf(row.features?.diverged?.since ?? null),
     undos: row.state === 'finished' ? 0 : (row.features?.undos ?? 0),
     endingAs: endingAs(row) ?? null,
     createdAt: new Date(row.createdAt),
@@ -108,7 +117,29 @@ function logsOf({ logs }: Row): OperationRecord['logs'] {
     .map(({ line: _, ...log }) => ({ ...log, at: new Date(log.at) }));
 }
 
-function reasonOf(row: Row, { cleanup, isCanceling }: FeatureState): string | null {
+function unreadOf(row: Row): number {
+  return (row.features?.unread ?? 0) - (handsOver(row) ? (row.features?.toHandOver ?? 0) : 0);
+}
+
+/** What the record and the log say of an operation that has ended with unread messages. */
+export function describeUnread(row: Row): string | undefined {
+  const count = hasEnded(row.state) ? unreadOf(row) : 0;
+  if (count === 0) return undefined;
+  return `It ended with ${count} unread message${count === 1 ? '' : 's'}, which nothing will receive. Its timeline has the details.`;
+}
+
+function reasonOf(row: Row, features: FeatureState): string | null {
+  const { diverged, unread } = features;
+  const reason = stateReasonOf(row, features);
+  if (!diverged) return unread ? [reason, describeUnread(row)].filter(Boolean).join(' ') || null : reason;
+  const remedy =
+    'It goes on once a worker has code that matches, as with this.patched(). Or let it proceed as it is, or retry it from a step.';
+  return [features.cleanup && reason, `It has diverged from the code. ${diverged.problem} ${remedy}`]
+    .filter(Boolean)
+    .join(' ');
+}
+
+function stateReasonOf(row: Row, { cleanup, isCanceling }: FeatureState): string | null {
   if (cleanup) return describeCleanup(row, cleanup);
   if (isCanceling) return 'It was canceled, and its run is storing the steps that are under way.';
   if (row.state === 'failed' && holdsTurn(row))

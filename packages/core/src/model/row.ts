@@ -99,12 +99,24 @@ export function waitOf(row: Row | undefined): Wait | undefined {
 
 /** The state in which an operation is bound to end, once it has failed or was canceled. */
 export function endingAs({ features }: Row): 'failed' | 'canceled' | undefined {
-  return features?.cleanup?.outcome ?? (features?.isCanceling && 'canceled');
+  const cleanup = features?.cleanup;
+  if (cleanup?.rewindTo !== undefined) return cleanup.cancelsAfter && 'canceled';
+  return cleanup?.outcome ?? (features?.isCanceling && 'canceled');
 }
 
 /** Whether it has ended with steps that could not be undone. It is then not pruned, because someone must see to those. */
 export function owesUndos({ state, features }: Row): boolean {
   return (state === 'failed' || state === 'canceled') && !!features?.undos;
+}
+
+/** Whether it has finished with unread messages that are yet to be given to a successor. */
+export function handsOver({ state, features }: Row): boolean {
+  return state === 'finished' && !!features?.toHandOver;
+}
+
+/** Whether an ended operation must be kept past its time. */
+export function isKept(row: Row): boolean {
+  return !!row.features?.spared || owesUndos(row) || handsOver(row);
 }
 
 /** Whether a try has thrown since it was scheduled or retried by hand, and it is neither suspended nor ended. It needs no history. */

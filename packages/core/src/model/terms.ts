@@ -8,6 +8,9 @@
  *   x  time                               it has ended, and its own retention ends then
  *   t  tag       section and time         it has that tag; `k` is the same for a key, and `p` for a parent
  *   r            section and time         a try of it has failed, and so may be waiting for the next
+ *   d            section and time         it has diverged from the code
+ *   n            section and time         it has ended, and owes an undo
+ *   u  schedule                           it is a tick of that schedule, and no other may start before it has ended
  *
  * One kind of term belongs to an entry, and ends with the name of a waitlist:
  *
@@ -22,8 +25,8 @@ import { keyFor } from '../base/values/key-for.ts';
 import { WAITLISTED } from './feature-state.ts';
 import { ownRetentionOf } from './lanes.ts';
 import type { Row, State } from './row.ts';
-import { hasEnded, hasFailedATry, idIn, listedAt, referenceTo, STATE_LETTERS } from './row.ts';
-import { holdsTurn, orderKeyOf } from './waitlists.ts';
+import { hasEnded, hasFailedATry, idIn, isKept, listedAt, owesUndos, referenceTo, STATE_LETTERS } from './row.ts';
+import { holdsSchedule, holdsTurn, orderKeyOf } from './waitlists.ts';
 
 /** The terms that lie strictly between two texts. */
 export interface TermRange {
@@ -39,6 +42,8 @@ export interface Lookup {
   readonly parent?: string;
   readonly tag?: string;
   readonly retrying?: true;
+  readonly diverged?: true;
+  readonly owing?: true;
 }
 
 const TIME_DIGITS = 15;
@@ -52,19 +57,31 @@ export function termsOf(row: Row): string[] {
   const terms: string[] = [];
   const key = features?.key;
   const parent = features?.parent;
-  if (tags.length > 0 || key !== undefined || parent !== undefined || hasFailedATry(row)) {
+  if (
+    tags.length > 0 ||
+    key !== undefined ||
+    parent !== undefined ||
+    hasFailedATry(row) ||
+    features?.diverged ||
+    owesUndos(row)
+  ) {
     const ending = `\t${sectionOf(row.state)}${sortable(listedAt(row))}\t${reference}`;
     for (const tag of tags) terms.push(`t\t${tag}${ending}`);
     if (key !== undefined) terms.push(`k\t${keyFor(key)}${ending}`);
     if (parent !== undefined) terms.push(`p\t${parent}${ending}`);
     if (hasFailedATry(row)) terms.push(`r${ending}`);
+    if (features?.diverged) terms.push(`d${ending}`);
+    if (owesUndos(row)) terms.push(`n${ending}`);
   }
 
   const list = waitlistTermKind(row);
   if (list) {
     const priority = list === 'w' ? `${LIMITS.priority - row.policy.priority}`.padStart(4, '0') : '';
-    terms.push(`${list}\t${features?.line}\t${priority}${sortable(row.shouldRunAt)}\t${reference}`);
+    // The other ticks of its schedule wait for it, so it goes before them.
+    const time = list === 'w' && holdsSchedule(row) ? 0 : row.shouldRunAt;
+    terms.push(`${list}\t${features?.line}\t${priority}${sortable(time)}\t${reference}`);
   }
+  if (holdsSchedule(row)) terms.push(`u\t${features?.schedule}\t${reference}`);
   if (holdsTurn(row)) terms.push(`o\t${features?.line}\t${orderKeyOf(row)}\t${reference}`);
   const retention = ownRetentionOf(row);
   if (typeof retention === 'number') terms.push(`x\t${sortable(listedAt(row) + retention)}\t${reference}`);
@@ -90,7 +107,10 @@ export function keepsTerms(before: Row, after: Row): boolean {
     old?.key === next?.key &&
     old?.parent === next?.parent &&
     old?.line === next?.line &&
-    old?.spared === next?.spared
+    old?.hasBegun === next?.hasBegun &&
+    !old?.diverged === !next?.diverged &&
+    owesUndos(before) === owesUndos(after) &&
+    isKept(before) === isKept(after)
   );
 }
 
@@ -112,6 +132,11 @@ export function waitlistFront(waitlist: string, limit: number): TermRange {
 /** The first operation of an ordered group, or the last. */
 export function endOfOrder(waitlist: string, end: 'first' | 'last'): TermRange {
   return { after: `o\t${waitlist}\t`, before: `o\t${waitlist}${PAST}`, limit: 1, descending: end === 'last' };
+}
+
+/** The tick of a schedule that has begun a workflow and not ended it. */
+export function tickUnderWay(schedule: string): TermRange {
+  return { after: `u\t${schedule}\t`, before: `u\t${schedule}${PAST}`, limit: 1 };
 }
 
 export function orderKeyInTerm(term: string): string {
@@ -141,8 +166,8 @@ export function expiredBy(time: number, limit: number): TermRange {
   return { after: 'x\t', before: `x\t${sortable(time)}${PAST}`, limit };
 }
 
-export function isLookup({ key, parent, tag, retrying }: Lookup): boolean {
-  return (key ?? parent ?? tag ?? retrying) !== undefined;
+export function isLookup({ key, parent, tag, retrying, diverged, owing }: Lookup): boolean {
+  return (key ?? parent ?? tag ?? retrying ?? diverged ?? owing) !== undefined;
 }
 
 /**
@@ -173,7 +198,8 @@ export function wholeLookup(lookup: Lookup, limit: number): TermRange {
 }
 
 /** The condition that is likely to match the fewest. */
-function subjectOf({ key, parent, tag }: Lookup): string {
+function subjectOf({ key, parent, tag, diverged, owing }: Lookup): string {
+  if (diverged ?? owing) return diverged ? 'd' : 'n';
   if (key !== undefined) return `k\t${keyFor(key)}`;
   if (parent !== undefined) return `p\t${parent}`;
   return tag === undefined ? 'r' : `t\t${tag}`;

@@ -29,9 +29,14 @@ export function holdsTurn(row: Row | undefined): boolean {
   return !!order && (!hasEnded(row.state) || (order === 'block' && row.state === 'failed'));
 }
 
-/** Sorts the operations of an ordered group. A position begins with its time, which clocks in different processes may get the wrong way round. */
+/** Whether it is a tick that is in the middle of a workflow, so that the later ticks of its schedule must wait for it. */
+export function holdsSchedule(row: Row | undefined): boolean {
+  return !!row?.features?.solo && !!row.features.hasBegun && !hasEnded(row.state);
+}
+
+/** Sorts the operations of an ordered group. A workflow that has begun comes first. A position begins with its time, which clocks in different processes may get the wrong way round. */
 export function orderKeyOf({ position, features }: Row): string {
-  return (features?.turn ?? position.slice(0, TIME_LENGTH)) + position;
+  return (features?.hasBegun ? '0'.repeat(TIME_LENGTH) : (features?.turn ?? position.slice(0, TIME_LENGTH))) + position;
 }
 
 /** An item that has crashed twice runs by itself, which shows whether it is the cause. A cleanup is for one operation too. */

@@ -2,7 +2,8 @@ import { performance } from '../base/async/node-timers.ts';
 import { sleep } from '../base/async/waiting.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
 import { CLAIM_PREFIX } from '../execution/external-claims.ts';
-import { LEASE } from '../jobs/processes.ts';
+import type { LeaseData } from '../jobs/processes.ts';
+import { LEASE, learnFromWorkers } from '../jobs/processes.ts';
 import { end } from '../model/end.ts';
 import { CRASHED } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
@@ -33,6 +34,10 @@ export async function recoverLapsedLeases(
   const grace = Math.max(leaseMs / 2, LEAST_GRACE_MS);
   const dead = await outlastGrace(store, withClaims, grace, signal);
 
+  learnFromWorkers(
+    registry,
+    dead.map(({ entry }) => entry?.data as LeaseData | undefined),
+  );
   const takeBack = async (row: Row): Promise<boolean> => {
     const recovered = end(row, CRASHED, store.clock.now(), registry.mayHaveOnFailure(row.policy));
     if (!(await store.commit([updateRow(row, recovered)]))) return false;

@@ -122,6 +122,8 @@ export type Arrival = 'runs here' | 'more are due' | 'all that is due';
 export interface DoctorOptions {
   /** Parse every payload that is yet to run, however long that takes. Default: those that fall due first. */
   allPayloads?: boolean;
+  /** Replay the unfinished workflows against the present code. That does no work, and writes nothing. */
+  replay?: boolean;
 }
 
 /** Must delete each of the due entries, or set it to a time after `until`. Resolves to false if it changed no entry. */

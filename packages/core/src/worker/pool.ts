@@ -12,6 +12,7 @@ import type { Delivery, Transport } from '../ports/transport.ts';
 import { BusySlots } from './busy-slots.ts';
 import type { WorkerContext } from './context.ts';
 import type { CrashIsolation } from './crash-isolation.ts';
+import { recheckDiverged } from './diverged.ts';
 import { JobFetcher } from './fetcher.ts';
 import { FreeSlots } from './free-slots.ts';
 import { OperatorWatch } from './operator-watch.ts';
@@ -67,6 +68,7 @@ export class WorkerPool implements WorkerContext {
   #startsLeft: number;
   #wasAskedToStop = false;
   #isStopping = false;
+  #hasRechecked = false;
   #abandoned = 0;
 
   private constructor(
@@ -112,6 +114,7 @@ export class WorkerPool implements WorkerContext {
       servesAll: !settings.queues,
       concurrency,
       slow: runTimes.slow,
+      withOnFailure: context.registry.namesWithOnFailure,
     });
     const runner = await Runner.start(context, presence, (now) => slots.onTick(now));
     const parts = { runner, slots, isolation, runTimes, fetchers, transport, paused: pausedAmong(queues) };
@@ -130,6 +133,7 @@ export class WorkerPool implements WorkerContext {
     void this.#resumer.stop();
     const fetchers = [...this.#fetchers.values()];
     for (const fetcher of fetchers) void this.runner.work.add(fetcher.stop());
+    this.runner.handOverWorkflows();
     await this.runner.stop(grace);
     await within(CLOSE_MS, Promise.allSettled(fetchers.map((fetcher) => fetcher.close())));
   }
@@ -176,6 +180,8 @@ export class WorkerPool implements WorkerContext {
       this.#quitIfDone();
     }
     await this.#operatorWatch.check();
+    if (!this.#hasRechecked) await recheckDiverged(this.runner.context, this.signal);
+    this.#hasRechecked = true;
     return QUEUES_READ_MS;
   }
 

@@ -1,12 +1,13 @@
 import { notFound, OperantError } from '../../base/errors.ts';
-import { isStorable } from '../../base/input/checks.ts';
+import { checkName, isStorable } from '../../base/input/checks.ts';
 import { parseWhen, timeOf, type When } from '../../base/time/when.ts';
 import type { Connections } from '../../commit/connections.ts';
 import type { Events } from '../../commit/events.ts';
 import { unfinished } from '../../features/keys/index.ts';
-import { undoAgain } from '../../model/cleanup.ts';
+import { startOfRewind } from '../../features/workflows/index.ts';
+import { proceed, rewind, undoAgain } from '../../model/cleanup.ts';
 import { cancel } from '../../model/end.ts';
-import { hasEnded, type Row } from '../../model/row.ts';
+import { handsOver, hasEnded, type Row } from '../../model/row.ts';
 import { hold, reschedule, retry, unhold } from '../../model/transitions.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import type { RowWrite, Transaction } from '../../ports/store.ts';
@@ -32,6 +33,7 @@ function changing(decide: (row: Row, now: number) => Row | undefined): Action {
 export const CANCEL = changing(cancel);
 export const RETRY = changing(retry);
 export const UNDO = changing(undoAgain);
+export const PROCEED = changing(proceed);
 export const HOLD = changing(hold);
 export const UNHOLD = changing(unhold);
 /**
@@ -40,6 +42,7 @@ export const UNHOLD = changing(unhold);
  */
 export const DELETE: Action = (row) =>
   row.state === 'running' ||
+  handsOver(row) ||
   (!!(row.features?.cleanup || row.features?.undos) && row.state !== 'held' && !hasEnded(row.state))
     ? undefined
     : deleteRow(row);
@@ -72,6 +75,21 @@ export async function requireById(connections: Connections, id: string): Promise
 /** Resolves to whether the action applied. */
 export async function actOnId(context: ControlContext, id: string, action: Action): Promise<boolean> {
   return actOnRow(context, await readById(context.connections, id), action);
+}
+
+/** `app.retry(id, { from })`. Resolves to whether it applied. */
+export async function rewindTo(context: ControlContext, id: string, from: string): Promise<boolean> {
+  checkName('from', from);
+  const row = await readById(context.connections, id);
+  if (!row || !rewind(row, 0, 0)) return false;
+  const to = await startOfRewind(await context.connections.store(), row, from);
+  const hasSameJournal = ({ position, features }: Row): boolean =>
+    position === row.position && features?.continued === row.features?.continued;
+  return actOnRow(
+    context,
+    row,
+    changing((found, now) => (hasSameJournal(found) ? rewind(found, to, now) : undefined)),
+  );
 }
 
 /** Acts on the unfinished operations among the holders of a key. Resolves to whether it applied to one. */

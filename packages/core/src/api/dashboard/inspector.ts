@@ -7,13 +7,13 @@ import type { DeclaredLimit, LimitUsage, StoredLimitChange } from '../../feature
 import { declaredLimits, limitsInUse, limitsOfRow, storedChange } from '../../features/limits/index.ts';
 import { SelectionEntries } from '../../features/selections/index.ts';
 import { type ClassStats, queryStats, type StatsOptions } from '../../features/stats/index.ts';
+import { type TimelineEntry, timelineOf } from '../../features/workflows/index.ts';
 import { pagesOf, rowsOf } from '../../jobs/row-pages.ts';
 import { idIn, type Row, referenceTo, STATES, type State } from '../../model/row.ts';
 import { formatCursor, parseCursor } from '../../ports/cursor.ts';
 import { type Action, readById } from '../control/actions.ts';
 import { actOnReferences, type Refusal } from '../control/bulk.ts';
 import { type Filter, matches, parseFilter } from '../inspection/filter.ts';
-import { type TimelineEntry, timelineOf } from '../inspection/timeline.ts';
 import type { AppParts } from '../parts/app-parts.ts';
 
 export interface ScanOptions {

@@ -2,7 +2,7 @@
 
 import { sleep } from '../../base/async/waiting.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
-import { forgetTask } from '../../features/children/index.ts';
+import { forgetTask } from '../../features/workflows/index.ts';
 import { liveLeases } from '../../jobs/processes.ts';
 import { everyRow } from '../../jobs/row-pages.ts';
 import { revise } from '../../model/next-row.ts';

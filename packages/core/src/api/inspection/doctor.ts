@@ -29,8 +29,9 @@ export async function diagnose(
   features: FeatureSet,
   kind: Status['store'],
   options: DoctorOptions,
+  checkReplays: () => Promise<Finding[]>,
 ): Promise<Finding[]> {
-  checkKeys('doctor()', options, ['allPayloads']);
+  checkKeys('doctor()', options, ['allPayloads', 'replay']);
   const checkStore = async (): Promise<Finding[]> => {
     const store = await connections.store();
     return [
@@ -39,6 +40,7 @@ export async function diagnose(
       ...(await diagnoseImport(store)),
       ...checkProcesses(await status(store, kind)),
       ...(await features.diagnose(options)),
+      ...(options.replay ? await checkReplays() : []),
     ];
   };
   const checkTransport = async (): Promise<Finding[]> => (await connections.transport()).diagnose();

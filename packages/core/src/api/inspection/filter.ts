@@ -6,7 +6,7 @@ import { decode, isPlainObject } from '../../base/values/codec.ts';
 import { definitionOf } from '../../definition/definition.ts';
 import type { OperationClass } from '../../definition/operation-class.ts';
 import type { Key } from '../../features/keys/index.ts';
-import { groupOf, hasEnded, isRetrying, listedAt, type Row, STATES, type State } from '../../model/row.ts';
+import { groupOf, hasEnded, isRetrying, listedAt, owesUndos, type Row, STATES, type State } from '../../model/row.ts';
 
 export interface Filter {
   state?: State | readonly State[];
@@ -29,6 +29,10 @@ export interface Filter {
   error?: string;
   /** With true, only those whose latest try threw, and that have not ended. */
   retrying?: true;
+  /** With true, only those whose stored steps do not match the code. */
+  diverged?: true;
+  /** With true, only those that have ended with an undo that could not be done. */
+  owing?: true;
 }
 
 export const FILTER_KEYS = [
@@ -44,6 +48,8 @@ export const FILTER_KEYS = [
   'where',
   'error',
   'retrying',
+  'diverged',
+  'owing',
 ] as const;
 
 /** A filter, checked. */
@@ -60,22 +66,30 @@ export interface Selection {
   readonly to: number | undefined;
   readonly error: string | undefined;
   readonly retrying: true | undefined;
+  readonly diverged: true | undefined;
+  readonly owing: true | undefined;
   readonly where: Record<string, unknown> | undefined;
 }
 
 /** `now` is what a delay in `from` or `to` counts from. */
 export function parseFilter(
-  { state, name, queue, tag, key, group, parent, from, to, where, error, retrying }: Filter,
+  { state, name, queue, tag, key, group, parent, from, to, where, error, retrying, diverged, owing }: Filter,
   now: number,
 ): Selection {
   if (where !== undefined && !isPlainObject(where))
     throw invalid('where', where, 'must be an object, such as { userId: 7 }.');
   if (error !== undefined && typeof error !== 'string' && typeof error !== 'number')
     throw invalid('error', error, "must be a text, such as 'timed out'.");
-  if (retrying !== undefined && retrying !== true) throw invalid('retrying', retrying, 'must be true, or be left out.');
+  for (const [option, value] of Object.entries({ retrying, diverged, owing }))
+    if (value !== undefined && value !== true) throw invalid(option, value, 'must be true, or be left out.');
   const wanted = state === undefined ? STATES : [state].flat().map(parseState);
   return {
-    states: STATES.filter((candidate) => wanted.includes(candidate) && !(retrying && hasEnded(candidate))),
+    states: STATES.filter(
+      (candidate) =>
+        wanted.includes(candidate) &&
+        !((retrying ?? diverged) && hasEnded(candidate)) &&
+        !(owing && !hasEnded(candidate)),
+    ),
     names: name === undefined ? name : typeof name === 'string' ? [checkName('name', name)] : definitionOf(name).names,
     key: key === undefined ? key : checkText('key', key),
     group: group === undefined ? group : checkText('group', group),
@@ -87,6 +101,8 @@ export function parseFilter(
     where,
     error: error === undefined ? error : String(error),
     retrying,
+    diverged,
+    owing,
   };
 }
 
@@ -99,13 +115,42 @@ function parseState(state: unknown): State {
 }
 
 /** Whether the store's counts are enough to answer it. */
-export function isCounted({ tag, key, group, parent, from, to, where, error, retrying }: Selection): boolean {
-  return [tag, key, group, parent, from, to, where, error, retrying].every((condition) => condition === undefined);
+export function isCounted({
+  tag,
+  key,
+  group,
+  parent,
+  from,
+  to,
+  where,
+  error,
+  retrying,
+  diverged,
+  owing,
+}: Selection): boolean {
+  return [tag, key, group, parent, from, to, where, error, retrying, diverged, owing].every(
+    (condition) => condition === undefined,
+  );
 }
 
 export function matches(
   row: Row,
-  { states, names, queue, tag, key, group, parent, from = -Infinity, to = Infinity, where, error, retrying }: Selection,
+  {
+    states,
+    names,
+    queue,
+    tag,
+    key,
+    group,
+    parent,
+    from = -Infinity,
+    to = Infinity,
+    where,
+    error,
+    retrying,
+    diverged,
+    owing,
+  }: Selection,
 ): boolean {
   return (
     states.includes(row.state) &&
@@ -117,6 +162,8 @@ export function matches(
     (tag === undefined || row.tags.includes(tag)) &&
     (error === undefined || (row.errors.at(-1)?.message.includes(error) ?? false)) &&
     (retrying === undefined || isRetrying(row)) &&
+    (diverged === undefined || !!row.features?.diverged) &&
+    (owing === undefined || owesUndos(row)) &&
     listedAt(row) >= from &&
     listedAt(row) <= to &&
     (where === undefined || contains(decode(row.payload), where))

@@ -2,7 +2,7 @@ import type { AppLifetime } from '../../base/async/app-lifetime.ts';
 import type { Connections } from '../../commit/connections.ts';
 import type { Events } from '../../commit/events.ts';
 import type { Registry } from '../../definition/registry.ts';
-import type { Sender } from '../../features/messages/index.ts';
+import type { Sender } from '../../features/workflows/index.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import type { Watchers } from '../inspection/watchers.ts';
 import type { Scheduler } from '../scheduling/scheduler.ts';

@@ -2,13 +2,14 @@ import { Lazy } from '../../base/async/lazy.ts';
 import { Injector } from '../../definition/injection/injector.ts';
 import type { ExecutionContext } from '../../execution/context.ts';
 import type { RunHandle } from '../../execution/run-handle.ts';
+import { Workflow } from '../../features/workflows/index.ts';
 import { refuseDuringImport } from '../../jobs/unfinished-import.ts';
 import { CrashIsolation } from '../../worker/crash-isolation.ts';
 import type { WorkerDependencies } from '../../worker/pool.ts';
 import { Queues } from '../control/queues.ts';
+import { ChildRequests } from '../running/child-requests.ts';
 import { Claimer } from '../running/claimer.ts';
 import { InlineRunner } from '../running/inline-runner.ts';
-import { Workflow } from '../running/workflow.ts';
 import type { AppParts } from './app-parts.ts';
 
 /** The parts that an app has and a client does not: mainly those that run users' code. */
@@ -22,7 +23,7 @@ export interface RunningParts {
 /** `appFor` gives `this.app`. */
 export function buildRunningParts(parts: AppParts, appFor: ExecutionContext['appFor']): RunningParts {
   const { settings, lifetime, registry, events, connections, features } = parts;
-  const workflowFor = (run: RunHandle): Workflow => new Workflow(parts, run);
+  const workflowFor = (run: RunHandle): Workflow => new Workflow(run, () => new ChildRequests(parts, run));
   const { logger, middleware, thread, threads, lease: leaseMs } = settings;
   const loadedInjector = new Lazy(() => registry.discover().then(() => Injector.load(settings.container)));
   const dependencies: WorkerDependencies = {

@@ -17,6 +17,7 @@ import { type Status, status } from '../inspection/status.ts';
 import type { AppParts } from '../parts/app-parts.ts';
 import { buildRunningParts, type RunningParts } from '../parts/running-parts.ts';
 import type { Claim, ClaimOptions } from '../running/claim.ts';
+import { checkReplays } from '../running/replay-check.ts';
 import type { PayloadArguments, ScheduleOptions } from '../scheduling/options.ts';
 import { type ExportReport, exportTo } from '../transfer/export.ts';
 import { type ImportReport, importFrom } from '../transfer/import.ts';
@@ -109,7 +110,8 @@ export class App extends Client {
   /** Checks the back ends and the processes. Each finding comes with its fix. */
   doctor(options: DoctorOptions = {}): Promise<Finding[]> {
     const { connections, features, settings } = this.parts;
-    return this.call(() => diagnose(connections, features, settings.kind, options));
+    const replay = (): Promise<Finding[]> => checkReplays(this.parts, this.running.dependencies);
+    return this.call(() => diagnose(connections, features, settings.kind, options, replay));
   }
 }
 

@@ -17,7 +17,8 @@ import {
   setSchedulePaused,
 } from '../../features/recurring/index.ts';
 import { type ClassStats, queryStats, type StatsOptions } from '../../features/stats/index.ts';
-import { type Step, stepsOf } from '../../features/steps/index.ts';
+import type { TimelineEntry } from '../../features/workflows/index.ts';
+import { type Step, stepsOf, timelineOf } from '../../features/workflows/index.ts';
 import { type OperationRecord, toRecord } from '../../model/record.ts';
 import {
   actOnHolders,
@@ -25,11 +26,13 @@ import {
   CANCEL,
   DELETE,
   HOLD,
+  PROCEED,
   RETRY,
   readById,
   requireById,
   rescheduleAllTo,
   rescheduleTo,
+  rewindTo,
   UNDO,
   UNHOLD,
 } from '../control/actions.ts';
@@ -38,8 +41,6 @@ import type { Filter } from '../inspection/filter.ts';
 import { type HistogramOptions, histogram } from '../inspection/histogram.ts';
 import { type Counts, counts, explainedRecords, type ListOptions, type ListPage, list } from '../inspection/list.ts';
 import { awaitResult, type ResultOptions } from '../inspection/result.ts';
-import type { TimelineEntry } from '../inspection/timeline.ts';
-import { timelineOf } from '../inspection/timeline.ts';
 import { watch } from '../inspection/watch.ts';
 import type { AppParts } from '../parts/app-parts.ts';
 import { Producer, type RecordOf } from './producer.ts';
@@ -171,9 +172,20 @@ export class Client extends Producer {
     );
   }
 
-  /** Schedules a failed or canceled operation for now, with all its tries. Resolves to whether it applied. */
-  retry(id: string): Promise<boolean> {
-    return this.call(() => actOnId(this.parts, id, RETRY));
+  /**
+   * Schedules a failed or canceled operation for now, with all its tries. With `from`, it first rewinds one that has ended or
+   * diverged to that step, and undoes what was done since. Resolves to whether it applied.
+   */
+  retry(id: string, options: { from?: string } = {}): Promise<boolean> {
+    return this.call(() => {
+      checkKeys('retry()', options, ['from']);
+      return options.from === undefined ? actOnId(this.parts, id, RETRY) : rewindTo(this.parts, id, options.from);
+    });
+  }
+
+  /** Lets an operation that has diverged go on with the present code, whatever it has stored. Resolves to whether it had diverged. */
+  proceed(id: string): Promise<boolean> {
+    return this.call(() => actOnId(this.parts, id, PROCEED));
   }
 
   /** Tries again the undos of a failed or canceled operation that were given up. Resolves to whether there were any. */

@@ -2,8 +2,17 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { FEATURE_RULES } from '../../app.ts';
 import { callerOf } from '../../base/caller.ts';
 import { invalid } from '../../base/errors.ts';
+import type { Stored } from '../../base/values/stored-type.ts';
 import { checkClassOptions, defineClass, findDefinition } from '../../definition/definition.ts';
-import type { Input, OperationClass, Output, PayloadOf, ResultOf } from '../../definition/operation-class.ts';
+import type {
+  Input,
+  MessagesOf,
+  OperationClass,
+  Output,
+  PayloadOf,
+  ResultOf,
+} from '../../definition/operation-class.ts';
+import type { MessageSchemas } from '../../features/workflows/index.ts';
 import type { OperationOptions } from './options.ts';
 
 type Same<A, B> = [A, B] extends [B, A] ? true : false;
@@ -18,6 +27,13 @@ type CheckPayload<P, Schema> = [Schema] extends [undefined]
   : SamePayload<P, Schema> extends true
     ? unknown
     : { error: 'The payload option differs from the payload type that the class gives to Operation<…>.' };
+
+/** A class need not state its messages as a type. If it does, they must be those of the option. */
+type CheckMessages<Stated, Given> = string extends keyof Stated
+  ? unknown
+  : Same<Stated, Given> extends true
+    ? unknown
+    : { error: 'The messages option differs from the type that the class gives to Operation<…, …>.' };
 
 type CheckHook<Instance> = Instance extends { queue(): PromiseLike<unknown> }
   ? { error: 'queue() must be synchronous. Move what it awaits into run().' }
@@ -40,24 +56,29 @@ type CheckAccepts<C extends OperationClass> = C extends { toPayload(object: neve
   : unknown;
 
 /** What a producer must know of a class, without its code: the name, the schema, the options and the result's type. */
-export interface Contract<Schema, Result> {
+export interface Contract<Schema, Result, Messages = MessageSchemas> {
   /** Lets it stand wherever a class does. It cannot really be built. */
-  new (): { readonly '~payload': [Schema] extends [undefined] ? undefined : Schema; run(): Result };
-  readonly options: OperationOptions<Schema>;
+  new (): {
+    readonly '~payload': [Schema] extends [undefined] ? undefined : Schema;
+    readonly '~messages': Messages;
+    run(): Result;
+  };
+  readonly options: OperationOptions<Schema, Messages>;
   /** States the type of the result. */
-  returning<Stated>(): Contract<Schema, Stated>;
+  returning<Stated>(): Contract<Schema, Stated, Messages>;
 }
 
 type CheckResult<C extends OperationClass, Result> = unknown extends Result
   ? unknown
-  : [ResultOf<C>] extends [Result]
+  : [ResultOf<C>] extends [Stored<Result>]
     ? unknown
     : { error: 'run() does not return the result that the contract states.' };
 
-export type OperationDecorator<Schema, Result = unknown> = <C extends OperationClass>(
+export type OperationDecorator<Schema, Result = unknown, Messages = MessageSchemas> = <C extends OperationClass>(
   Class: C &
     CheckResult<C, Result> &
     CheckPayload<InstanceType<C>['~payload'], Schema> &
+    CheckMessages<MessagesOf<C>, Messages> &
     CheckHook<InstanceType<C>> &
     CheckLoad<InstanceType<C>> &
     CheckAccepts<C>,
@@ -65,10 +86,13 @@ export type OperationDecorator<Schema, Result = unknown> = <C extends OperationC
 ) => C;
 
 /** Declares an operation. In plain JavaScript, call it: `operation({ name: 'x' })(class extends Operation {…})`. */
-export function operation<Schema, Result>(contract: Contract<Schema, Result>): OperationDecorator<Schema, Result>;
-export function operation<Schema extends StandardSchemaV1 | undefined = undefined>(
-  options: OperationOptions<Schema>,
-): OperationDecorator<Schema>;
+export function operation<Schema, Result, Messages>(
+  contract: Contract<Schema, Result, Messages>,
+): OperationDecorator<Schema, Result, Messages>;
+export function operation<
+  Schema extends StandardSchemaV1 | undefined = undefined,
+  Messages extends MessageSchemas = MessageSchemas,
+>(options: OperationOptions<Schema, Messages>): OperationDecorator<Schema, unknown, Messages>;
 export function operation(
   given: OperationOptions | Contract<StandardSchemaV1, unknown>,
 ): (Class: OperationClass) => OperationClass {
@@ -85,13 +109,15 @@ export function operation(
 }
 
 /** Declares a contract, which `@operation(contract)` puts on a class and a client schedules by. */
-export function contract<Schema extends StandardSchemaV1 | undefined = undefined>(
-  options: OperationOptions<Schema>,
-): Contract<Schema, unknown> {
+export function contract<
+  Schema extends StandardSchemaV1 | undefined = undefined,
+  Messages extends MessageSchemas = MessageSchemas,
+>(options: OperationOptions<Schema, Messages>): Contract<Schema, unknown, Messages> {
   checkClassOptions(options, FEATURE_RULES);
   const made = Object.assign(class {}, { options, returning: (): unknown => made }) as unknown as Contract<
     Schema,
-    unknown
+    unknown,
+    Messages
   >;
   defineClass(made, options as unknown as OperationOptions, true, FEATURE_RULES);
   return made;

@@ -2,30 +2,50 @@ import type { InjectionToken } from 'tsyringe';
 import { OperantError } from '../../base/errors.ts';
 import type { Duration } from '../../base/time/duration.ts';
 import type { When } from '../../base/time/when.ts';
+import type { Stored } from '../../base/values/stored-type.ts';
 import type { SliceOptions } from '../../commit/slices.ts';
-import type { OperationClass, Output, PayloadOf, ResultOf } from '../../definition/operation-class.ts';
+import type { Input, OperationClass, Output, PayloadOf, ResultOf } from '../../definition/operation-class.ts';
 import { construction, type Postponement } from '../../execution/operation-context.ts';
 import { dependenciesForRun } from '../../features/dependencies/index.ts';
-import type { ReceiveOptions } from '../../features/messages/index.ts';
-import type { StepOptions } from '../../features/steps/index.ts';
+import type {
+  MessageSchemas,
+  ReceiveOptions,
+  StepContext,
+  StepOptions,
+  Winner,
+  Workflow,
+  WorkflowMethods,
+} from '../../features/workflows/index.ts';
 import type { RetryOptions } from '../../model/endings.ts';
 import type { OperationRecord } from '../../model/record.ts';
-import type { CallOptions, DurableMethods, Workflow } from '../running/workflow.ts';
+import type { CallOptions } from '../running/child-requests.ts';
 import type { PayloadArguments, ScheduleItem } from '../scheduling/options.ts';
 import { OperationBase } from './operation-base.ts';
 
+/** What `receive` gives: what the class's schema makes of the message, and `true` for one with no value. */
+type Received<Messages extends MessageSchemas, Name extends keyof Messages> = NotEmpty<Output<Messages[Name]>>;
+type NotEmpty<Value> = unknown extends Value ? Value : Value extends void ? true : Value;
+/** The names that a class lists, or none if it lists no messages. */
+type Listed<Messages> = string extends keyof Messages ? never : keyof Messages & string;
+type Unlisted<Messages> = string extends keyof Messages ? string : never;
+type NoTimeout = { timeout?: undefined };
+
 /**
  * One stored unit of work. Give it a `run()`, and optionally a synchronous `queue()` that the Operator
- * calls each time it queues the operation, and an `onFailure(error)` that is called after a final failure. `P` is the payload's schema or type.
+ * calls each time it queues the operation, and an `onFailure(error)` that is called after a final failure. `P` is the payload's schema or type,
+ * and `Messages` is the type of its option `messages`.
  */
-export abstract class Operation<P = void> extends OperationBase<P> {
+export abstract class Operation<P = void, Messages extends MessageSchemas = MessageSchemas> extends OperationBase<P> {
+  /** Carries `Messages` for type inference. It has no value. */
+  declare readonly '~messages': Messages;
+
   /**
    * Does the work, in a worker. What it returns is stored as the result; throwing costs a try.
    * If the class has a `load()`, it gets what that gave.
    */
   abstract run(loaded: never): unknown;
 
-  /** The same on every attempt, so it serves as an idempotency key. */
+  /** The same on every attempt. A step is given an idempotency key of its own. */
   get id(): string {
     return this['~context'].row.id;
   }
@@ -62,8 +82,27 @@ export abstract class Operation<P = void> extends OperationBase<P> {
   }
 
   /** Does `work` and stores its result. A later attempt gets that result, and does not do the work again. */
-  step<Result>(name: string, work: () => Result, options: StepOptions<Awaited<Result>> = {}): Promise<Awaited<Result>> {
-    return this.#durable('step').steps.step(name, work, options as StepOptions) as Promise<Awaited<Result>>;
+  step<Result>(
+    name: string,
+    work: (context: StepContext) => Result,
+    options: StepOptions<Stored<Awaited<Result>>> = {},
+  ): Promise<Stored<Awaited<Result>>> {
+    return this.#durable('step').step(name, work, options as StepOptions) as Promise<never>;
+  }
+
+  /** False for operations that were past this point before the code had the call, and true for all others. It guards a change of steps. */
+  patched(name: string): Promise<boolean> {
+    return this.#durable('patched').patched(name) as Promise<boolean>;
+  }
+
+  /** Gives the first of these steps, waits and calls to be answered, and closes the others. */
+  race<Members extends Record<string, Promise<unknown>>>(members: Members): Promise<Winner<Members>> {
+    return this.#durable('race').race(members) as Promise<Winner<Members>>;
+  }
+
+  /** Ends the run, and starts it afresh with this payload and no steps. It keeps its id, its key and its unread messages. */
+  continueWith(...[payload]: undefined extends Input<P> ? [payload?: Input<P>] : [payload: Input<P>]): never {
+    return this.#durable('continueWith').continueWith(payload);
   }
 
   /** Suspends the run for a duration, or until a time. It holds no slot meanwhile, and then `run()` is called again. */
@@ -72,8 +111,13 @@ export abstract class Operation<P = void> extends OperationBase<P> {
   }
 
   /** Takes the oldest message of this name from `app.send`, and suspends the run until there is one. Undefined at the timeout. */
-  receive<Value = unknown>(name: string, options?: ReceiveOptions<Value> & { timeout?: undefined }): Promise<Value>;
-  receive<Value = unknown>(name: string, options: ReceiveOptions<Value>): Promise<Value | undefined>;
+  receive<Name extends Listed<Messages>>(name: Name, options?: NoTimeout): Promise<Received<Messages, Name>>;
+  receive<Name extends Listed<Messages>>(
+    name: Name,
+    options: Pick<ReceiveOptions, 'timeout'>,
+  ): Promise<Received<Messages, Name> | undefined>;
+  receive<Value = unknown>(name: Unlisted<Messages>, options?: ReceiveOptions<Value> & NoTimeout): Promise<Value>;
+  receive<Value = unknown>(name: Unlisted<Messages>, options: ReceiveOptions<Value>): Promise<Value | undefined>;
   receive(name: string, options: ReceiveOptions = {}): Promise<unknown> {
     return this.#durable('receive').receive(name, options);
   }
@@ -82,7 +126,7 @@ export abstract class Operation<P = void> extends OperationBase<P> {
   call<C extends OperationClass>(
     name: string,
     Class: C,
-    ...rest: PayloadArguments<PayloadOf<C>, CallOptions>
+    ...rest: PayloadArguments<PayloadOf<C>, CallOptions<ResultOf<C>>>
   ): Promise<ResultOf<C>>;
   call(name: string, className: string, payload?: unknown, options?: CallOptions): Promise<unknown>;
   call(name: string, Class: OperationClass | string, payload?: unknown, options: CallOptions = {}): Promise<unknown> {
@@ -131,7 +175,7 @@ export abstract class Operation<P = void> extends OperationBase<P> {
     return this['~context'].fail(error);
   }
 
-  #durable(method: string): DurableMethods {
+  #durable(method: string): WorkflowMethods {
     return (this['~context'].asRun(method).workflow as Workflow).methodsOf(this);
   }
 }

@@ -5,10 +5,10 @@ import type { Fence } from '../../commit/fence.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import { definitionOf } from '../../definition/definition.ts';
 import { type AcceptedBy, type AcceptingClass, payloadFor } from '../../definition/objects.ts';
-import type { OperationClass, PayloadOf, ResultOf } from '../../definition/operation-class.ts';
-import type { ByKey, Key } from '../../features/keys/index.ts';
-import type { SendOptions } from '../../features/messages/index.ts';
+import type { Input, MessagesOf, OperationClass, PayloadOf, ResultOf } from '../../definition/operation-class.ts';
+import type { Key } from '../../features/keys/index.ts';
 import { type RepeatOptions, removeSchedule, repeat, type Schedule } from '../../features/recurring/index.ts';
+import type { SendOptions } from '../../features/workflows/index.ts';
 import type { OperationRecord } from '../../model/record.ts';
 import type { AppParts } from '../parts/app-parts.ts';
 import {
@@ -18,7 +18,7 @@ import {
   WRITE_OPTIONS,
   type WriteOptions,
 } from '../scheduling/options.ts';
-import { send } from '../scheduling/send.ts';
+import { type SendTarget, send } from '../scheduling/send.ts';
 
 /**
  * The record of an operation of class `C`. It is an interface so that the result's type is worked out
@@ -115,13 +115,13 @@ export class Producer {
    * message with that name and `id` was sent before.
    */
   send(id: string, name: string, value?: unknown, options?: SendOptions): Promise<boolean>;
-  send(
-    Class: OperationClass | string,
-    by: ByKey,
-    name: string,
-    value?: unknown,
-    options?: SendOptions,
+  send<C extends OperationClass, Name extends keyof MessagesOf<C> & string>(
+    Class: C,
+    holder: SendTarget<PayloadOf<C>>,
+    name: Name,
+    ...rest: PayloadArguments<Input<MessagesOf<C>[Name]>, SendOptions>
   ): Promise<boolean>;
+  send(className: string, holder: SendTarget, name: string, value?: unknown, options?: SendOptions): Promise<boolean>;
   send(target: OperationClass | string, ...rest: unknown[]): Promise<boolean> {
     return this.call(() => send(this.parts, target, rest));
   }

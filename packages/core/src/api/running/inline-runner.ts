@@ -16,7 +16,7 @@ import { startThreads } from '../../execution/thread-trip.ts';
 import { forgetJob, newJob, type QueuedJob, recordJob } from '../../jobs/job-entries.ts';
 import { isBlocked, NO_FEATURE_STATE } from '../../model/feature-state.ts';
 import { toRecord } from '../../model/record.ts';
-import { hasEnded, RESUMED, type Row, waitlistOf, waitOf } from '../../model/row.ts';
+import { endingAs, hasEnded, RESUMED, type Row, waitlistOf, waitOf } from '../../model/row.ts';
 import { create, type Draft, enqueue, reschedule, retry } from '../../model/transitions.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import { insertRow, updateRow } from '../../ports/writes.ts';
@@ -175,11 +175,12 @@ function wrongState({ id, state, features }: Row): OperantError {
 }
 
 /** Gives the result, or throws why there is none. `row` is the operation as it is now. */
-function outcomeOf({ id, policy, failures }: Row, row: Row | undefined, cause: unknown): unknown {
+function outcomeOf({ id, policy, errorCount }: Row, row: Row | undefined, cause: unknown): unknown {
   if (!row || row.finishedAt !== null) return resultOf(id, row && toRecord(row), cause);
   const { cleanup } = row.features ?? NO_FEATURE_STATE;
-  if (cleanup) return resultOf(id, { ...toRecord(row), state: cleanup.outcome, reason: cleanup.reason ?? null }, cause);
-  if (row.failures > failures) return resultOf(id, { ...toRecord(row), state: 'failed' }, cause);
+  if (cleanup && endingAs(row))
+    return resultOf(id, { ...toRecord(row), state: cleanup.outcome, reason: cleanup.reason ?? null }, cause);
+  if (row.errorCount > errorCount) return resultOf(id, { ...toRecord(row), state: 'failed' }, cause);
   const { reason, shouldRunAt } = toRecord(row);
   const message = `${policy.name} (${id}) is left to the workers${waitOf(row) ? '' : `, due ${shouldRunAt.toISOString()}`}. ${reason ?? 'It was postponed.'}`;
   throw new OperantError('OPERATION_POSTPONED', message, { ids: [id] });

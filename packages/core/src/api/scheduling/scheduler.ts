@@ -7,6 +7,7 @@ import { NOW, parseWhen, type When } from '../../base/time/when.ts';
 import type { Connections } from '../../commit/connections.ts';
 import type { Events } from '../../commit/events.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
+import type { UserTransaction } from '../../commit/user-transaction.ts';
 import { inUserTransaction } from '../../commit/user-transaction.ts';
 import type { Definition } from '../../definition/definition.ts';
 import { CORE_CALL_OPTIONS, prepareDraft } from '../../definition/draft.ts';
@@ -16,6 +17,7 @@ import type { Row } from '../../model/row.ts';
 import { create, type Draft } from '../../model/transitions.ts';
 import type { Insertion } from '../../ports/feature.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
+import type { Transaction, Write } from '../../ports/store.ts';
 import type { StoreAccess } from '../../ports/store-access.ts';
 import { insertRow } from '../../ports/writes.ts';
 import type { Settings } from '../settings.ts';
@@ -30,6 +32,9 @@ import {
   type WriteOptions,
 } from './options.ts';
 import { replicationCheck, withIdsIfUnavailable } from './unconfirmed.ts';
+
+/** Takes the place of the target's own commit. */
+type Commit = (target: Target, transaction: Transaction) => Promise<boolean>;
 
 /** Checks new operations and stores them. Each call names its connections, which have a fence if a run makes the call. */
 export class Scheduler {
@@ -79,7 +84,7 @@ export class Scheduler {
 
   /** For `this.call`, which takes the time among the options, and has no transaction to join. */
   prepareChild(definition: Definition, payload: unknown, options: ScheduleOptions & { at?: When }): Eventual<Draft> {
-    checkKeys('call()', options, ['at', ...this.#callKeys.filter((key) => key !== 'tx')]);
+    checkKeys('call()', options, ['at', 'undo', ...this.#callKeys.filter((key) => key !== 'tx')]);
     return prepareDraft(this.features, definition, momentOf(options), payload, options);
   }
 
@@ -123,15 +128,35 @@ export class Scheduler {
     });
   }
 
+  /** See `FeatureContext.storeWith`. */
+  async storeWith(
+    connections: Connections,
+    draft: Draft,
+    writes: readonly Write[],
+    tx: UserTransaction | undefined,
+  ): Promise<Row | undefined> {
+    const lost = new Error('Another write got there first.');
+    // The writes were decided on earlier reads, so committing them again could only lose again.
+    const commit: Commit = async (target, transaction) =>
+      (await target.commit([...transaction, ...writes])) || Promise.reject(lost);
+    try {
+      return (await this.storeDrafts(connections, [draft], { tx }, false, commit))[0];
+    } catch (error) {
+      if (error === lost) return undefined;
+      throw error;
+    }
+  }
+
   /** Resolves to the stored row for each. `isList` is for the trace. */
   storeDrafts(
     connections: Connections,
     drafts: readonly Draft[],
     options: WriteOptions,
     isList: boolean,
+    commit?: Commit,
   ): Promise<Row[]> {
-    if (drafts.length === 0 || !isTracing()) return this.#store(connections, drafts, options, null);
-    return traceSchedule(drafts, isList, (trace) => this.#store(connections, drafts, options, trace));
+    if (drafts.length === 0 || !isTracing()) return this.#store(connections, drafts, options, null, commit);
+    return traceSchedule(drafts, isList, (trace) => this.#store(connections, drafts, options, trace, commit));
   }
 
   async #store(
@@ -139,6 +164,7 @@ export class Scheduler {
     drafts: readonly Draft[],
     options: WriteOptions,
     trace: string | null,
+    commit: Commit | undefined,
   ): Promise<Row[]> {
     const { settings, features, events } = this;
     const replication =
@@ -149,7 +175,8 @@ export class Scheduler {
     const isInUserTransaction = options.tx !== undefined;
     const access = isInUserTransaction ? inUserTransaction(store, options.tx, connections.fence) : store;
     const confirmReplication = replication?.replicas ? replicationCheck(store.driver, replication) : undefined;
-    const target = this.#targetOf(store, access, drafts, maxPending);
+    const plain = this.#targetOf(store, access, drafts, maxPending);
+    const target: Target = commit ? { ...plain, commit: (transaction) => commit(plain, transaction) } : plain;
 
     const now = store.clock.now();
     const insertion: Insertion = {

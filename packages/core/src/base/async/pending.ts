@@ -3,6 +3,10 @@ export class Pending {
   #count = 0;
   #waiters: (() => void)[] = [];
 
+  get isEmpty(): boolean {
+    return this.#count === 0;
+  }
+
   add<T>(work: Promise<T>): Promise<T> {
     this.#count++;
     work.then(this.#leave, this.#leave);

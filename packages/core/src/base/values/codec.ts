@@ -88,12 +88,7 @@ function checkBounds(subject: string, root: unknown, maxBytes: number): void {
     if (size > maxBytes) throw tooLarge(subject, maxBytes);
     const children = seen.has(value) ? undefined : childrenOf(value);
     if (!children) return;
-    if (depth === LIMITS.depth) {
-      throw new OperantError(
-        'LIMIT_EXCEEDED',
-        `${subject} is nested more than ${LIMITS.depth} deep, which is the limit.`,
-      );
-    }
+    if (depth === LIMITS.depth) throw tooDeep(subject);
     seen.add(value);
     for (const child of children) visit(child, depth + 1);
   };
@@ -122,4 +117,8 @@ function kindOf(value: unknown): string {
 export function tooLarge(subject: string, maxBytes: number): OperantError {
   const message = `${subject} is larger than the limit of ${maxBytes / 1024} KB. Keep the data elsewhere and pass a reference to it.`;
   return new OperantError('LIMIT_EXCEEDED', message);
+}
+
+export function tooDeep(subject: string): OperantError {
+  return new OperantError('LIMIT_EXCEEDED', `${subject} is nested more than ${LIMITS.depth} deep, which is the limit.`);
 }

@@ -1,30 +1,81 @@
-import { hasCode } from '../errors.ts';
+import { types } from 'node:util';
+import { hasCode, OperantError } from '../errors.ts';
 import { LIMITS } from '../limits.ts';
-import { encode, tooLarge } from './codec.ts';
+import { encode, isPlainObject, tooDeep, tooLarge } from './codec.ts';
 import { isError } from './summary.ts';
 import { describeThrown } from './thrown.ts';
 
-/** What cannot be kept exactly, such as a class instance, is kept as JSON would show it. */
+/**
+ * A result is kept exactly where it can be. An instance within it becomes the plain data that `Stored` shows for it, and the
+ * values around that instance stay as they are.
+ */
 export function encodeResult(value: unknown): string {
   try {
     return encode('result', value, LIMITS.resultBytes);
   } catch (error) {
-    const json = hasCode(error, 'INVALID_PAYLOAD') ? asJson(value) : undefined;
-    if (json === undefined) throw error;
-    return encode('result', JSON.parse(json), LIMITS.resultBytes);
+    if (!hasCode(error, 'INVALID_PAYLOAD') || typeof value !== 'object') throw error;
+    return encode('result', asPlainData(value), LIMITS.resultBytes);
   }
 }
 
-/** An error within it keeps only its name, message, code and stack. It gives up as soon as the limit is passed. */
-function asJson(root: unknown): string | undefined {
+function asPlainData(root: unknown): unknown {
+  const above = new Set<unknown>();
   let size = 0;
-  const bytesIn = (value: unknown): number => (ArrayBuffer.isView(value) ? value.byteLength : 0);
-  return JSON.stringify(root, function (this: Record<string, unknown>, key, value: unknown) {
-    const own = isError(this[key]) ? describeThrown(this[key]) : value;
-    size += 1 + (Array.isArray(this) ? 0 : key.length) + (typeof own === 'string' ? own.length : 0);
-    // A Buffer's toJSON, which makes a number of each byte, is called before this function sees the Buffer itself.
-    if (typeof own === 'object' && own !== null) for (const member of Object.values(own)) size += bytesIn(member);
+  const convert = (value: unknown, path: string): unknown => {
+    size += typeof value === 'string' ? value.length + 1 : 1;
     if (size > LIMITS.resultBytes) throw tooLarge('result', LIMITS.resultBytes);
-    return own;
-  });
+    if (typeof value === 'function') return undefined;
+    if (typeof value !== 'object' || value === null || isKeptExactly(value)) return value;
+    if (above.has(value)) throw refusal(path, 'refers to itself through an instance');
+    if (above.size === LIMITS.depth) throw tooDeep('result');
+    above.add(value);
+    const converted = convertObject(value, path);
+    above.delete(value);
+    return converted;
+  };
+  const convertObject = (value: object, path: string): unknown => {
+    const inner = (member: unknown, index: number): unknown => convert(member, `${path}[${index}]`);
+    if (Array.isArray(value)) return Array.from(value, inner);
+    if (types.isSet(value)) return new Set(Array.from(value, inner));
+    if (types.isMap(value)) return new Map(Array.from(value, inner) as [unknown, unknown][]);
+    if (isError(value)) return describeThrown(value);
+    if ('toJSON' in value && typeof value.toJSON === 'function') return convert(value.toJSON(), path);
+    const members = membersOf(value).filter(([, member]) => typeof member !== 'function');
+    if (!isPlainObject(value) && (members.length === 0 || isStillToCome(value)))
+      throw refusal(path, `is an instance of ${value.constructor?.name || 'a class'}, whose contents would be lost`);
+    return Object.fromEntries(members.map(([key, member]) => [key, convert(member, `${path}.${key}`)]));
+  };
+  return convert(root, 'result');
+}
+
+function isKeptExactly(value: object): boolean {
+  return (
+    types.isDate(value) ||
+    types.isRegExp(value) ||
+    types.isArrayBuffer(value) ||
+    ArrayBuffer.isView(value) ||
+    value instanceof URL ||
+    value instanceof URLSearchParams
+  );
+}
+
+/** A promise, a stream or the body of a response holds nothing yet, whatever fields it has. */
+function isStillToCome(value: object): boolean {
+  return Symbol.asyncIterator in value || 'bodyUsed' in value || typeof Reflect.get(value, 'then') === 'function';
+}
+
+/** The fields of an object, and what the getters of its classes give, since its type shows both. */
+function membersOf(value: object): [string, unknown][] {
+  const keys = new Set(Object.keys(value));
+  for (
+    let owner = Object.getPrototypeOf(value);
+    owner && Object.getPrototypeOf(owner);
+    owner = Object.getPrototypeOf(owner)
+  )
+    for (const [key, { get }] of Object.entries(Object.getOwnPropertyDescriptors(owner))) if (get) keys.add(key);
+  return [...keys].map((key) => [key, Reflect.get(value, key)]);
+}
+
+function refusal(path: string, problem: string): OperantError {
+  return new OperantError('INVALID_PAYLOAD', `${path} ${problem}. Return the plain data that you need of it.`);
 }

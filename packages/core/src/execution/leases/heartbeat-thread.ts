@@ -36,7 +36,7 @@ export class HeartbeatThread {
       pulseMs,
       calling: CALLING,
       lease: { id: lease.id, length: leaseMs, data: lease.data },
-      withOnFailure: registry.all.flatMap(({ hasOnFailure, names }) => (hasOnFailure ? names : [])),
+      withOnFailure: registry.namesWithOnFailure,
       debugging: inspectorUrl() !== undefined,
       store: thread.data,
     };

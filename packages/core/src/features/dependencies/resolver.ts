@@ -1,7 +1,9 @@
+import { Lazy } from '../../base/async/lazy.ts';
 import { defined } from '../../base/errors.ts';
 import { BATCH_WRITES } from '../../commit/batching.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import { readList } from '../../commit/paged-list.ts';
+import { learnFromWorkers, liveLeases } from '../../jobs/processes.ts';
 import { end } from '../../model/end.ts';
 import { isBlocked } from '../../model/feature-state.ts';
 import { revise } from '../../model/next-row.ts';
@@ -36,6 +38,7 @@ function statusOf(row: Row | undefined): DependencyStatus {
 export class DependencyResolver {
   /** By reference. It is a cache, because the dependants of one batch often await the same operation. */
   readonly #statuses = new Map<string, DependencyStatus | Promise<unknown>>();
+  readonly #leases = new Lazy(() => liveLeases(this.store));
 
   constructor(
     private readonly store: StoreGateway,
@@ -119,14 +122,11 @@ export class DependencyResolver {
     return references.map((reference) => this.#statuses.get(reference) as DependencyStatus);
   }
 
-  #fail(row: Row, dependency: string, state: DependencyStatus['state']): Row {
+  async #fail(row: Row, dependency: string, state: DependencyStatus['state']): Promise<Row> {
+    const { registry } = this.context;
+    if (!registry.mayHaveOnFailure(row.policy)) learnFromWorkers(registry, (await this.#leases.get()).values());
     const message = `Its dependency ${idIn(dependency)} ${state === 'failed' ? state : `was ${state}`}.`;
     const error = { name: 'OperantError', code: 'DEPENDENCY_FAILED', message };
-    return end(
-      row,
-      { kind: 'failed', error },
-      this.store.clock.now(),
-      this.context.registry.mayHaveOnFailure(row.policy),
-    );
+    return end(row, { kind: 'failed', error }, this.store.clock.now(), registry.mayHaveOnFailure(row.policy));
   }
 }

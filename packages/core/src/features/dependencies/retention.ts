@@ -18,6 +18,11 @@ function needsDependencies(dependant: Row | undefined, countRetries: boolean): d
   return !!dependant && (!hasEnded(dependant.state) || (countRetries && dependant.state !== 'finished'));
 }
 
+/** A parent that has started afresh has forgotten the children that it had before. */
+function isFromEarlierTurn({ features }: Row, parent: Row): boolean {
+  return features?.parent === parent.id && features.parentContinued !== parent.features?.continued;
+}
+
 /** The reference of a dependant that still needs this operation. It is the last of them, which is likely to end last. */
 export async function dependantThatNeeds(
   access: StoreAccess,
@@ -26,7 +31,10 @@ export async function dependantThatNeeds(
 ): Promise<string | undefined> {
   let found: string | undefined;
   for await (const references of readList(access, dependencyStateOf(dependency).dependants)) {
-    const needs = await access.mapReferenced(references, (row) => needsDependencies(row, countRetries));
+    const needs = await access.mapReferenced(
+      references,
+      (row) => needsDependencies(row, countRetries) && !isFromEarlierTurn(dependency, row),
+    );
     found = references[needs.lastIndexOf(true)] ?? found;
   }
   return found;

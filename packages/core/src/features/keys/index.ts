@@ -19,7 +19,8 @@ import {
 import { withinMaxWait } from './replace.ts';
 import { retakeKey } from './retake.ts';
 
-export { holderAmong, keyStateOf, unfinished } from './holders.ts';
+export { holderAmong, keyStateOf, readKey, unfinished } from './holders.ts';
+export type { KeyedDraft } from './insert-keyed.ts';
 export { type ByKey, isByKey, rowsByKey } from './lookup.ts';
 export {
   type Key,

@@ -84,6 +84,7 @@ function isUnderWay({ state, features }: Row): boolean {
       features?.undos ||
       features?.children ||
       features?.cleanup ||
+      features?.continued ||
       (features?.inbox && features.steps)
     )
   );

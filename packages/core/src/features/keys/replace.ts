@@ -29,6 +29,8 @@ export function replace(holder: Row, row: Row, kept: readonly string[]): Row {
     ...Object.fromEntries(kept.map((key) => [key, earlier[key]])),
     // In another ordered group, it goes to the back.
     ...(holdsTurn(row) && waitlistOf(holder) !== waitlistOf(row) && { turn: timeAfter(row.position) }),
+    // Its steps get new idempotency keys.
+    replaced: holder.attempts > 0 ? (holder.features?.replaced ?? 0) + 1 : undefined,
     firstCallAt: maxWait === undefined ? undefined : firstCallAt,
   };
   const latest = firstCallAt + (maxWait ?? Infinity);

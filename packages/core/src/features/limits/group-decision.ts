@@ -4,14 +4,14 @@ import { HOUR } from '../../base/time/duration.ts';
 import { BATCH_WRITES } from '../../commit/batching.ts';
 import { LOCKED_PAUSE_MS } from '../../commit/locks.ts';
 import { cutIntoBatches } from '../../jobs/packing.ts';
-import { type FeatureState, NO_FEATURE_STATE, WAITLISTED } from '../../model/feature-state.ts';
+import { NO_FEATURE_STATE, WAITLISTED } from '../../model/feature-state.ts';
 import { newToken } from '../../model/ids.ts';
 import type { BatchRule } from '../../model/policy.ts';
 import type { Row } from '../../model/row.ts';
 import type { TermRange } from '../../model/terms.ts';
 import { endOfOrder, idInTerm, markOfTerm, waitlistFront } from '../../model/terms.ts';
 import { joinWaitlist } from '../../model/transitions.ts';
-import { holdsTurn, runsAlone } from '../../model/waitlists.ts';
+import { holdsSchedule, holdsTurn, runsAlone } from '../../model/waitlists.ts';
 import type { Entry, Write } from '../../ports/store.ts';
 import { deleteEntry, setTimer, updateRow } from '../../ports/writes.ts';
 import type { Permit } from './group-state.ts';
@@ -28,12 +28,6 @@ import { addStarts, forgetOldStarts, idleAt, nextPermitAt } from './usage.ts';
 
 /** When an operation at the front is excluded by one that has a permit, this many more of the waitlist are read to get past it. */
 const LOOKAHEAD = 200;
-
-/** `solo` is in `FeatureState`. */
-export interface ExclusiveState extends FeatureState {
-  /** Of the operations that have `solo` and the same value here, only one has a permit at a time. */
-  readonly schedule?: string;
-}
 
 /** What is known to have happened in one group since its entry was last written. */
 export interface GroupEvents {
@@ -94,6 +88,8 @@ export class GroupDecision {
   startsNoted = 0;
   /** True until the waitlist is seen to be empty, or to be waiting for something other than a permit. */
   wantsMore = true;
+  /** The schedules at the front that have a tick in the middle of a workflow. The caller fills it before `grant`. */
+  readonly schedulesUnderWay = new Set<string>();
   readonly #recalled: Row[] = [];
   /** True until the waitlist is seen to be empty. */
   #hasWaiting = true;
@@ -274,9 +270,11 @@ export class GroupDecision {
     for (const row of front) {
       // None may overtake a row that is not ready.
       if (this.granted.size === room || !this.#isReady(row) || this.#switchSharedLimits(row)) break;
-      const { solo, schedule }: ExclusiveState = row.features ?? NO_FEATURE_STATE;
+      const { solo, schedule } = row.features ?? NO_FEATURE_STATE;
       const exclusiveWith = solo && schedule;
-      if (exclusiveWith && permits.some((permit) => permit[3] === exclusiveWith)) {
+      const isHeld = (held: string): boolean =>
+        permits.some((permit) => permit[3] === held) || (!holdsSchedule(row) && this.schedulesUnderWay.has(held));
+      if (exclusiveWith && isHeld(exclusiveWith)) {
         if (this.events.needsLookahead) continue;
         this.events.needsLookahead = true;
         return undefined;

@@ -15,7 +15,6 @@ import { EXPORTED } from './transfer.ts';
 import { NO_NUMBERS } from './usage.ts';
 
 export { eraseGroup, limitsWithGroups } from './erase-group.ts';
-export type { ExclusiveState } from './group-decision.ts';
 export { activeGroups, type LimitGroup } from './groups.ts';
 export type { LimitClassOptions } from './options.ts';
 export { type LimitChange, type StoredLimitChange, setLimit, storedChange, storedChanges } from './overrides.ts';

@@ -8,7 +8,8 @@ import type { StoreGateway } from '../../commit/gateway.ts';
 import type { Registry } from '../../definition/registry.ts';
 import type { WorkerCapacity } from '../../jobs/capacity.ts';
 import type { BatchRule } from '../../model/policy.ts';
-import { heldBackBy, markOfTerm } from '../../model/terms.ts';
+import type { Row } from '../../model/row.ts';
+import { heldBackBy, markOfTerm, tickUnderWay } from '../../model/terms.ts';
 import type { Entry } from '../../ports/store.ts';
 import type { GroupEvents } from './group-decision.ts';
 import { GroupDecision } from './group-decision.ts';
@@ -150,10 +151,15 @@ export async function grantPermits(store: StoreGateway, decisions: GroupDecision
   const found = unknown.length > 0 ? await store.readToRun(unknown) : [];
   const rows = new Map(found.map((row, index) => [unknown[index], row]));
 
+  const underWay = await schedulesUnderWay(store, [
+    ...found,
+    ...queries.flatMap(({ decision }) => [...decision.events.arrivals.values()]),
+  ]);
   const outdated = new Set<GroupDecision>();
   for (const [index, { decision }] of queries.entries()) {
     const [ids, { arrivals }] = [fronts[index], decision.events];
     if (!ids) continue;
+    for (const schedule of underWay) decision.schedulesUnderWay.add(schedule);
     const firstUnread = ids.findIndex((id) => !arrivals.has(id) && !rows.has(id));
     const front = (firstUnread < 0 ? ids : ids.slice(0, firstUnread)).map((id) => arrivals.get(id) ?? rows.get(id));
     // A batch may be cut short by its own bytes, and not by those of other waitlists.
@@ -161,4 +167,11 @@ export async function grantPermits(store: StoreGateway, decisions: GroupDecision
     if (isCrowdedOut || !decision.grant(front, firstUnread >= 0)) outdated.add(decision);
   }
   return decisions.filter((decision) => !outdated.has(decision));
+}
+
+/** Of the schedules whose ticks these are and must not overlap, those that have a tick in the middle of a workflow. */
+async function schedulesUnderWay(store: StoreGateway, rows: readonly (Row | undefined)[]): Promise<string[]> {
+  const schedules = uniq(rows.flatMap((row) => (row?.features?.solo && row.features.schedule) || []));
+  const terms = schedules.length > 0 ? await store.driver.terms(schedules.map(tickUnderWay)) : [];
+  return schedules.filter((_, index) => terms[index]?.length);
 }

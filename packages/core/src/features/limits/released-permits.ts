@@ -2,7 +2,7 @@ import { defined } from '../../base/errors.ts';
 import { followUp } from '../../commit/follow-ups.ts';
 import { WAITLISTED } from '../../model/feature-state.ts';
 import { waitlistOf } from '../../model/row.ts';
-import { holdsTurn } from '../../model/waitlists.ts';
+import { holdsSchedule, holdsTurn } from '../../model/waitlists.ts';
 import type { EntryWrite, RowWrite } from '../../ports/store.ts';
 
 /** Compare a group's permits with the rows, and hand on those that are free. `line` is the name of its waitlist. */
@@ -21,8 +21,9 @@ export function letsOthersStart({ before, after }: RowWrite): boolean {
   return !!permit && permit !== after?.permit && (permit !== WAITLISTED || before?.state !== 'waiting');
 }
 
-/** Whether a write takes an operation out of its ordered group, which may let the next one start. */
+/** Whether a write takes an operation out of its ordered group, or ends a tick that held its schedule, which may let the next one start. */
 export function givesUpTurn({ before, after }: RowWrite): boolean {
+  if (holdsSchedule(before) && !holdsSchedule(after)) return true;
   return holdsTurn(before) && !(holdsTurn(after) && before?.features?.line === after?.features?.line);
 }
 

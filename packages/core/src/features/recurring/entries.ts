@@ -11,7 +11,6 @@ import type { Draft } from '../../model/transitions.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import type { NewEntry } from '../../ports/store.ts';
 import { withoutKey } from '../keys/index.ts';
-import type { ExclusiveState } from '../limits/index.ts';
 import type { WindowClassOptions } from '../windows/index.ts';
 import type { Recurrence } from './options.ts';
 
@@ -76,7 +75,7 @@ export async function prepareTick(
 
 /** Whether the schedule of its class with this key made the operation. */
 export function isTickOf({ policy, features }: Row, key: string): boolean {
-  return (features as ExclusiveState | null)?.schedule === keyFor(policy.name, key);
+  return features?.schedule === keyFor(policy.name, key);
 }
 
 /** For an import. Two schedules that differ only in the operations that they have made are the same. */

@@ -1,11 +1,11 @@
 import { keyFor } from '../../base/values/key-for.ts';
 import { inputOf, parseInTime } from '../../definition/payload.ts';
+import type { FeatureState } from '../../model/feature-state.ts';
 import type { Row } from '../../model/row.ts';
 import { create, type Draft } from '../../model/transitions.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import type { Entry } from '../../ports/store.ts';
 import type { FeatureContext } from '../feature.ts';
-import type { ExclusiveState } from '../limits/index.ts';
 import { prepareTick, SCHEDULE, type ScheduleData, storedDraftOf } from './entries.ts';
 
 /** A payload that the class now rejects still makes its operation, which then fails where people will see it. */
@@ -32,7 +32,7 @@ export function rowOfTick(rules: FeatureSet, entry: Entry<ScheduleData>, draft: 
 }
 
 /** Unless its runs may overlap, a tick gets a waitlist: that of its limit if the class has one, or else the schedule's own. */
-function tickStateOf({ key, data }: Entry<ScheduleData>, { features }: Draft, tick: number): ExclusiveState {
+function tickStateOf({ key, data }: Entry<ScheduleData>, { features }: Draft, tick: number): FeatureState {
   const state = { ...features, schedule: key, tick };
   return data.overlap ? state : { ...state, solo: true, line: features?.line ?? keyFor(data.name, SCHEDULE, data.key) };
 }

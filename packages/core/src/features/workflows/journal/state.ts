@@ -1,0 +1,26 @@
+import type { FeatureState } from '../../../model/feature-state.ts';
+import { NO_FEATURE_STATE } from '../../../model/feature-state.ts';
+import type { Row } from '../../../model/row.ts';
+
+/** What workflows keep on a row, beside the keys of `FeatureState`. */
+export interface WorkflowState extends FeatureState {
+  /** For an operation that began in an older format: how many events its journal had when format 3 first added to it. */
+  readonly olderEvents?: number;
+  /** How long a run must have been quiet before it is suspended. See `replay/suspend-delay.ts`. */
+  readonly suspendDelay?: number;
+  /** The references of erased children whose results the journal keeps until the undos are done. */
+  readonly erased?: readonly string[];
+  /** Set once it has received a message that an earlier holder of its key had left unread. */
+  readonly hasUsedInherited?: true;
+  /** For a finished operation: the index in its inbox up to which messages have been handed over. */
+  readonly handedUpTo?: number;
+}
+
+export function workflowStateOf(row: Row | undefined): WorkflowState {
+  return row?.features ?? NO_FEATURE_STATE;
+}
+
+/** How many events, from the first, are of format 1 or 2. */
+export function olderEventsOf(row: Row): number {
+  return row.policy.format ? 0 : (workflowStateOf(row).olderEvents ?? row.features?.steps?.length ?? 0);
+}
