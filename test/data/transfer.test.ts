@@ -119,7 +119,7 @@ describe('an import', () => {
     ['is there twice', (lines) => [...lines, ...lines], /goes on at line 13/],
     ['is empty', () => [], /is empty/],
     ['is something else', () => ['{"userId": 7}'], /is not a file of "operant export"/],
-    ['is from a later version', (lines) => [lines[0].replace('"version":1', '"version":2')], /has version 2/],
+    ['is from a later version', (lines) => [lines[0].replace('"version":2', '"version":3')], /has version 3/],
   ])('changes nothing if the file %s', async (_, spoil, message) => {
     const [{ file, lines }, app] = [await exported(), createTestApp({ operations: [] })];
     writeFileSync(file, spoil(lines).join('\n'));

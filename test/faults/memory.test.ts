@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { BACKENDS } from '../support/backends.ts';
+import { BACKENDS, SQLITE } from '../support/backends.ts';
 import { ROOT, spawnNode } from '../support/processes.ts';
 
 it.each(BACKENDS)(
@@ -17,5 +17,15 @@ it.each(BACKENDS)(
       ['scheduled', 'schedules', 'queued', 'failed', 'results', 'steps'],
       '',
     ]);
+  },
+);
+
+it.each(['scheduleMany', 'callMany'])(
+  'takes 250,000 items in %s, with a heap of 256 MB',
+  { timeout: 180_000 },
+  async (method) => {
+    const args = ['--max-old-space-size=256', join(ROOT, 'test/fixtures/long-lists.mjs'), method];
+    const { stdout, stderr } = await spawnNode(args, { env: { SETTINGS: JSON.stringify(SQLITE.fresh()) } }).exit;
+    expect([stdout, stderr]).toEqual(['250000', '']);
   },
 );

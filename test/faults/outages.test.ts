@@ -125,7 +125,7 @@ describe.each(['redis', 'postgres'])('replies lost on the way from %s', (server)
     await runningApp({ ...place, store: relay.url }, [Task]);
     let [writes, lost] = [0, 0];
     relay.loseReplyTo = (request) =>
-      /ROWS|takeId|\.(apply|take)\(/.test(request) && ++writes % 11 === 0 && ++lost <= 12;
+      /ROWS|takeId|\.(apply_changes|take_due)\(/.test(request) && ++writes % 11 === 0 && ++lost <= 12;
     await producer.scheduleMany(Task, payloads(1500));
     await countsReach(producer, { finished: 1500, queued: 0, running: 0 });
     expect(lost).toBeGreaterThan(5);

@@ -75,7 +75,7 @@ describe.each(Object.entries(STORES))('the upgrade of a %s store', (kind, { mult
     const { spawn } = deployment({ store });
     for (const delay of [0, 60, 150]) {
       const migrating = spawn(['migrate']);
-      await migrating.prints(/Upgrading the store to format 2: \d+ of about \d+/);
+      await migrating.prints(/Upgrading the store from format 1: \d+ of about \d+/);
       await sleep(delay);
       migrating.signal('SIGKILL');
       expect((await migrating.exit).stdout).not.toContain('up to date');

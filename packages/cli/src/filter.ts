@@ -14,7 +14,8 @@ function once<Value>(flag: string, parse: (text: string) => Value): (text: strin
   };
 }
 
-export function withFilterOptions(command: Command): Command {
+/** `aboutFrom` ends the description of `--from`. */
+export function withFilterOptions(command: Command, aboutFrom = ''): Command {
   return command
     .option('--state <states>', 'separated by commas', once('--state', names))
     .option('--name <name>', 'the name of a class', once('--name', trimmed))
@@ -25,7 +26,9 @@ export function withFilterOptions(command: Command): Command {
     .option('--parent <id>', 'the children of an operation', once('--parent', trimmed))
     .option('--error <text>', 'a text in the message of the last error', once('--error', String))
     .option('--retrying', 'those whose latest try threw, and that will be tried again')
-    .option('--from <time>', "ended, or due, from this time on: an ISO time with an offset, or '2h ago'")
+    .option('--diverged', 'those whose stored steps do not match the code')
+    .option('--owing', 'those that have ended with an undo that could not be done')
+    .option('--from <time>', `ended, or due, from this time on: an ISO time with an offset, or '2h ago'${aboutFrom}`)
     .option('--to <time>', 'and up to this one')
     .option(
       '--where <field=value>',

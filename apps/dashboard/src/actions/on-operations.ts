@@ -74,16 +74,29 @@ export async function confirm(context: Context, onChange: () => void): Promise<O
   return { message: describeOutcome(data), isRefusal: data.applied === 0, goTo: operationsLink(data.search) };
 }
 
-export async function sendMessage({ app, inspector, query }: Context): Promise<Outcome> {
-  const [reference, name, text] = ['operation', 'message', 'value'].map((field) => query.get(field)?.trim() ?? '') as [
-    string,
-    string,
-    string,
-  ];
-  if (!name) throw new FieldError('message', 'Give the name that the operation receives, such as approved.');
-  const value = text === '' ? undefined : inField('value', () => parseJson('The value', text));
+export async function rewind(context: Context): Promise<Outcome> {
+  const from = context.query.get('step')?.trim();
+  if (!from) throw new FieldError('step', 'Give the name of the first step to do again.');
+  const { id } = await rowOf(context);
+  const applied = await context.app.retry(id, { from }).catch((error: unknown) => Promise.reject(blame('step', error)));
+  if (applied) return { message: `The operation is undone back to ${from}, and then runs again from there.` };
+  const message = 'Nothing was changed. It must have ended or diverged, and no other operation may hold its key.';
+  return { isRefusal: true, message };
+}
+
+async function rowOf({ inspector, query }: Context): Promise<Row> {
+  const reference = query.get('operation')?.trim() ?? '';
   const row = (await inspector.row(idIn(reference)))?.row;
   if (!row || referenceTo(row) !== reference) throw notFound(idIn(reference));
+  return row;
+}
+
+export async function sendMessage(context: Context): Promise<Outcome> {
+  const { app, query } = context;
+  const [name = '', text = ''] = ['message', 'value'].map((field) => query.get(field)?.trim());
+  if (!name) throw new FieldError('message', 'Give the name that the operation receives, such as approved.');
+  const value = text === '' ? undefined : inField('value', () => parseJson('The value', text));
+  const row = await rowOf(context);
   await app.send(row.id, name, value).catch((error: unknown) => Promise.reject(blame('message', error)));
   const awaited = row.state === 'waiting' ? row.features?.wait?.messages?.names : undefined;
   const unread =

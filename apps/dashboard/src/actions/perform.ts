@@ -4,7 +4,7 @@ import { link } from '../parts/links.ts';
 import type { Outcome } from '../protocol.ts';
 import { titleOfLimit } from '../reads/limits.ts';
 import type { Context } from '../view.ts';
-import { actOnOne, confirm, select, sendMessage } from './on-operations.ts';
+import { actOnOne, confirm, rewind, select, sendMessage } from './on-operations.ts';
 
 /** `onChange` is for work that goes on after the answer. */
 type Handler = (context: Context, onChange: () => void) => Promise<Outcome>;
@@ -15,6 +15,7 @@ const HANDLERS = new Map<string, Handler>(
     select,
     confirm,
     send: sendMessage,
+    rewind,
     pauseQueue: (context) => setQueuePaused(context, true),
     resumeQueue: (context) => setQueuePaused(context, false),
     pauseSchedule: (context) => setSchedulePaused(context, true),

@@ -1,5 +1,5 @@
 import type { Action, Refusal, Row, State } from '@operant/core';
-import { CANCEL, checkChoice, HOLD, maskText, RETRY, rescheduleTo, UNDO, UNHOLD, waitOf } from '@operant/core';
+import { CANCEL, checkChoice, HOLD, maskText, PROCEED, RETRY, rescheduleTo, UNDO, UNHOLD, waitOf } from '@operant/core';
 import { FieldError } from '../errors.ts';
 import type { Context } from '../view.ts';
 
@@ -53,6 +53,13 @@ export const VERBS = {
     states: ['failed', 'canceled'],
     action: () => UNDO,
   },
+  proceed: {
+    label: 'Proceed',
+    deed: 'Let % go on with the present code',
+    done: 'Let % go on with the present code',
+    states: ['scheduled', 'waiting', 'queued', 'running', 'held'],
+    action: () => PROCEED,
+  },
   cancel: {
     label: 'Cancel',
     deed: 'Cancel %',
@@ -94,6 +101,7 @@ export function whenOf({ query, local }: Context, verb: Verb, now: number): numb
 export function describeRefusal(verb: Verb, { row, error }: Refusal): string {
   if (!row) return 'it no longer exists';
   if (error) return error.code === 'KEY_HELD' ? 'another operation holds its key' : maskText(error.message);
+  if (verb === 'proceed') return 'it has not diverged';
   if (row.features?.cleanup) return 'its steps are being undone';
   if (row.features?.isCanceling) return 'it is being canceled already';
   if (verb === 'run' && row.state === 'scheduled') return 'it is due already';

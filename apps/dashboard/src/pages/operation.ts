@@ -1,4 +1,5 @@
 import { hasEnded, isRetrying, isSecret, notFound, type Row, referenceTo, toRecord, waitOf } from '@operant/core';
+
 import { html } from 'hono/html';
 import { ALL_VERBS, appliesTo, VERBS } from '../actions/verbs.ts';
 import { showMasked } from '../masking.ts';
@@ -41,7 +42,7 @@ export async function operation(view: View): Promise<Page> {
   const of = (relation: Relation): Relatives | undefined => relatives[relations.indexOf(relation)]?.value;
   const why = whyNotRunning(view, { row, reason, limits, dependencies: of('dependencies'), children: of('children') });
 
-  const body = html`${card('state', stateBadge({ state: row.state, isRetrying: isRetrying(row) }), html`<div id="why" class="inner why">${why.map((sentence) => html`<p>${sentence}</p>`)}</div>${!view.readOnly && controls(view, row)}`, (relations.length > 0 || row.features?.parent !== undefined) && html`<a id="graph" href="${link({ view: 'graph', id })}">Show the graph</a>`)}
+  const body = html`${card('state', stateBadge({ state: row.state, isRetrying: isRetrying(row) }), html`<div id="why" class="inner why">${why.map((sentence) => html`<p>${sentence}</p>`)}</div>${!view.readOnly && controls(view, row, journal.value ?? [])}`, (relations.length > 0 || row.features?.parent !== undefined) && html`<a id="graph" href="${link({ view: 'graph', id })}">Show the graph</a>`)}
     ${waterfall(view, row, journal, of('children'))}
     <div id="facts" class="halves">${card('details', 'Details', facts(view, row))}
       <div id="values">${values.map(([title, text]) => card(title, title, html`<pre class="inner">${text}</pre>`))}</div></div>
@@ -106,11 +107,16 @@ function relativesCard(view: View, { id, features }: Row, relation: Relation, re
   );
 }
 
+const STEPS_SUGGESTED = 100;
+
 /** Every button keeps its place in all states. */
-function controls({ now }: View, row: Row): Html {
+function controls({ now }: View, row: Row, journal: readonly JournalLine[]): Html {
   const operation = referenceTo(row);
   const buttons = ALL_VERBS.filter(
-    (verb) => verb !== 'reschedule' && (verb !== 'undo' || row.features?.undos !== undefined),
+    (verb) =>
+      verb !== 'reschedule' &&
+      (verb !== 'undo' || row.features?.undos !== undefined) &&
+      (verb !== 'proceed' || row.features?.steps),
   ).map((verb) =>
     actionButton(VERBS[verb].label, { do: 'act', verb, operation }, { isDisabled: !appliesTo(verb, row, now) }),
   );
@@ -123,7 +129,12 @@ function controls({ now }: View, row: Row): Html {
     html`<button aria-disabled="${String(isDisabled)}">${label}</button>`;
   const reschedule = html`${field({ name: 'when', label: 'When', example: 'in 2h', isTime: true })}${submit('Reschedule', !appliesTo('reschedule', row, now))}`;
   const send = html`${field({ name: 'message', label: 'Message name', value: awaited[0], suggestions: awaited })}${field({ name: 'value', label: 'Value, as JSON', example: '{"by": "finance"}' })}${submit('Send', hasEnded(row.state))}`;
-  return html`<div id="controls" class="controls"><div class="bar">${buttons}${reach.length > 0 && !hasEnded(row.state) && html`<span id="reach" class="soft">A cancel also ${reach.join(', and ')}.</span>`}</div>${actionForm({ do: 'act', verb: 'reschedule', operation }, reschedule)}${actionForm({ do: 'send', operation }, send)}</div>`;
+  const steps = [...new Set(journal.filter(({ kind }) => kind !== 'message').map(({ name }) => name))].slice(
+    0,
+    STEPS_SUGGESTED,
+  );
+  const rewind = html`${field({ name: 'step', label: 'Step to rewind to', example: steps[0], suggestions: steps })}${submit('Undo and retry from there', !hasEnded(row.state) && !row.features?.diverged)}`;
+  return html`<div id="controls" class="controls"><div class="bar">${buttons}${reach.length > 0 && !hasEnded(row.state) && html`<span id="reach" class="soft">A cancel also ${reach.join(', and ')}.</span>`}</div>${actionForm({ do: 'act', verb: 'reschedule', operation }, reschedule)}${actionForm({ do: 'send', operation }, send)}${!!row.features?.steps && actionForm({ do: 'rewind', operation }, rewind)}</div>`;
 }
 
 function facts(view: View, row: Row): Html {

@@ -155,7 +155,10 @@ const ORDER_OF: Readonly<Record<State, string>> = {
 /** The script keeps the ticks of one search across its pages, and adds them to the request. */
 function bulkActions(search: Search, state: State | undefined): Html {
   const verbs = ALL_VERBS.filter(
-    (verb) => (verb !== 'undo' || search.undos) && (!state || statesOf(verb).includes(state)),
+    (verb) =>
+      (verb !== 'undo' || search.undos) &&
+      (verb !== 'proceed' || search.diverged) &&
+      (!state || statesOf(verb).includes(state)),
   );
   return html`<div id="bulk" class="bar" data-ticks="${operationsLink(search)}">${
     verbs.length > 0 &&

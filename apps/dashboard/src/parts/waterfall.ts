@@ -31,9 +31,12 @@ const KINDS = {
   message: 'Message',
   call: 'Call',
   undo: 'Undo',
+  rewind: 'Rewind to',
 } as const;
 const TONES: Readonly<Record<TimelineEntry['status'], string>> = {
+  begun: 'running',
   done: 'finished',
+  'handed over': 'finished',
   received: 'finished',
   threw: 'failed',
   'given up': 'failed',
@@ -154,7 +157,7 @@ function attemptsOf(row: Row, now: number, journal: readonly JournalLine[]): Spa
   ];
 }
 
-function spansOfJournal({ local }: View, { createdAt }: Row, lines: readonly JournalLine[]): Span[] {
+function spansOfJournal({ local }: View, { createdAt, state }: Row, lines: readonly JournalLine[]): Span[] {
   const seen = new Map<string, number>();
   return lines.map(({ kind, name, status, startedAt, endedAt, until, children, showValue }) => {
     const ordinal = (seen.get(`${kind} ${name}`) ?? 0) + 1;
@@ -170,7 +173,7 @@ function spansOfJournal({ local }: View, { createdAt }: Row, lines: readonly Jou
       label: html`${KINDS[kind]} <b>${name}</b>`,
       tone: status === 'done' && ['sleep', 'receive', 'call'].includes(kind) ? 'waiting' : TONES[status],
       from,
-      to: status === 'waiting' ? undefined : Number(endedAt ?? from),
+      to: status === 'waiting' || (status === 'begun' && state === 'running') ? undefined : Number(endedAt ?? from),
       isWork: kind === 'step' || kind === 'undo',
       note: () => [...details, showValue()].filter(Boolean).join(' · '),
     };

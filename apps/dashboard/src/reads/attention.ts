@@ -1,6 +1,6 @@
 /** All that the overview starts with: what keeps work from running, and then what is going wrong while it runs. */
 
-import { formatDuration, MINUTE, type QueueInfo } from '@operant/core';
+import { formatDuration, MINUTE, type QueueInfo, totalOf } from '@operant/core';
 import { html } from 'hono/html';
 import { type BulkAction, describeDeed, hasStopped } from '../actions/selection.ts';
 import { command, count } from '../parts/format.ts';
@@ -23,9 +23,13 @@ export function readQueues({ app, readSlowly }: View): Promise<Reading<QueueInfo
   return readSlowly('queues', () => app.queues.list());
 }
 
+function countOf({ app, readSlowly }: View, flag: 'owing' | 'diverged'): Promise<Reading<number>> {
+  return readSlowly(flag, async () => totalOf(await app.counts({ [flag]: true })));
+}
+
 export async function readAttention(view: View): Promise<{ problems: Problem[]; readings: Reading<unknown>[] }> {
   const { status, now } = view;
-  const [blocking, retrying, failed, schedules, limits, queues, slowdowns] = await Promise.all([
+  const [blocking, retrying, failed, schedules, limits, queues, slowdowns, owing, diverged] = await Promise.all([
     blockingProblems(view),
     readFailures(view, 'retrying'),
     readFailures(view, 'failed'),
@@ -33,6 +37,8 @@ export async function readAttention(view: View): Promise<{ problems: Problem[]; 
     readLimits(view),
     readQueues(view),
     readSlowdowns(view),
+    countOf(view, 'owing'),
+    countOf(view, 'diverged'),
   ]);
   const problems = [...blocking];
   const add = (id: string, title: string, advice: Html, level: Problem['level'] = 'warning'): void =>
@@ -52,11 +58,18 @@ export async function readAttention(view: View): Promise<{ problems: Problem[]; 
       'critical',
     );
   }
-  const { owingUndos = 0, blocking: blockers = 0 } = failed.value ?? {};
-  if (owingUndos > 0)
+  const blockers = failed.value?.blocking ?? 0;
+  if (diverged.value)
+    add(
+      'diverged',
+      `${count(diverged.value, 'workflow has', 'workflows have')} diverged from the code.`,
+      html`Each goes on once a worker has code that matches its stored steps. ${to(operationsLink({ diverged: 'yes' }), 'See which steps')}.`,
+      'critical',
+    );
+  if (owing.value)
     add(
       'undos',
-      `${count(owingUndos, 'failed operation')} could not be undone.`,
+      `${count(owing.value, 'operation')} could not be undone.`,
       html`Mend the cause, and then ${to(operationsLink({ undos: 'yes' }), 'undo them again')}.`,
       'critical',
     );
@@ -134,6 +147,6 @@ export async function readAttention(view: View): Promise<{ problems: Problem[]; 
     );
   return {
     problems: problems.sort((a, b) => a.level.localeCompare(b.level)),
-    readings: [retrying, failed, schedules, limits, queues],
+    readings: [retrying, failed, schedules, limits, queues, owing, diverged],
   };
 }

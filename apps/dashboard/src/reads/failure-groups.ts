@@ -1,4 +1,4 @@
-import { holdsTurn, owesUndos } from '@operant/core';
+import { holdsTurn } from '@operant/core';
 import type { View } from '../view.ts';
 import { describeCause, idOfCause } from './cause.ts';
 import type { Reading } from './shared-reads.ts';
@@ -16,8 +16,7 @@ export interface FailureGroup {
 
 export interface Failures {
   total: number;
-  /** How many have steps that could not be undone, and how many block an ordered group. */
-  owingUndos: number;
+  /** How many block an ordered group. */
   blocking: number;
   /** How many are in no group, because there are too many groups. */
   ungrouped: number;
@@ -31,7 +30,7 @@ const MOST_GROUPS = 5000;
 export function readFailures(view: View, kind: 'failed' | 'retrying'): Promise<Reading<Failures>> {
   return view.readSlowly<Failures>(['failures', kind], async (progress) => {
     const groups = new Map<string, FailureGroup>();
-    const counts = { total: 0, owingUndos: 0, blocking: 0, ungrouped: 0 };
+    const counts = { total: 0, blocking: 0, ungrouped: 0 };
     const soFar = (): Failures => ({
       ...counts,
       groups: [...groups.values()].sort((a, b) => b.count - a.count || (a.cause < b.cause ? -1 : 1)),
@@ -43,7 +42,6 @@ export function readFailures(view: View, kind: 'failed' | 'retrying'): Promise<R
         if (seen?.has(row.id)) continue;
         seen?.add(row.id);
         counts.total++;
-        if (owesUndos(row)) counts.owingUndos++;
         if (row.state === 'failed' && holdsTurn(row)) counts.blocking++;
         const [name, description, at] = [row.policy.name, describeCause(row), row.errors.at(-1)?.at ?? 0];
         const key = `${name}\n${description}`;

@@ -25,6 +25,7 @@ const WORDS = {
   retrying: 'retrying',
   threw: 'a try threw',
   undos: 'steps could not be undone',
+  diverged: 'diverged from the code',
   cause: 'one cause of failure',
   schedule: 'made by one schedule',
   limit: 'held back by',
@@ -37,7 +38,7 @@ export type Search = Partial<Record<SearchField, string>>;
 
 /** Spaces around these are part of them. The page's script trims what a person types. */
 const EXACT: readonly SearchField[] = ['tag', 'key', 'group', 'limit', 'parent', 'dependenciesOf', 'dependantsOf'];
-const FLAGS: readonly SearchField[] = ['retrying', 'threw', 'undos', 'cause', 'schedule'];
+const FLAGS: readonly SearchField[] = ['retrying', 'threw', 'undos', 'diverged', 'cause', 'schedule'];
 
 export function searchOf(query: URLSearchParams): Search {
   const textOf = (field: SearchField): string | undefined =>
@@ -75,6 +76,8 @@ export function parseSearch(search: Search, local: LocalTime, now: number): Quer
   const state = STATES.find((own) => own === search.state?.toLowerCase());
   if (search.state && !state) throw new FieldError('state', `The state must be one of ${STATES.join(', ')}.`);
   const filter: Filter = search.retrying ? { retrying: true } : {};
+  if (search.diverged) filter.diverged = true;
+  if (search.undos) filter.owing = true;
   for (const field of ['name', 'queue', 'tag', 'key', 'group', 'parent'] as const) {
     if (search[field] === undefined) continue;
     inField(field, () => checkFilter({ [field]: search[field] }));
@@ -89,7 +92,6 @@ export function parseSearch(search: Search, local: LocalTime, now: number): Quer
   else Object.assign(filter, search.from && { from: new Date(from) }, search.to && { to: new Date(to) });
   const { cause, limit, where, ranOver, waitedOver, dependenciesOf, dependantsOf } = search;
   const error = search.error?.toLowerCase();
-  if (search.undos) tests.push(owesUndos);
   if (limit) tests.push((row) => limitKeysOf(row).includes(limit));
   if (cause) tests.push((row) => row.errors.length + row.failures > 0 && idOfCause(describeCause(row)) === cause);
   // The masked text is searched, or the results would give a secret away letter by letter.

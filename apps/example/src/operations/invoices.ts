@@ -18,7 +18,9 @@ export class SendInvoice extends Operation<typeof Invoice> {
 
   /** If the mail fails, the retry does not charge again. */
   async run(): Promise<number> {
-    const receipt = await this.step('charge', () => this.billing.charge(this.payload, this.id));
+    const receipt = await this.step('charge', ({ idempotencyKey }) =>
+      this.billing.charge(this.payload, idempotencyKey),
+    );
     await this.mailer.send(this.payload.email, `Your ${receipt}`, this.signal);
     return this.payload.cents;
   }

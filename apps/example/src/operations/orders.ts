@@ -5,7 +5,7 @@ import { Mailer } from '../services/mailer.ts';
 import { Warehouse } from '../services/warehouse.ts';
 
 const Order = z.object({ orderId: z.number().int(), email: z.email(), cents: z.number().int() });
-const Review = z.object({ isApproved: z.boolean() });
+const messages = { reviewed: z.object({ isApproved: z.boolean() }), withdrawn: z.void() };
 
 @operation({ name: 'order.label' })
 export class PrintLabel extends Operation<{ reservation: string }> {
@@ -17,27 +17,48 @@ export class PrintLabel extends Operation<{ reservation: string }> {
 }
 
 /** Reserves, charges, waits for the fraud review's webhook, and ships. If it fails or is canceled, the money and the stock go back. */
-@operation({ name: 'order.fulfil', payload: Order, key: ({ orderId }) => orderId })
-export class FulfilOrder extends Operation<typeof Order> {
+@operation({ name: 'order.fulfil', payload: Order, key: ({ orderId }) => orderId, messages })
+export class FulfilOrder extends Operation<typeof Order, typeof messages> {
   private readonly warehouse = use(Warehouse);
   private readonly billing = use(Billing);
   private readonly mailer = use(Mailer);
 
   async run(): Promise<string> {
-    const reservation = await this.step('reserve', () => this.warehouse.reserve(this.payload.orderId), {
-      undo: async (reserved) => this.logger.info(await this.warehouse.release(reserved)),
-    });
-    await this.step('charge', () => this.billing.charge(this.payload, this.id), {
-      undo: async (receipt) => this.logger.info(await this.billing.refund(receipt)),
+    const { warehouse, billing, logger, payload: order } = this;
+    const reservation = await this.step(
+      'reserve',
+      ({ idempotencyKey }) => warehouse.reserve(order.orderId, idempotencyKey),
+      {
+        undo: async (reserved) => logger.info(await warehouse.release(reserved)),
+      },
+    );
+    await this.step('charge', ({ idempotencyKey }) => billing.charge(order, idempotencyKey), {
+      tries: 5,
+      backoff: ['1m', '10m'],
+      timeout: '30s',
+      undo: async (receipt, { idempotencyKey }) => logger.info(await billing.refund(receipt, idempotencyKey)),
     });
 
-    const review = await this.receive('reviewed', { timeout: '3 days', schema: Review });
-    if (!review) this.fail('The fraud review gave no answer in three days.');
-    if (!review.isApproved) this.cancel('The fraud review refused it.');
+    const first = await this.race({
+      reviewed: this.receive('reviewed'),
+      withdrawn: this.receive('withdrawn'),
+      late: this.sleep('review', '3 days'),
+    });
+    if (first.name === 'late') this.fail('The fraud review gave no answer in three days.');
+    if (first.name === 'withdrawn') this.cancel('The customer withdrew it.');
+    if (!first.value.isApproved) this.cancel('The fraud review refused it.');
 
     // The customer can still change their mind. A real shop would allow an hour.
-    await this.sleep('cool-off', '1s');
-    return `shipped as ${await this.call('label', PrintLabel, { reservation })}`;
+    if (await this.receive('withdrawn', { timeout: '1s' })) this.cancel('The customer withdrew it.');
+    const tracking = await this.call(
+      'label',
+      PrintLabel,
+      { reservation },
+      {
+        undo: async (label) => logger.info(await warehouse.voidLabel(label)),
+      },
+    );
+    return `shipped as ${tracking}`;
   }
 
   async onFailure(error: Error): Promise<void> {

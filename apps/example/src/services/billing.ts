@@ -18,7 +18,7 @@ export class Billing {
   }
 
   /** Resolves to what it did. */
-  async refund(receipt: string): Promise<string> {
+  async refund(receipt: string, _idempotencyKey: string): Promise<string> {
     return `refunded ${receipt}`;
   }
 }

@@ -4,7 +4,7 @@ import { singleton } from 'tsyringe';
 @singleton()
 export class Warehouse {
   /** Resolves to the reservation. */
-  async reserve(orderId: number): Promise<string> {
+  async reserve(orderId: number, _idempotencyKey: string): Promise<string> {
     return `reservation ${orderId}`;
   }
 
@@ -16,5 +16,10 @@ export class Warehouse {
   /** Resolves to the tracking number. */
   async printLabel(reservation: string): Promise<string> {
     return `TRACK-${reservation.replace(/\D/g, '')}`;
+  }
+
+  /** Resolves to what it did. */
+  async voidLabel(tracking: string): Promise<string> {
+    return `voided ${tracking}`;
   }
 }

@@ -16,7 +16,7 @@ import { count, print, printJson, remark } from '../output.ts';
 import { withApp } from '../session.ts';
 
 type BulkVerb = 'cancel' | 'retry' | 'delete';
-type Verb = BulkVerb | 'hold' | 'unhold' | 'undo';
+type Verb = BulkVerb | 'hold' | 'unhold' | 'undo' | 'proceed';
 
 interface ActOptions extends Filter {
   readonly all?: boolean;
@@ -35,8 +35,15 @@ const VERBS: Record<Verb, readonly [description: string, done: string, rule: str
     'Undoing',
     'only a failed or canceled one with steps left to undo can be undone',
   ],
+  proceed: [
+    'let workflows that have diverged from the code go on as they are',
+    'Proceeding with',
+    'only one that has diverged can be told to proceed',
+  ],
   unhold: ['let held operations run', 'Released', 'only a held one can be released'],
 };
+
+const REWIND = ['', 'Rewinding', 'only one that has ended or diverged can be rewound'] as const;
 
 const isBulk = (verb: Verb): verb is BulkVerb => verb === 'cancel' || verb === 'retry' || verb === 'delete';
 
@@ -47,7 +54,7 @@ export function addActionCommands(program: Command): void {
       .description(VERBS[verb][0])
       .argument(isBulk(verb) ? '[ids...]' : '<ids...>');
     if (isBulk(verb))
-      withFilterOptions(command)
+      withFilterOptions(command, verb === 'retry' ? '. With ids, it is the step to rewind them to' : '')
         .option('--all', 'every operation that it applies to')
         .option('-y, --yes', 'do not ask first');
     command.option('--json', 'print the outcome as JSON');
@@ -55,11 +62,16 @@ export function addActionCommands(program: Command): void {
       command,
       `${verb} invoice-2030-05`,
       ...(isBulk(verb) ? [`${verb} --name user.welcome --where userId=7`] : []),
+      ...(verb === 'retry' ? ['retry order-1042 --from charge'] : []),
     );
     command.action((words: string[], { all, yes, json, ...given }: ActOptions) => {
       // As with show, the word before --key names the class.
       const isByKey = words.length === 1 && given.key !== undefined && given.name === undefined;
-      const [ids, filter] = isByKey ? [[], { ...given, name: words[0]?.trim() }] : [words, given];
+      const { from, ...others } = given;
+      const step = verb === 'retry' && words.length > 0 && !isByKey ? (from as string | undefined) : undefined;
+      const [ids, filter] = isByKey
+        ? [[], { ...given, name: words[0]?.trim() }]
+        : [words, step === undefined ? given : others];
       if (ids.length > 0 === (Object.keys(filter).length > 0 || !!all)) {
         throw new OperantError('INVALID_ARGUMENT', `Give ${verb} either ids, or a filter such as --name, or --all.`);
       }
@@ -67,18 +79,23 @@ export function addActionCommands(program: Command): void {
       return withApp(command, (app) =>
         isBulk(verb) && ids.length === 0
           ? actOnFilter(app, verb, filter, { yes, json })
-          : actOnIds(app, verb, ids.map(trimmed), json),
+          : actOnIds(app, verb, ids.map(trimmed), { json, from: step?.trim() }),
       );
     });
   }
 }
 
 /** Goes on past an id that it does not apply to, and then exits with 1. */
-async function actOnIds(app: App, verb: Verb, ids: string[], json: boolean | undefined): Promise<void> {
-  const [, done, rule] = VERBS[verb];
+async function actOnIds(
+  app: App,
+  verb: Verb,
+  ids: string[],
+  { json, from }: { json?: boolean; from?: string },
+): Promise<void> {
+  const [, done, rule] = from === undefined ? VERBS[verb] : REWIND;
   const outcomes: { id: string; applied: boolean }[] = [];
   for (const id of ids) {
-    const applied = await app[verb](id);
+    const applied = await (from === undefined ? app[verb](id) : app.retry(id, { from }));
     outcomes.push({ id, applied });
     if (applied) {
       if (!json) print(`${done} ${id}`);

@@ -56,7 +56,7 @@ async function printTimeline(app: App, id: string): Promise<void> {
 function detailOfEntry({ status, value, until, children }: TimelineEntry): string {
   if (children) return `${children.count.toLocaleString('en')} of ${children.name}`;
   if (until) return `until ${until.toISOString()}`;
-  if (status === 'threw') return (value as Error).message;
+  if (status === 'threw' && (value as Error | undefined)?.message) return (value as Error).message;
   return value === undefined ? '' : describeValue(value);
 }
 
@@ -98,6 +98,8 @@ function printRecord(record: OperationRecord): void {
     queue: record.queue,
     priority: record.priority,
     attempts: record.attempts,
+    continued: record.continued || null,
+    'unread messages': record.unread || null,
     tags: record.tags.join(', ') || null,
     created: time(record.createdAt),
     due: time(record.shouldRunAt),

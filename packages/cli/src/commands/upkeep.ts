@@ -23,13 +23,14 @@ export function addUpkeepCommands(program: Command): void {
     .command('doctor')
     .description('check the set-up, and say how to fix what is wrong')
     .option('--all-payloads', 'parse every payload that is yet to run, and not only those that fall due first')
+    .option('--replay', 'before a deploy: replay the unfinished workflows against this code, and write nothing')
     .option('--json', 'print the findings as JSON');
-  withExamples(doctor, 'doctor', 'doctor --json').action(
-    ({ json, allPayloads }: { json?: boolean; allPayloads?: boolean }) =>
+  withExamples(doctor, 'doctor', 'doctor --replay', 'doctor --json').action(
+    ({ json, allPayloads, replay }: { json?: boolean; allPayloads?: boolean; replay?: boolean }) =>
       withApp(
         doctor,
         async (app) => {
-          const findings = await app.doctor({ allPayloads });
+          const findings = await app.doctor({ allPayloads, replay });
           if (json) printJson(findings);
           else printTable(findings.flatMap(rowsOf));
           if (findings.some(({ level }) => level === 'problem')) process.exitCode = 1;

@@ -9,7 +9,6 @@
  *   t  tag       section and time         it has that tag; `k` is the same for a key, and `p` for a parent
  *   r            section and time         a try of it has failed, and so may be waiting for the next
  *   d            section and time         it has diverged from the code
- *   n            section and time         it has ended, and owes an undo
  *   u  schedule                           it is a tick of that schedule, and no other may start before it has ended
  *
  * One kind of term belongs to an entry, and ends with the name of a waitlist:
@@ -25,7 +24,7 @@ import { keyFor } from '../base/values/key-for.ts';
 import { WAITLISTED } from './feature-state.ts';
 import { ownRetentionOf } from './lanes.ts';
 import type { Row, State } from './row.ts';
-import { hasEnded, hasFailedATry, idIn, isKept, listedAt, owesUndos, referenceTo, STATE_LETTERS } from './row.ts';
+import { hasEnded, hasFailedATry, idIn, isKept, listedAt, referenceTo, STATE_LETTERS } from './row.ts';
 import { holdsSchedule, holdsTurn, orderKeyOf } from './waitlists.ts';
 
 /** The terms that lie strictly between two texts. */
@@ -43,7 +42,6 @@ export interface Lookup {
   readonly tag?: string;
   readonly retrying?: true;
   readonly diverged?: true;
-  readonly owing?: true;
 }
 
 const TIME_DIGITS = 15;
@@ -57,21 +55,13 @@ export function termsOf(row: Row): string[] {
   const terms: string[] = [];
   const key = features?.key;
   const parent = features?.parent;
-  if (
-    tags.length > 0 ||
-    key !== undefined ||
-    parent !== undefined ||
-    hasFailedATry(row) ||
-    features?.diverged ||
-    owesUndos(row)
-  ) {
+  if (tags.length > 0 || key !== undefined || parent !== undefined || hasFailedATry(row) || features?.diverged) {
     const ending = `\t${sectionOf(row.state)}${sortable(listedAt(row))}\t${reference}`;
     for (const tag of tags) terms.push(`t\t${tag}${ending}`);
     if (key !== undefined) terms.push(`k\t${keyFor(key)}${ending}`);
     if (parent !== undefined) terms.push(`p\t${parent}${ending}`);
     if (hasFailedATry(row)) terms.push(`r${ending}`);
     if (features?.diverged) terms.push(`d${ending}`);
-    if (owesUndos(row)) terms.push(`n${ending}`);
   }
 
   const list = waitlistTermKind(row);
@@ -109,7 +99,6 @@ export function keepsTerms(before: Row, after: Row): boolean {
     old?.line === next?.line &&
     old?.hasBegun === next?.hasBegun &&
     !old?.diverged === !next?.diverged &&
-    owesUndos(before) === owesUndos(after) &&
     isKept(before) === isKept(after)
   );
 }
@@ -166,8 +155,8 @@ export function expiredBy(time: number, limit: number): TermRange {
   return { after: 'x\t', before: `x\t${sortable(time)}${PAST}`, limit };
 }
 
-export function isLookup({ key, parent, tag, retrying, diverged, owing }: Lookup): boolean {
-  return (key ?? parent ?? tag ?? retrying ?? diverged ?? owing) !== undefined;
+export function isLookup({ key, parent, tag, retrying, diverged }: Lookup): boolean {
+  return (key ?? parent ?? tag ?? retrying ?? diverged) !== undefined;
 }
 
 /**
@@ -198,8 +187,8 @@ export function wholeLookup(lookup: Lookup, limit: number): TermRange {
 }
 
 /** The condition that is likely to match the fewest. */
-function subjectOf({ key, parent, tag, diverged, owing }: Lookup): string {
-  if (diverged ?? owing) return diverged ? 'd' : 'n';
+function subjectOf({ key, parent, tag, diverged }: Lookup): string {
+  if (diverged) return 'd';
   if (key !== undefined) return `k\t${keyFor(key)}`;
   if (parent !== undefined) return `p\t${parent}`;
   return tag === undefined ? 'r' : `t\t${tag}`;

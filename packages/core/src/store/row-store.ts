@@ -30,7 +30,7 @@ import { RowReader } from './row-reader.ts';
 import { queuedStatus } from './row-text.ts';
 import { RowWriter } from './row-writer.ts';
 
-/** The store of format 2, on any storage. */
+/** The store, on any storage. */
 export class RowStore extends RowWriter implements Store {
   readonly reader: Reader;
   readonly within: Store['within'];

@@ -1,5 +1,5 @@
 /**
- * How format 2 stores a row: a body that is written once, and a small head that changes. Tabs part the fields.
+ * How formats 2 and 3 store a row: a body that is written once, and a small head that changes. Tabs part the fields.
  *
  *   body       token, queue, class, other options as JSON, created, due, position, contents
  *   contents   tags as JSON, trace, payload

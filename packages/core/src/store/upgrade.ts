@@ -57,7 +57,7 @@ export async function upgradeRows(store: Store, former: FormerRows, logger: Logg
     if (performance.now() - reportedAt >= REPORT_MS) {
       reportedAt = performance.now();
       const total = Math.max(former.total, copied);
-      logger.info({}, `Upgrading the store to format 2: ${copied} of about ${total} operations are done.`);
+      logger.info({}, `Upgrading the store from format 1: ${copied} of about ${total} operations are done.`);
     }
     const seen = entry?.token;
     if (isWaiting) await sleep(WAIT_MS);
@@ -73,7 +73,7 @@ export async function upgradeRows(store: Store, former: FormerRows, logger: Logg
     if (entry?.token === seen) isWaiting = false;
   }
   await former.drop();
-  if (!wasDone) logger.info({}, 'The store has been upgraded to format 2.');
+  if (!wasDone) logger.info({}, 'The store has been upgraded from format 1.');
 }
 
 /** Resolves to whether this process wrote the part. */

@@ -88,7 +88,7 @@ export function parseFilter(
       (candidate) =>
         wanted.includes(candidate) &&
         !((retrying ?? diverged) && hasEnded(candidate)) &&
-        !(owing && !hasEnded(candidate)),
+        !(owing && candidate !== 'failed' && candidate !== 'canceled'),
     ),
     names: name === undefined ? name : typeof name === 'string' ? [checkName('name', name)] : definitionOf(name).names,
     key: key === undefined ? key : checkText('key', key),

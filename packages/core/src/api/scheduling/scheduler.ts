@@ -79,7 +79,8 @@ export class Scheduler {
   ): Promise<OperationRecord[]> {
     const drafts = await this.#callOrder.inTurn(definition, this.prepareMany(definition, items));
     const rows = await this.storeDrafts(connections, drafts, options, true);
-    return rows.map((row, index) => recordOf(row, defined(drafts[index])));
+    // Each row and draft is let go as its record is made, so that a long list is not in memory three times.
+    return Array.from({ length: rows.length }, () => recordOf(defined(rows.pop()), defined(drafts.pop()))).reverse();
   }
 
   /** For `this.call`, which takes the time among the options, and has no transaction to join. */

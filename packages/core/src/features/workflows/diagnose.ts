@@ -1,5 +1,6 @@
 import type { StoreGateway } from '../../commit/gateway.ts';
-import type { Lookup } from '../../model/terms.ts';
+import { pagesOf } from '../../jobs/row-pages.ts';
+import { owesUndos } from '../../model/row.ts';
 import { idInTerm, wholeLookup } from '../../model/terms.ts';
 import { finding } from '../../ports/finding.ts';
 import type { Finding } from '../../ports/store.ts';
@@ -7,13 +8,15 @@ import type { Finding } from '../../ports/store.ts';
 const MOST_COUNTED = 10_000;
 
 /** For `doctor`: the workflows that need a person. */
-export async function diagnoseWorkflows(store: StoreGateway): Promise<Finding[]> {
-  const lookups: Lookup[] = [{ diverged: true }, { owing: true }];
-  const [diverged = [], owing = []] = await store.driver.terms(
-    lookups.map((lookup) => wholeLookup(lookup, MOST_COUNTED)),
-  );
-  const describe = ({ length, 0: first = '' }: string[], one: string, many: string): string =>
-    `${length === MOST_COUNTED ? 'At least ' : ''}${length} ${length === 1 ? `operation ${one}` : `operations ${many}`}, such as ${idInTerm(first)}.`;
+export async function diagnoseWorkflows({ driver }: StoreGateway): Promise<Finding[]> {
+  const diverged = (await driver.terms([wholeLookup({ diverged: true }, MOST_COUNTED)])).flat().map(idInTerm);
+  const owing: string[] = [];
+  for await (const { items } of pagesOf(driver, { states: ['failed', 'canceled'], isSkimmed: true })) {
+    owing.push(...items.flatMap(({ row }) => (owesUndos(row) ? row.id : [])));
+    if (owing.length >= MOST_COUNTED) break;
+  }
+  const describe = ({ length, 0: first }: string[], one: string, many: string): string =>
+    `${length >= MOST_COUNTED ? 'At least ' : ''}${length} ${length === 1 ? `operation ${one}` : `operations ${many}`}, such as ${first}.`;
   return [
     diverged.length > 0 &&
       finding(
@@ -26,7 +29,7 @@ export async function diagnoseWorkflows(store: StoreGateway): Promise<Finding[]>
       finding(
         'undos',
         describe(owing, 'owes an undo', 'owe undos'),
-        'See them with operant list --owing. Mend the cause, and run operant undo ID.',
+        'See them with operant list --owing. Mend the cause and run operant undo ID, or undo it by hand and delete the operation.',
         'problem',
       ),
   ].filter((found) => found !== false);

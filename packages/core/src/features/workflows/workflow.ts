@@ -65,6 +65,7 @@ export class Workflow implements RunWorkflow {
   /** A stored error that escapes where an earlier attempt went on shows that the code has changed. Any other would only be met again. */
   #onThrown(replay: Replay, error: unknown): void {
     const { run } = this;
+    replay.hasThrown = true;
     if (!replay.journal.isLoaded || run.verdict?.kind === 'postponed') return;
     const finality = replay.errors.finalityOf(error);
     const isSuspect = finality === 'stored' || !!replay.unmet.lostClass;

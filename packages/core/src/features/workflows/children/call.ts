@@ -168,7 +168,6 @@ export class CallTask extends UndoableTask {
         hasUndo: this.undoFunction ? true : undefined,
         follows: this.follows,
       }).stored;
-      this.offerUndo();
     }
     const references = await storeChildren(run, this.children, drafts, { series: this.#series, isRepeat: !!begun });
     drafts.length = 0;

@@ -99,12 +99,19 @@ export class Journal {
 
   /** A person's call only marks the row, since only an attempt adds to the journal. */
   async #noteWhatPeopleDid(): Promise<void> {
-    const { row } = this.run;
+    const { row, logger } = this.run;
     const { isRetried, isWaived, cleanup } = workflowStateOf(row);
     const note = (kind: 'retried by hand' | 'waived', cleared: WorkflowState): Promise<void> =>
       this.add({ name: '', details: { kind } }, (found) => withFeatureState(found, cleared)).stored;
-    if (!cleanup && (isRetried || wasRetriedInFormat2(row, this.history.events)))
+    if (!cleanup && (isRetried || wasRetriedInFormat2(row, this.history.events))) {
       await note('retried by hand', { isRetried: undefined });
+      const { name } =
+        this.history.entriesOfRun.findLast((entry) => entry.errors.length > 0 || entry.failedChildren) ?? {};
+      if (name !== undefined)
+        logger.info(
+          `The failure of ${show(name)} stands, because run() went on from it to work that was not undone. To do it again, use operant retry with --from.`,
+        );
+    }
     if (isWaived) await note('waived', { isWaived: undefined, diverged: undefined });
   }
 

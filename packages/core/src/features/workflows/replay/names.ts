@@ -6,13 +6,15 @@ import type { Request } from './request.ts';
 
 /** The requests of one call of `run()`, by the keys of their entries. No two may have one key. */
 export class Names {
-  readonly #byKey = new Map<string, Request>();
+  /** A request that is no longer needed is let go, since its promise holds its result. */
+  readonly #byKey = new Map<string, Request | undefined>();
   readonly #counts: Partial<Record<TaskType, number>> = {};
 
   constructor(private readonly run: RunHandle) {}
 
+  /** Those that are not settled, and those within a step. */
   get requests(): Request[] {
-    return [...this.#byKey.values()];
+    return [...this.#byKey.values()].filter((request) => request !== undefined);
   }
 
   /** Fails the operation if the name is in use, or there are too many. */
@@ -27,6 +29,10 @@ export class Names {
     if (this.#counts[type] <= LIMITS.steps) return;
     const message = `An operation can have ${LIMITS.steps} ${type}s. In a long loop, start afresh with this.continueWith().`;
     this.run.fail(new OperantError('LIMIT_EXCEEDED', message));
+  }
+
+  onSettled(request: Request): void {
+    if (!request.outer && this.#byKey.get(request.key) === request) this.#byKey.set(request.key, undefined);
   }
 
   /** A step that threw may be asked for again. */

@@ -63,8 +63,9 @@ export class Replay {
   answers = 0;
   /** The highest order of the answers that have been given. */
   newestGiven = -1;
-  /** Set once `run()` has returned. */
+  /** One of these is set once `run()` has settled. */
   hasReturned = false;
+  hasThrown = false;
   /** Set in an inert replay that has met a request which differs from its entry. */
   mismatch: Divergence | undefined;
   /** Takes the place of `whenQuiet`. */
@@ -270,9 +271,10 @@ export class Replay {
   #takeTurn(): Eventual<boolean> {
     if (this.isLeft) return false;
     this.turn++;
+    // Once `run()` has settled, a rejection could only reach a promise that nothing handles, which ends the process.
     if (this.isOver)
       for (const request of [...this.#asked.splice(0), ...this.#held.splice(0)])
-        request.reject(this.whyOver(request.name));
+        if (!this.hasReturned && !this.hasThrown) request.reject(this.whyOver(request.name));
     const matching = allOf(this.#asked.splice(0).map((request) => this.#match(request)));
     if (matching instanceof Promise) return matching.then(() => true);
     if (this.mismatch || this.mustStop?.()) return false;

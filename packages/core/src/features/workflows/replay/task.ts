@@ -191,6 +191,7 @@ export abstract class Task implements Request {
   #settle(): void {
     if (this.isSettled) return;
     this.settledIn = this.replay.turn;
+    this.replay.names.onSettled(this);
     for (const listener of this.listeners.splice(0)) listener();
   }
 }

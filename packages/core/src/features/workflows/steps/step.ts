@@ -168,7 +168,7 @@ export class StepTask extends UndoableTask {
     }
     if (isListed || failures >= retries.tries) {
       const text = encodeStepError(error, this.errorClasses);
-      const { stored } = this.note({ ...failed, isLast: true }, text);
+      const { stored } = this.note({ ...failed, isLast: true as const }, text);
       this.#throwLast(error, startedAt, stored, text);
       return stored;
     }

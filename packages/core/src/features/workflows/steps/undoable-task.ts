@@ -68,7 +68,7 @@ export abstract class UndoableTask extends Task implements Undoable {
 
   /** Lets the cleanup find the undo. */
   protected offerUndo(): void {
-    if (this.undoFunction && this.entry) this.replay.undoables.set(this.entry, this);
+    if (this.replay.isInert && this.undoFunction && this.entry) this.replay.undoables.set(this.entry, this);
   }
 
   /** For an undo that no further try could do. It is given up at once. */

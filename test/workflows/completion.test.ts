@@ -1,0 +1,204 @@
+/** Rule 3: a step with an undo, once begun, is completed and undone. Also the idempotency keys that this rests on. */
+
+import { setTimeout } from 'node:timers/promises';
+import { createTestApp } from 'operant/testing';
+import { describe, expect, it } from 'vitest';
+import { aborted, appOn, define, gate, reaches, runningApp } from '../support/apps.ts';
+import { BACKENDS } from '../support/backends.ts';
+import { deployment } from '../support/processes.ts';
+import { flaky, payments, tried, triedToFail } from './support.ts';
+
+describe.each(BACKENDS)('a charge whose answer is lost, on $name,', ({ fresh }) => {
+  it.each([
+    ["the operation's signal", (flow) => aborted(flow.signal).then((reason) => Promise.reject(reason)), 2],
+    ['its own signal', (flow, { signal }) => aborted(flow.signal).then(() => setTimeout(20, 0, { signal })), 1],
+  ])('is refunded after a cancel, if it listens to %s', async (_, answer, expectedCalls) => {
+    const [bank, charged] = [payments(), gate()];
+    let calls = 0;
+    const charge = async (flow, context) => {
+      const id = bank.charge(context);
+      if (++calls === 1) await (charged.open() ?? answer(flow, context));
+      return id;
+    };
+    const run = (flow) => flow.step('charge', (context) => charge(flow, context), { undo: bank.refund });
+    const app = await runningApp(fresh(), [define('flow', { run })]);
+    const { id } = await app.dispatch('flow');
+    await charged.opened;
+    await app.cancel(id);
+    await reaches(app, id, { state: 'canceled', undos: 0 });
+    expect([bank.log, calls]).toEqual([['charge', 'refund'], expectedCalls]);
+  });
+
+  it('is refunded if its worker was killed, and the operation is then canceled', async () => {
+    const { app, spawn, start, events } = deployment(fresh(), { withFlows: true, lease: 500 });
+    const { id } = await app.dispatch('booking');
+    await start('operator');
+    await spawn(['worker'], { ROLE: 'dies at charge' }).exit;
+    await app.cancel(id);
+    await start('worker');
+    await reaches(app, id, { state: 'canceled', undos: 0 });
+    expect(['seat', 'charge', 'undo charge', 'undo seat'].map((kind) => events(kind).length)).toEqual([1, 2, 1, 1]);
+  });
+});
+
+it.each([
+  ['a response', (id) => Object.assign(new Response(''), { id })],
+  ['1.1 MB', (id) => ({ id, body: 'x'.repeat(1_100_000) })],
+])('undoes a step that returns %s', async (_, wrap) => {
+  const bank = payments();
+  const run = (flow) =>
+    flow.step('charge', (context) => wrap(bank.charge(context)), { undo: ({ id }) => bank.refund(id) });
+  const { record } = await triedToFail(run);
+  expect([bank.log, await record()]).toMatchObject([
+    ['charge', 'refund'],
+    { state: 'failed', undos: 0, errors: [{ message: expect.stringContaining('cannot be recorded') }] },
+  ]);
+});
+
+describe('a step that has timed out', () => {
+  function timingOut(bank, next = () => {}) {
+    const charge = (context) =>
+      bank.log.length === 0 ? bank.charge(context) && aborted(context.signal) : bank.charge(context);
+    return (flow) =>
+      flow.step('charge', charge, { timeout: 20, undo: bank.refund }).catch(async () => {
+        await next(flow);
+        flow.fail();
+      });
+  }
+
+  it('is done again with its key, and undone', async () => {
+    const bank = payments();
+    const { record } = await triedToFail(timingOut(bank));
+    expect([bank.log, (await record()).undos]).toEqual([['charge', 'refund'], 0]);
+  });
+
+  it.each([
+    ['after 23 hours', (flow) => flow.sleep('pause', '24h'), {}, 'may have forgotten'],
+    ["with onInterrupt: 'fail'", undefined, { onInterrupt: 'fail' }, 'onInterrupt'],
+  ])('owes its undo %s', async (_, next, options, cause) => {
+    const bank = payments();
+    const { app, record } = await triedToFail(timingOut(bank, next), options);
+    await app.advance('25h');
+    expect([bank.log, await record()]).toMatchObject([
+      ['charge'],
+      { state: 'failed', undos: 1, reason: expect.stringContaining(cause) },
+    ]);
+    expect(await app.doctor()).toContainEqual(expect.objectContaining({ check: 'undos', level: 'problem' }));
+  });
+});
+
+it('does not repeat or undo a step that threw by itself', async () => {
+  const log = [];
+  const { record } = await triedToFail(
+    (flow) => flow.step('charge', flaky(log, 'charge'), { undo: () => log.push('refund') }),
+    { tries: 1 },
+  );
+  expect([log, await record()]).toMatchObject([['charge'], { state: 'failed', undos: 0 }]);
+});
+
+describe('an idempotency key', () => {
+  it('is new after an undo, so that an order which is retried is paid', async () => {
+    const bank = payments();
+    const { app, id, record } = await triedToFail((flow) =>
+      bank.step(flow).then(() => flow.attempt === 1 && flow.fail()),
+    );
+    await app.retry(id);
+    await app.drain();
+    expect([bank.held(), (await record()).state]).toEqual([1, 'finished']);
+  });
+
+  it('differs between steps, operations and undos, and stays across the tries of each', async () => {
+    const keys = [];
+    const work = ({ idempotencyKey }) => keys.push(idempotencyKey) % 2 === 1 && Promise.reject(new Error('503'));
+    const run = async (flow) => {
+      for (const name of ['a', 'b']) await flow.step(name, work, { undo: (_, context) => work(context) });
+      flow.cancel();
+    };
+    const { app } = await tried(run, { backoff: 0 });
+    await app.dispatch('flow');
+    await app.drain();
+    expect(keys.map((key) => keys.indexOf(key))).toEqual([0, 2, 4, 6, 8, 10, 12, 14].flatMap((n) => [n, n]));
+  });
+
+  it('is new after a replace, for a reused id and after continueWith', async () => {
+    const keys = new Set();
+    const run = async (flow) => {
+      await flow.step('pay', ({ idempotencyKey }) => keys.add(idempotencyKey).size);
+      if (flow.payload === 'postpones') flow.postpone({ for: '1h' });
+      if (flow.payload === 'continues') flow.continueWith('ends');
+    };
+    const app = createTestApp({ operations: [define('flow', { run })] });
+    for (const payload of ['postpones', 'continues'])
+      await app.dispatch('flow', payload, { key: 'k', ifExists: 'replace' }).then(() => app.drain());
+    for (const _ of [1, 2]) {
+      await app.dispatch('flow', 'ends', { id: 'same' });
+      await app.drain();
+      await app.delete('same');
+    }
+    expect(keys.size).toBe(5);
+  });
+});
+
+describe.each(BACKENDS)('a parent on $name', ({ fresh }) => {
+  it('refunds although the child whose result it had used was erased', async () => {
+    const bank = payments();
+    const Quote = define('quote', { run: () => ({ cents: 900 }) });
+    const run = async (flow) => {
+      const { cents } = await flow.call('quote', Quote, undefined, { tags: ['ada'] });
+      await bank.step(flow, `charge ${cents}`);
+      await flow.receive('packed');
+    };
+    const app = await runningApp(fresh(), [Quote, define('flow', { run })]);
+    const { id } = await app.dispatch('flow');
+    await reaches(app, id, { state: 'waiting', undos: 1 });
+    await app.erase({ tag: 'ada' });
+    await reaches(app, id, { state: 'failed', undos: 0 });
+    expect(bank.log).toEqual(['charge', 'refund']);
+  });
+
+  it('that fails cancels its other child before it refunds', async () => {
+    const bank = payments();
+    const Ship = define('ship', { run: (task) => task.receive('go').then(() => bank.log.push('ship')) });
+    const Bill = define('bill', { run: (task) => task.fail() });
+    const run = (flow) =>
+      bank
+        .step(flow)
+        .then(() => Promise.all([flow.call('ship', Ship, undefined, { id: 'ship' }), flow.call('bill', Bill)]));
+    const app = await runningApp(fresh(), [Ship, Bill, define('flow', { run })]);
+    await reaches(app, (await app.dispatch('flow')).id, 'failed');
+    expect([bank.log, (await app.get('ship')).state]).toEqual([['charge', 'refund'], 'canceled']);
+  });
+
+  it('is undone after a grandchild, although the child between has no undo', async () => {
+    const log = [];
+    const undone = (flow, name, ms) =>
+      flow.step(name, () => {}, { undo: () => setTimeout(ms).then(() => log.push(name)) });
+    const Leaf = define('leaf', { run: (task) => undone(task, 'leaf', 300).then(() => task.receive('never')) });
+    const Middle = define('middle', { run: (task) => task.call('leaf', Leaf, undefined, { id: 'leaf' }) });
+    const run = (flow) => undone(flow, 'parent', 0).then(() => flow.call('middle', Middle));
+    const app = await runningApp(fresh(), [Leaf, Middle, define('flow', { run })]);
+    const { id } = await app.dispatch('flow');
+    await reaches(app, 'leaf', 'waiting');
+    await app.cancel(id);
+    await reaches(app, id, 'canceled');
+    expect(log).toEqual(['leaf', 'parent']);
+  });
+
+  it('undoes a call whose child finished while the parent was not running', async () => {
+    const [place, log] = [fresh(), []];
+    const Ship = define('ship', { run: () => 'parcel' });
+    const run = (flow) =>
+      flow.call('ship', Ship, undefined, { id: 'ship', queue: 'yard', undo: (parcel) => log.push(parcel) });
+    const app = await runningApp(place, [Ship, define('flow', { run })], {}, { queues: ['default'] });
+    const { id } = await app.dispatch('flow');
+    await reaches(app, id, 'waiting');
+    await app.hold(id);
+    await appOn(place, [Ship])
+      .worker({ queues: ['yard'] })
+      .start();
+    await reaches(app, 'ship', 'finished');
+    await app.cancel(id);
+    await reaches(app, id, { state: 'canceled', undos: 0 });
+    expect(log).toEqual(['parcel']);
+  });
+});
