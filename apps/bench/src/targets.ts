@@ -128,7 +128,16 @@ export function workflowTargets(count: number): Target[] {
     concurrency: 100,
     count: count / 10,
   };
-  return [{ work: 'Three steps', ours, others: [{ ...ours, label: 'DBOS', system: 'dbos' }], goal: 2 }];
+  const peer = { ...ours, count: count / 40 };
+  const others: Entry[] = [
+    { ...peer, label: 'DBOS', system: 'dbos' },
+    { ...peer, label: 'OpenWorkflow', system: 'openworkflow' },
+  ];
+  const withUndos: Entry = { ...ours, label: `${ours.label}, with undos`, feature: 'undos' };
+  return [
+    { work: 'Three steps', ours, others, goal: 10 },
+    { work: 'Three steps, each with an undo', ours: withUndos, others, goal: 6 },
+  ];
 }
 
 /** Batches, strict order and stacked limits, on each store. */

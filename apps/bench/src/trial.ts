@@ -2,7 +2,7 @@ import type { MEASURES } from './measures.ts';
 
 /** One timed run of one system, in a process of its own. */
 export interface Trial {
-  readonly system: 'operant' | 'bullmq' | 'bee-queue' | 'graphile-worker' | 'pg-boss' | 'dbos';
+  readonly system: 'operant' | 'bullmq' | 'bee-queue' | 'graphile-worker' | 'pg-boss' | 'dbos' | 'openworkflow';
   /** Default: throughput. */
   readonly measure?: keyof typeof MEASURES;
   readonly store: string;
@@ -16,7 +16,7 @@ export interface Trial {
   readonly awaitMs?: number;
   readonly payloadBytes?: number;
   /** What Operant's operations use. */
-  readonly feature?: 'keys' | 'limits' | 'fan-in' | 'pairs' | 'steps' | 'batches' | 'ordered' | 'stacked';
+  readonly feature?: 'keys' | 'limits' | 'fan-in' | 'pairs' | 'steps' | 'undos' | 'batches' | 'ordered' | 'stacked';
   /** Takes Operant's statistics out, to show what they cost. */
   readonly withoutStats?: boolean;
   /** How many groups their limits have. Default 1,000. */

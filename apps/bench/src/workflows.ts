@@ -2,10 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Operation, operation } from 'operant';
 import { onEachStore, type Scenario, start } from './each-store.ts';
 import { median, timed, whole } from './rig.ts';
-import { until } from './trial.ts';
+import { STEPS, until } from './trial.ts';
 
 const SAMPLES = 100;
 const TURNS = 1000;
+const FRESH_STARTS = 10_050;
+const REPLAYED = 10_000;
 const LOOP_SLEEP_MS = 10;
 const IDLE_MS = 5000;
 
@@ -55,6 +57,23 @@ class Loop extends Operation {
       await this.step(`step ${turn}`, () => turns.push(performance.now()));
       await this.sleep(`sleep ${turn}`, LOOP_SLEEP_MS);
     }
+  }
+}
+
+@operation({ name: 'endless loop' })
+class EndlessLoop extends Operation<number> {
+  async run(): Promise<void> {
+    await this.receive('item');
+    await this.step('work', () => this.app.send(this.id, 'item').then(() => turns.push(performance.now())));
+    if (this.payload < FRESH_STARTS) this.continueWith(this.payload + 1);
+  }
+}
+
+@operation({ name: 'order' })
+class Order extends Operation {
+  async run(): Promise<void> {
+    for (const name of STEPS) await this.step(name, () => name, { undo: () => {} });
+    await this.receive('packed');
   }
 }
 
@@ -137,6 +156,38 @@ const loop: Scenario = async (app) => {
   };
 };
 
+const freshStarts: Scenario = async (app) => {
+  await start(app);
+  const run = async (): Promise<void> => {
+    turns.length = 0;
+    const { id } = await app.dispatch(EndlessLoop, 1);
+    await app.send(id, 'item');
+    await app.result(id);
+  };
+  // The first loop warms the process up.
+  for (const _ of [1, 2]) await run();
+  const around = (turn: number): number =>
+    median(turns.slice(turn - 9, turn + 41).map((time, index) => time - (turns[turn - 10 + index] as number)));
+  return {
+    'A message, a step and continueWith, around turn 10, ms': around(10),
+    'Around turn 10,000, ms': around(10_000),
+  };
+};
+
+const replayCheck: Scenario = async (app) => {
+  const worker = app.worker({ concurrency: 500 });
+  await Promise.all([app.operator().start(), worker.start()]);
+  await app.scheduleMany(Order, Array(REPLAYED).fill({}));
+  await until(async () => sleep(200).then(async () => (await app.counts()).waiting === REPLAYED));
+  await worker.stop();
+  const check = async (): Promise<void> => {
+    const findings = await app.doctor({ replay: true });
+    if (!findings.some(({ message }) => message.startsWith(`All ${REPLAYED} `)))
+      throw new Error('Not all were replayed.');
+  };
+  return { [`doctor --replay of ${whole(REPLAYED)} workflows, ms`]: await timed(check) };
+};
+
 const sleepers: Scenario = async (app, count) => {
   const idle = async (): Promise<number> => {
     await sleep(IDLE_MS);
@@ -165,8 +216,13 @@ const sleepers: Scenario = async (app, count) => {
   };
 };
 
-const SCENARIOS = [resuming(false), resuming(true), fanOut, loop, sleepers];
+const SCENARIOS = [resuming(false), resuming(true), fanOut, loop, freshStarts, replayCheck, sleepers];
 
 export function workflows(count: number): Promise<void> {
-  return onEachStore('Workflows.', SCENARIOS, [Part, TimedPart, Waiter, Parent, Loop, Sleeper], count / 2);
+  return onEachStore(
+    'Workflows.',
+    SCENARIOS,
+    [Part, TimedPart, Waiter, Parent, Loop, EndlessLoop, Order, Sleeper],
+    count / 2,
+  );
 }

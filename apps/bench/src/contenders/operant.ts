@@ -52,11 +52,12 @@ export const open: Open = async (
     }
 
     run(): Promise<void> | undefined {
-      return feature === 'steps' ? this.runSteps() : work(this.payload);
+      return feature === 'steps' || feature === 'undos' ? this.runSteps() : work(this.payload);
     }
 
     private async runSteps(): Promise<void> {
-      for (const name of STEPS) await this.step(name, () => this.payload.n);
+      const options = feature === 'undos' ? { undo: (): void => {} } : {};
+      for (const name of STEPS) await this.step(name, () => this.payload.n, options);
       await work(this.payload);
     }
   }

@@ -15,11 +15,11 @@ export function isTracing(): boolean {
 }
 
 /** Makes a span for a call that schedules. `store` gets the traceparent to keep with the operations. `isBatch` is for a call that takes a list. */
-export function traceSchedule(
+export function traceSchedule<Result>(
   drafts: readonly Draft[],
   isBatch: boolean,
-  store: (trace: string | null) => Promise<Row[]>,
-): Promise<Row[]> {
+  store: (trace: string | null, onStored: (row: Row) => void) => Promise<Result>,
+): Promise<Result> {
   const { name, queue } = defined(drafts[0]).policy;
   const attributes = {
     ...attributesOf(name, 'schedule', 'send'),
@@ -28,11 +28,11 @@ export function traceSchedule(
     ...(isBatch && { 'messaging.batch.message_count': drafts.length }),
   };
   return inSpan(`schedule ${name}`, 'PRODUCER', { attributes }, async (span) => {
-    if (!span) return store(null);
+    if (!span) return store(null, () => {});
     const { traceId, spanId, traceFlags } = span.spanContext();
-    const rows = await store(`00-${traceId}-${spanId}-0${traceFlags & 1}`);
-    if (!isBatch && rows[0]) span.setAttribute('messaging.message.id', rows[0].id);
-    return rows;
+    return store(`00-${traceId}-${spanId}-0${traceFlags & 1}`, ({ id }) => {
+      if (!isBatch) span.setAttribute('messaging.message.id', id);
+    });
   });
 }
 

@@ -53,7 +53,7 @@ export class ChildRequests {
         const definition = registry.require(Class);
         return { definition, drafts: await prepare(definition) };
       },
-      store: async (drafts) => (await scheduler.storeDrafts(this.#fenced(), drafts, options, isList)).map(referenceTo),
+      store: (drafts) => scheduler.storeDrafts(this.#fenced(), drafts, options, { isList, convert: referenceTo }),
       retry: (child) => actOnRow({ ...this.parts, connections: this.#fenced() }, child, RETRY),
     };
   }

@@ -6,6 +6,7 @@ import { decode } from '../../base/values/codec.ts';
 import { BATCH_WRITES, weighWrite } from '../../commit/batching.ts';
 import type { Row } from '../../model/row.ts';
 import { waitlistOf } from '../../model/row.ts';
+import type { Draft } from '../../model/transitions.ts';
 import type { Insertion } from '../../ports/feature.ts';
 import type { Transaction } from '../../ports/store.ts';
 import type { StoreAccess } from '../../ports/store-access.ts';
@@ -122,12 +123,16 @@ async function findMissing(access: StoreAccess, rows: Row[], existing: Map<strin
   return rows.filter((_, index) => !isTaken[index]);
 }
 
-function checkSame(stored: Row, repeat: Row): Row {
+/** Gives `stored` if `repeat` is the same work, and otherwise throws. */
+export function checkSame<Stored extends Pick<Draft, 'id' | 'policy' | 'payload'>>(
+  stored: Stored,
+  repeat: Pick<Draft, 'policy' | 'payload'>,
+): Stored {
   const sameClass = stored.policy.name === repeat.policy.name;
   const samePayload =
     stored.payload === repeat.payload || isDeepStrictEqual(decode(stored.payload), decode(repeat.payload));
   if (sameClass && samePayload) return stored;
   const other = sameClass ? 'with another payload' : `of another class, ${stored.policy.name}`;
   const message = `The id ${show(stored.id)} already belongs to an operation ${other}. Use a new id for new work.`;
-  throw new OperantError('ID_CONFLICT', message, { ids: [stored.id] });
+  throw new OperantError('ID_CONFLICT', message, { ids: [defined(stored.id)] });
 }

@@ -12,6 +12,7 @@ import { inUserTransaction } from '../../commit/user-transaction.ts';
 import type { Definition } from '../../definition/definition.ts';
 import { CORE_CALL_OPTIONS, prepareDraft } from '../../definition/draft.ts';
 import { isTracing, traceSchedule } from '../../execution/tracing.ts';
+import { newId } from '../../model/ids.ts';
 import { type OperationRecord, toRecord } from '../../model/record.ts';
 import type { Row } from '../../model/row.ts';
 import { create, type Draft } from '../../model/transitions.ts';
@@ -23,6 +24,7 @@ import { insertRow } from '../../ports/writes.ts';
 import type { Settings } from '../settings.ts';
 import { CallOrder } from './call-order.ts';
 import { insertRows, type Target } from './insert.ts';
+import { checkChosenIds, compactor, isStoredInParts, PART_SIZE } from './long-lists.ts';
 import { withMaxPending } from './max-pending.ts';
 import {
   parseReplication,
@@ -35,6 +37,14 @@ import { replicationCheck, withIdsIfUnavailable } from './unconfirmed.ts';
 
 /** Takes the place of the target's own commit. */
 type Commit = (target: Target, transaction: Transaction) => Promise<boolean>;
+
+interface Storing<Result> {
+  /** For the trace. */
+  readonly isList?: boolean;
+  readonly commit?: Commit;
+  /** Makes what the call gives of a stored row. The row is then let go. */
+  convert(row: Row, index: number): Result;
+}
 
 /** Checks new operations and stores them. Each call names its connections, which have a fence if a run makes the call. */
 export class Scheduler {
@@ -66,7 +76,8 @@ export class Scheduler {
     return andThen(this.#callOrder.inTurn(definition, prepared), (draft) => {
       const store = connections.readyStore;
       if (store && this.#isPlain(draft, options)) return this.#storePlain(store, draft);
-      return this.storeDrafts(connections, [draft], options, false).then(([row]) => recordOf(defined(row), draft));
+      const convert = (row: Row): OperationRecord => recordOf(row, draft);
+      return this.storeDrafts(connections, [draft], options, { convert }).then(([record]) => defined(record));
     });
   }
 
@@ -78,9 +89,14 @@ export class Scheduler {
     options: WriteOptions,
   ): Promise<OperationRecord[]> {
     const drafts = await this.#callOrder.inTurn(definition, this.prepareMany(definition, items));
-    const rows = await this.storeDrafts(connections, drafts, options, true);
-    // Each row and draft is let go as its record is made, so that a long list is not in memory three times.
-    return Array.from({ length: rows.length }, () => recordOf(defined(rows.pop()), defined(drafts.pop()))).reverse();
+    const compact = drafts.length > PART_SIZE ? compactor() : undefined;
+    const convert = (row: Row, index: number): OperationRecord => {
+      const record = recordOf(row, defined(drafts[index]));
+      // The draft is let go, so that a long list is not in memory twice.
+      drafts[index] = defined(drafts[0]);
+      return compact?.(record) ?? record;
+    };
+    return this.storeDrafts(connections, drafts, options, { isList: true, convert });
   }
 
   /** For `this.call`, which takes the time among the options, and has no transaction to join. */
@@ -124,7 +140,7 @@ export class Scheduler {
           this.events.emit('scheduled', row);
           done(toRecord(row, draft.value));
         },
-        reject: (error) => fail(withIdsIfUnavailable([row], error)),
+        reject: (error) => fail(withIdsIfUnavailable([row.id], error)),
       });
     });
   }
@@ -141,32 +157,37 @@ export class Scheduler {
     const commit: Commit = async (target, transaction) =>
       (await target.commit([...transaction, ...writes])) || Promise.reject(lost);
     try {
-      return (await this.storeDrafts(connections, [draft], { tx }, false, commit))[0];
+      return (await this.storeDrafts(connections, [draft], { tx }, { commit, convert: (row) => row }))[0];
     } catch (error) {
       if (error === lost) return undefined;
       throw error;
     }
   }
 
-  /** Resolves to the stored row for each. `isList` is for the trace. */
-  storeDrafts(
+  /** Resolves to what `convert` makes of the stored row for each. */
+  storeDrafts<Result>(
     connections: Connections,
     drafts: readonly Draft[],
     options: WriteOptions,
-    isList: boolean,
-    commit?: Commit,
-  ): Promise<Row[]> {
-    if (drafts.length === 0 || !isTracing()) return this.#store(connections, drafts, options, null, commit);
-    return traceSchedule(drafts, isList, (trace) => this.#store(connections, drafts, options, trace, commit));
+    storing: Storing<Result>,
+  ): Promise<Result[]> {
+    if (drafts.length === 0 || !isTracing()) return this.#store(connections, drafts, options, null, storing);
+    return traceSchedule(drafts, !!storing.isList, (trace, onStored) => {
+      const convert = (row: Row, index: number): Result => {
+        onStored(row);
+        return storing.convert(row, index);
+      };
+      return this.#store(connections, drafts, options, trace, { ...storing, convert });
+    });
   }
 
-  async #store(
+  async #store<Result>(
     connections: Connections,
     drafts: readonly Draft[],
     options: WriteOptions,
     trace: string | null,
-    commit: Commit | undefined,
-  ): Promise<Row[]> {
+    { commit, convert }: Storing<Result>,
+  ): Promise<Result[]> {
     const { settings, features, events } = this;
     const replication =
       options.replication === undefined ? settings.replication : parseReplication(options.replication);
@@ -180,26 +201,37 @@ export class Scheduler {
     const target: Target = commit ? { ...plain, commit: (transaction) => commit(plain, transaction) } : plain;
 
     const now = store.clock.now();
-    const insertion: Insertion = {
-      rows: drafts.map((draft) => features.onCreate(create(draft, now, trace))),
-      drafts,
-      access,
-      isInUserTransaction,
-      callerId: connections.fence?.operationId,
-      writesFor: (rows) => rows.map(insertRow),
-      inserterOf: () => undefined,
-    };
     // In a user's transaction an operation is not scheduled until the user commits, which Operant does not see.
     const announce = (row: Row): void => {
       if (!isInUserTransaction) events.emit(row.state === 'waiting' ? 'waiting' : 'scheduled', row);
     };
-    const rows = await features
-      .insert(insertion, (complete) => insertRows(complete, target, announce))
-      .catch((error: unknown) => {
-        throw withIdsIfUnavailable(insertion.rows, error);
-      });
-    if (rows.length > 0) await confirmReplication?.(rows.map(({ id }) => id));
-    return rows;
+    const [ids, results]: [string[], Result[]] = [[], []];
+    const size = isStoredInParts(drafts, !!target.checkRoom) ? PART_SIZE : drafts.length;
+    if (size < drafts.length) await checkChosenIds(access, drafts);
+    while (results.length < drafts.length) {
+      const part = drafts.slice(results.length, results.length + size);
+      const insertion: Insertion = {
+        rows: part.map((draft) => features.onCreate(create(draft, now, trace))),
+        drafts: part,
+        access,
+        isInUserTransaction,
+        callerId: connections.fence?.operationId,
+        writesFor: (rows) => rows.map(insertRow),
+        inserterOf: () => undefined,
+      };
+      const rows = await features
+        .insert(insertion, (complete) => insertRows(complete, target, announce))
+        .catch((error: unknown) => {
+          const later = drafts.slice(ids.length + part.length).map(({ id }) => id ?? newId(now));
+          throw withIdsIfUnavailable([...ids, ...insertion.rows.map(({ id }) => id), ...later], error);
+        });
+      for (const row of rows) {
+        ids.push(row.id);
+        results.push(convert(row, results.length));
+      }
+    }
+    if (ids.length > 0) await confirmReplication?.(ids);
+    return results;
   }
 
   #targetOf(store: StoreGateway, access: StoreAccess, drafts: readonly Draft[], ownLimit: number | undefined): Target {

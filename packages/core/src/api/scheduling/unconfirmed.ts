@@ -3,12 +3,10 @@
 import { hasCode, OperantError } from '../../base/errors.ts';
 import { formatDuration } from '../../base/time/duration.ts';
 import { describeThrown } from '../../base/values/thrown.ts';
-import type { Row } from '../../model/row.ts';
 import type { Replication, Store } from '../../ports/store.ts';
 
-export function withIdsIfUnavailable(rows: readonly Row[], error: unknown): unknown {
+export function withIdsIfUnavailable(ids: string[], error: unknown): unknown {
   if (!hasCode(error, 'UNAVAILABLE')) return error;
-  const ids = rows.map(({ id }) => id);
   return mayBeStored('UNAVAILABLE', error.message, ids, error);
 }
 
