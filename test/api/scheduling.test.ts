@@ -162,3 +162,19 @@ describe('bad input', () => {
     expect((await app.list()).items).toEqual([]);
   });
 });
+
+it('refuses all of a long list, which is stored in parts, for a fault in its last item', async () => {
+  const app = appOn(SQLITE.fresh(), [define('task')]);
+  await app.dispatch('task', 0, { id: 'taken' });
+  for (const [last, code] of [
+    [{ id: 'taken' }, 'ID_CONFLICT'],
+    [{ id: 'first' }, 'ID_CONFLICT'],
+    [{ after: 'missing' }, 'NOT_FOUND'],
+  ])
+    await expect(
+      app.scheduleMany('task', [{ id: 'first' }, ...payloads(10_000), { payload: 1, ...last }]),
+    ).rejects.toMatchObject({ code });
+  expect(await app.counts()).toMatchObject({ scheduled: 1 });
+  const records = await app.scheduleMany('task', [{ id: 'first' }, ...payloads(10_000), { after: 'first' }]);
+  expect([records.length, records[10_000].payload, records.at(-1).state]).toEqual([10_002, 9999, 'waiting']);
+});

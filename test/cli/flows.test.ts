@@ -25,6 +25,34 @@ it('sends a message, shows a timeline and children, and tries a given-up undo ag
   expect(await app.get(id)).toMatchObject({ state: 'failed', undos: 0 });
 });
 
+it('checks a deploy, finds what has diverged, lets it proceed, and rewinds it', async () => {
+  const { app, out, spawn, events } = deployed();
+  const renamed = (...args) => spawn(args, { ROLE: 'renames' }).exit;
+  const { id } = await app.dispatch('booking');
+  await out('start', '--until-empty');
+  expect(await out('doctor', '--replay')).toContain('All 1 unfinished workflows replay');
+  expect(await renamed('doctor', '--replay')).toMatchObject({
+    exitCode: 1,
+    stdout: expect.stringContaining(`would lose the undo of 'charge', such as ${id}`),
+  });
+  expect(await out('proceed', id)).toContain('only one that has diverged');
+  await out('send', id, 'verdict', '"sold out"');
+  await renamed('start', '--until-empty');
+  expect(await out('list', '--diverged')).toContain(id);
+  expect(await out('retry', id, '--from', 'chrage')).toContain("It has 'seat', 'charge'");
+  expect(await out('retry', id, '--from', ' charge ')).toBe(`Rewinding ${id}`);
+  await out('start', '--until-empty');
+  expect([events('seat').length, events('charge').length, events('undo charge').length]).toEqual([1, 2, 2]);
+  expect(await out('show', id)).toMatch(/rewind +charge/);
+});
+
+it('starts the holder of a key with a message', async () => {
+  const { app, out } = deployed();
+  const send = () => out('send', 'booking', 'verdict', '1', '--key', 'k', '--start', '{"trip": 7}', '--id', 'evt');
+  expect([await send(), await send()]).toEqual(['Sent verdict.', expect.stringContaining('counts once')]);
+  expect(await app.get('booking', { key: 'k' })).toMatchObject({ payload: { trip: 7 }, messages: 1 });
+});
+
 it('sets, lists and clears the numbers of a limit', async () => {
   const { out } = deployed();
   await out('limits', 'set', 'api', '--group', 'acme', '--concurrency', '5', '--rate', '100 / Min');

@@ -127,3 +127,34 @@ describe('an action in a browser', () => {
     await shows(/paused\s+finished/);
   });
 });
+
+it('shows a workflow that has diverged, lets it proceed, and rewinds it', async () => {
+  const [code, log] = [{ step: 'label' }, []];
+  const run = (flow) => flow.step(code.step, () => log.push(code.step)).then(() => flow.receive('go'));
+  const app = await runningApp(SQLITE.fresh(), [define('flow', { run })]);
+  const { id } = await app.dispatch('flow');
+  await reaches(app, id, 'waiting');
+  code.step = 'print';
+  await app.send(id, 'go');
+  await reaches(app, id, { divergedAt: expect.any(Date) });
+  const { page, open, shows, press, violations } = await mounted(app);
+  await shows('1 workflow has diverged from the code.');
+  await page.getByRole('link', { name: 'See which steps' }).click();
+  await shows(id);
+  await open(`operation&id=${id}`);
+  await shows("what is stored: the step 'label'");
+  await press('Proceed');
+  await reaches(app, id, 'finished');
+  await shows('It finished at');
+  for (const [step, answer, place] of [
+    ['prnt', 'has stored no step', 'main'],
+    ['print', 'runs again from there', '#notice'],
+  ]) {
+    await page.getByLabel('Step to rewind to').fill(step);
+    await press('Undo and retry from there');
+    await shows(answer, place);
+  }
+  await shows('Rewind to print');
+  await expect.poll(() => log).toEqual(['label', 'print', 'print']);
+  expect(await violations()).toEqual([]);
+});

@@ -56,9 +56,9 @@ it.each([
 });
 
 describe('a step that has timed out', () => {
-  function timingOut(bank, next = () => {}) {
+  function timingOut(bank, next = () => {}, staysSlow = false) {
     const charge = (context) =>
-      bank.log.length === 0 ? bank.charge(context) && aborted(context.signal) : bank.charge(context);
+      bank.log.length === 0 || staysSlow ? bank.charge(context) && aborted(context.signal) : bank.charge(context);
     return (flow) =>
       flow.step('charge', charge, { timeout: 20, undo: bank.refund }).catch(async () => {
         await next(flow);
@@ -77,7 +77,7 @@ describe('a step that has timed out', () => {
     ["with onInterrupt: 'fail'", undefined, { onInterrupt: 'fail' }, 'onInterrupt'],
   ])('owes its undo %s', async (_, next, options, cause) => {
     const bank = payments();
-    const { app, record } = await triedToFail(timingOut(bank, next), options);
+    const { app, record } = await triedToFail(timingOut(bank, next, true), options);
     await app.advance('25h');
     expect([bank.log, await record()]).toMatchObject([
       ['charge'],
@@ -201,4 +201,82 @@ describe.each(BACKENDS)('a parent on $name', ({ fresh }) => {
     await reaches(app, id, { state: 'canceled', undos: 0 });
     expect(log).toEqual(['parcel']);
   });
+});
+
+describe('a step that has timed out, and whose error run() has caught,', () => {
+  function fallingBack(bank, provider, next) {
+    const charge = (context) =>
+      provider.isSlow ? bank.charge(context) && aborted(context.signal) : bank.charge(context);
+    const invoice = () => {
+      provider.isSlow = provider.staysSlow;
+      bank.log.push('invoice');
+    };
+    return async (flow) => {
+      await flow.step('charge', charge, { timeout: 20, undo: bank.refund }).catch(() => flow.step('invoice', invoice));
+      await next?.(flow);
+    };
+  }
+
+  it.each([
+    ['the operation finishes', undefined],
+    ['a wait outlasts its key', (flow) => flow.sleep('pause', '3d')],
+    ['the run starts afresh', (flow) => flow.payload || flow.continueWith(true)],
+  ])('is undone before %s', async (_, next) => {
+    const bank = payments();
+    const { app, record } = await tried(fallingBack(bank, { isSlow: true }, next));
+    await app.advance('3d');
+    expect([bank.log.slice(0, 3), (await record()).state]).toEqual([['charge', 'invoice', 'refund'], 'finished']);
+  });
+
+  it('keeps the operation from finishing while the other side is down', async () => {
+    const [bank, provider] = [payments(), { isSlow: true, staysSlow: true }];
+    const { app, record } = await tried(fallingBack(bank, provider), { backoff: '1m' });
+    expect(await record()).toMatchObject({ state: 'scheduled', undos: 1 });
+    provider.isSlow = false;
+    await app.advance('1m');
+    expect([bank.log, (await record()).state]).toEqual([['charge', 'invoice', 'refund'], 'finished']);
+  });
+
+  it('stands if it is asked for again, and works then', async () => {
+    const bank = payments();
+    const charge = (context) =>
+      bank.log.length === 0 ? bank.charge(context) && aborted(context.signal) : bank.charge(context);
+    const step = (flow) => flow.step('charge', charge, { timeout: 20, undo: bank.refund });
+    await tried((flow) => step(flow).catch(() => step(flow)));
+    expect(bank.log).toEqual(['charge']);
+  });
+});
+
+it('does an undo that is owed before a retry, since it may have taken effect', async () => {
+  const [bank, line] = [payments(), { isDown: true }];
+  const undo = (id) => bank.refund(id) ?? (line.isDown && Promise.reject(new Error('The answer was lost.')));
+  const run = (flow) => bank.step(flow, 'charge', { undo }).then(() => line.isDown && flow.fail());
+  const { app, id, record } = await triedToFail(run, { backoff: 0 });
+  await app.retry(id).then(() => app.drain());
+  expect(await record()).toMatchObject({ state: 'failed', undos: 1 });
+  await expect(app.runNow(id)).rejects.toThrow('owes an undo');
+  line.isDown = false;
+  await app.retry(id).then(() => app.drain());
+  expect([bank.log, (await record()).state]).toEqual([['charge', 'refund', 'charge'], 'finished']);
+});
+
+it('retries a child of an order that was refunded only together with that order', async () => {
+  const bank = payments();
+  const Ship = define('ship', { run: (task) => (task.attempt === 1 ? task.fail() : bank.log.push('ship')) });
+  const { app, record } = await triedToFail((flow) => bank.step(flow).then(() => flow.call('ship', Ship)), {}, [Ship]);
+  expect(await app.retryMany({ name: 'ship' })).toBe(0);
+  await app.retryMany({ state: 'failed' }).then(() => app.drain());
+  expect([bank.log, (await record()).state]).toEqual([['charge', 'refund', 'charge', 'ship'], 'finished']);
+});
+
+it('says in the log that a step behind fail() was not begun', async () => {
+  const run = (flow) =>
+    flow
+      .step('a', () => {})
+      .then(() => flow.fail())
+      .catch(() => flow.step('refund', () => {}));
+  const { record } = await triedToFail(run);
+  expect((await record()).logs).toMatchObject([
+    { message: expect.stringContaining("did not begin the step 'refund'") },
+  ]);
 });

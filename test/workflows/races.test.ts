@@ -67,6 +67,15 @@ describe('this.race', () => {
     expect([winners, await app.result(id)]).toEqual([Array(2).fill({ name: 'no', value: 1 }), 2]);
   });
 
+  it('is won by the message that was sent first, also within one millisecond', async () => {
+    const { app, id } = await tried((flow) =>
+      flow.race({ approved: flow.receive('approved'), withdrawn: flow.receive('withdrawn') }),
+    );
+    for (const name of ['withdrawn', 'approved']) await app.send(id, name);
+    await app.drain();
+    expect((await app.result(id)).name).toBe('withdrawn');
+  });
+
   it('aborts a losing step, and does not do it again', async () => {
     const reasons = [];
     const run = async (flow) => {

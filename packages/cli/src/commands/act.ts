@@ -111,7 +111,7 @@ async function actOnIds(
 /** Why an action did not apply to an operation in the right state. */
 function obstacleOf(
   verb: Verb,
-  { id, state, finishedAt, key, undos, endingAs, reason }: OperationRecord,
+  { id, state, finishedAt, key, undos, endingAs, reason, parentId }: OperationRecord,
 ): string | undefined {
   if (endingAs)
     return `${id} has yet to end. ${reason}${verb === 'delete' ? ' To delete it all the same, hold it first.' : ''}`;
@@ -119,6 +119,8 @@ function obstacleOf(
     return `${id} has steps to undo. Cancel it to undo them, or hold it first to delete it all the same.`;
   if (verb === 'delete' && finishedAt)
     return `${id} is awaited by an operation that has not ended. Cancel or delete that first.`;
+  if (verb === 'retry' && finishedAt && state !== 'finished' && parentId !== null)
+    return `${id} belongs to a workflow that has undone its steps${key === null ? '' : ', or another operation holds its key'}. Retry its parent, ${parentId}.`;
   if ((verb === 'retry' || (verb === 'undo' && undos > 0)) && finishedAt && state !== 'finished' && key !== null)
     return `Another operation now holds the key of ${id}.`;
   return undefined;
@@ -126,7 +128,7 @@ function obstacleOf(
 
 const LEFT_BECAUSE: Partial<Record<BulkVerb, string>> = {
   delete: 'are awaited by operations that have not ended, have steps to undo, or ',
-  retry: 'have a key that another operation holds, or ',
+  retry: 'have a key that another operation holds, have a parent that was undone, or ',
 };
 
 async function actOnFilter(app: App, verb: BulkVerb, given: Filter, { yes, json }: ActOptions): Promise<void> {

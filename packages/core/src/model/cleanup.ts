@@ -59,8 +59,14 @@ export function rewind(row: Row, to: number, now: number): Row | undefined {
   if (!hasEnded(state) && !features?.diverged) return undefined;
   const hasBegun = hasEnded(state) ? undefined : features?.hasBegun;
   const ended = revise(row, { result: null, reason: null, features: { ...nextRound(features), hasBegun } });
-  const reason = state === 'failed' ? undefined : 'It could not be rewound.';
+  const reason = state === 'failed' ? undefined : 'It could not be run again.';
   return beginCleanup(ended, now, { rewindTo: to, skipsOnFailure: true, reason });
+}
+
+/** An undo that is owed may have taken effect, so a retry cannot build on its step. It does those undos first. */
+export function retryAfterUndos(row: Row, now: number): Row | undefined {
+  const rewound = owesUndos(row) ? rewind(row, 0, now) : undefined;
+  return rewound && nextCleanupTask(rewound, { keepsJournal: true });
 }
 
 /** For `app.proceed`: the next attempt frees the code from the entries that the journal has now. */
@@ -132,12 +138,11 @@ function finishCleanup(row: Row, { outcome, reason, givenUp, rewindTo }: Cleanup
 }
 
 /** What the record says while the cleanup goes on. */
-export function describeCleanup(row: Row, { error, givenUp }: Cleanup): string {
+export function describeCleanup(row: Row, { error, givenUp, keepsJournal }: Cleanup): string {
   const task = row.features?.undos ? 'its steps are being undone' : 'onFailure() is being called';
   const trouble = error && `Try ${Math.min(row.failures, cleanupTries(row))} of ${cleanupTries(row)} failed: ${error}`;
   const waiting = row.state === 'waiting' && row.reason;
   const cause = endingAs(row) === 'failed' ? 'has failed' : 'was canceled';
-  return [endingAs(row) ? `It ${cause}, and ${task}.` : 'It is being rewound.', waiting, givenUp, trouble]
-    .filter(Boolean)
-    .join(' ');
+  const restart = keepsJournal ? 'It does the undos that it owes, and then runs again.' : 'It is being rewound.';
+  return [endingAs(row) ? `It ${cause}, and ${task}.` : restart, waiting, givenUp, trouble].filter(Boolean).join(' ');
 }

@@ -133,6 +133,8 @@ export interface Cleanup {
   readonly stopsAtLastUndo?: true;
   /** Set for a rewind, which undoes only the journal's entries from this index on, and then runs again. It ends as `outcome` only if an undo is given up. */
   readonly rewindTo?: number;
+  /** Set for a retry that must first do the undos that are owed. It is a rewind that takes nothing out of the journal. */
+  readonly keepsJournal?: true;
   /** Set if it was canceled during a rewind. */
   readonly cancelsAfter?: true;
 }

@@ -131,9 +131,14 @@ export function describeUnread(row: Row): string | undefined {
 function reasonOf(row: Row, features: FeatureState): string | null {
   const { diverged, unread } = features;
   const reason = stateReasonOf(row, features);
-  if (!diverged) return unread ? [reason, describeUnread(row)].filter(Boolean).join(' ') || null : reason;
-  const remedy =
-    'It goes on once a worker has code that matches, as with this.patched(). Or let it proceed as it is, or retry it from a step.';
+  if (!diverged) {
+    const report = unread ? describeUnread(row) : undefined;
+    return report && reason ? `${reason.replace(/[^.!?]$/, '$&.')} ${report}` : (report ?? reason);
+  }
+  const otherwise = features.cleanup
+    ? 'Or let it proceed, and it will owe the undo.'
+    : 'Or let it proceed as it is, or retry it from a step.';
+  const remedy = `It goes on once a worker has code that matches, as with this.patched(). ${otherwise}`;
   return [features.cleanup && reason, `It has diverged from the code. ${diverged.problem} ${remedy}`]
     .filter(Boolean)
     .join(' ');

@@ -145,10 +145,10 @@ export class FeatureSet {
     for (const feature of this.#listening) feature.afterCommit(transaction);
   }
 
-  async beforeActivation(row: Row): Promise<EntryWrite[] | OperantError> {
+  async beforeActivation(row: Row, isForUndos = false): Promise<EntryWrite[] | OperantError> {
     const writes: EntryWrite[] = [];
     for (const feature of having(this.services, 'beforeActivation')) {
-      const own = await feature.beforeActivation(row);
+      const own = await feature.beforeActivation(row, isForUndos);
       if (own instanceof OperantError) return own;
       writes.push(...own);
     }

@@ -5,9 +5,9 @@ import type { Connections } from '../../commit/connections.ts';
 import type { Events } from '../../commit/events.ts';
 import { unfinished } from '../../features/keys/index.ts';
 import { startOfRewind } from '../../features/workflows/index.ts';
-import { proceed, rewind, undoAgain } from '../../model/cleanup.ts';
+import { proceed, retryAfterUndos, rewind, undoAgain } from '../../model/cleanup.ts';
 import { cancel } from '../../model/end.ts';
-import { handsOver, hasEnded, type Row } from '../../model/row.ts';
+import { endingAs, handsOver, hasEnded, type Row } from '../../model/row.ts';
 import { hold, reschedule, retry, unhold } from '../../model/transitions.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import type { RowWrite, Transaction } from '../../ports/store.ts';
@@ -31,7 +31,7 @@ function changing(decide: (row: Row, now: number) => Row | undefined): Action {
 }
 
 export const CANCEL = changing(cancel);
-export const RETRY = changing(retry);
+export const RETRY = changing((row, now) => retryAfterUndos(row, now) ?? retry(row, now));
 export const UNDO = changing(undoAgain);
 export const PROCEED = changing(proceed);
 export const HOLD = changing(hold);
@@ -123,6 +123,6 @@ export async function actOnRow(
 async function askFeatures(features: FeatureSet, row: Row, write: RowWrite): Promise<Transaction | undefined> {
   if (!write.after) return (await features.beforeDelete([row], 'user')).length > 0 ? [write] : undefined;
   if (hasEnded(write.after.state)) return [write];
-  const writes = await features.beforeActivation(row);
+  const writes = await features.beforeActivation(row, !!endingAs(write.after));
   return writes instanceof OperantError ? undefined : [write, ...writes];
 }

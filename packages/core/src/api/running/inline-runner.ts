@@ -16,7 +16,7 @@ import { startThreads } from '../../execution/thread-trip.ts';
 import { forgetJob, newJob, type QueuedJob, recordJob } from '../../jobs/job-entries.ts';
 import { isBlocked, NO_FEATURE_STATE } from '../../model/feature-state.ts';
 import { toRecord } from '../../model/record.ts';
-import { endingAs, hasEnded, RESUMED, type Row, waitlistOf, waitOf } from '../../model/row.ts';
+import { endingAs, hasEnded, owesUndos, RESUMED, type Row, waitlistOf, waitOf } from '../../model/row.ts';
 import { create, type Draft, enqueue, reschedule, retry } from '../../model/transitions.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import { insertRow, updateRow } from '../../ports/writes.ts';
@@ -52,6 +52,10 @@ export class InlineRunner implements Service {
   async runStored(connections: Connections, id: string): Promise<unknown> {
     const row = await requireById(connections, id);
     if (row.state === 'running' || row.state === 'finished' || isBlocked(row.features)) throw wrongState(row);
+    if (owesUndos(row))
+      throw new OperantError('WRONG_STATE', `${row.id} owes an undo. Use retry(), which does that first.`, {
+        ids: [row.id],
+      });
     const definition = (await this.registry.discover()).require(row.policy.name);
     const makeDue = (now: number): Row => retry(row, now) ?? defined(reschedule(row, Math.min(row.shouldRunAt, now)));
     return this.#start(connections, definition, row, makeDue);

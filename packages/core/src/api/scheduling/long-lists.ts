@@ -1,7 +1,7 @@
 /** What lets a list of 250,000 operations be stored in a heap of 256 MB. */
 
 import { defined } from '../../base/errors.ts';
-import type { DependantDraft } from '../../features/dependencies/index.ts';
+import { checkDependencies } from '../../features/dependencies/index.ts';
 import type { OperationRecord } from '../../model/record.ts';
 import { NONE } from '../../model/row.ts';
 import type { Draft } from '../../model/transitions.ts';
@@ -11,14 +11,14 @@ import { checkSame } from './insert.ts';
 /** A longer list becomes rows a part at a time, so that its rows are never all in memory. */
 export const PART_SIZE = 10_000;
 
-/** Dependencies and `maxPending` can refuse a whole list, and no other call may come between the items of an ordered one. */
+/** `maxPending` is checked for a whole list, and no other call may come between the items of an ordered one. */
 export function isStoredInParts(drafts: readonly Draft[], hasMaxPending: boolean): boolean {
-  const concernsAll = ({ dependencyIds, policy }: DependantDraft): boolean => !!(dependencyIds ?? policy.limit?.order);
-  return drafts.length > PART_SIZE && !hasMaxPending && !drafts.some(concernsAll);
+  return drafts.length > PART_SIZE && !hasMaxPending && !drafts.some(({ policy }) => policy.limit?.order);
 }
 
-/** Rejects if a chosen id belongs to other work, so that a conflict in a later part refuses the earlier ones too. */
-export async function checkChosenIds(access: StoreAccess, drafts: readonly Draft[]): Promise<void> {
+/** Rejects if a dependency is missing or a chosen id belongs to other work, so that a later part refuses the earlier ones too. */
+export async function checkWholeList(access: StoreAccess, drafts: readonly Draft[]): Promise<void> {
+  await checkDependencies(access, drafts);
   const byId = new Map<string, Draft>();
   for (const draft of drafts)
     if (draft.id !== undefined) byId.set(draft.id, checkSame(byId.get(draft.id) ?? draft, draft));

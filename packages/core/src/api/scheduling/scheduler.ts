@@ -24,7 +24,7 @@ import { insertRow } from '../../ports/writes.ts';
 import type { Settings } from '../settings.ts';
 import { CallOrder } from './call-order.ts';
 import { insertRows, type Target } from './insert.ts';
-import { checkChosenIds, compactor, isStoredInParts, PART_SIZE } from './long-lists.ts';
+import { checkWholeList, compactor, isStoredInParts, PART_SIZE } from './long-lists.ts';
 import { withMaxPending } from './max-pending.ts';
 import {
   parseReplication,
@@ -207,9 +207,8 @@ export class Scheduler {
     };
     const [ids, results]: [string[], Result[]] = [[], []];
     const size = isStoredInParts(drafts, !!target.checkRoom) ? PART_SIZE : drafts.length;
-    if (size < drafts.length) await checkChosenIds(access, drafts);
-    while (results.length < drafts.length) {
-      const part = drafts.slice(results.length, results.length + size);
+    if (size < drafts.length) await checkWholeList(access, drafts);
+    const storePart = (part: readonly Draft[]): Promise<Row[]> => {
       const insertion: Insertion = {
         rows: part.map((draft) => features.onCreate(create(draft, now, trace))),
         drafts: part,
@@ -219,13 +218,16 @@ export class Scheduler {
         writesFor: (rows) => rows.map(insertRow),
         inserterOf: () => undefined,
       };
-      const rows = await features
+      return features
         .insert(insertion, (complete) => insertRows(complete, target, announce))
         .catch((error: unknown) => {
           const later = drafts.slice(ids.length + part.length).map(({ id }) => id ?? newId(now));
           throw withIdsIfUnavailable([...ids, ...insertion.rows.map(({ id }) => id), ...later], error);
         });
-      for (const row of rows) {
+    };
+    while (results.length < drafts.length) {
+      const rows = (await storePart(drafts.slice(results.length, results.length + size))).reverse();
+      for (let row = rows.pop(); row; row = rows.pop()) {
         ids.push(row.id);
         results.push(convert(row, results.length));
       }

@@ -10,6 +10,7 @@ import { dependantThatNeeds, retainForDependants } from './retention.ts';
 import type { DependencyState } from './state.ts';
 
 export type { DependantDraft } from './insert.ts';
+export { checkDependencies } from './insert.ts';
 export { addDependants } from './link.ts';
 export type { DependencyOptions } from './options.ts';
 export { dependenciesForRun, dependenciesOf } from './records.ts';

@@ -78,16 +78,28 @@ async function addDependencies(
   return { rows, pages };
 }
 
+type Item = Pick<Row, 'id' | 'position' | 'features'>;
+
+/** Rejects as storing these would for their dependencies. It is for a list that is stored in parts. */
+export async function checkDependencies(access: StoreAccess, drafts: readonly DependantDraft[]): Promise<void> {
+  if (!drafts.some(({ dependencyIds }) => dependencyIds)) return;
+  await findReferences(
+    access,
+    drafts.map(({ id = '', features }) => ({ id, position: '', features })),
+    drafts,
+  );
+}
+
 /**
  * Gives the reference for each awaited id. A dependency must be stored already, or be an earlier item of the same call,
  * which is also what rules out cycles.
  */
 async function findReferences(
   access: StoreAccess,
-  rows: readonly Row[],
+  rows: readonly Item[],
   drafts: readonly DependantDraft[],
 ): Promise<Map<string, string>> {
-  const [earlierItems, mustExist] = [new Map<string, Row>(), new Set<string>()];
+  const [earlierItems, mustExist] = [new Map<string, Item>(), new Set<string>()];
   for (const [index, row] of rows.entries()) {
     for (const id of drafts[index]?.dependencyIds ?? []) {
       if (earlierItems.get(id)?.features?.key !== undefined) {

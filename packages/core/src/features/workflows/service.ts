@@ -2,6 +2,7 @@ import { chunk, groupBy } from 'es-toolkit';
 import { KeyedMutex } from '../../base/async/keyed-mutex.ts';
 import { Pending } from '../../base/async/pending.ts';
 import { within } from '../../base/async/waiting.ts';
+import type { OperantError } from '../../base/errors.ts';
 import type { FollowUpTask } from '../../commit/follow-ups.ts';
 import { FOLLOW_UP, followUp, urgentFollowUp } from '../../commit/follow-ups.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
@@ -9,6 +10,7 @@ import { readList } from '../../commit/paged-list.ts';
 import type { ValueList } from '../../commit/value-list.ts';
 import { dropItems } from '../../commit/value-list.ts';
 import { describeUnread } from '../../model/record.ts';
+import type { Row } from '../../model/row.ts';
 import { handsOver, hasEnded, listedAt, referenceTo } from '../../model/row.ts';
 import type { FeatureService } from '../../ports/feature.ts';
 import type { Entry, EntryWrite, Finding, RowWrite, Transaction } from '../../ports/store.ts';
@@ -19,6 +21,7 @@ import { type ForgetTask, forgetAfterUndos, forgetOutcomes } from './children/fo
 import { releaseChildren } from './children/release.ts';
 import type { CancelTask, ReleaseTask, WakeTask } from './children/tasks.ts';
 import { childFollowUps } from './children/tasks.ts';
+import { whyNotRetriedAlone } from './children/undone-ancestor.ts';
 import { reviewParent } from './children/wake.ts';
 import { diagnoseWorkflows } from './diagnose.ts';
 import { handOver } from './messages/key-delivery.ts';
@@ -92,6 +95,11 @@ export class WorkflowService implements FeatureService {
       if (write.kind === undefined) this.#reportUnread(write);
       else if (write.kind === FOLLOW_UP && write.after) this.#doIfUrgent(write.after as Entry<FollowUpTask>);
     }
+  }
+
+  async beforeActivation(row: Row, isForUndos: boolean): Promise<EntryWrite[] | OperantError> {
+    if (isForUndos || row.features?.parent === undefined) return [];
+    return (await whyNotRetriedAlone(await this.context.connections.store(), row)) ?? [];
   }
 
   async diagnose(): Promise<Finding[]> {

@@ -47,7 +47,8 @@ export class Workflow implements RunWorkflow {
     const { continuation } = this.#ofRun;
     const isDone = continuation ? ending === GO_ON : ending.kind === 'finished' && replay.hasReturned;
     if (!isDone || !run.isRunning) return ending;
-    if (!continuation && replay.isQuiet && replay.unmet.required.size === 0 && replay.closing.isEmpty) return ending;
+    const hasNothingLeft = replay.closing.isEmpty && replay.unsettled.isEmpty;
+    if (!continuation && replay.isQuiet && replay.unmet.required.size === 0 && hasNothingLeft) return ending;
     return this.#endRun(replay, ending).catch((error: unknown) => ({ kind: 'threw', error: describeThrown(error) }));
   }
 
@@ -89,6 +90,12 @@ export class Workflow implements RunWorkflow {
     if ((run.verdict ?? ending) !== ending || !run.isRunning) return run.verdict ?? ending;
     const divergence = replay.unmet.divergence(continuation ? 'called continueWith()' : 'returned');
     if (divergence) return waitingForCode(run, divergence);
+    if (!replay.unsettled.isEmpty) {
+      // The undos belong after the errors that `run()` has gone on from.
+      await replay.errors.store(undefined);
+      await replay.unsettled.undoAll().catch((error: unknown) => replay.failTry(error));
+      if ((run.verdict ?? ending) !== ending || !run.isRunning) return run.verdict ?? ending;
+    }
     return continuation ? startAfresh(replay, continuation.payload) : ending;
   }
 }

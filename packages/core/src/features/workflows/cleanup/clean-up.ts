@@ -41,7 +41,7 @@ export async function cleanUp(
     return;
   }
 
-  const { outcome, skipsOnFailure, rewindTo } = cleanupOf(run.row);
+  const { outcome, skipsOnFailure, rewindTo, keepsJournal } = cleanupOf(run.row);
   const callsOnFailure = outcome === 'failed' && run.hasOnFailure && !skipsOnFailure;
   if (toUndo(replay).length > 0 || callsOnFailure) {
     // Middleware may swallow an error or skip `next()`, and must not make the cleanup look done.
@@ -58,7 +58,8 @@ export async function cleanUp(
     });
     if (outstanding) throw outstanding;
   }
-  if (rewindTo !== undefined && !run.verdict && !cleanupOf(run.row).givenUp) await noteRewind(journal, rewindTo);
+  if (rewindTo !== undefined && !keepsJournal && !run.verdict && !cleanupOf(run.row).givenUp)
+    await noteRewind(journal, rewindTo);
 }
 
 /** Newest first, and without those that were given up. */

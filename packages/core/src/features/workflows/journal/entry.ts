@@ -42,13 +42,14 @@ export class JournalEntry {
   isNested = false;
   /** Set once a person has freed the code from asking for it. */
   isWaived = false;
+  #hasLostItsPlace = false;
   #parts: JournalEvent[] = [];
 
   constructor(
     readonly type: TaskType,
     readonly name: string,
-    /** That of its first event. */
-    readonly index: number,
+    /** Its place in the order of `run()`: the index of its first event, or of that by which changed code has asked for it. */
+    public index: number,
     /** Set if it began in format 1 or 2. */
     readonly isOlder: boolean,
     /** How many rewinds there had been when it began. */
@@ -138,7 +139,8 @@ export class JournalEntry {
         [this.owedAt, this.isClosed, this.isRetryDue] = [undefined, true, true];
         return;
       case 'matched':
-        this.isWaived = false;
+        if (this.#hasLostItsPlace) this.index = index;
+        [this.isWaived, this.#hasLostItsPlace] = [false, false];
         if (details.class !== undefined) this.request = { class: details.class, digest: details.digest };
         return;
       case 'woke':
@@ -147,6 +149,11 @@ export class JournalEntry {
       case 'patch':
         this.answer = [event];
     }
+  }
+
+  /** For `app.proceed`. The present code may ask for it in another order, or not at all. */
+  waive(): void {
+    [this.isWaived, this.#hasLostItsPlace] = [true, true];
   }
 
   takeOutAnswer(): void {

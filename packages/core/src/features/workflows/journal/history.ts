@@ -62,7 +62,7 @@ export class History {
     this.events.push(event);
     if (details.kind === 'rewound') this.#rewind(details.to);
     else if (details.kind === 'retried by hand') reviewAfterRetry(this.entriesOfRun);
-    else if (details.kind === 'waived') for (const entry of this.entries.values()) entry.isWaived = true;
+    else if (details.kind === 'waived') for (const entry of this.entries.values()) entry.waive();
     else if (details.kind === 'forgotten') this.#forget(defined(this.events[details.index]));
     else this.#applyToEntry(event);
   }

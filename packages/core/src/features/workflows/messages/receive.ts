@@ -80,7 +80,8 @@ export class ReceiveTask extends Task {
     if (!opening) void replay.track(this.note({ kind: 'receive', until }).stored);
     const call: OpenReceive = { request: this, turn: this.#use.turn, until: until ?? Infinity };
     const readyFor = (message: Message | undefined, now: number): Ready | undefined => {
-      if (message) return { at: message.details.at, isAlone: true, end: () => this.#take(call, message) };
+      if (message)
+        return { at: message.details.at, index: message.index, isAlone: true, end: () => this.#take(call, message) };
       // The half millisecond puts a timeout after a message that was sent at that very time.
       return now >= call.until
         ? { at: call.until + 0.5, isAlone: true, end: () => this.#timeOut(call, now) }

@@ -23,6 +23,7 @@ export class Receiver {
   /** By name, with the next to get a message first. */
   readonly #open = new Map<string, OpenReceive[]>();
   readonly #unread = new Map<string, Message[]>();
+  #latestAt = 0;
   #reader: InboxReader | undefined;
   #reading: Promise<void> | undefined;
 
@@ -67,8 +68,12 @@ export class Receiver {
     this.#reader ??= new InboxReader(run.store, cursorOf(run.row, journal.history.taken));
     const reader = this.#reader;
     const read = async (): Promise<void> => {
-      for (const message of await withRetries(run.retries, () => reader.readPart(inbox)))
-        if (!message.isRead) this.#unread.get(message.name)?.push(message) ?? this.#unread.set(message.name, [message]);
+      for (const message of await withRetries(run.retries, () => reader.readPart(inbox))) {
+        // The clocks of two senders can differ by a little, and the inbox has the true order.
+        this.#latestAt = Math.max(this.#latestAt, message.details.at);
+        const own = { ...message, details: { ...message.details, at: this.#latestAt } };
+        if (!own.isRead) this.#unread.get(own.name)?.push(own) ?? this.#unread.set(own.name, [own]);
+      }
       this.#reading = undefined;
     };
     if (reader.hasMoreIn(inbox)) this.#reading ??= read();

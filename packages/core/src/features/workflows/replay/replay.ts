@@ -34,6 +34,7 @@ import { earliestEnd, GO_ON, waitingFor, waitingForCode } from './suspend.ts';
 import { resumeWithLongerDelay, suspendDelayOf } from './suspend-delay.ts';
 import type { Divergence } from './unmet.ts';
 import { Unmet } from './unmet.ts';
+import { UnsettledSteps } from './unsettled.ts';
 import { CHECK_MS, Waits } from './waits.ts';
 
 /** What the replay is for: `run()`'s work, that of `onFailure`, finding undos, or checking the code against the journal. */
@@ -55,6 +56,7 @@ export class Replay {
   readonly undoables = new Map<JournalEntry, Undoable>();
   /** The losers of races that are being closed. The run does not end before they are. */
   readonly closing = new Pending();
+  readonly unsettled = new UnsettledSteps();
   /** A replay for undos or for a check begins nothing. */
   readonly isInert: boolean;
   /** Counts the turns, and so tells whether two requests were made with no answer in between. */
@@ -80,6 +82,8 @@ export class Replay {
   readonly #answers: Answer[] = [];
   #isSorted = true;
   #storingErrors: Promise<unknown> | undefined;
+  /** No turn is taken until this has resolved. */
+  #settling: Promise<void> | undefined;
   #working = 0;
   #isTurning = false;
   #mustTurn = false;
@@ -143,12 +147,22 @@ export class Replay {
   /** Takes a request of the user's code. */
   ask(request: Request): void {
     if (this.isLeft) this.onLateCode();
-    else if (this.isOver) request.reject(this.whyOver(request.name));
+    else if (this.isOver) this.#refuse(request);
     else this.#accept(request);
+  }
+
+  #refuse(request: Request): void {
+    const { verdict, logger } = this.run;
+    if (verdict && !this.isInert)
+      logger.warn(
+        `It did not begin ${titleOf(request)}, because run() had ended its attempt, as by fail() or cancel(). Use an undo.`,
+      );
+    request.reject(this.whyOver(request.name));
   }
 
   #accept(request: Request): void {
     this.names.use(request);
+    this.unsettled.onRequest(request);
     const storing = this.isInert || request.type === 'patch' ? undefined : this.errors.store(request.outer);
     if (storing) this.#storingErrors = this.track(storing);
     this.#asked.push(request);
@@ -252,6 +266,7 @@ export class Replay {
     clearTimeout(this.#timer);
     try {
       if (!this.journal.isLoaded) await this.journal.load();
+      if (this.#settling) await this.#settling;
       for (let hasMoved = true; hasMoved || this.#mustTurn; ) {
         await this.#afterMicrotasks();
         this.#mustTurn = false;
@@ -350,10 +365,17 @@ export class Replay {
       this.#timer = setTimeout(() => (readsRow && !this.isOver ? run.refresh().then(wake, wake) : wake()), pause);
       return;
     }
-    const storing = this.errors.store(undefined);
-    if (storing) void this.track(storing);
+    const last = this.errors.store(undefined) ?? (divergence || isHandedOver ? undefined : this.#settleOnce());
+    if (last) void this.track(last);
     else if (divergence) this.diverge(divergence);
     else this.leave(isHandedOver ? GO_ON : waitingFor(run, parts));
+  }
+
+  /** A suspension may outlast the idempotency keys of the unsettled steps. If the other side is still down, they are left to the next attempt. */
+  #settleOnce(): Promise<void> | undefined {
+    if (this.#settling || this.unsettled.isEmpty) return undefined;
+    this.#settling = this.unsettled.undoAll().catch((error: unknown) => this.run.verdict && this.failTry(error));
+    return this.#settling;
   }
 
   /** A tick that is queued from a microtask runs after all the others. A test's fake timers may have stopped ticks. */

@@ -108,6 +108,8 @@ export abstract class Task implements Request {
   /** Called when it has lost `this.race`. A wait needs nothing: it is set aside until it is awaited again. */
   close(): void {}
 
+  protected onErrorGiven(): void {}
+
   protected matchedAs(): Extract<EventDetails, { kind: 'matched' }> {
     return { kind: 'matched' };
   }
@@ -147,7 +149,7 @@ export abstract class Task implements Request {
     this.answerAt(before - 0.5, freshErrors++, async () => {
       await stored;
       if (!this.isClosed) replay.errors.addFresh({ request: this, error, encode, startedAt, at, before });
-      if (this.type === 'step') replay.names.free(this);
+      this.onErrorGiven();
       if (!this.promise.isAwaited) run.logger.warn(`Nothing awaits ${titleOf(this)}, which threw.`, error);
       throw error;
     });
@@ -183,7 +185,7 @@ export abstract class Task implements Request {
 
   async #throwStored(event: JournalEvent): Promise<never> {
     const error = this.decodeError(await this.journal.read(event));
-    if (this.type === 'step') this.replay.names.free(this);
+    this.onErrorGiven();
     this.replay.errors.markFinal(error, 'stored');
     throw error;
   }

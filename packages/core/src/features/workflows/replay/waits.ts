@@ -19,6 +19,8 @@ export interface Waiter {
 export interface Ready {
   /** When it came to be over, by which waits that are found over together are put in order. */
   readonly at: number;
+  /** For a message, its place in the inbox, which decides between those of one millisecond. */
+  readonly index?: number;
   /** Set if `run()` must first have had every earlier answer, since those may close it. */
   readonly isAlone?: boolean;
   /** Answers its request, and gives true. With false it stays open, and is checked again. */
@@ -47,7 +49,7 @@ export class Waits {
     const found = await allOf(wanted.map((waiter) => waiter.check(now)));
     const over = sortBy(
       found.flatMap((ready, index) => (ready ? [{ ready, waiter: defined(wanted[index]) }] : [])),
-      [({ ready }) => ready.at],
+      [({ ready }) => ready.at, ({ ready }) => ready.index ?? 0],
     );
     const alone = over.findIndex(({ ready }) => ready.isAlone);
     for (const { ready, waiter } of over.slice(0, alone < 0 ? undefined : Math.max(alone, 1)))

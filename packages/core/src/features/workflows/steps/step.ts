@@ -75,6 +75,11 @@ export class StepTask extends UndoableTask {
     if (this.undoFunction) run.holdEnding(this.underWay);
   }
 
+  protected override onErrorGiven(): void {
+    this.replay.names.free(this);
+    if (this.undoFunction && !this.isClosed) this.replay.unsettled.add(this);
+  }
+
   protected async stop(): Promise<void> {
     if (this.undoFunction) await this.underWay;
     else this.#call?.abort(new OperantError('OPERATION_CANCELED', `The step ${show(this.name)} has lost its race.`));
