@@ -28,6 +28,10 @@ const FILES = {
       async run() {
         await this.progress({ begun: true });
         this.logger.info('in a thread');
+        for (const ms of this.payload === 'pay' ? [0, 1000] : []) {
+          const pay = () => this.progress({ ms }).then(() => new Promise((resolve) => setTimeout(resolve, ms, 'refund ' + ms)));
+          await this.step('pay ' + ms, () => this.logger.info('pay ' + ms) ?? pay(), { undo: (text) => this.logger.info(text) });
+        }
         if (this.payload === 'spin') for (;;);
         if (this.payload === 'exit') process.exit(1);
         if (this.payload === 'hoard') for (const hoard = []; ; ) hoard.push(Array(100_000).fill(hoard.length));
@@ -115,6 +119,20 @@ it('stops a thread that computes at a timeout and at a cancel, and blocks no oth
   // Both threads of the pool must be free for these to run together.
   const next = await app.scheduleMany('work', Array(2).fill({ payload: 'spin' }));
   for (const { id } of next) await reaches(app, id, { progress: { begun: true } });
+});
+
+it('completes and undoes a second step that is under way in a thread at a cancel', async () => {
+  const { app } = await started(SQLITE);
+  const { id } = await app.dispatch('work', 'pay');
+  await reaches(app, id, { progress: { ms: 1000 } });
+  await app.cancel(id);
+  const { logs } = await reaches(app, id, { state: 'canceled', undos: 0 });
+  expect(logs.map(({ message }) => message).filter((message) => /^(pay|refund)/.test(message))).toEqual([
+    'pay 0',
+    'pay 1000',
+    'refund 1000',
+    'refund 0',
+  ]);
 });
 
 it('fails only its own attempt when a thread runs out of memory or exits', async () => {

@@ -128,10 +128,9 @@ export function workflowTargets(count: number): Target[] {
     concurrency: 100,
     count: count / 10,
   };
-  const peer = { ...ours, count: count / 40 };
   const others: Entry[] = [
-    { ...peer, label: 'DBOS', system: 'dbos' },
-    { ...peer, label: 'OpenWorkflow', system: 'openworkflow' },
+    { ...ours, label: 'DBOS', system: 'dbos' },
+    { ...ours, label: 'OpenWorkflow', system: 'openworkflow', concurrency: 500, count: count / 40 },
   ];
   const withUndos: Entry = { ...ours, label: `${ours.label}, with undos`, feature: 'undos' };
   return [
