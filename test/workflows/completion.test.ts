@@ -280,3 +280,81 @@ it('says in the log that a step behind fail() was not begun', async () => {
     { message: expect.stringContaining("did not begin the step 'refund'") },
   ]);
 });
+
+it.each([undefined, 'checkout'])(
+  'does the steps within a step that was undone again, in a retry from %s',
+  async (from) => {
+    const bank = payments();
+    const run = (flow) =>
+      flow
+        .step('checkout', () => flow.step('charge', bank.charge), { undo: bank.refund })
+        .then(() => flow.attempt === 1 && flow.fail());
+    const { app, id } = await triedToFail(run);
+    await app.retry(id, { from }).then(() => app.drain());
+    expect(bank.log).toEqual(['charge', 'refund', 'charge']);
+  },
+);
+
+it('refunds an order that has won a race in its retry, which it had lost before', async () => {
+  const bank = payments();
+  const run = async (flow) => {
+    if ((await flow.race({ ok: flow.receive('ok'), late: flow.sleep('late', '3d') })).name === 'late') flow.fail();
+    await bank.step(flow).then(() => flow.receive('packed'));
+  };
+  const { app, id, record } = await triedToFail(run);
+  await app.advance('3d');
+  await app.retry(id).then(() => app.drain());
+  await app.send(id, 'ok').then(() => app.drain());
+  expect(await app.doctor({ replay: true })).toContainEqual(expect.objectContaining({ check: 'replay', level: 'ok' }));
+  await app.cancel(id).then(() => app.drain());
+  expect([bank.log, (await record()).state]).toEqual([['charge', 'refund'], 'canceled']);
+});
+
+it('lets a person say that an undo which is owed was done by hand, and retry', async () => {
+  const bank = payments();
+  const run = (flow) =>
+    bank.step(flow, 'charge', { undo: () => flow.fail() }).then(() => flow.attempt === 1 && flow.fail());
+  const { app, id, record } = await triedToFail(run);
+  await app.undo(id, { byHand: true }).then(() => app.drain());
+  expect(await record()).toMatchObject({ state: 'failed', undos: 0, reason: null });
+  await app.retry(id).then(() => app.drain());
+  expect([bank.log, (await record()).state]).toEqual([['charge', 'charge'], 'finished']);
+});
+
+describe('a call', () => {
+  const Pay = define('pay', { run: (task) => (task.payload === 'declined' ? task.fail() : 'paid') });
+
+  it.each([
+    ['undone', { undo() {} }, undefined],
+    ['rewound', {}, 'pay'],
+  ])('that was %s is refused if its id leads to the child that had finished', async (_, options, from) => {
+    const run = (flow) => flow.call('pay', Pay, 1, { id: 'pay', ...options }).then(() => flow.fail());
+    const { app, id, record } = await triedToFail(run, {}, [Pay]);
+    await app.retry(id, { from }).then(() => app.drain());
+    expect((await record()).errors.at(-1)).toMatchObject({ code: 'ID_CONFLICT' });
+  });
+
+  it('does not undo an operation that it has only awaited', async () => {
+    const log = [];
+    const run = async (flow) => {
+      await flow.step('other', () => flow.app.dispatch(Pay, 1, { id: 'pay' }).then(() => {}));
+      await flow.call('pay', Pay, 1, { id: 'pay', undo: () => log.push('refund') });
+      flow.fail();
+    };
+    const { record } = await triedToFail(run, {}, [Pay]);
+    expect([log, await record()]).toMatchObject([[], { state: 'failed', undos: 0 }]);
+  });
+
+  it('with an undo keeps its child from a retry, once the parent has paid in another way', async () => {
+    const bank = payments();
+    const { app } = await triedToFail(
+      (flow) => flow.call('card', Pay, 'declined', { undo() {} }).catch(() => bank.step(flow)),
+      {},
+      [Pay],
+    );
+    expect([await app.retryMany({ state: 'failed' }), await app.counts()]).toMatchObject([
+      0,
+      { failed: 1, finished: 1 },
+    ]);
+  });
+});

@@ -20,6 +20,7 @@ type Verb = BulkVerb | 'hold' | 'unhold' | 'undo' | 'proceed';
 
 interface ActOptions extends Filter {
   readonly all?: boolean;
+  readonly byHand?: boolean;
   readonly yes?: boolean;
   readonly json?: boolean;
 }
@@ -57,6 +58,7 @@ export function addActionCommands(program: Command): void {
       withFilterOptions(command, verb === 'retry' ? '. With ids, it is the step to rewind them to' : '')
         .option('--all', 'every operation that it applies to')
         .option('-y, --yes', 'do not ask first');
+    if (verb === 'undo') command.option('--by-hand', 'call no undo, and note that you have done them yourself');
     command.option('--json', 'print the outcome as JSON');
     withExamples(
       command,
@@ -64,7 +66,7 @@ export function addActionCommands(program: Command): void {
       ...(isBulk(verb) ? [`${verb} --name user.welcome --where userId=7`] : []),
       ...(verb === 'retry' ? ['retry order-1042 --from charge'] : []),
     );
-    command.action((words: string[], { all, yes, json, ...given }: ActOptions) => {
+    command.action((words: string[], { all, yes, json, byHand, ...given }: ActOptions) => {
       // As with show, the word before --key names the class.
       const isByKey = words.length === 1 && given.key !== undefined && given.name === undefined;
       const { from, ...others } = given;
@@ -79,7 +81,7 @@ export function addActionCommands(program: Command): void {
       return withApp(command, (app) =>
         isBulk(verb) && ids.length === 0
           ? actOnFilter(app, verb, filter, { yes, json })
-          : actOnIds(app, verb, ids.map(trimmed), { json, from: step?.trim() }),
+          : actOnIds(app, verb, ids.map(trimmed), { json, byHand, from: step?.trim() }),
       );
     });
   }
@@ -90,12 +92,16 @@ async function actOnIds(
   app: App,
   verb: Verb,
   ids: string[],
-  { json, from }: { json?: boolean; from?: string },
+  { json, from, byHand }: { json?: boolean; from?: string; byHand?: boolean },
 ): Promise<void> {
   const [, done, rule] = from === undefined ? VERBS[verb] : REWIND;
   const outcomes: { id: string; applied: boolean }[] = [];
   for (const id of ids) {
-    const applied = await (from === undefined ? app[verb](id) : app.retry(id, { from }));
+    const applied = await (byHand
+      ? app.undo(id, { byHand })
+      : from === undefined
+        ? app[verb](id)
+        : app.retry(id, { from }));
     outcomes.push({ id, applied });
     if (applied) {
       if (!json) print(`${done} ${id}`);
@@ -120,7 +126,7 @@ function obstacleOf(
   if (verb === 'delete' && finishedAt)
     return `${id} is awaited by an operation that has not ended. Cancel or delete that first.`;
   if (verb === 'retry' && finishedAt && state !== 'finished' && parentId !== null)
-    return `${id} belongs to a workflow that has undone its steps${key === null ? '' : ', or another operation holds its key'}. Retry its parent, ${parentId}.`;
+    return `${id} belongs to a workflow that has been undone or has gone on without it${key === null ? '' : ', or another operation holds its key'}. Retry or rewind its parent, ${parentId}.`;
   if ((verb === 'retry' || (verb === 'undo' && undos > 0)) && finishedAt && state !== 'finished' && key !== null)
     return `Another operation now holds the key of ${id}.`;
   return undefined;

@@ -53,6 +53,11 @@ export function undoAgain(row: Row, now: number): Row | undefined {
   return beginCleanup(revise(row, { features: nextRound(row.features) }), now, { reason, skipsOnFailure: true });
 }
 
+export function noteUndoneByHand(row: Row, now: number): Row | undefined {
+  const next = undoAgain(row, now);
+  return next && nextCleanupTask(next, { isByHand: true });
+}
+
 /** For `app.retry(id, { from })`, on an operation that has ended or has diverged. `to` is the index of the first event to take out. */
 export function rewind(row: Row, to: number, now: number): Row | undefined {
   const { state, features } = row;

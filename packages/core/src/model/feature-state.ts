@@ -135,6 +135,8 @@ export interface Cleanup {
   readonly rewindTo?: number;
   /** Set for a retry that must first do the undos that are owed. It is a rewind that takes nothing out of the journal. */
   readonly keepsJournal?: true;
+  /** Set if a person has done the undos, so that they are only noted. */
+  readonly isByHand?: true;
   /** Set if it was canceled during a rewind. */
   readonly cancelsAfter?: true;
 }

@@ -4,6 +4,7 @@ import type { Ending } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
 import type { Draft } from '../model/transitions.ts';
 import type {
+  Activation,
   Arrival,
   ClassSettings,
   DoctorOptions,
@@ -145,10 +146,10 @@ export class FeatureSet {
     for (const feature of this.#listening) feature.afterCommit(transaction);
   }
 
-  async beforeActivation(row: Row, isForUndos = false): Promise<EntryWrite[] | OperantError> {
+  async beforeActivation(row: Row, activation: Activation = {}): Promise<EntryWrite[] | OperantError> {
     const writes: EntryWrite[] = [];
     for (const feature of having(this.services, 'beforeActivation')) {
-      const own = await feature.beforeActivation(row, isForUndos);
+      const own = await feature.beforeActivation(row, activation);
       if (own instanceof OperantError) return own;
       writes.push(...own);
     }

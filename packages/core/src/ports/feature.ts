@@ -90,8 +90,8 @@ export interface FeatureService extends Service {
   afterAttempt?(claimed: Row, ending: Ending, runMs: number): void;
   /** Hears of each transaction of this process that has applied, if it changed a row that already had feature state. */
   afterCommit?(transaction: Transaction): void;
-  /** For an operation that is made pending by a retry or `dispatchNow`: the writes to go with that, or why it must not be. With `isForUndos`, it will only do the undos that it owes. */
-  beforeActivation?(row: Row, isForUndos: boolean): Promise<EntryWrite[] | OperantError>;
+  /** For an operation that is made pending by a retry or `dispatchNow`: the writes to go with that, or why it must not be. */
+  beforeActivation?(row: Row, activation: Activation): Promise<EntryWrite[] | OperantError>;
   /** Resolves to those of the ended operations that may be deleted. When pruning, it must set `spared` on the others, so that the next scan skips them. */
   beforeDelete?(rows: readonly Row[], by: 'pruning' | 'user'): Promise<readonly Row[]>;
 
@@ -152,3 +152,11 @@ export type RowInserter = (
   writesFor: Insertion['writesFor'],
   commit: StoreAccess['commit'],
 ) => Promise<{ row: Row; written: boolean }>;
+
+/** Why an operation is made pending. */
+export interface Activation {
+  /** Set if it will only do the undos that it owes. */
+  readonly isForUndos?: boolean;
+  /** The operation whose run asks for it. */
+  readonly callerId?: string | undefined;
+}

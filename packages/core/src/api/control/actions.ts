@@ -5,7 +5,7 @@ import type { Connections } from '../../commit/connections.ts';
 import type { Events } from '../../commit/events.ts';
 import { unfinished } from '../../features/keys/index.ts';
 import { startOfRewind } from '../../features/workflows/index.ts';
-import { proceed, retryAfterUndos, rewind, undoAgain } from '../../model/cleanup.ts';
+import { noteUndoneByHand, proceed, retryAfterUndos, rewind, undoAgain } from '../../model/cleanup.ts';
 import { cancel } from '../../model/end.ts';
 import { endingAs, handsOver, hasEnded, type Row } from '../../model/row.ts';
 import { hold, reschedule, retry, unhold } from '../../model/transitions.ts';
@@ -33,6 +33,7 @@ function changing(decide: (row: Row, now: number) => Row | undefined): Action {
 export const CANCEL = changing(cancel);
 export const RETRY = changing((row, now) => retryAfterUndos(row, now) ?? retry(row, now));
 export const UNDO = changing(undoAgain);
+export const UNDONE_BY_HAND = changing(noteUndoneByHand);
 export const PROCEED = changing(proceed);
 export const HOLD = changing(hold);
 export const UNHOLD = changing(unhold);
@@ -110,7 +111,9 @@ export async function actOnRow(
   for (let row = start; row; row = await store.readOne(row.id)) {
     const write = action(row, store.clock.now());
     if (!write) break;
-    const transaction = hasEnded(row.state) ? await askFeatures(features, row, write) : [write];
+    const transaction = hasEnded(row.state)
+      ? await askFeatures(features, row, write, connections.fence?.operationId)
+      : [write];
     if (!transaction) break;
     if (!(await store.commit(transaction))) continue;
     if (write.after) events.entered(write.after);
@@ -120,9 +123,14 @@ export async function actOnRow(
 }
 
 /** For a retry or deletion of an operation that has ended. Gives undefined if a feature forbids it. */
-async function askFeatures(features: FeatureSet, row: Row, write: RowWrite): Promise<Transaction | undefined> {
+async function askFeatures(
+  features: FeatureSet,
+  row: Row,
+  write: RowWrite,
+  callerId: string | undefined,
+): Promise<Transaction | undefined> {
   if (!write.after) return (await features.beforeDelete([row], 'user')).length > 0 ? [write] : undefined;
   if (hasEnded(write.after.state)) return [write];
-  const writes = await features.beforeActivation(row, !!endingAs(write.after));
+  const writes = await features.beforeActivation(row, { isForUndos: !!endingAs(write.after), callerId });
   return writes instanceof OperantError ? undefined : [write, ...writes];
 }

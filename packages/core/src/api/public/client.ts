@@ -34,6 +34,7 @@ import {
   rescheduleTo,
   rewindTo,
   UNDO,
+  UNDONE_BY_HAND,
   UNHOLD,
 } from '../control/actions.ts';
 import { actOnMany } from '../control/bulk.ts';
@@ -188,9 +189,12 @@ export class Client extends Producer {
     return this.call(() => actOnId(this.parts, id, PROCEED));
   }
 
-  /** Tries again the undos of a failed or canceled operation that were given up. Resolves to whether there were any. */
-  undo(id: string): Promise<boolean> {
-    return this.call(() => actOnId(this.parts, id, UNDO));
+  /** Tries again the undos of a failed or canceled operation that are owed, or with `byHand` notes that a person has done them. Resolves to whether there were any. */
+  undo(id: string, options: { byHand?: boolean } = {}): Promise<boolean> {
+    return this.call(() => {
+      checkKeys('undo()', options, ['byHand']);
+      return actOnId(this.parts, id, options.byHand === true ? UNDONE_BY_HAND : UNDO);
+    });
   }
 
   /** Moves an operation that has not started. Resolves to whether it applied. */

@@ -29,7 +29,7 @@ export async function diagnoseWorkflows({ driver }: StoreGateway): Promise<Findi
       finding(
         'undos',
         describe(owing, 'owes an undo', 'owe undos'),
-        'See them with operant list --owing. Mend the cause and run operant undo ID, or undo it by hand and delete the operation.',
+        'See them with operant list --owing. Mend the cause and run operant undo ID, or undo it yourself and add --by-hand.',
         'problem',
       ),
   ].filter((found) => found !== false);

@@ -12,16 +12,16 @@ import { dropItems } from '../../commit/value-list.ts';
 import { describeUnread } from '../../model/record.ts';
 import type { Row } from '../../model/row.ts';
 import { handsOver, hasEnded, listedAt, referenceTo } from '../../model/row.ts';
-import type { FeatureService } from '../../ports/feature.ts';
+import type { Activation, FeatureService } from '../../ports/feature.ts';
 import type { Entry, EntryWrite, Finding, RowWrite, Transaction } from '../../ports/store.ts';
 import { deleteEntry } from '../../ports/writes.ts';
 import type { FeatureContext } from '../feature.ts';
 import { cancelChildren } from './children/descendants.ts';
 import { type ForgetTask, forgetAfterUndos, forgetOutcomes } from './children/forget.ts';
 import { releaseChildren } from './children/release.ts';
+import { whyNotRetriedAlone } from './children/retry-alone.ts';
 import type { CancelTask, ReleaseTask, WakeTask } from './children/tasks.ts';
 import { childFollowUps } from './children/tasks.ts';
-import { whyNotRetriedAlone } from './children/undone-ancestor.ts';
 import { reviewParent } from './children/wake.ts';
 import { diagnoseWorkflows } from './diagnose.ts';
 import { handOver } from './messages/key-delivery.ts';
@@ -97,8 +97,9 @@ export class WorkflowService implements FeatureService {
     }
   }
 
-  async beforeActivation(row: Row, isForUndos: boolean): Promise<EntryWrite[] | OperantError> {
-    if (isForUndos || row.features?.parent === undefined) return [];
+  async beforeActivation(row: Row, { isForUndos, callerId }: Activation): Promise<EntryWrite[] | OperantError> {
+    const parent = row.features?.parent;
+    if (isForUndos || parent === undefined || parent === callerId) return [];
     return (await whyNotRetriedAlone(await this.context.connections.store(), row)) ?? [];
   }
 

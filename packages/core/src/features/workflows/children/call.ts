@@ -19,7 +19,7 @@ import { UndoableTask } from '../steps/undoable-task.ts';
 import { findCircle } from './circle.ts';
 import type { ChildRequest, Prepared } from './create.ts';
 import { awaitExisting, isInSeries, problemWith, storeChildren } from './create.ts';
-import { cancelOwnChildren, childOfCall, seriesOf } from './descendants.ts';
+import { callOf, cancelOwnChildren, childOfCall, seriesOf } from './descendants.ts';
 import { digestOf } from './digest.ts';
 import { isChildOf } from './state.ts';
 import type { Outcome } from './stored-lists.ts';
@@ -92,12 +92,16 @@ export class CallTask extends UndoableTask {
     if (entry.owedAt === undefined) await this.note({ kind: 'closed' }).stored;
   }
 
-  /** A child that has not finished has done its own undos. One that is shared, and still going, is left as it is. */
+  /** A child that has not finished has done its own undos. An operation that the call has only awaited is another's work. */
   protected async complete(): Promise<{ result: unknown } | undefined> {
     const { run, journal } = this;
     const entry = defined(this.entry);
-    const child = entry.answer ? undefined : await withRetries(run.retries, () => childOfCall(run, journal, entry));
-    if (child && !hasEnded(endingAs(child) ?? child.state) && !run.row.features?.cleanup) return undefined;
+    const [reference] = entry.children ? await this.#references() : [];
+    const child = await withRetries(run.retries, () => childOfCall(run, journal, entry));
+    const isOwn = child ? isChildOf(child, run.row) : reference === undefined || isInSeries(reference, this.#series);
+    if (!isOwn) return void (await this.noteUndoOver({ kind: 'closed' }));
+    if (!entry.answer && child && !hasEnded(endingAs(child) ?? child.state) && !run.row.features?.cleanup)
+      return undefined;
     const [outcome] = entry.answer ? await loadList(journal, entry.answer) : [outcomeOf(child)];
     if (typeof outcome === 'string') return { result: decode(outcome) };
     if (outcome?.state !== 'finished') return void (await this.noteUndoOver({ kind: 'closed' }));
@@ -172,19 +176,24 @@ export class CallTask extends UndoableTask {
     const references = await storeChildren(run, this.children, drafts, { series: this.#series, isRepeat: !!begun });
     drafts.length = 0;
     const existing = references.filter((reference) => !isInSeries(reference, this.#series));
-    await withRetries(run.retries, () => run.store.mapReferenced(uniq(existing), (row) => row && this.#reuse(row)));
+    const conflicts = await withRetries(run.retries, () =>
+      run.store.mapReferenced(uniq(existing), (row) => row && this.#reuse(row)),
+    );
+    for (const conflict of conflicts) if (conflict) run.fail(conflict);
     await addList(journal, name, { kind: 'children' }, references).stored;
     await this.#waitFor(references, existing.length === 0 && !begun && references.length > 0);
   }
 
   /** An id or a key can lead to a child of an earlier call, which was undone, rewound or replaced. */
-  async #reuse(existing: Row): Promise<void> {
+  async #reuse(existing: Row): Promise<OperantError | undefined> {
     const { id, state } = existing;
-    if (!isChildOf(existing, this.run.row) || !hasEnded(state)) return;
+    const { history } = this.journal;
+    if (!isChildOf(existing, this.run.row) || !hasEnded(state)) return undefined;
     if (state !== 'finished' && roundOf(this.run.row) > 0 && !this.isList) await this.children.retry(existing);
-    if (state !== 'finished' || !this.undoFunction) return;
-    const message = `The call ${show(this.name)} has an undo, and its id or key leads to ${id}, which an earlier call has finished. Its work may have been undone, and cannot be done again under that id. Leave the id out.`;
-    this.run.fail(new OperantError('ID_CONFLICT', message, { ids: [id] }));
+    const wasRewound = history.rewinds > 0 && !callOf(history, existing);
+    if (state !== 'finished' || !(this.undoFunction || wasRewound)) return undefined;
+    const message = `The call ${show(this.name)} must do its work anew, but its id or key leads to ${id}, which an earlier call has finished. Leave the id out, or delete that operation and retry.`;
+    return new OperantError('ID_CONFLICT', message, { ids: [id] });
   }
 
   async #waitFor(references: readonly string[], isNew: boolean): Promise<void> {

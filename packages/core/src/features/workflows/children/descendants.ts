@@ -17,6 +17,7 @@ import type { Mark } from '../../../ports/store.ts';
 import { updateRow } from '../../../ports/writes.ts';
 import type { JournalEntry } from '../journal/entry.ts';
 import type { JournalEvent } from '../journal/events.ts';
+import type { History } from '../journal/history.ts';
 import type { Journal } from '../journal/journal.ts';
 import { isInSeries } from './create.ts';
 import { isCanceled, isChildOf } from './state.ts';
@@ -110,6 +111,13 @@ export async function childOfCall(
     if (isAmong([seriesOf(entry)], child)) found = child;
   });
   return found;
+}
+
+/** The call that has made a child, unless that was undone or rewound. */
+export function callOf({ entries }: History, child: Row): JournalEntry | undefined {
+  return [...entries.values()].find(
+    (entry) => entry.type === 'call' && entry.opening && isAmong([seriesOf(entry)], child),
+  );
 }
 
 export function seriesOf({ opening }: JournalEntry): string {

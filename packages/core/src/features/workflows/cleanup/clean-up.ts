@@ -6,9 +6,9 @@ import type { Instance, UserCode } from '../../../execution/run-handle.ts';
 import { cleanupTries, nextCleanupTask } from '../../../model/cleanup.ts';
 import type { Cleanup } from '../../../model/feature-state.ts';
 import type { Row } from '../../../model/row.ts';
-import { endingAs, hasEnded } from '../../../model/row.ts';
+import { endingAs } from '../../../model/row.ts';
 import { withFeatureState } from '../../../model/transitions.ts';
-import { cancelOwnChildren, childOfCall, seriesOf, unfinishedDescendantOf } from '../children/descendants.ts';
+import { cancelOwnChildren, seriesOf, unfinishedDescendantOf } from '../children/descendants.ts';
 import type { JournalEntry } from '../journal/entry.ts';
 import { roundOf } from '../journal/events.ts';
 import { replayInertly } from '../replay/inert.ts';
@@ -41,6 +41,7 @@ export async function cleanUp(
     return;
   }
 
+  if (cleanupOf(run.row).isByHand) return noteAllUndone(replay);
   const { outcome, skipsOnFailure, rewindTo, keepsJournal } = cleanupOf(run.row);
   const callsOnFailure = outcome === 'failed' && run.hasOnFailure && !skipsOnFailure;
   if (toUndo(replay).length > 0 || callsOnFailure) {
@@ -84,11 +85,6 @@ async function stopDescendants(replay: Replay): Promise<Row | undefined> {
     await cancelOwnChildren(run, calls, `Its parent ${run.row.id} ${cause}.`);
     other = await unfinishedDescendantOf(run.store, run.row, calls);
   }
-  // An operation that a call awaits by its key is not canceled, and needs its undo if it finishes.
-  for (const entry of owed.filter(({ type, answer }) => type === 'call' && !answer)) {
-    const awaited = other ? undefined : await childOfCall(run, journal, entry);
-    if (awaited && !hasEnded(awaited.state)) return awaited;
-  }
   return other;
 }
 
@@ -123,6 +119,14 @@ async function undoAll(replay: Replay, code: UserCode): Promise<void> {
     if (run.verdict) return;
     if (isFound(entry)) await undoables.get(entry)?.undo();
     else await giveUp(replay, `The code no longer has it: run() ${stuckAt} first.`);
+  }
+}
+
+async function noteAllUndone({ run, journal }: Replay): Promise<void> {
+  const details = { kind: 'undone', startedAt: run.store.clock.now(), round: roundOf(run.row) } as const;
+  for (const { name, type } of journal.history.owed) {
+    await journal.add({ name, details: { ...details, of: type } }).stored;
+    run.logger.info(`A person has undone ${show(name)} by hand.`);
   }
 }
 

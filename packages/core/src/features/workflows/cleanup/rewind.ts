@@ -13,12 +13,11 @@ const NAMES_SHOWN = 20;
 
 /** The index of the first event to take out. Throws if the journal has nothing of that name. */
 export async function startOfRewind(access: StoreAccess, row: Row, from: string): Promise<number> {
-  const entries = (await readHistory(access, row)).entriesOfRun.filter(
-    ({ isNested, type }) => !isNested && type !== 'patch',
-  );
+  const all = (await readHistory(access, row)).entriesOfRun;
+  const entries = all.filter(({ isNested, type }) => !isNested && type !== 'patch');
   const named = entries.filter(({ name }) => name === from);
   const entry = named.find(({ type }) => type === 'step' || type === 'call') ?? named[0];
-  if (entry) return entry.index;
+  if (entry) return Math.min(entry.index, all.find(({ within }) => within === from)?.index ?? Infinity);
   const names = uniq(entries.map(({ name }) => show(name)));
   const known = names.slice(0, NAMES_SHOWN).join(', ') + (names.length > NAMES_SHOWN ? ', …' : '');
   throw invalid('from', from, `${row.id} has stored no step, call or wait of that name. It has ${known || 'none'}.`);

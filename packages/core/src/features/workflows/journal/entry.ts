@@ -13,8 +13,10 @@ export class JournalEntry {
   errors: JournalEvent<'threw'>[] = [];
   /** What a replay is given. The outcomes of a call can take several events. */
   answer: readonly JournalEvent[] | undefined;
-  /** An answer that was undone or taken out. The replay that finds undos may still have to get past it. */
+  /** An answer that was undone or taken out. */
   formerAnswer: readonly JournalEvent[] | undefined;
+  /** An answer that was undone, for as long as the replay that finds undos may have to get past it. */
+  undoneAnswer: readonly JournalEvent[] | undefined;
   /** The order of the last answer that `run()` had when it asked for this. */
   follows: number;
 
@@ -39,7 +41,8 @@ export class JournalEntry {
   isRetryDue = false;
   isClosed = false;
 
-  isNested = false;
+  /** For a step within others, the name of the outermost. */
+  within: string | undefined;
   /** Set once a person has freed the code from asking for it. */
   isWaived = false;
   #hasLostItsPlace = false;
@@ -64,6 +67,10 @@ export class JournalEntry {
     return !!(this.answer || this.opening) || this.errors.length > 0 || isUnderWay;
   }
 
+  get isNested(): boolean {
+    return this.within !== undefined;
+  }
+
   /** Whether code that does not ask for it has diverged. */
   get isRequired(): boolean {
     return this.isInEffect && !this.isOlder && !this.isNested && !this.isWaived && this.type !== 'patch';
@@ -84,7 +91,7 @@ export class JournalEntry {
 
   apply(event: JournalEvent): void {
     const { index, details } = event;
-    this.isNested ||= !!details.isNested;
+    this.within ??= details.within;
     switch (details.kind) {
       case 'begun':
         this.follows = details.follows ?? index;
@@ -109,11 +116,7 @@ export class JournalEntry {
         [this.failures, this.hasThrown] = [[], true];
         return;
       case 'undone':
-        this.takeOutAnswer();
-        [this.owedAt, this.unknownSince, this.opening, this.children] = [undefined, undefined, undefined, undefined];
-        [this.failures, this.hasThrown] = [[], false];
-        this.renewals++;
-        return;
+        return void this.markUndone();
       case 'undo given up':
         this.givenUpIn = details.round;
         return;
@@ -154,6 +157,14 @@ export class JournalEntry {
   /** For `app.proceed`. The present code may ask for it in another order, or not at all. */
   waive(): void {
     [this.isWaived, this.#hasLostItsPlace] = [true, true];
+  }
+
+  markUndone(): void {
+    this.undoneAnswer = this.answer;
+    this.takeOutAnswer();
+    [this.owedAt, this.unknownSince, this.opening, this.children] = [undefined, undefined, undefined, undefined];
+    [this.failures, this.hasThrown] = [[], false];
+    this.renewals++;
   }
 
   takeOutAnswer(): void {

@@ -15,8 +15,8 @@ interface CommonDetails {
   readonly of?: TaskType;
   /** For a receive: counts the calls of `receive` with this name. */
   readonly number?: number;
-  /** Set for a step within another step. A replay that has the outer result does not ask for it. */
-  readonly isNested?: true;
+  /** For a step within others, the name of the outermost. A replay that has the outer result does not ask for it. */
+  readonly within?: string;
   /** The order of the last answer that `run()` had when it asked for the task. Left out if no answer was stored since. */
   readonly follows?: number;
 }

@@ -30,6 +30,8 @@ export class History {
   children = 0;
   /** The order of the newest answer. */
   newestAnswer = -1;
+  /** By the name of a step, the steps within it. */
+  readonly #nested = new Map<string, Set<JournalEntry>>();
 
   /** The first `olderEvents` events are of format 1 or 2. */
   constructor(readonly olderEvents: number) {}
@@ -76,11 +78,23 @@ export class History {
     this.#count(entry, -1);
     entry.apply(event);
     this.#count(entry, 1);
+    if (details.within !== undefined)
+      this.#nested.set(details.within, (this.#nested.get(details.within) ?? new Set<JournalEntry>()).add(entry));
     if (entry.answer?.at(-1) === event || details.kind === 'threw')
       this.newestAnswer = Math.max(this.newestAnswer, orderOf(event));
     if (isKind(event, 'received') || isKind(event, 'refused')) this.taken.push(event);
+    if (details.kind === 'undone' && entry.type === 'step') this.#undoWithin(name);
     if (details.kind === 'call') this.children += details.count;
     if (index < this.olderEvents) this.#applyAsInFormat2(event, entry);
+  }
+
+  /** The undo of a step takes back the steps within it too. */
+  #undoWithin(outer: string): void {
+    for (const entry of this.#nested.get(outer) ?? []) {
+      this.#count(entry, -1);
+      entry.markUndone();
+      entry.errors = [];
+    }
   }
 
   #count({ type, answer, owedAt }: JournalEntry, sign: 1 | -1): void {
@@ -96,6 +110,7 @@ export class History {
       if (entry.index < to) continue;
       this.#count(entry, -1);
       this.entries.delete(key);
+      if (entry.within !== undefined) this.#nested.get(entry.within)?.delete(entry);
     }
   }
 

@@ -13,6 +13,8 @@ export function reviewAfterRetry(entries: readonly JournalEntry[]): void {
   const actedUpTo = Math.max(...[...work].map(({ follows }) => follows));
   const isActedOn = (failure: JournalEvent): boolean => orderOf(failure) <= actedUpTo;
 
+  if (entries.every(({ owedAt }) => owedAt === undefined)) for (const entry of entries) entry.undoneAnswer = undefined;
+
   /** From here on, `run()` may take another way than before. */
   let changesAt = Infinity;
   for (const entry of entries) {

@@ -117,11 +117,8 @@ export class Sender {
         await handOver(this.context, referenceTo(earlier));
         continue;
       }
-      const repeats = [
-        ...subjects.map((subject) => hasExpiringReceipt(access, subject)),
-        ...holders.map((row) => hasId && hasReceipt(sending, row)),
-      ];
-      if ((await Promise.all(repeats)).includes(true)) return false;
+      for (const subject of subjects) if (await hasExpiringReceipt(access, subject)) return false;
+      for (const row of hasId ? holders : []) if (await hasReceipt(sending, row)) return false;
 
       const holder = holders.find(takesMessages);
       if (holder) checkTakes(holder, name);

@@ -58,7 +58,7 @@ export class GivenErrors {
       const { type, name, number } = request;
       this.#count(request);
       this.markFinal(error, 'stored');
-      const task = { of: type === 'step' ? undefined : type, number, isNested: outer && (true as const) };
+      const task = { of: type === 'step' ? undefined : type, number, within: outer?.step };
       const details = { kind: 'threw', ...task, ...times, round: roundOf(this.run.row) } as const;
       return this.journal.add({ name, value: encode(), details }).stored;
     });

@@ -7,6 +7,8 @@ export interface Scope {
   readonly run: RunHandle;
   /** A `completion` is a step that is done again so that it can be undone. */
   readonly kind: 'step' | 'completion' | 'undo' | 'onFailure';
+  /** The name of the outermost step. */
+  readonly step?: string;
   isOver?: true;
   hasInnerSteps?: true;
 }

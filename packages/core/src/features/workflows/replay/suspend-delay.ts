@@ -37,8 +37,8 @@ export async function resumeWithLongerDelay(
     );
   const delay: WorkflowState = { suspendDelay: Math.ceil(2 * quietMs + AFTER_AN_ANSWER_MS) };
   const decide: Decide = (row) => {
-    if (row.position !== suspended.position || row.attempts !== suspended.attempts || hasEnded(row.state))
-      return undefined;
+    const hasGoneOn = row.attempts !== suspended.attempts && !row.features?.diverged;
+    if (row.position !== suspended.position || hasGoneOn || hasEnded(row.state)) return undefined;
     return withFeatureState(waitOf(row) ? resume(row, store.clock.now()) : row, delay);
   };
   try {

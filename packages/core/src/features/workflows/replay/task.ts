@@ -94,7 +94,7 @@ export abstract class Task implements Request {
     if (entry?.isWaived)
       this.journal.addWithNext({ name: this.name, details: { ...this.#identity, ...this.matchedAs() } });
     const error = replay.errors.takeStored(this);
-    const answer = entry?.answer ?? (replay.isInert ? entry?.formerAnswer : undefined);
+    const answer = entry?.answer ?? (replay.isInert ? entry?.undoneAnswer : undefined);
     if (error) this.answerWith(error, () => this.#throwStored(error));
     else if (answer) this.answerFrom(answer);
     else replay.hold(this);
@@ -179,8 +179,8 @@ export abstract class Task implements Request {
     return error;
   }
 
-  get #identity(): Pick<EventDetails, 'of' | 'number' | 'isNested'> {
-    return { of: this.type === 'step' ? undefined : this.type, number: this.number, isNested: this.outer && true };
+  get #identity(): Pick<EventDetails, 'of' | 'number' | 'within'> {
+    return { of: this.type === 'step' ? undefined : this.type, number: this.number, within: this.outer?.step };
   }
 
   async #throwStored(event: JournalEvent): Promise<never> {

@@ -191,7 +191,7 @@ export class StepTask extends UndoableTask {
   }
 
   async #callWork(kind: 'step' | 'completion'): Promise<unknown> {
-    const scope: Scope = { run: this.run, kind };
+    const scope: Scope = { run: this.run, kind, step: this.outer?.step ?? this.name };
     this.#call = new WorkCall(scope, this.identity, this.#settings);
     try {
       return await this.#call.call(this.work);
@@ -236,5 +236,5 @@ function whyNotRepeated({ name, unknownSince = 0 }: JournalEntry, { policy }: Ro
       ? "the operation has onInterrupt: 'fail'"
       : now - unknownSince > KEY_LIFETIME && 'the other side may have forgotten its idempotency key';
   if (!cause) return undefined;
-  return `It is not known whether the step ${show(name)} took effect at ${new Date(unknownSince).toISOString()}. It is not done again to find out, because ${cause}. Check with the other side, and undo it by hand.`;
+  return `It is not known whether the step ${show(name)} took effect at ${new Date(unknownSince).toISOString()}. It is not done again to find out, because ${cause}. Check with the other side, and then run operant undo with --by-hand.`;
 }
