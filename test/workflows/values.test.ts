@@ -9,6 +9,13 @@ class Decimal {
   }
 }
 
+class Token {
+  #text = 'secret';
+  reveal() {
+    return this.#text;
+  }
+}
+
 class User {
   seen = new Set([new Date(5)]);
   get name() {
@@ -45,7 +52,7 @@ it('converts only the instances in a result, in a first run, a replay and the re
 
 it.each([
   ['a response', () => new Response('paid'), 'result is an instance of Response'],
-  ['headers', () => ({ headers: new Headers({ a: 'b' }) }), 'result.headers is an instance of Headers'],
+  ['private fields', () => ({ token: new Token() }), 'result.token is an instance of Token'],
   ['a promise', () => [Promise.resolve(1)], 'result[0] is an instance of Promise'],
   ['a weak map', () => new WeakMap(), 'WeakMap'],
 ])('refuses %s, which would be emptied', async (_, make, message) => {

@@ -82,8 +82,8 @@ export class Workflow implements RunWorkflow {
     const { run } = this;
     const { continuation } = this.#ofRun;
     await replay.untilQuiet();
-    while (replay.unmet.required.size > 0 && replay.msBeforeDiverging > 0) {
-      await sleep(replay.msBeforeDiverging);
+    while (replay.unmet.required.size > 0 && replay.suspender.msBeforeDiverging > 0) {
+      await sleep(replay.suspender.msBeforeDiverging);
       await replay.untilQuiet();
     }
     await replay.closing.settled();

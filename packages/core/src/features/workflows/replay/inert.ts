@@ -25,7 +25,8 @@ export function replayInertly(
     replay.mustStop = stopsEarly ? hasFoundAll : undefined;
     replay.onQuiet = (): void => {
       clearTimeout(timer);
-      const { blockedAt, mismatch, msBeforeDiverging } = replay;
+      const { blockedAt, mismatch } = replay;
+      const { msBeforeDiverging } = replay.suspender;
       const stuckAt =
         last ?? (blockedAt && `${blockedAt.entry?.isInEffect ? 'waits at' : 'asks for'} ${titleOf(blockedAt)}`);
       if (!mismatch && hasFoundAll()) resolve(undefined);

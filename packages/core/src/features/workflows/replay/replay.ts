@@ -8,15 +8,14 @@
  *   4. begins steps and calls.
  *
  * A request that the journal does not know is held until the replay has met the whole journal. When no turn has anything
- * to do, the replay is quiet, and `whenQuiet` decides whether the attempt ends.
+ * to do, the replay is quiet, and `suspender.ts` decides whether the attempt ends.
  */
 
 import { remove } from 'es-toolkit';
 import type { Eventual } from '../../../base/async/eventual.ts';
 import { allOf } from '../../../base/async/eventual.ts';
-import { clearTimeout, performance, setImmediate, setTimeout } from '../../../base/async/node-timers.ts';
+import { setImmediate } from '../../../base/async/node-timers.ts';
 import { Pending } from '../../../base/async/pending.ts';
-import { timerDelay } from '../../../base/async/waiting.ts';
 import { OperantError, show } from '../../../base/errors.ts';
 import { describeThrown } from '../../../base/values/thrown.ts';
 import type { RunHandle } from '../../../execution/run-handle.ts';
@@ -30,12 +29,12 @@ import { Names } from './names.ts';
 import type { Request, Undoable } from './request.ts';
 import { titleOf } from './request.ts';
 import type { Scope } from './scope.ts';
-import { earliestEnd, GO_ON, waitingFor, waitingForCode } from './suspend.ts';
-import { resumeWithLongerDelay, suspendDelayOf } from './suspend-delay.ts';
+import { GO_ON, waitingForCode } from './suspend.ts';
+import { Suspender } from './suspender.ts';
 import type { Divergence } from './unmet.ts';
 import { Unmet } from './unmet.ts';
 import { UnsettledSteps } from './unsettled.ts';
-import { CHECK_MS, Waits } from './waits.ts';
+import { Waits } from './waits.ts';
 
 /** What the replay is for: `run()`'s work, that of `onFailure`, finding undos, or checking the code against the journal. */
 export type Purpose = 'work' | 'onFailure' | 'undo' | 'check';
@@ -51,6 +50,7 @@ export interface Answer {
 export class Replay {
   readonly names: Names;
   readonly errors: GivenErrors;
+  readonly suspender: Suspender = new Suspender(this);
   readonly waits = new Waits();
   /** The undos that `run()` has come to. */
   readonly undoables = new Map<JournalEntry, Undoable>();
@@ -70,7 +70,7 @@ export class Replay {
   hasThrown = false;
   /** Set in an inert replay that has met a request which differs from its entry. */
   mismatch: Divergence | undefined;
-  /** Takes the place of `whenQuiet`. */
+  /** Takes the place of the suspender. */
   onQuiet: (() => void) | undefined;
   /** While this gives true, no further answer is given. */
   mustStop: (() => boolean) | undefined;
@@ -82,16 +82,10 @@ export class Replay {
   readonly #answers: Answer[] = [];
   #isSorted = true;
   #storingErrors: Promise<unknown> | undefined;
-  /** No turn is taken until this has resolved. */
-  #settling: Promise<void> | undefined;
-  #working = 0;
   #isTurning = false;
   #mustTurn = false;
   /** Set once `run()` is left where it stands: for good, or by a suspension that late code can still shorten. */
   #left: 'stopped' | 'suspended' | undefined;
-  #movedAt = performance.now();
-  #isAfterAnswer = false;
-  #timer: NodeJS.Timeout | undefined;
 
   constructor(
     readonly run: RunHandle,
@@ -138,12 +132,6 @@ export class Replay {
     return this.#held.find(({ isWanted, promise }) => isWanted && promise.isAwaited);
   }
 
-  /** How much longer the replay must stay quiet before it is taken to have diverged. Code outside steps may still be at work. */
-  get msBeforeDiverging(): number {
-    const { row } = this.run;
-    return this.#movedAt + suspendDelayOf(row, !row.features?.diverged) - performance.now();
-  }
-
   /** Takes a request of the user's code. */
   ask(request: Request): void {
     if (this.isLeft) this.onLateCode();
@@ -166,7 +154,7 @@ export class Replay {
     const storing = this.isInert || request.type === 'patch' ? undefined : this.errors.store(request.outer);
     if (storing) this.#storingErrors = this.track(storing);
     this.#asked.push(request);
-    this.#movedAt = performance.now();
+    this.suspender.onRequest();
     this.wake();
   }
 
@@ -184,18 +172,12 @@ export class Replay {
 
   /** The attempt is not suspended while this work is under way. */
   track<T>(work: Promise<T>): Promise<T> {
-    const done = (): void => {
-      this.#working--;
-      this.wake();
-    };
-    this.#working++;
-    work.then(done, done);
-    return work;
+    return this.suspender.track(work);
   }
 
   /** Called when the user's code has begun to await a request. */
   readonly onAwaited = (): void => {
-    this.#isAfterAnswer = false;
+    this.suspender.onAwaited();
     this.wake();
   };
 
@@ -252,7 +234,7 @@ export class Replay {
 
   /** Called if the user's code goes on after it was left behind. */
   onLateCode(): void {
-    if (this.#left === 'suspended') void resumeWithLongerDelay(this.run, performance.now() - this.#movedAt);
+    if (this.#left === 'suspended') this.suspender.onLateCode();
     this.#left = 'stopped';
   }
 
@@ -263,10 +245,10 @@ export class Replay {
 
   async #takeTurns(): Promise<void> {
     this.#isTurning = true;
-    clearTimeout(this.#timer);
+    this.suspender.stopTimer();
     try {
       if (!this.journal.isLoaded) await this.journal.load();
-      if (this.#settling) await this.#settling;
+      if (this.suspender.settling) await this.suspender.settling;
       for (let hasMoved = true; hasMoved || this.#mustTurn; ) {
         await this.#afterMicrotasks();
         this.#mustTurn = false;
@@ -279,7 +261,7 @@ export class Replay {
     }
     this.#isTurning = false;
     if (this.onQuiet) this.onQuiet();
-    else if (!this.isOver && !this.isLeft && !this.hasReturned) this.#whenQuiet();
+    else if (!this.isOver && !this.isLeft && !this.hasReturned) this.suspender.onQuiet();
   }
 
   /** Gives whether it did anything. */
@@ -314,7 +296,7 @@ export class Replay {
     this.answers++;
     this.unmet.lostClass = undefined;
     await answer.give();
-    [this.#movedAt, this.#isAfterAnswer] = [performance.now(), true];
+    this.suspender.onAnswer();
     return true;
   }
 
@@ -339,43 +321,6 @@ export class Replay {
       run.isStopping && type === 'step' && !outer && !this.hasReturned;
     for (const request of remove(this.#held, (own) => own.isWork && mayBegin(own) && !isPutOff(own))) request.begin();
     return false;
-  }
-
-  /** Ends the attempt if it can get no further, and otherwise sets a timer to look at the waits again. */
-  #whenQuiet(): void {
-    const { run } = this;
-    const { wanted } = this.waits;
-    const blocked = this.blockedAt;
-    if (wanted.length === 0 && !blocked) return;
-    const parts = wanted.map((waiter) => waiter.describe());
-    const isRedoing = wanted.some(({ request }) => request.entry?.formerAnswer);
-    const divergence = blocked && !blocked.entry && !isRedoing && this.unmet.divergence(`asks for ${titleOf(blocked)}`);
-    const isHandedOver = !!blocked && !divergence && run.isStopping;
-    const mayEnd =
-      this.#working === 0 && (divergence || isHandedOver || wanted.some(({ request }) => request.promise.isAwaited));
-    const suspendIn = this.#movedAt + suspendDelayOf(run.row, this.#isAfterAnswer) - performance.now();
-    const left = !mayEnd ? Infinity : divergence ? this.msBeforeDiverging : isHandedOver ? 0 : suspendIn;
-
-    if (left > 0) {
-      const untilNext = (earliestEnd(parts) ?? Infinity) - run.store.clock.now();
-      const pause = timerDelay(Math.min(left, CHECK_MS, Math.max(untilNext, 1)));
-      const wake = (): void => this.wake();
-      const readsRow = parts.some(({ message }) => message !== undefined);
-      if (mayEnd) run.excusedMs += pause;
-      this.#timer = setTimeout(() => (readsRow && !this.isOver ? run.refresh().then(wake, wake) : wake()), pause);
-      return;
-    }
-    const last = this.errors.store(undefined) ?? (divergence || isHandedOver ? undefined : this.#settleOnce());
-    if (last) void this.track(last);
-    else if (divergence) this.diverge(divergence);
-    else this.leave(isHandedOver ? GO_ON : waitingFor(run, parts));
-  }
-
-  /** A suspension may outlast the idempotency keys of the unsettled steps. If the other side is still down, they are left to the next attempt. */
-  #settleOnce(): Promise<void> | undefined {
-    if (this.#settling || this.unsettled.isEmpty) return undefined;
-    this.#settling = this.unsettled.undoAll().catch((error: unknown) => this.run.verdict && this.failTry(error));
-    return this.#settling;
   }
 
   /** A tick that is queued from a microtask runs after all the others. A test's fake timers may have stopped ticks. */
