@@ -358,3 +358,64 @@ describe('a call', () => {
     ]);
   });
 });
+
+it.each([0, 20])(
+  'completes and undoes a step with steps within it, if one beside it throws after %s ms',
+  async (ms) => {
+    const bank = payments();
+    const checkout = async (flow) => {
+      const id = await flow.step('charge', (context) => setTimeout(60, bank.charge(context)));
+      return flow.step('book', () => id);
+    };
+    const stock = () => (ms ? setTimeout(ms) : Promise.resolve()).then(() => Promise.reject(new Error('none')));
+    const run = (flow) =>
+      Promise.all([flow.step('checkout', () => checkout(flow), { undo: bank.refund }), flow.step('stock', stock)]);
+    const { record } = await triedToFail(run, { tries: 1 });
+    expect([bank.held(), await record()]).toMatchObject([0, { state: 'failed', undos: 0 }]);
+  },
+);
+
+describe('a retry that takes another way, because the card is now declined,', () => {
+  async function retried(middle = () => {}) {
+    const log = [];
+    const card = () => log.push('card') > 1 && Promise.reject(new Error('declined'));
+    const run = async (flow) => {
+      await flow.step('card', card, { undo() {} }).catch(async () => {
+        if (await flow.patched('check')) await flow.step('check', () => log.push('check'));
+        await flow.step('bank', () => log.push('bank'));
+      });
+      await middle(flow);
+      await flow.step('ship', flaky(log, 'ship'));
+    };
+    const kit = await triedToFail(run, { tries: 1 });
+    await kit.app.retry(kit.id).then(() => kit.app.drain());
+    return { ...kit, log };
+  }
+
+  it('has its patches, and is rewound by the order in which it has gone', async () => {
+    const { app, id, log } = await retried((flow) => flow.sleep('pause', 0));
+    await app.retry(id, { from: 'ship' }).then(() => app.drain());
+    await app.retry(id, { from: 'bank' }).then(() => app.drain());
+    expect(log).toEqual(['card', 'ship', 'card', 'check', 'bank', 'ship', 'ship', 'bank', 'ship']);
+  });
+
+  it('waits for a person if a step of the first way still stands', async () => {
+    const { app, id, log, record } = await retried((flow) => flow.step('mail', () => {}));
+    expect((await record()).reason).toContain('may have had another outcome');
+    await app.proceed(id).then(() => app.drain());
+    expect(log.slice(3)).toEqual(['check', 'bank', 'ship']);
+  });
+});
+
+it('is no problem for doctor while a retry does a call again', async () => {
+  const Pay = define('pay', { run: (task) => task.sleep('pause', '1h') });
+  const run = (flow) =>
+    flow
+      .call('pay', Pay, 1, { undo() {} })
+      .then(() => flow.step('mail', () => {}))
+      .then(() => flow.fail());
+  const { app, id } = await triedToFail(run, {}, [Pay]);
+  await app.advance('1h');
+  await app.retry(id).then(() => app.drain());
+  expect(await app.doctor({ replay: true })).toContainEqual(expect.objectContaining({ check: 'replay', level: 'ok' }));
+});

@@ -22,6 +22,7 @@ export async function checkReplay(run: RunHandle, code: UserCode): Promise<Repla
   const hasFoundAll = (): boolean => (isCleanup || replay.unmet.required.size === 0) && lostUndos().length === 0;
   const stuckAt = hasFoundAll() ? undefined : await replayInertly(replay, code, hasFoundAll, true);
   replay.stop();
+  if (!isCleanup && !replay.mismatch && replay.isRedoing) return { divergence: undefined, lostUndos: [] };
   const divergence = replay.mismatch ?? (stuckAt && !isCleanup ? replay.unmet.divergence(stuckAt) : undefined);
   return { divergence, lostUndos: lostUndos() };
 }

@@ -15,7 +15,8 @@ export class PatchTask extends Task {
 
   /** The answer is stored only with the next event. Until then, code without the patch can still take the operation past it. */
   begin(): void {
-    const isOn = !this.replay.unmet.isBehind;
+    // No earlier attempt has come this way, if it leads through an error that none has had.
+    const isOn = !this.replay.unmet.isBehind || this.replay.errors.hasFresh;
     this.journal.addWithNext({ name: this.name, details: { kind: 'patch', isOn } });
     this.answerAt(this.replay.newestGiven, 0, async () => isOn);
   }

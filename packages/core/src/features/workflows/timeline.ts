@@ -130,7 +130,7 @@ function linesOfJournal(events: readonly JournalEvent[]): Line[] {
         change('call', { status: 'abandoned', endedAt: at });
         break;
       case 'rewound':
-        add('rewind', 'done', { name: nameOf(events.find(({ index }) => index === details.to)) });
+        add('rewind', 'done');
         break;
       case 'undo given up':
         add('undo', 'given up');
@@ -185,10 +185,6 @@ function inOrder(ofJournal: Line[], ofInbox: Line[]): Line[] {
     lines.push(line);
   }
   return [...lines, ...ofInbox.slice(next)];
-}
-
-function nameOf(event: JournalEvent | undefined): string | undefined {
-  return event?.details.within ?? event?.name;
 }
 
 function dateOf(time: number | undefined): Date | null {

@@ -11,7 +11,7 @@ import { unreadAfter } from '../messages/append.ts';
 
 const NAMES_SHOWN = 20;
 
-/** The index of the first event to take out. Throws if the journal has nothing of that name. */
+/** The place of the first entry to take out. Throws if the journal has nothing of that name. */
 export async function startOfRewind(access: StoreAccess, row: Row, from: string): Promise<number> {
   const all = (await readHistory(access, row)).entriesOfRun;
   const entries = all.filter(({ isNested, type }) => !isNested && type !== 'patch');
@@ -28,7 +28,8 @@ export function noteRewind(journal: Journal, to: number): Promise<void> {
   const { history } = journal;
   const unread = history.taken.filter((event) => (history.entryOf(event)?.index ?? 0) >= to);
   const kinds = unread.map(({ details }) => details.message);
-  return journal.add({ name: '', details: { kind: 'rewound', to } }, (row) =>
+  const target = history.entriesOfRun.find(({ index }) => index === to);
+  return journal.add({ name: target?.within ?? target?.name ?? '', details: { kind: 'rewound', to } }, (row) =>
     withFeatureState(row, unreadAfter(row.features, kinds, 1)),
   ).stored;
 }

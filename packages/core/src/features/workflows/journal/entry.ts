@@ -5,6 +5,9 @@ export function keyOf(type: TaskType, name: string, number: number | undefined):
   return `${type}\t${number ?? ''}\t${name}`;
 }
 
+/** Above the index of any event. */
+const UNPLACED = 1e9;
+
 /** What the journal knows of one step, wait, call or patch. `apply` is all that an event means for it. */
 export class JournalEntry {
   /** The event that began a wait or a call. */
@@ -45,13 +48,12 @@ export class JournalEntry {
   within: string | undefined;
   /** Set once a person has freed the code from asking for it. */
   isWaived = false;
-  #hasLostItsPlace = false;
   #parts: JournalEvent[] = [];
 
   constructor(
     readonly type: TaskType,
     readonly name: string,
-    /** Its place in the order of `run()`: the index of its first event, or of that by which changed code has asked for it. */
+    /** Its place in the order of `run()`: the index of its first event, or of its first since `unplace`. */
     public index: number,
     /** Set if it began in format 1 or 2. */
     readonly isOlder: boolean,
@@ -65,6 +67,10 @@ export class JournalEntry {
   get isInEffect(): boolean {
     const isUnderWay = this.owedAt !== undefined || this.failures.at(-1)?.details.retryAt !== undefined;
     return !!(this.answer || this.opening) || this.errors.length > 0 || isUnderWay;
+  }
+
+  get isUnplaced(): boolean {
+    return this.index >= UNPLACED;
   }
 
   get isNested(): boolean {
@@ -91,6 +97,7 @@ export class JournalEntry {
 
   apply(event: JournalEvent): void {
     const { index, details } = event;
+    if (this.isUnplaced) this.index = index;
     this.within ??= details.within;
     switch (details.kind) {
       case 'begun':
@@ -142,8 +149,7 @@ export class JournalEntry {
         [this.owedAt, this.isClosed, this.isRetryDue] = [undefined, true, true];
         return;
       case 'matched':
-        if (this.#hasLostItsPlace) this.index = index;
-        [this.isWaived, this.#hasLostItsPlace] = [false, false];
+        this.isWaived = false;
         if (details.class !== undefined) this.request = { class: details.class, digest: details.digest };
         return;
       case 'woke':
@@ -154,9 +160,9 @@ export class JournalEntry {
     }
   }
 
-  /** For `app.proceed`. The present code may ask for it in another order, or not at all. */
-  waive(): void {
-    [this.isWaived, this.#hasLostItsPlace] = [true, true];
+  /** For when `run()` may take another way than before. Until it is asked for again, it comes after all that has been. */
+  unplace(): void {
+    this.index += UNPLACED;
   }
 
   markUndone(): void {

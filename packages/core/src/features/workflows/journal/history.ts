@@ -63,10 +63,19 @@ export class History {
     const { details } = event;
     this.events.push(event);
     if (details.kind === 'rewound') this.#rewind(details.to);
-    else if (details.kind === 'retried by hand') reviewAfterRetry(this.entriesOfRun);
-    else if (details.kind === 'waived') for (const entry of this.entries.values()) entry.waive();
+    else if (details.kind === 'retried by hand')
+      reviewAfterRetry(this.entriesOfRun, this.events.at(-2)?.details.kind === 'rewound');
+    else if (details.kind === 'waived') this.#waiveAll();
     else if (details.kind === 'forgotten') this.#forget(defined(this.events[details.index]));
     else this.#applyToEntry(event);
+  }
+
+  /** For `app.proceed`. The present code may ask for the entries in another order, or not at all. */
+  #waiveAll(): void {
+    for (const entry of this.entries.values()) {
+      entry.isWaived = true;
+      entry.unplace();
+    }
   }
 
   #applyToEntry(event: JournalEvent): void {

@@ -8,10 +8,11 @@ import type { JournalEntry } from './entry.ts';
 import type { JournalEvent } from './events.ts';
 import { isKind, orderOf } from './events.ts';
 
-export function reviewAfterRetry(entries: readonly JournalEntry[]): void {
+/** A rewind has taken out all that it means to, so the failures before it stand. */
+export function reviewAfterRetry(entries: readonly JournalEntry[], isAfterRewind: boolean): void {
   const work = new Set(entries.filter(({ hasEffects }) => hasEffects));
   const actedUpTo = Math.max(...[...work].map(({ follows }) => follows));
-  const isActedOn = (failure: JournalEvent): boolean => orderOf(failure) <= actedUpTo;
+  const isActedOn = (failure: JournalEvent): boolean => isAfterRewind || orderOf(failure) <= actedUpTo;
 
   if (entries.every(({ owedAt }) => owedAt === undefined)) for (const entry of entries) entry.undoneAnswer = undefined;
 
@@ -30,10 +31,12 @@ export function reviewAfterRetry(entries: readonly JournalEntry[]): void {
     if (entry.hasThrown && entry.unknownSince === undefined && !entry.answer) entry.renewals++;
     [entry.hasThrown, entry.failures] = [false, []];
 
-    const takenOut = entry.answer ? failures : [...failures, ...(entry.formerAnswer ?? [])];
-    for (const event of takenOut) changesAt = Math.min(changesAt, orderOf(event));
+    if (failures.length > 0 || (!entry.answer && entry.formerAnswer)) changesAt = Math.min(changesAt, entry.index);
   }
-  for (const entry of entries) if (entry.index > changesAt && !work.has(entry)) entry.isWaived = true;
+  for (const entry of entries.filter(({ index }) => index >= changesAt)) {
+    if (entry.index > changesAt && !work.has(entry)) entry.isWaived = true;
+    entry.unplace();
+  }
 }
 
 /** The last event of the entry's answer, if that is a failure. */

@@ -35,6 +35,10 @@ export class GivenErrors {
     private readonly journal: Journal,
   ) {}
 
+  get hasFresh(): boolean {
+    return this.#fresh.length > 0;
+  }
+
   /** The stored error that answers this request, if one does. */
   takeStored(request: Request): JournalEvent<'threw'> | undefined {
     const event = request.entry?.errors[this.#answered.get(request.key)?.length ?? 0];

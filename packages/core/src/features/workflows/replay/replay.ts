@@ -132,20 +132,25 @@ export class Replay {
     return this.#held.find(({ isWanted, promise }) => isWanted && promise.isAwaited);
   }
 
+  /** Whether it is held up by something that a retry by hand does again, whose outcome decides how `run()` goes on. */
+  get isRedoing(): boolean {
+    return this.#held.some(({ entry }) => entry?.formerAnswer);
+  }
+
   /** Takes a request of the user's code. */
   ask(request: Request): void {
-    if (this.isLeft) this.onLateCode();
-    else if (this.isOver) this.#refuse(request);
+    if (this.isLeft && !request.outer) this.onLateCode();
+    else if (this.isOver || this.isLeft) this.#refuse(request);
     else this.#accept(request);
   }
 
   #refuse(request: Request): void {
     const { verdict, logger } = this.run;
-    if (verdict && !this.isInert)
+    if (verdict && !this.isInert && !request.outer)
       logger.warn(
         `It did not begin ${titleOf(request)}, because run() had ended its attempt, as by fail() or cancel(). Use an undo.`,
       );
-    request.reject(this.whyOver(request.name));
+    request.refuse(this.whyOver(request.name));
   }
 
   #accept(request: Request): void {
@@ -271,7 +276,7 @@ export class Replay {
     // Once `run()` has settled, a rejection could only reach a promise that nothing handles, which ends the process.
     if (this.isOver)
       for (const request of [...this.#asked.splice(0), ...this.#held.splice(0)])
-        if (!this.hasReturned && !this.hasThrown) request.reject(this.whyOver(request.name));
+        if (request.outer || (!this.hasReturned && !this.hasThrown)) request.refuse(this.whyOver(request.name));
     const matching = allOf(this.#asked.splice(0).map((request) => this.#match(request)));
     if (matching instanceof Promise) return matching.then(() => true);
     if (this.mismatch || this.mustStop?.()) return false;

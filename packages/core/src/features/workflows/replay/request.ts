@@ -29,6 +29,8 @@ export interface Request {
   /** Called for a request that was held, when its turn has come. */
   begin(): Eventual<void>;
   reject(error: unknown): void;
+  /** Called in the place of `begin` once nothing new may begin. */
+  refuse(error: unknown): void;
 }
 
 /** A step or a call that has an undo. */

@@ -91,7 +91,7 @@ export abstract class Task implements Request {
 
   match(): Eventual<void> {
     const { replay, entry } = this;
-    if (entry?.isWaived)
+    if (entry?.isWaived || entry?.isUnplaced)
       this.journal.addWithNext({ name: this.name, details: { ...this.#identity, ...this.matchedAs() } });
     const error = replay.errors.takeStored(this);
     const answer = entry?.answer ?? (replay.isInert ? entry?.undoneAnswer : undefined);
@@ -103,6 +103,16 @@ export abstract class Task implements Request {
   reject(error: unknown): void {
     this.#settle();
     this.#reject(error);
+  }
+
+  refuse(error: unknown): void {
+    this.reject(error);
+  }
+
+  /** Settles it with no turn of the replay, and with nothing stored. */
+  protected resolveWith(result: Promise<unknown>): void {
+    this.#settle();
+    this.#resolve(result);
   }
 
   /** Called when it has lost `this.race`. A wait needs nothing: it is set aside until it is awaited again. */

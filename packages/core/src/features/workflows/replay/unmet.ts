@@ -20,13 +20,15 @@ export class Unmet {
   readonly required: Set<JournalEntry>;
   /** A stored error whose class is not among its step's `errors`, if that is the latest answer of the replay. */
   lostClass: { readonly name: string; readonly request: Request } | undefined;
+  /** Those of format 2, which the code need not ask for. */
   readonly #optional: Set<JournalEntry>;
+  readonly #hasRedone: boolean;
   #newestMet = -1;
 
   constructor(entries: readonly JournalEntry[]) {
-    const isOptional = ({ type, isRequired, isNested, isInEffect, formerAnswer }: JournalEntry): boolean =>
-      !isRequired && !isNested && type !== 'patch' && (isInEffect || !!formerAnswer);
+    const isOptional = ({ isOlder, isWaived, isInEffect }: JournalEntry): boolean => isOlder && isInEffect && !isWaived;
     this.required = new Set(entries.filter(({ isRequired }) => isRequired));
+    this.#hasRedone = entries.some(({ isUnplaced, isRequired }) => isUnplaced && isRequired);
     this.#optional = new Set(entries.filter(isOptional));
   }
 
@@ -55,6 +57,8 @@ export class Unmet {
     const { name, request } = this.lostClass ?? {};
     return request
       ? ` The stored error of ${show(request.name)} is no longer a ${name}: list that class, with { errors: [${name}] }.`
-      : '';
+      : this.#hasRedone
+        ? ' A step that its retry did again may have had another outcome.'
+        : '';
   }
 }

@@ -56,7 +56,16 @@ export class StepTask extends UndoableTask {
 
   /** Within a step that is being completed for its undo, the replay has stopped, and nothing more is stored. */
   override ask(): Promise<unknown> {
-    if (this.outer?.kind !== 'completion') return super.ask();
+    return this.outer?.kind === 'completion' ? this.#doUnstored() : super.ask();
+  }
+
+  /** An attempt that is ending waits for the steps under way, so the steps within those must go on. */
+  override refuse(error: unknown): void {
+    if (this.outer && this.run.isRunning) this.resolveWith(this.#doUnstored());
+    else super.refuse(error);
+  }
+
+  #doUnstored(): Promise<unknown> {
     const answer = this.entry?.answer;
     return answer ? this.resultOf(answer) : this.#callWork('completion');
   }
