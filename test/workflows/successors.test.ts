@@ -161,3 +161,18 @@ it('refuses a wrong name or value when it is sent, and gives what the schema mak
     { finished: 1 },
   ]);
 });
+
+it('reports a message that was received on a way which a retry does not take again', async () => {
+  const run = async (flow) => {
+    await flow
+      .step('card', () => flow.attempt === 1 && Promise.reject(new Error('down')))
+      .catch(() => flow.receive('wire').then(() => flow.fail()));
+  };
+  const { app, id, record } = await triedToFail(run);
+  await app.send(id, 'wire').then(() => app.drain());
+  await app.retry(id).then(() => app.drain());
+  expect(await record()).toMatchObject({
+    state: 'finished',
+    logs: [{ message: expect.stringContaining("the message 'wire'") }],
+  });
+});

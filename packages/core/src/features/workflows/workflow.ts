@@ -6,6 +6,7 @@ import type { Ending } from '../../model/endings.ts';
 import { cleanUp } from './cleanup/clean-up.ts';
 import { startAfresh } from './continue.ts';
 import { Journal } from './journal/journal.ts';
+import { reportPassedOver } from './messages/passed-over.ts';
 import type { ChildSource } from './methods.ts';
 import { WorkflowMethods } from './methods.ts';
 import type { Purpose } from './replay/replay.ts';
@@ -47,6 +48,7 @@ export class Workflow implements RunWorkflow {
     const { continuation } = this.#ofRun;
     const isDone = continuation ? ending === GO_ON : ending.kind === 'finished' && replay.hasReturned;
     if (!isDone || !run.isRunning) return ending;
+    if (run.row.features?.inbox) reportPassedOver(replay);
     const hasNothingLeft = replay.closing.isEmpty && replay.unsettled.isEmpty;
     if (!continuation && replay.isQuiet && replay.unmet.required.size === 0 && hasNothingLeft) return ending;
     return this.#endRun(replay, ending).catch((error: unknown) => ({ kind: 'threw', error: describeThrown(error) }));

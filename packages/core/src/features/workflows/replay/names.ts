@@ -1,6 +1,7 @@
 import { invalid, OperantError } from '../../../base/errors.ts';
 import { LIMITS } from '../../../base/limits.ts';
 import type { RunHandle } from '../../../execution/run-handle.ts';
+import { keyOf } from '../journal/entry.ts';
 import type { TaskType } from '../journal/events.ts';
 import type { Request } from './request.ts';
 
@@ -15,6 +16,10 @@ export class Names {
   /** Those that are not settled, and those within a step. */
   get requests(): Request[] {
     return [...this.#byKey.values()].filter((request) => request !== undefined);
+  }
+
+  has(type: TaskType, name: string, number: number | undefined): boolean {
+    return this.#byKey.has(keyOf(type, name, number));
   }
 
   /** Fails the operation if the name is in use, or there are too many. */
