@@ -64,8 +64,9 @@ class Loop extends Operation {
 class EndlessLoop extends Operation<number> {
   async run(): Promise<void> {
     await this.receive('item');
+    if (this.payload > FRESH_STARTS) return;
     await this.step('work', () => this.app.send(this.id, 'item').then(() => turns.push(performance.now())));
-    if (this.payload < FRESH_STARTS) this.continueWith(this.payload + 1);
+    this.continueWith(this.payload + 1);
   }
 }
 
