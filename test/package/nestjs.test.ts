@@ -50,9 +50,9 @@ const SHOP = `
   }
   const settings = [{ provide: 'COOKIE', useValue: 'admin' }, { provide: 'PLACE', useValue: JSON.parse(process.env.PLACE ?? '{}') }];
   @Module({ providers: [...settings, { provide: 'REGION', useValue: 'other' }], exports: ['COOKIE', 'PLACE'] }) class Settings {}
-  @Module({ imports: [OperantModule.forFeature([Place])], providers: [Unit, Orders, { provide: 'REGION', useValue: 'eu' }] }) class Shop {}
+  @Module({ providers: [Database], exports: [Database] }) class Storage {}
+  @Module({ imports: [Storage, OperantModule.forFeature([Place])], providers: [Unit, Orders, { provide: 'REGION', useValue: 'eu' }] }) class Shop {}
   @Module({
-    providers: [Database],
     imports: [
       OperantModule.forRootAsync({
         imports: [Settings],
@@ -163,7 +163,7 @@ describe('a Nest app that tsc has built as CommonJS', () => {
     expect(await command('execute', 'place', '0', '--json')).toContain('"isRight":true');
 
     expect((await node(['dist/main.js', 'incomplete']).exit).stdout).toContain(
-      'Parameter 2 of the constructor of Place needs Orders, which no module provides',
+      'Parameter 2 of the constructor of Place needs Orders, which the module that has its forFeature() neither provides nor imports',
     );
     expect((await node(['dist/main.js', 'kit']).exit).stdout).toBe(
       'outcome [{"unit":1,"region":"eu","isRight":true},"faked"]',

@@ -1,18 +1,19 @@
-import type { ModulesContainer } from '@nestjs/core';
-import { type App, definitionOf, OperantError, type OperationClass } from '@operant/core';
+import type { DynamicModule } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
+import { type App, defined, definitionOf, OperantError, type OperationClass } from '@operant/core';
 import { createOperant } from '@operant/operant';
 import { isForCli } from './cli.ts';
 import { NestInjection } from './injection.ts';
 import { nestLogger } from './logger.ts';
 import type { OperantModuleOptions, TestKitOptions } from './options.ts';
-import { type NestModule, Providers } from './providers.ts';
-import { FEATURE } from './tokens.ts';
+import type { NestModule } from './providers.ts';
+import { FEATURE, OPTIONS } from './tokens.ts';
 
-const checks = new WeakMap<App, () => void>();
+const checks = new WeakMap<App, () => Promise<void>>();
 
-/** Throws if an operation injects what no module provides. Providers can be looked up only once Nest has built them all. */
-export function checkInjection(app: App): void {
-  checks.get(app)?.();
+/** Rejects if an operation injects what its module cannot. Providers can be looked up only once Nest has built them all. */
+export async function checkInjection(app: App): Promise<void> {
+  await checks.get(app)?.();
 }
 
 export async function createApp(
@@ -24,7 +25,8 @@ export async function createApp(
   for (const [option, advice] of Object.entries(MISPLACED))
     if (option in options)
       throw new OperantError('INVALID_CONFIG', `The options of OperantModule have ${option}. ${advice}`);
-  const hosts = new Map([...own.map((Class) => [Class, undefined] as const), ...featureOperations(modules)]);
+  const root = rootOf(modules);
+  const hosts = new Map([...own.map((Class) => [Class, root] as const), ...featureOperations(modules)]);
   const operations = [...hosts.keys()];
   const inThread = operations.map(definitionOf).find(({ threadFile }) => threadFile);
   if (inThread && !testKit) {
@@ -32,7 +34,7 @@ export async function createApp(
     throw new OperantError('UNSUPPORTED', message);
   }
 
-  const injection = new NestInjection(new Providers(modules), hosts);
+  const injection = new NestInjection(modules, root, hosts);
   const common = {
     operations,
     container: injection.container,
@@ -51,6 +53,13 @@ const MISPLACED = {
   container: "Leave it out: operations get their services from Nest's.",
   dashboard: 'With forRootAsync, put it beside useFactory.',
 };
+
+/** The module that lists `forRoot()` among its imports, or else the app's first after Nest's own. */
+function rootOf(modules: ModulesContainer): NestModule {
+  const isForRoot = (imported: DynamicModule | undefined): boolean => !!imported?.exports?.includes(OPTIONS);
+  const own = [...modules.values()].filter(({ providers }) => !providers.has(ModulesContainer));
+  return defined(own.find(({ metatype }) => Reflect.getMetadata('imports', metatype)?.some(isForRoot)) ?? own[0]);
+}
 
 /** Each class of a `forFeature`, with the module that imports that. */
 function featureOperations(modules: ModulesContainer): [OperationClass, NestModule][] {

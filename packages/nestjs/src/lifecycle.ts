@@ -29,8 +29,8 @@ class Lifecycle implements OnModuleInit, OnApplicationBootstrap, OnModuleDestroy
     this.#close = app.close.bind(app);
   }
 
-  onModuleInit(): void {
-    checkInjection(this.app);
+  onModuleInit(): Promise<void> {
+    return checkInjection(this.app);
   }
 
   async onApplicationBootstrap(): Promise<void> {

@@ -1,45 +1,72 @@
-import type { InjectionToken } from '@nestjs/common';
+import { Injectable, type InjectionToken, Scope, type Type } from '@nestjs/common';
 import { type ContextId, ModuleRef, type ModulesContainer } from '@nestjs/core';
 
 export type NestModule = NonNullable<ReturnType<ModulesContainer['get']>>;
+export type NestInjector = ModuleRef['injector'];
+type Wrapper = ReturnType<NestModule['getProviderByKey']>;
 
 export interface Provider {
   /** False for one that is request-scoped or transient, or that injects such a one. Each run then has its own. */
   readonly isShared: boolean;
   get(): unknown;
-  resolve(contextId: ContextId): Promise<unknown>;
 }
 
-/** Finds providers in a Nest app that has been built. */
-export class Providers {
-  constructor(private readonly modules: ModulesContainer) {}
+/** What the providers of one module can inject. Nest's own injector says which those are, so the rules are Nest's. */
+export class ModuleProviders {
+  readonly #moduleRef: ModuleRef;
 
-  get tokens(): InjectionToken[] {
-    return [...this.modules.values()].flatMap(({ providers }) => [...providers.keys()]);
+  /** The app must have been built. */
+  constructor(private readonly host: NestModule) {
+    this.#moduleRef = moduleRefOf(host);
   }
 
-  /** Where several modules provide a token, the host's own counts, then one that it imports, then a global one. */
-  find(token: InjectionToken, host: NestModule | undefined): Provider | undefined {
-    const all = [...this.modules.values()];
-    const exporting = [...(host?.imports ?? []), ...all.filter(({ isGlobal }) => isGlobal)].filter(({ exports }) =>
-      exports.has(token),
-    );
-    const owner = [...(host ? [host] : []), ...exporting, ...all].find(({ providers }) => providers.has(token));
-    const wrapper = owner?.providers.get(token);
-    if (!owner || !wrapper) return undefined;
-    const moduleRef = moduleRefOf(owner);
-    return {
-      isShared: wrapper.isDependencyTreeStatic() && !wrapper.isTransient,
-      get: () => moduleRef.get(token, { strict: true }),
-      resolve: (contextId) => moduleRef.resolve(token, contextId, { strict: true }),
+  get injector(): NestInjector {
+    // biome-ignore lint/complexity/useLiteralKeys: the member is protected, and no public one looks a token up as injection does.
+    return this.#moduleRef['injector'];
+  }
+
+  async find(token: InjectionToken): Promise<Provider | undefined> {
+    const { host } = this;
+    const Asker = host.getProviderByKey(ModuleRef).constructor as new (options: object) => Wrapper;
+    const found = await this.injector
+      .lookupComponent(
+        host.providers as Map<string, Wrapper>,
+        host,
+        { name: token as string },
+        new Asker({ name: 'an operation', host }),
+      )
+      .catch(() => undefined);
+    if (!found) return undefined;
+    const owner = found.host ?? host;
+    return { isShared: isShared(found), get: () => moduleRefOf(owner).get(token, { strict: true }) };
+  }
+
+  /**
+   * Gives a function that has Nest make these providers for one run, with `request` as what `@Inject(REQUEST)` gives. They
+   * are injected into a class that has the operation's name, which is what `INQUIRER` tells them.
+   */
+  perRun(
+    name: string,
+    tokens: readonly InjectionToken[],
+  ): (contextId: ContextId, request: object) => Promise<unknown[]> {
+    const Receiver: Type<{ values: unknown[] }> = class {
+      readonly values: unknown[];
+      constructor(...values: unknown[]) {
+        this.values = values;
+      }
+    };
+    Object.defineProperty(Receiver, 'name', { value: name });
+    Reflect.defineMetadata('design:paramtypes', tokens, Receiver);
+    Injectable({ scope: Scope.REQUEST })(Receiver);
+    return async (contextId, request) => {
+      this.#moduleRef.registerRequestByContextId(request, contextId);
+      return (await this.#moduleRef.create(Receiver, contextId)).values;
     };
   }
+}
 
-  /** Makes `request` what `@Inject(REQUEST)` gives in that context. */
-  registerRequest(request: object, contextId: ContextId): void {
-    const [any] = this.modules.values();
-    if (any) moduleRefOf(any).registerRequestByContextId(request, contextId);
-  }
+export function isShared(wrapper: Wrapper): boolean {
+  return wrapper.isDependencyTreeStatic() && !wrapper.isTransient;
 }
 
 function moduleRefOf(module: NestModule): ModuleRef {

@@ -9,8 +9,9 @@ type Injectable = { readonly Class: Constructor; readonly label: string };
 type Build = (scope: Scope) => object;
 type Tsyringe = typeof import('./tsyringe.ts');
 
-/** A container that has this token builds the classes in its own way, as that of `operant/nestjs` does. Its value throws for a class that it cannot build. */
+/** A container that has this token builds the classes in its own way, as that of `operant/nestjs` does. Its value is a promise of `Builders`. */
 export const BUILDERS: symbol = Symbol.for('operant.builders');
+/** Throws for a class that it cannot build. */
 export type Builders = (Class: Constructor) => Build;
 
 /** What `@inject` and its kin leave for a parameter. */
@@ -31,11 +32,16 @@ export class Injector {
   private constructor(
     private readonly tsyringe: Tsyringe,
     readonly container: DependencyContainer,
+    private readonly builders: Builders | undefined,
   ) {}
 
-  static async load(container: DependencyContainer | undefined): Promise<Injector> {
+  static async load(given: DependencyContainer | undefined): Promise<Injector> {
     const tsyringe = await import('./tsyringe.ts');
-    return new Injector(tsyringe, container ?? tsyringe.container);
+    const container = given ?? tsyringe.container;
+    const builders = container.isRegistered(BUILDERS)
+      ? await container.resolve<Promise<Builders>>(BUILDERS)
+      : undefined;
+    return new Injector(tsyringe, container, builders);
   }
 
   /** Throws if the class's constructor cannot be injected. */
@@ -49,7 +55,7 @@ export class Injector {
   }
 
   #plan(definition: Injectable): Build {
-    if (this.container.isRegistered(BUILDERS)) return this.container.resolve<Builders>(BUILDERS)(definition.Class);
+    if (this.builders) return this.builders(definition.Class);
     const owner = constructorOwner(definition.Class);
     const parameters = parametersOf(owner, definition.label);
     const Class = definition.Class as new (...services: unknown[]) => object;
