@@ -80,6 +80,48 @@ describe.each(BACKENDS)('on $name', (backend) => {
     expect(record.errors[0].stack).toContain('Unexpected token: } from');
   });
 
+  it('credentials are masked under their short, plural and joined names', async () => {
+    const names = [
+      'SMTP_PASS',
+      'dbPass',
+      'passwd',
+      'pwd',
+      'cardNumber',
+      'card_no',
+      'cvv',
+      'signingKey',
+      'passwordHash',
+      'DB_PASSWORD_2',
+    ];
+    const plain = { tokens: 7, passed: 'all', bypass: 'cache', compass: 'north', nextPageToken: 'p2', keys: ['a'] };
+    const record = await outcomeOf(backend, (op) => {
+      op.logger.info(Object.fromEntries(names.map((name) => [name, TOKEN])));
+      op.logger.info({
+        apiKeys: [TOKEN],
+        tokens: { github: TOKEN },
+        secrets: [{ a: TOKEN }],
+        rawHeaders: ['X-Vendor', TOKEN],
+      });
+      op.logger.info(plain);
+    });
+    expect(whole(record)).not.toContain(TOKEN);
+    expect(record.logs[2].fields).toEqual(plain);
+  });
+
+  it.each(['fetch', 'http'])(
+    "the request of axios's %s adapter is stored neither with a result nor with a step",
+    async (adapter) => {
+      const { response } = await axiosError({ adapter, headers: { 'X-Vendor': TOKEN } });
+      const records = [
+        await outcomeOf(backend, () => response),
+        await outcomeOf(backend, (op) => op.step('post', () => ({ response }))),
+        await outcomeOf(backend, (op) => op.logger.info({ response }) ?? response.data),
+      ];
+      expect(records).toMatchObject([{ hasLostResult: true }, { state: 'failed' }, { result: 'upstream is down' }]);
+      expect(whole(records)).not.toContain(TOKEN);
+    },
+  );
+
   it('a response in the fields is logged without the credentials of its request', async () => {
     const credentials = [
       {},

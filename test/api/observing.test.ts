@@ -127,9 +127,19 @@ describe('the monitor', () => {
     const [server, port] = [await owned(startRedis()), await freePort()];
     const { app, start } = deployment({ store: server.url });
     await start(['start', '--metrics-port', `${port}`]);
+    const get = (path) => fetch(`http://127.0.0.1:${port}/${path}`);
+    expect((await (await get('metrics')).text()).split('\n')).toEqual(
+      expect.arrayContaining([
+        'operant_failures_total{name="task",queue="default"} 0',
+        'operant_outcomes_total{name="task",queue="default",outcome="failed"} 0',
+        'operant_run_seconds_count{name="task",queue="default"} 0',
+        'operant_operations{state="failed",name="task",queue="default"} 0',
+        'operant_oldest_due_seconds{queue="default"} 0',
+        'operant_attention{kind="failed",level="warning"} 0',
+      ]),
+    );
     await app.scheduleMany('task', [{}, { payload: { fail: 'no' }, tries: 2 }, { at: '1h' }]);
     await countsReach(app, { finished: 1, failed: 1 });
-    const get = (path) => fetch(`http://127.0.0.1:${port}/${path}`);
     expect((await (await get('metrics')).text()).split('\n')).toEqual(
       expect.arrayContaining([
         'operant_operations{state="scheduled",name="task",queue="default"} 1',
@@ -137,6 +147,7 @@ describe('the monitor', () => {
         'operant_lateness_seconds_count{name="task",queue="default"} 3',
         'operant_run_seconds_count{name="task",queue="default"} 3',
         'operant_workers 1',
+        'operant_attention{kind="failed",level="warning"} 1',
       ]),
     );
     const statuses = () => Promise.all(['healthz', 'readyz'].map(async (path) => (await get(path)).status));

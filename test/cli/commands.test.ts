@@ -50,7 +50,11 @@ describe.each(BACKENDS)('the CLI on $name', (backend) => {
     );
     expect(before.filter(({ level, fix }) => level !== 'ok' && !fix)).toEqual([]);
     expect(before).toContainEqual(
-      expect.objectContaining({ check: 'queues', fix: 'Start one with operant worker --queues mail' }),
+      expect.objectContaining({ check: 'workers', kind: 'no-worker', fix: 'Start one with operant worker.' }),
+    );
+    await start(['worker', '--queues', 'other']);
+    expect(await findings()).toContainEqual(
+      expect.objectContaining({ check: 'queues', fix: 'Start one with operant worker --queues mail.' }),
     );
     await start('start');
     expect(

@@ -139,7 +139,7 @@ it('shows a workflow that has diverged, lets it proceed, and rewinds it', async 
   await reaches(app, id, { divergedAt: expect.any(Date) });
   const { page, open, shows, press, violations } = await mounted(app);
   await shows('1 workflow has diverged from the code.');
-  await page.getByRole('link', { name: 'See which steps' }).click();
+  await page.getByRole('link', { name: 'See it' }).click();
   await shows(id);
   await open(`operation&id=${id}`);
   await shows("what is stored: the step 'label'");

@@ -15,6 +15,7 @@ afterAll(() => browser.close());
 /** A page that fails the test if its script throws or is blocked, or if it asks any other origin for anything. */
 export async function visit(url, options = {}) {
   const page = await browser.newPage({ timezoneId: 'Asia/Kolkata', ...options });
+  page.setDefaultTimeout(Number(process.env.CLICK_MS ?? 30_000));
   const faults = [];
   const isFault = (message) => message.type() === 'error' && !message.text().startsWith('Failed to load resource');
   page

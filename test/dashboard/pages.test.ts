@@ -18,7 +18,7 @@ it.each(SCREENS)(
     const { page, open, shows, violations } = await mounted(app, 'overview', screen);
     const pages = {
       overview:
-        /blocked by a failure.*bulk is paused.*17 operations are failing.*gateway timed out.*28 operations wait/s,
+        /blocked by a failure.*bulk is paused.*17 operations are failing.*gateway timed out.*13 operations have failed.*schedule is paused/s,
       classes: /billing\.charge.*44%/s,
       'class&name=billing.charge': /Error share.*Run time/s,
       operations: /Newest first/,

@@ -123,7 +123,7 @@ describe('the dashboard', () => {
     expect((await get('?view=classes')).text).toMatch(
       /No Operator is running.*operant operator.*No worker is running.*operant worker/,
     );
-    await app.operator().queue();
+    await app.operator().start();
     const narrow = app.worker({ queues: ['default'] });
     await narrow.start();
     expect((await get('')).text).toContain('Nothing does');
@@ -270,7 +270,7 @@ describe('the dashboard', () => {
       return (await get('')).text;
     };
     expect(await runTen(20)).not.toContain('has got slow');
-    expect(await runTen(900)).toMatch(/task has got slow. The p95 of its runs is \d{3}ms, up from 20ms/);
+    expect(await runTen(900)).toMatch(/task has got slow. The median of its runs is \d{3}ms, up from 20ms/);
     expect(await runTen(20)).not.toContain('has got slow');
     await app.advance('3m');
     expect((await get('')).text).not.toContain('has got slow');

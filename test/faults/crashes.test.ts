@@ -62,6 +62,20 @@ describe.each(BACKENDS)('a crash on $name', (backend) => {
     expect(events('run', poison.id)).toHaveLength(3);
   });
 
+  it('does not keep a short run that it cut off waiting for the end of a long one', async () => {
+    const { app, start, sees } = deployment(backend.fresh(), { lease: 500 });
+    const [long, short] = await app.scheduleMany('task', [
+      { payload: { wait: 600_000 }, priority: 1 },
+      { payload: { first: { wait: 600_000 } } },
+    ]);
+    const [doomed] = await Promise.all([start('worker'), app.operator().start()]);
+    await sees('run', 2);
+    doomed.signal('SIGKILL');
+    await start('worker');
+    await reaches(app, long.id, { state: 'running', attempts: 2 });
+    await reaches(app, short.id, { state: 'finished', attempts: 2 });
+  });
+
   it('that was only a freeze ends in a late write, which is refused', async () => {
     const { app, start, sees } = deployment(backend.fresh());
     const thawed = join(folder(), 'thawed');

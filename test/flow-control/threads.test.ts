@@ -159,11 +159,48 @@ it.each(['exit', 'spin'])('fails only the item of a batch that makes its thread 
   await countsReach(app, { finished: 1, failed: 1 });
 });
 
-it('does not start a worker whose thread cannot find a class', async () => {
+it.each([
+  ['make()', 'operations.mjs', 'Define it at the top level of a file'],
+  ['(() => make())()', 'main.mjs', 'here the call is within a function, as it is in a bundle of webpack'],
+])(
+  'does not start a worker whose thread cannot find a class, and names the cause: %s in %s',
+  async (call, file, cause) => {
+    const make = `
+    import { Operation, operation } from 'operant';
+    export const make = () => operation({ name: 'local', isolate: 'thread' })(class Local extends Operation { run() {} });`;
+    const main = `
+    import { createOperant } from 'operant';
+    ${file === 'main.mjs' ? make : "import { make } from './operations.mjs';"}
+    await (() => createOperant({ store: 'sqlite:test.db', operations: [${call}] }))().worker().start();`;
+    const { stderr } = await project({ 'main.mjs': main, 'operations.mjs': make }).node(['main.mjs']).exit;
+    expect(stderr).toContain(cause);
+  },
+);
+
+it("gives threads Node's options, and finds a class that is defined after a top-level await", async () => {
   const main = `
+    import { readFile } from 'node:fs/promises';
     import { createOperant, Operation, operation } from 'operant';
-    const make = () => operation({ name: 'local', isolate: 'thread' })(class Local extends Operation { run() {} });
-    await (() => createOperant({ store: 'sqlite:test.db', operations: [make()] }))().worker().start();`;
-  const { stderr } = await project({ 'main.mjs': main }).node(['main.mjs']).exit;
-  expect(stderr).toContain('Define it at the top level of a file');
+    import mode from '#mode';
+    await readFile('package.json');
+    await new Promise((resolve) => process.nextTick(resolve));
+    const Task = operation({ name: 'task', isolate: 'thread' })(class extends Operation { run() { return [mode, globalThis.preloaded]; } });
+    const app = createOperant({ store: 'sqlite:test.db', operations: [Task] });
+    await Promise.all([app.operator().start(), app.worker().start()]);
+    console.log(JSON.stringify(await app.result(await app.dispatch(Task))));
+    await app.close();`;
+  const { node } = project({
+    'package.json': { imports: { '#mode': { special: './special.mjs', default: './usual.mjs' } } },
+    'special.mjs': "export default 'special';",
+    'usual.mjs': "export default 'usual';",
+    'preload.cjs': 'globalThis.preloaded = true;',
+    'main.mjs': main,
+  });
+  const { stdout, stderr } = await node([
+    '--conditions=special',
+    '--max-old-space-size=512',
+    '--require=./preload.cjs',
+    'main.mjs',
+  ]).exit;
+  expect([stdout, stderr]).toEqual(['["special",true]', '']);
 });

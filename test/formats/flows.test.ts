@@ -89,6 +89,8 @@ describe.each(Object.keys(RESTORE))('the workflows in a %s store of format 2', (
   it('are shown as they were, and run to the right end', async () => {
     const app = flowsOn({ store: await RESTORE[kind](2) });
     expect(await flowContentsOf(app)).toMatchObject(JSON.parse(fixture(`${kind}.flows.json`, 2)));
+    const needs = Object.fromEntries((await app.attention()).map(({ kind, count }) => [kind, count]));
+    expect(needs).toMatchObject({ 'owed-undo': 1, 'blocked-group': 1, 'paused-queue': expect.any(Number) });
     await runToTheEnd(app);
   });
 });

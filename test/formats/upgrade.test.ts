@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { appOn } from '../support/apps.ts';
+import { appOn, define } from '../support/apps.ts';
 import { pgPool, redisClient } from '../support/clients.ts';
 import { deployment } from '../support/processes.ts';
 import { operationsOf } from './1/operations.mjs';
@@ -66,6 +66,23 @@ function sqlWrites(prefix) {
   ];
 }
 
+it('checks that Redis has room for the upgrade, and its estimate is enough', async () => {
+  const store = await RESTORE.redis();
+  const redis = redisClient(store);
+  await STORES.redis.multiply(store);
+  const used = Number(/used_memory:(\d+)/.exec(await redis.info('memory'))[1]);
+  await redis.config('SET', 'maxmemory', used + 2 ** 20);
+  const { code, message } = await appOn({ store }, [])
+    .migrate()
+    .catch((error) => error);
+  expect([code, await redis.hlen(`${PREFIX}rows`)]).toEqual([
+    'LIMIT_EXCEEDED',
+    expect.toSatisfy((rows) => rows > COPIES),
+  ]);
+  await redis.config('SET', 'maxmemory', used + (Number(/(\d+) MB more/.exec(message)[1]) + 1) * 2 ** 20);
+  expect((await appOn({ store }, [define('new')]).dispatch('new')).state).toBe('scheduled');
+});
+
 describe.each(Object.entries(STORES))('the upgrade of a %s store', (kind, { multiply, writes, refusal }) => {
   const { counts } = JSON.parse(fixture(`${kind}.contents.json`));
 
@@ -83,7 +100,7 @@ describe.each(Object.entries(STORES))('the upgrade of a %s store', (kind, { mult
     const exits = await Promise.all([1, 2, 3].map(() => spawn(['migrate']).exit));
     expect(exits.map(({ exitCode }) => exitCode)).toEqual([0, 0, 0]);
 
-    const app = appOn({ store }, operationsOf(1));
+    const app = appOn({ store, acceptDataLoss: true }, operationsOf(1));
     const expected = { ...counts, failed: counts.failed + COPIES };
     expect(await app.counts()).toEqual(expected);
     expect(app.logger.lines).toEqual([]);

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { startRedis } from '@operant/servers';
+import { DURABLE, startRedis } from '@operant/servers';
 import { describe, expect, it } from 'vitest';
 import { owned, SQLITE } from '../support/backends.ts';
 import { ROOT, spawnNode } from '../support/processes.ts';
@@ -11,7 +11,7 @@ const run = (app, args, env = {}) =>
 describe('the example', () => {
   it.each([
     ['SQLite', async () => SQLITE.fresh().store],
-    ['Redis', async () => (await owned(startRedis())).url],
+    ['Redis', async () => (await owned(startRedis(DURABLE))).url],
   ])('runs to its summary on %s', async (_, store) => {
     const { exitCode, stdout, stderr } = await run('example', [], { OPERANT_STORE: await store() });
     expect([exitCode, stderr]).toEqual([0, '']);

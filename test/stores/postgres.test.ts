@@ -1,5 +1,6 @@
-import { startPgBouncer } from '@operant/servers';
-import { describe, expect, inject, it } from 'vitest';
+import { startPgBouncer, startPostgres } from '@operant/servers';
+import { createMonitor } from 'operant/monitor';
+import { describe, expect, inject, it, onTestFinished } from 'vitest';
 import { appOn, countsReach, define, payloads, runningApp } from '../support/apps.ts';
 import { owned, POSTGRES, POSTGRES_REDIS } from '../support/backends.ts';
 import { pgPool, redisClient } from '../support/clients.ts';
@@ -48,6 +49,33 @@ describe('the PostgreSQL store', () => {
     const app = await runningApp({ ...backend.fresh(), store: bouncer.url }, [Task]);
     await app.scheduleMany(Task, [...payloads(500), { at: '300ms' }]);
     await countsReach(app, { finished: 501 });
+  });
+
+  it('leaves no LISTEN for the other clients of a transaction pooler', async () => {
+    const bouncer = await owned(startPgBouncer({ port: Number(new URL(inject('postgres')).port) }));
+    const app = await runningApp({ ...POSTGRES.fresh(), store: bouncer.url }, [Task]);
+    await app.result(await app.schedule(Task, '300ms'));
+    await app.close();
+    const pool = pgPool(bouncer.url);
+    const ask = () => pool.query('SELECT pg_sleep(0.1), array(SELECT pg_listening_channels()) AS channels');
+    expect((await Promise.all(Array.from({ length: 10 }, ask))).flatMap(({ rows }) => rows[0].channels)).toEqual([]);
+  });
+
+  it('names a transaction that keeps vacuum from its work, until it has ended', async () => {
+    const { url: store } = await owned(startPostgres(['fsync=off']));
+    const app = await runningApp({ store }, [Task], {}, { concurrency: 200 });
+    const report = await pgPool(`${store}?application_name=report`).connect();
+    onTestFinished(() => report.release(true));
+    await report.query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+    expect(await app.attention()).toEqual([]);
+    await app.scheduleMany(Task, payloads(11_000));
+    await expect.poll(() => app.attention()).toMatchObject([{ kind: 'old-transaction' }]);
+    expect((await app.doctor()).filter(({ check }) => check === 'vacuum')).toMatchObject([
+      { level: 'warning', message: expect.stringContaining(`process ${report.processID} (report)`) },
+    ]);
+    expect(await createMonitor(app).metrics()).toContain('operant_attention{kind="old-transaction",level="warning"} 1');
+    await report.query('COMMIT');
+    await expect.poll(() => app.attention()).toEqual([]);
   });
 
   it('puts nothing on Redis for an operation that is a year ahead', async () => {

@@ -1,8 +1,9 @@
 import Sqlite from 'better-sqlite3';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { appOn, define } from '../support/apps.ts';
+import { appOn, countsReach, define, runningApp } from '../support/apps.ts';
 import { POSTGRES, SQLITE } from '../support/backends.ts';
 import { pgPool } from '../support/clients.ts';
+import { dumpOf } from '../support/dumps.ts';
 
 /** Each gives the rows of the view, with times as dates and JSON parsed. */
 const READERS = {
@@ -46,7 +47,7 @@ describe.each([POSTGRES, SQLITE])('the view of records on $name', (backend) => {
     await Promise.all([operator.start(), worker.start().then(() => worker.done)]);
     await operator.stop();
 
-    const asJson = (value) => (value === undefined || value instanceof Map ? null : value);
+    const asJson = (value) => (value instanceof Map ? [...value] : (value ?? null));
     const expected = (await app.list()).items.map((record) => ({
       id: record.id,
       name: 'task',
@@ -64,12 +65,47 @@ describe.each([POSTGRES, SQLITE])('the view of records on $name', (backend) => {
       tags: record.tags,
       payload: asJson(record.payload),
       result: asJson(record.result),
-      errors: record.errors.map((error) => ({ ...error, at: +error.at, startedAt: expect.any(Number) })),
+      errors: record.errors.map((error) =>
+        expect.objectContaining({ ...error, at: +error.at, startedAt: expect.any(Number) }),
+      ),
       logs: record.logs.map((line) => expect.objectContaining({ ...line, at: +line.at })),
     }));
     const byId = (a, b) => a.id.localeCompare(b.id);
     expect(new Set(expected.map(({ state }) => state)).size).toBe(7);
     expect((await READERS[backend.name](place)).sort(byId)).toEqual(expected.sort(byId));
+  });
+
+  it('shows as plain JSON what JSON lacks, also after a replacement, and keeps no copy after a deletion', async () => {
+    const place = backend.fresh();
+    const app = await runningApp(place, [define('task', { run: (op) => op.payload })]);
+    const loop = { name: 'loop' };
+    loop.self = loop;
+    const values = [
+      [{ total: 5, coupon: undefined }, { total: 5 }],
+      [new Date(0), '1970-01-01T00:00:00.000Z'],
+      [{ deep: [{ zero: -0, none: Number.NaN }, undefined] }, { deep: [{ zero: 0, none: null }, null] }],
+      [
+        [2n ** 70n, Buffer.from('hi'), new Set(['a']), new URL('https://example.com/')],
+        ['1180591620717411303424', 'aGk=', ['a'], 'https://example.com/'],
+      ],
+      [
+        { at: new Date(1), long: 'marker\t'.repeat(900) },
+        { at: '1970-01-01T00:00:00.001Z', long: 'marker\t'.repeat(900) },
+      ],
+      [loop, { name: 'loop', self: '[Circular]' }],
+    ];
+    await app.schedule('task', '1h', new Set(['replaced']), { key: 0 });
+    const records = await app.scheduleMany(
+      'task',
+      values.map(([payload], key) => ({ payload, key, ifExists: 'replace' })),
+    );
+    await countsReach(app, { finished: values.length });
+    const rows = await READERS[backend.name](place);
+    expect(
+      records.map(({ id }) => rows.find((row) => row.id === id)).map(({ payload, result }) => [payload, result]),
+    ).toEqual(values.map(([, json]) => [json, json]));
+    await app.deleteMany({ name: 'task' });
+    expect(await dumpOf(place)).not.toMatch(/marker|replaced|Circular|1970/);
   });
 });
 

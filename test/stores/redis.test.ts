@@ -7,6 +7,7 @@ import { describe, expect, inject, it, onTestFinished } from 'vitest';
 import { appOn, countsReach, define, payloads, runningApp } from '../support/apps.ts';
 import { folder, freshNamespace, owned, REDIS } from '../support/backends.ts';
 import { redisClient } from '../support/clients.ts';
+import { readPage } from '../support/docs.ts';
 import { deployment } from '../support/processes.ts';
 
 const Task = define('task', { run: (op) => op.payload });
@@ -36,6 +37,13 @@ describe('the Redis store', () => {
     const app = await runningApp({ store: server.url.replace('//', `//${login}`) }, [Task]);
     expect(await app.result(await app.dispatch(Task, 1))).toBe(1);
     expect(await app.doctor()).toContainEqual(expect.objectContaining({ message: 'The server hides its settings.' }));
+  });
+
+  it("starts with the manual's ACL line where users get all channels by default, as in Redis 6.2", async () => {
+    const line = /^user app .*$/m.exec(readPage('docs/reference/redis.md'))[0];
+    const server = await owned(startRedis(['acl-pubsub-default allchannels', 'user default off', line]));
+    const app = await runningApp({ store: server.url.replace('//', '//app:password@') }, [Task]);
+    expect(await app.result(await app.dispatch(Task, 1))).toBe(1);
   });
 
   it('takes TLS, user, password and database from the URL, for store and transport alike', async () => {

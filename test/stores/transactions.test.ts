@@ -5,6 +5,7 @@ import { PrismaPg } from '@prisma/adapter-pg';
 import Sqlite from 'better-sqlite3';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { drizzle as drizzleOnPostgresJs } from 'drizzle-orm/postgres-js';
+import { once } from 'es-toolkit';
 import { execa } from 'execa';
 import knex from 'knex';
 import { CamelCasePlugin, CompiledQuery, Kysely, ParseJSONResultsPlugin, PostgresDialect } from 'kysely';
@@ -13,7 +14,8 @@ import postgres from 'postgres';
 import { Sequelize } from 'sequelize';
 import { DataSource } from 'typeorm';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { appOn, countsReach, define, payloads, runningApp } from '../support/apps.ts';
+import { z } from 'zod';
+import { appOn, countsReach, define, gate, payloads, reaches, runningApp } from '../support/apps.ts';
 import { folder, POSTGRES, SQLITE } from '../support/backends.ts';
 import { pgPool } from '../support/clients.ts';
 import { ROOT } from '../support/processes.ts';
@@ -40,7 +42,7 @@ const byHand = (begin, end) => async (work) => {
   );
 };
 
-async function generatePrismaClient() {
+const generatePrismaClient = once(async () => {
   const output = folder();
   const schema = join(output, 'schema.prisma');
   writeFileSync(
@@ -52,7 +54,7 @@ async function generatePrismaClient() {
   const env = { CHECKPOINT_DISABLE: '1', PRISMA_SCHEMA_ENGINE_BINARY: process.execPath };
   await execa('prisma', ['generate', '--schema', schema], { env, preferLocal: true });
   return (await import(join(output, 'client/client.ts'))).PrismaClient;
-}
+});
 
 const onKysely = (url) =>
   new Kysely({
@@ -166,6 +168,39 @@ describe.each(Object.entries(LIBRARIES))('a transaction of %s', (name, connect) 
     expect(await Promise.all(results)).toEqual([ODD, long, ODD]);
     await countsReach(app, { finished: 3, scheduled: 0 });
   });
+
+  it.each(['dispatch', 'scheduleMany', 'send'])(
+    "keeps a %s that its rollback has overtaken out of the connection's next transaction",
+    async (method) => {
+      const place = (name === 'better-sqlite3' ? SQLITE : POSTGRES).fresh();
+      const parsing = gate();
+      const schema = z.string().refine(() => parsing.opened.then(() => true));
+      const app = appOn(place, [
+        Task,
+        define('slow', { payload: schema }),
+        define('waiter', { messages: { go: schema } }),
+      ]);
+      const waiter = await app.dispatch('waiter');
+      const [, inTransaction] = await connect(place.store);
+      const calls = {
+        dispatch: (tx) => app.dispatch('slow', 'late', { tx }),
+        scheduleMany: (tx) => app.scheduleMany('slow', [{ payload: 'late' }], { tx }),
+        send: (tx) => app.send(waiter.id, 'go', 'late', { tx }),
+      };
+      let outcome;
+      const first = inTransaction(async (tx) => {
+        outcome = Promise.allSettled([calls[method](tx)]);
+        throw ROLLBACK;
+      });
+      await expect(first).rejects.toBe(ROLLBACK);
+      await inTransaction(async (tx) => {
+        await app.dispatch(Task, 'next', { tx });
+        parsing.open();
+        expect(await outcome).toMatchObject([{ status: 'rejected' }]);
+      });
+      expect((await app.list()).items).toMatchObject([{ name: 'waiter', messages: 0 }, { payload: 'next' }]);
+    },
+  );
 });
 
 it('takes any object with a query method, and runs nothing before the commit', async () => {
@@ -211,6 +246,102 @@ it('stores nothing through a call that the rollback overtakes, or through what h
     'must resolve to { rows }',
   );
   expect((await app.list()).items).toEqual([]);
+});
+
+it.each([
+  ['pg', POSTGRES],
+  ['better-sqlite3', SQLITE],
+])("with %s, keeps an app's first call out of the next transaction", async (name, backend) => {
+  const place = backend.fresh();
+  await appOn(place, []).migrate();
+  const [app, [, inTransaction]] = [appOn(place, [Task]), LIBRARIES[name](place.store)];
+  let call;
+  const first = inTransaction((tx) => {
+    call = app.dispatch(Task, 1, { tx });
+    return Promise.all([call, Promise.reject(ROLLBACK)]);
+  });
+  await expect(first).rejects.toBe(ROLLBACK);
+  await inTransaction(() => expect(call).rejects.toThrow('would outlive a rollback'));
+  expect((await app.list()).items).toEqual([]);
+});
+
+it.each(['Drizzle', 'Drizzle on postgres.js', 'postgres.js'])(
+  'refuses a tx of %s that has ended, while its connection is in another',
+  async (name) => {
+    const place = POSTGRES.fresh();
+    const [app, [, inTransaction]] = [appOn(place, [Task]), LIBRARIES[name](place.store)];
+    const ended = await inTransaction(async (tx) => [tx, await app.dispatch(Task, 'kept', { tx })]);
+    await inTransaction(() =>
+      expect(app.dispatch(Task, 'late', { tx: ended[0] })).rejects.toThrow(
+        /would outlive a rollback|has ended|UNSAFE_TRANSACTION/,
+      ),
+    );
+    expect((await app.list()).items).toMatchObject([{ payload: 'kept' }]);
+  },
+);
+
+describe('a key that is held, in a transaction on PostgreSQL', () => {
+  async function setUp() {
+    const place = POSTGRES.fresh();
+    const pool = pgPool(place.store);
+    await pool.query(`CREATE TABLE ${place.namespace} AS SELECT 'old' AS text`);
+    const Index = define('index', {
+      run: async () => (await pool.query(`SELECT text FROM ${place.namespace}`)).rows[0].text,
+    });
+    const app = appOn(place, [Index, Task]);
+    const holder = await app.dispatch(Index, undefined, { key: 'k' });
+    const tx = closed(await pool.connect(), (own) => own.release(true));
+    const start = () => Promise.all([app.operator().start(), app.worker().start()]);
+    return { app, holder, tx, start, update: `UPDATE ${place.namespace} SET text = 'new'` };
+  }
+
+  it('has a holder that has not started wait for the commit', async () => {
+    const { app, holder, tx, start, update } = await setUp();
+    await tx.query(`BEGIN; ${update}`);
+    expect((await app.dispatch('index', undefined, { key: 'k', tx })).id).toBe(holder.id);
+    await start();
+    await app.result(await app.dispatch(Task));
+    await tx.query('COMMIT');
+    expect(await app.result(holder)).toBe('new');
+  });
+
+  it('gives a serialization failure if the holder has ended since the snapshot', async () => {
+    const { app, holder, tx, start, update } = await setUp();
+    await tx.query(`BEGIN ISOLATION LEVEL REPEATABLE READ; ${update}`);
+    await start();
+    await reaches(app, holder.id, 'finished');
+    await expect(app.dispatch('index', undefined, { key: 'k', tx })).rejects.toMatchObject({ code: '40001' });
+  });
+});
+
+describe("an app's own SQLite file", () => {
+  const FULL = 2;
+  const syncOfNewConnection = (path) =>
+    closed(new Sqlite(path), (db) => db.close())
+      .exec('SELECT * FROM sqlite_schema')
+      .pragma('synchronous', { simple: true });
+
+  it('keeps its journal mode, and with it the syncing of its commits', async () => {
+    const path = join(folder(), 'app.db');
+    new Sqlite(path).exec('CREATE TABLE users (id integer PRIMARY KEY)').close();
+    const app = await runningApp({ store: `sqlite:${path}` }, [Task]);
+    expect(await app.result(await app.dispatch(Task, 1))).toBe(1);
+    expect(syncOfNewConnection(path)).toBe(FULL);
+  });
+
+  it('has the commits of a connection that is given as tx synced, also in WAL mode', async () => {
+    const place = SQLITE.fresh();
+    const app = appOn(place, [Task]);
+    await app.migrate();
+    const [db, inTransaction] = LIBRARIES['better-sqlite3'](place.store);
+    const read = (name) => Number(db.pragma(name, { simple: true }));
+    await inTransaction(async (tx) => {
+      await app.dispatch(Task, 1, { tx });
+      // The setting cannot change within a transaction, but a checkpoint after the commit syncs the log too.
+      expect(read('wal_autocheckpoint')).toBe(1);
+    });
+    await expect.poll(() => [read('synchronous'), read('wal_autocheckpoint')]).toEqual([FULL, 1000]);
+  });
 });
 
 it('is ignored by the test kit', async () => {

@@ -28,14 +28,15 @@ export async function runningApp(place, operations, options = {}, workerOptions 
   return app;
 }
 
-/** A class whose methods are given as functions of the instance. */
+/** A class whose methods are given as functions of the instance. `queue` can be the hook, or the name of a queue. */
 export function define(name, { run = () => {}, queue = undefined, onFailure = undefined, ...options } = {}) {
   const Class = class extends Operation {
     run() {
       return run(this);
     }
   };
-  if (queue) {
+  if (typeof queue === 'string') options.queue = queue;
+  else if (queue) {
     Class.prototype.queue = function () {
       return queue(this);
     };

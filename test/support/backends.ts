@@ -21,7 +21,7 @@ export const freshNamespace = () => `t_${randomUUID().slice(0, 8)}`;
 
 const backend = (name, addresses) => ({ name, fresh: () => ({ ...addresses(), namespace: freshNamespace() }) });
 
-export const REDIS = backend('Redis', () => ({ store: inject('redis') }));
+export const REDIS = backend('Redis', () => ({ store: inject('redis'), acceptDataLoss: true }));
 export const POSTGRES = backend('PostgreSQL', () => ({ store: inject('postgres') }));
 export const POSTGRES_REDIS = backend('PostgreSQL with Redis', () => ({
   store: inject('postgres'),

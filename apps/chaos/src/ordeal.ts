@@ -50,7 +50,12 @@ export async function ordeal(backend: Backend, plan: Plan): Promise<Outcome> {
     CHAOS_LOGS: logs,
     CHAOS_LEASE: `${LEASE_MS}ms`,
   };
-  const producer = createOperant({ store: backend.store, transport: backend.transport, operations });
+  const producer = createOperant({
+    store: backend.store,
+    transport: backend.transport,
+    acceptDataLoss: true,
+    operations,
+  });
   await producer.migrate();
   await producer.repeat(Tick, { cron: '* * * * * *', missed: 'all' });
   // An Operator whose lease is a day waits that long before it takes anything back.

@@ -6,6 +6,9 @@ import { keepCurrent } from './live.ts';
 import { showKeptNotice } from './messages.ts';
 import { enableTicks } from './ticks.ts';
 
+const { address } = (document.getElementById('main') as HTMLElement).dataset;
+if (address) history.replaceState(history.state, '', address);
+
 enableActions();
 enableFields();
 enableTicks();

@@ -3,9 +3,8 @@ import { html, raw } from 'hono/html';
 import SCRIPT from '../browser/main.ts?text';
 import STYLES from '../browser/styles.css?text';
 import { link } from './parts/links.ts';
-import { problemList } from './parts/problem-list.ts';
+import { type Problem, problemList } from './parts/problem-list.ts';
 import { VERSION_HEADER } from './protocol.ts';
-import type { Problem } from './reads/problems.ts';
 import type { Html, Page } from './view.ts';
 
 const SECTIONS = [
@@ -28,6 +27,8 @@ export interface Frame {
   readonly problems: readonly Problem[];
   /** Has the script refresh sooner, because a read is still going on. */
   readonly isPartial: boolean;
+  /** Set if the address had a local time. The script puts this one in its place, which means the same in every zone. */
+  readonly address: string | undefined;
 }
 
 const hashOf = (text: string): string => `sha256-${createHash('sha256').update(text).digest('base64')}`;
@@ -43,9 +44,9 @@ export const PAGE_HEADERS = {
 };
 
 /** The part that a refresh replaces. */
-export function content({ title, body }: Page, { zone, problems, isPartial }: Frame): Html {
+export function content({ title, body }: Page, { zone, problems, isPartial, address }: Frame): Html {
   const more = problems.length - PROBLEMS_SHOWN;
-  return html`<main id="main" tabindex="-1" data-zone="${zone}" data-partial="${String(isPartial)}">
+  return html`<main id="main" tabindex="-1" data-zone="${zone}" data-partial="${String(isPartial)}" data-address="${address}">
 <div id="warnings">${problemList(problems.slice(0, PROBLEMS_SHOWN))}${more > 0 && html`<p><a href="${link({ view: 'overview' })}">And ${more} more on the overview</a></p>`}</div>
 <h1 id="title">${title}</h1>
 <div id="content">${body}</div>

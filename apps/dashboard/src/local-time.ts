@@ -3,6 +3,9 @@ import { FieldError } from './errors.ts';
 
 const WALL_TIME =
   /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:(?:t|,?\s+)(\d\d?):(\d\d)(?::(\d\d)(?:\.(\d{1,3}))?)?\s*([ap]m)?)?$/;
+/** A day by its name, before or after a time of day. */
+const NAMED_DAY = /^(?:(today|tomorrow|yesterday)(?:,?\s+(?:at\s+)?(\d.*))?|(\d.*?),?\s+(today|tomorrow|yesterday))$/;
+const DAYS_FROM_TODAY: Readonly<Record<string, number>> = { yesterday: -1, today: 0, tomorrow: 1 };
 const WEEKDAYS = ['Sun', 'Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat'];
 
 /** Reads and writes times as the clocks of the reader's zone show them. A _wall time_ is such a reading, counted as if it were UTC. */
@@ -43,12 +46,15 @@ export class LocalTime {
 
   /** Takes a local time, and all that a filter takes. A day alone is its start, or with `edge` its end. */
   parse(field: string, text: string, now: number, edge: 'start' | 'end' = 'start'): number {
-    const match = WALL_TIME.exec(text.trim().toLowerCase());
+    const match = this.#asWallTime(text, now);
     if (!match) {
       try {
         return parseBound(field, text, now);
       } catch {
-        throw new FieldError(field, `Write a time such as ${this.stamp(now, 'minute')}, “in 2h” or “30m ago”.`);
+        throw new FieldError(
+          field,
+          `Write a time such as ${this.stamp(now, 'minute')}, “tomorrow 09:00”, “in 2h” or “30m ago”.`,
+        );
       }
     }
     const [, year, month = '', day = '', hour, minute = '00', second = '00', fraction = '', half] = match;
@@ -61,6 +67,32 @@ export class LocalTime {
     const time = this.#instantOf(wall);
     if (this.#wallOf(time) === wall) return time;
     throw new FieldError(field, `The clocks of ${this.zone} skip that time.`);
+  }
+
+  /** The query with its local `from` and `to` as instants, so that a reader in another zone gets the same range. A wrong one stays as it is. */
+  withInstants(query: URLSearchParams, now: number): URLSearchParams {
+    const next = new URLSearchParams(query);
+    for (const [field, edge] of [
+      ['from', 'start'],
+      ['to', 'end'],
+    ] as const) {
+      const text = query.get(field) ?? '';
+      try {
+        if (this.#asWallTime(text, now)) next.set(field, new Date(this.parse(field, text, now, edge)).toISOString());
+      } catch {
+        // The page says what is wrong with it.
+      }
+    }
+    return next;
+  }
+
+  #asWallTime(given: string, now: number): RegExpExecArray | null {
+    const text = given.trim().toLowerCase();
+    const [, first, timeAfter, timeBefore, day = first] = NAMED_DAY.exec(text) ?? [];
+    if (day === undefined) return WALL_TIME.exec(text);
+    const date = new Date(this.#wallOf(now) + (DAYS_FROM_TODAY[day] ?? 0) * DAY).toISOString().slice(0, 10);
+    const time = (timeAfter ?? timeBefore)?.replace(/^(\d\d?)(?=\s*[ap]m$)/, '$1:00');
+    return WALL_TIME.exec(time ? `${date} ${time}` : date);
   }
 
   #wallOf(time: number): number {

@@ -15,8 +15,9 @@ import { queues } from './pages/queues.ts';
 import { schedules } from './pages/schedules.ts';
 import { upcoming } from './pages/upcoming.ts';
 import { workers } from './pages/workers.ts';
+import { type Problem, problemOf } from './parts/problem-list.ts';
 import { REFRESH_HEADER, REFRESH_MS } from './protocol.ts';
-import { blockingProblems, type Problem } from './reads/problems.ts';
+import { isOnEveryPage, readAttention } from './reads/attention.ts';
 import type { SharedReads } from './reads/shared-reads.ts';
 import type { Context, Page, View } from './view.ts';
 
@@ -45,15 +46,23 @@ const PATIENCE_MS = 100;
 const STORE_ANSWER_MS = 3000;
 
 export async function renderPage(
-  context: Context,
+  asked: Context,
   reads: SharedReads,
   readOnly: boolean,
   headers: Headers,
 ): Promise<Response> {
+  const query = asked.local.withInstants(asked.query, Date.now());
+  const context = { ...asked, query };
   const refresh = headers.get(REFRESH_HEADER);
   const maxAge = refresh === 'shared' ? REFRESH_MS * 0.95 : 0;
   const deadline = performance.now() + PATIENCE_MS;
-  const frame = { readOnly, zone: context.local.zone, problems: [] as Problem[], isPartial: false };
+  const frame = {
+    readOnly,
+    zone: context.local.zone,
+    problems: [] as Problem[],
+    isPartial: false,
+    address: `${query}` === `${asked.query}` ? undefined : `?${query}`,
+  };
   const read: View['read'] = async <T>(key: unknown, load: () => Promise<T>) =>
     (await reads.get(key, load, maxAge, Infinity)).value as T;
   const readSlowly: View['readSlowly'] = async (key, load) => {
@@ -69,8 +78,8 @@ export async function renderPage(
     const status = await read('status', () => context.app.status());
     const view: View = { ...context, readOnly, status, now: Number(status.now), read, readSlowly };
     // The overview lists these among all else that needs attention.
-    const [drawn, problems] = await Promise.all([page(view), name === 'overview' ? [] : blockingProblems(view)]);
-    frame.problems = problems;
+    const [drawn, attention] = await Promise.all([page(view), name === 'overview' ? undefined : readAttention(view)]);
+    frame.problems = attention?.value?.filter(isOnEveryPage).map((item) => problemOf(view, item)) ?? [];
     return drawn;
   };
   let page: Page;

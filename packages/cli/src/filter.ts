@@ -24,10 +24,12 @@ export function withFilterOptions(command: Command, aboutFrom = ''): Command {
     .option('--key <key>', 'a key', once('--key', String))
     .option('--group <group>', 'the group of a limit, such as a tenant', once('--group', String))
     .option('--parent <id>', 'the children of an operation', once('--parent', trimmed))
-    .option('--error <text>', 'a text in the message of the last error', once('--error', String))
+    .option('--error <text>', 'a text in the name, message, code or causes of the last error', once('--error', String))
     .option('--retrying', 'those whose latest try threw, and that will be tried again')
     .option('--diverged', 'those whose stored steps do not match the code')
     .option('--owing', 'those that have ended with an undo that could not be done')
+    .option('--blocking', 'those that have failed and block their ordered group')
+    .option('--ready', 'those that wait for nothing but their time, a limit or a worker')
     .option('--from <time>', `ended, or due, from this time on: an ISO time with an offset, or '2h ago'${aboutFrom}`)
     .option('--to <time>', 'and up to this one')
     .option(

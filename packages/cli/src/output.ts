@@ -1,5 +1,5 @@
-import { inspect, styleText, types } from 'node:util';
-import { formatDuration, type State } from '@operant/core';
+import { inspect, styleText } from 'node:util';
+import { formatDuration, type State, toJson } from '@operant/core';
 import { printable } from '@operant/operant/logger';
 
 export type Style = Parameters<typeof styleText>[0];
@@ -48,25 +48,9 @@ export function printTable(rows: readonly (readonly Cell[])[], header?: readonly
   }
 }
 
-/** JSON has no big integers, bytes, maps, sets or cycles, so those become texts and lists. */
 export function printJson(value: unknown): void {
-  const path: unknown[] = [];
-  const text = JSON.stringify(
-    value,
-    function (this: Record<string, unknown>, key: string, member: unknown): unknown {
-      const raw = this[key];
-      if (typeof raw === 'bigint') return String(raw);
-      if (ArrayBuffer.isView(raw)) return Buffer.from(raw.buffer, raw.byteOffset, raw.byteLength).toString('base64');
-      if (typeof member !== 'object' || member === null) return member;
-      while (path.length > 0 && (path.at(-1) as unknown[])[1] !== this) path.pop();
-      if (path.some((step) => (step as unknown[])[0] === raw)) return '[Circular]';
-      const shown = types.isMap(raw) || types.isSet(raw) ? [...raw] : member;
-      path.push([raw, shown]);
-      return shown;
-    },
-    process.stdout.isTTY ? 2 : undefined,
-  );
-  process.stdout.write(`${(text ?? 'null').replace(/[\u007f-\u009f]/g, printable)}\n`);
+  const text = toJson(value, process.stdout.isTTY ? 2 : undefined);
+  process.stdout.write(`${text.replace(/[\u007f-\u009f]/g, printable)}\n`);
 }
 
 export function describeValue(value: unknown): string {

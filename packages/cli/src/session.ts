@@ -1,5 +1,6 @@
 import { type App, within } from '@operant/core';
 import { type LogSink, redirectLogs } from '@operant/operant/logger';
+import { IS_BRIEF } from '@operant/operant/settings';
 import type { Command } from 'commander';
 import { findConfig, loadConfig, noConfig } from './config.ts';
 import { homeApp } from './home.ts';
@@ -9,6 +10,8 @@ const CLOSE_MS = 500;
 export interface SessionOptions {
   /** Refuse to go on with no config file. Otherwise the command is about the user's own store of shell commands. */
   readonly needsConfig?: boolean;
+  /** Set for an Operator or a worker that stays running. */
+  readonly isServing?: boolean;
   readonly logTo?: LogSink | undefined;
 }
 
@@ -36,6 +39,7 @@ export async function withAppAt(
 ): Promise<void> {
   if (!config && options.needsConfig) throw noConfig();
   redirectLogs(options.logTo);
+  if (!options.isServing) Object.assign(globalThis, { [IS_BRIEF]: true });
   const app = config ? await loadConfig(config) : homeApp();
   try {
     await work(app);

@@ -12,6 +12,7 @@ import { Registry } from './definition/registry.ts';
 import { backupHeartbeatOf } from './execution/leases/backup-heartbeat.ts';
 import type { BackupHeartbeat, HeartbeatThreadData } from './execution/leases/pulse.ts';
 import { batches } from './features/batches/index.ts';
+import { contracts } from './features/contracts/index.ts';
 import { dependencies } from './features/dependencies/index.ts';
 import type { Feature, FeatureContext } from './features/feature.ts';
 import { keys } from './features/keys/index.ts';
@@ -37,6 +38,7 @@ const FEATURES: readonly Feature[] = [
   recurring,
   workflows,
   threads,
+  contracts,
   stats,
   selections,
 ];

@@ -1,10 +1,12 @@
+export { ATTENTION_LEVELS, type Attention, type AttentionKind } from './api/attention/attention.ts';
+export { hasOperator } from './api/attention/processes.ts';
 export { type Action, CANCEL, HOLD, PROCEED, RETRY, rescheduleTo, UNDO, UNHOLD } from './api/control/actions.ts';
 export { type BulkVerb, isRetriedLast, type Refusal, statesFor } from './api/control/bulk.ts';
 export { checkBulkFilter } from './api/control/bulk-filter.ts';
 export { type QueueInfo, Queues } from './api/control/queues.ts';
 export type { Inspector } from './api/dashboard/inspector.ts';
 export type { EraseOptions, EraseReport } from './api/erasure/erase.ts';
-export { checkFilter, contains, type Filter } from './api/inspection/filter.ts';
+export { checkFilter, contains, FILTER_FLAGS, type Filter } from './api/inspection/filter.ts';
 export { type Counts, type ListOptions, type ListPage, noCounts, totalOf } from './api/inspection/list.ts';
 export { resultOf } from './api/inspection/result.ts';
 export type { Status } from './api/inspection/status.ts';
@@ -47,11 +49,12 @@ export { DAY, type Duration, formatDuration, HOUR, MINUTE, parseDuration, SECOND
 export { parseBound, parseWhen, timeOf, type When } from './base/time/when.ts';
 export { checkTimezone, offsetsOf } from './base/time/zones.ts';
 export { decode, isPlainObject } from './base/values/codec.ts';
+export { toJson } from './base/values/json.ts';
 export { keyFor } from './base/values/key-for.ts';
 export { loggable } from './base/values/loggable.ts';
 export { isSecret, MASK, maskText } from './base/values/secrets.ts';
 export type { Stored } from './base/values/stored-type.ts';
-export { describeThrown } from './base/values/thrown.ts';
+export { describeThrown, searchableText } from './base/values/thrown.ts';
 export type { EventName } from './commit/events.ts';
 export { definedInThread } from './definition/defined-in-thread.ts';
 export type { Definition } from './definition/definition.ts';
@@ -89,6 +92,7 @@ export { decodePolicy, END_STATES, type EndState, encodePolicy } from './model/p
 export { type AttemptError, type OperationRecord, toRecord } from './model/record.ts';
 export {
   dueSince,
+  groupsOf,
   hasEnded,
   idIn,
   isRetrying,
@@ -107,7 +111,7 @@ export {
   waitOf,
 } from './model/row.ts';
 export type { TermRange } from './model/terms.ts';
-export { holdsTurn } from './model/waitlists.ts';
+export { holdsTurn, runOf } from './model/waitlists.ts';
 export type { Operator, OperatorOptions } from './operator/operator.ts';
 export type { PassResult } from './operator/pass.ts';
 export { fault, isCertificateError, retryWhileTransient, withDeadline } from './ports/drivers/faults.ts';
@@ -118,6 +122,7 @@ export { RoutingTransport } from './ports/drivers/routing.ts';
 export { finding } from './ports/finding.ts';
 export type { JobData } from './ports/job-entry.ts';
 export { JOB, jobKey, MOST_IN_A_JOB } from './ports/job-entry.ts';
+export type { PinnedTransaction, PinTransaction } from './ports/pinned-transaction.ts';
 export { fitting, READ_BYTES } from './ports/read-budget.ts';
 export type * from './ports/storage.ts';
 export {
@@ -138,6 +143,7 @@ export {
   FLOW_WINDOW_MS,
   HINTED_WITHIN_MS,
   IDS_IN_A_PAGE,
+  MOST_COUNTED,
   UNORDERED,
   UNREAD,
 } from './ports/store.ts';
@@ -146,6 +152,8 @@ export { type Consumer, type Delivery, type Job, rankOf, type Transport } from '
 export { putEntry } from './ports/writes.ts';
 export { ChangeSet } from './store/changes.ts';
 export { Fields } from './store/fields.ts';
+export { checkRoom, indexBytesOf } from './store/footprint.ts';
+export { REINDEXING, reindexRows } from './store/format-2.ts';
 export { mergeLanes } from './store/merge-lanes.ts';
 export { RowStore } from './store/row-store.ts';
 export { APART, lacksItsHead, leaseIn } from './store/row-text.ts';

@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { type App, type Operator, type Worker, within } from '@operant/core';
+import { type App, inspectorOf, type Operator, type Worker, within } from '@operant/core';
 import { Registry } from 'prom-client';
 import { measureProcess, measureStore } from './metrics.ts';
 
@@ -15,7 +15,11 @@ export interface Monitor {
 /** `services` are this process's Operator and workers, which must all be at work for it to be ready. */
 export function createMonitor(app: App, services: readonly (Operator | Worker)[] = []): Monitor {
   const own = measureProcess(app);
-  const metrics = async (): Promise<string> => Registry.merge([await measureStore(app), own]).metrics();
+  const metrics = async (): Promise<string> => {
+    const classes = await inspectorOf(app).classes();
+    for (const labels of classes) own.start(labels);
+    return Registry.merge([await measureStore(app, classes, own.start), own.registry]).metrics();
+  };
   const unreadiness = async (): Promise<string | undefined> => {
     if (!services.every((service) => service.isRunning)) return 'not at work';
     const read = app.get('readiness');
@@ -39,7 +43,7 @@ export function createMonitor(app: App, services: readonly (Operator | Worker)[]
     metrics,
     handler: (request, response) => {
       void answer(request.url?.split('?')[0]?.split('/').at(-1)).then(([status, body]) =>
-        response.writeHead(status, { 'content-type': own.contentType }).end(body),
+        response.writeHead(status, { 'content-type': own.registry.contentType }).end(body),
       );
     },
   };

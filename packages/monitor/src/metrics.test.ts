@@ -16,8 +16,10 @@ it('counts what this process does, and what the store holds', async () => {
   await app.dispatch(Flaky);
   await app.advance('1s');
 
-  expect(await own.metrics()).toContain('operant_failures_total{name="flaky",queue="default"} 1');
-  expect(await own.metrics()).toContain('operant_run_seconds_count{name="flaky",queue="default"} 2');
-  expect(await (await measureStore(app)).metrics()).toContain('{state="finished",name="flaky",queue="default"} 1');
+  expect(await own.registry.metrics()).toContain('operant_failures_total{name="flaky",queue="default"} 1');
+  expect(await own.registry.metrics()).toContain('operant_run_seconds_count{name="flaky",queue="default"} 2');
+  expect(await (await measureStore(app, [], own.start)).metrics()).toContain(
+    '{state="finished",name="flaky",queue="default"} 1',
+  );
   await app.close();
 });

@@ -28,10 +28,10 @@ import {
   projectRoot,
 } from './address.ts';
 import { discover } from './discover.ts';
-import { openStore, openTransport } from './drivers.ts';
+import { openStore, openTransport, PIN_TRANSACTION } from './drivers.ts';
 import { threadOf } from './heartbeat-settings.ts';
 import { createLogger } from './logger.ts';
-import { checkNamespace, maxPendingOf } from './settings.ts';
+import { checkNamespace, ifVolatileOf, isProduction, maxPendingOf } from './settings.ts';
 import { noteAppInThread } from './thread-data.ts';
 import { type ThreadOptions, Threads } from './thread-pool.ts';
 
@@ -61,6 +61,8 @@ export interface OperantOptions {
   lease?: Duration;
   /** Scheduling resolves only once this many Redis replicas have the operation. */
   replication?: ReplicationOptions;
+  /** Allows a Redis with neither an append-only file nor a replica, which is otherwise refused in production. */
+  acceptDataLoss?: boolean;
   /** Further transports, by name. */
   connections?: Record<string, AddressOption>;
   queues?: Record<string, QueueOptions>;
@@ -78,6 +80,7 @@ const OPTIONS = [
   'logger',
   'lease',
   'replication',
+  'acceptDataLoss',
   'connections',
   'queues',
   'threads',
@@ -113,6 +116,7 @@ export function settingsOf(options: OperantOptions, knownStore?: Address): Setti
     throw new OperantError('UNSUPPORTED', 'replication needs the Redis store. Remove the option.');
   }
   const logger = options.logger ? checkLogger(options.logger) : createLogger();
+  const ifVolatile = ifVolatileOf(options);
   return {
     operations: operations.filter((item) => typeof item !== 'string'),
     discover: root === undefined ? undefined : () => discover(globs, root),
@@ -124,7 +128,8 @@ export function settingsOf(options: OperantOptions, knownStore?: Address): Setti
     logger,
     lease,
     replication: options.replication && parseReplication(options.replication),
-    openStore: () => openStore(store, namespace, logger),
+    openStore: () => openStore(store, namespace, logger, ifVolatile),
+    pinTransaction: PIN_TRANSACTION[store.kind],
     openTransport: transportOf(options, store, async (address, connectedStore) => {
       const isShared = address.kind === 'postgres' && store.kind === 'postgres' && address.url === store.url;
       return openTransport(address, namespace, lease, logger, isShared ? await connectedStore() : undefined);
@@ -136,7 +141,7 @@ export function settingsOf(options: OperantOptions, knownStore?: Address): Setti
 function storeOf(options: OperantOptions): Address {
   const named = parseAddress('store', options.store) ?? parseAddress('OPERANT_STORE', process.env.OPERANT_STORE);
   if (named) return named;
-  if (process.env.NODE_ENV?.trim().toLowerCase() !== 'production') return embeddedAddress();
+  if (!isProduction()) return embeddedAddress();
   const message =
     "NODE_ENV is production, but no store is named, and the default file might not outlive this machine. Set OPERANT_STORE or the store option. For SQLite, name the file: 'sqlite:/var/lib/app/operant.db'.";
   throw new OperantError('INVALID_CONFIG', message);

@@ -1,11 +1,24 @@
-import type { Logger, Store, Transport } from '@operant/core';
+import type { Logger, PinTransaction, Store, Transport } from '@operant/core';
+import type { IfVolatile } from '@operant/redis';
+import { pinPostgres } from '@operant/sql/postgres/pin';
+import { pinSqlite } from '@operant/sql/sqlite/pin';
 import type { Address } from './address.ts';
 
+export const PIN_TRANSACTION: Partial<Record<Address['kind'], PinTransaction>> = {
+  postgres: pinPostgres,
+  sqlite: pinSqlite,
+};
+
 /** Each driver is loaded only when an address names it. */
-export async function openStore(address: Address, namespace: string, logger: Logger): Promise<Store> {
+export async function openStore(
+  address: Address,
+  namespace: string,
+  logger: Logger,
+  ifVolatile?: IfVolatile,
+): Promise<Store> {
   switch (address.kind) {
     case 'redis':
-      return (await import('@operant/redis')).openRedisStore({ address: address.redis, namespace, logger });
+      return (await import('@operant/redis')).openRedisStore({ address: address.redis, namespace, logger, ifVolatile });
     case 'postgres':
       return (await import('@operant/sql/postgres')).openPostgresStore(address.url, namespace, logger);
     case 'sqlite':

@@ -4,6 +4,8 @@ import 'reflect-metadata';
 export type {
   App,
   AttemptError,
+  Attention,
+  AttentionKind,
   BatchItem,
   CallOptions,
   Claim,

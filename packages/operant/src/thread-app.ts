@@ -26,11 +26,12 @@ export async function loadThreadApp(data: PoolData): Promise<ThreadApp> {
   for (const { label, name, file } of data.classes) {
     // Loading the process's script would repeat all that it does, unless it can be stopped where it makes the app.
     if (!find(name) && file !== data.entryFile) await load(file);
-    if (!find(name))
-      throw new OperantError(
-        'INVALID_CLASS',
-        `${label} runs in a thread, but loading ${file} does not define it. Define it at the top level of a file that can be imported by itself.`,
-      );
+    if (find(name)) continue;
+    const cause =
+      file === data.entryFile && !data.appFile
+        ? `it is defined in ${file}, the script of the process. A thread can load that only up to a createOperant() at its top level, and here the call is within a function, as it is in a bundle of webpack. Put the class in a file, or a bundle, that can be imported by itself`
+        : `loading ${file} does not define it. Define it at the top level of a file that can be imported by itself`;
+    throw new OperantError('INVALID_CLASS', `${label} runs in a thread, but ${cause}.`);
   }
   if (data.hasOwnContainer && !loading.container)
     throw new OperantError(
@@ -39,7 +40,11 @@ export async function loadThreadApp(data: PoolData): Promise<ThreadApp> {
     );
 
   const operations = data.names.flatMap((name) => find(name) ?? []);
-  const settings = settingsOf({ ...data.options, operations, container: loading.container }, data.store);
+  // The worker has checked the store already.
+  const settings = settingsOf(
+    { ...data.options, acceptDataLoss: true, operations, container: loading.container },
+    data.store,
+  );
   return new ThreadApp(buildParts({ ...settings, thread: undefined }));
 }
 

@@ -82,9 +82,6 @@ export class Threads implements ThreadPool {
         maxThreads: max,
         idleTimeout: IDLE_MS,
         resourceLimits: { maxOldGenerationSizeMb: memory },
-        // The user's loaders and preloads are meant for the main thread, and the thread has its own for TypeScript.
-        execArgv: [],
-        env: { ...process.env, NODE_OPTIONS: '' },
         // Otherwise an idle thread blocks its event loop, and with it its connections.
         atomics: 'disabled',
         recordTiming: false,

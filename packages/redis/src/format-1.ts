@@ -9,17 +9,23 @@
 import type { FormerRows, Row } from '@operant/core';
 import {
   checkFormat,
+  checkRoom,
   decodeFeatureState,
   decodePolicy,
   defined,
   Fields,
   FORMAT,
+  indexBytesOf,
   NONE,
+  REINDEXING,
   rowOf,
   STATE_LETTERS,
   STATES,
 } from '@operant/core';
+import { meanBy } from 'es-toolkit';
 import { type Connection, script } from './connection.ts';
+import { encodeEntry } from './layout.ts';
+import { freeMemory } from './server.ts';
 
 const ENTRY_KINDS = 'admission chore claim deadline job key lease limit page pass queue schedule stop'.split(' ');
 const ROWS_AT_ONCE = 1000;
@@ -51,7 +57,10 @@ if format == 1 or (not format and call('TYPE', prefix .. 'rows').ok == 'hash') t
     retire('order:' .. kind, 'entry-times:' .. kind)
   end
 end
--- Format 2 needs no other step: its keys stay, and its scripts refuse to write once the number has changed.
+-- The keys of format 2 stay, and its scripts refuse to write once the number has changed.
+if format == 2 then
+  call('HSET', prefix .. 'entry:${REINDEXING.kind}', '${REINDEXING.key}', '${encodeEntry(REINDEXING)}')
+end
 if not format or format < ${FORMAT} then
   call('SET', prefix .. 'format', ${FORMAT})
 end
@@ -76,11 +85,11 @@ end
 return count
 `);
 
-/** Gives an id, a row and a large payload or '' for each of some rows. Any will do, because copied rows are deleted. */
+/** ARGV: the hash of the rows. Gives an id, a row and a large payload or '' for each of some rows. Any will do, because copied rows are deleted. */
 const READ = script(/* lua */ `
 local prefix, call, found, bytes = KEYS[1], redis.call, {}, 0
-for _, id in ipairs(call('HRANDFIELD', prefix .. 'format-1:rows', ${ROWS_AT_ONCE})) do
-  local text = call('HGET', prefix .. 'format-1:rows', id)
+for _, id in ipairs(call('HRANDFIELD', prefix .. ARGV[1], ${ROWS_AT_ONCE})) do
+  local text = call('HGET', prefix .. ARGV[1], id)
   local payload = string.sub(text, -1) == '>' and call('HGET', prefix .. 'payloads', id) or ''
   found[#found + 1] = { id, text, payload }
   bytes = bytes + #text + #payload
@@ -89,6 +98,12 @@ for _, id in ipairs(call('HRANDFIELD', prefix .. 'format-1:rows', ${ROWS_AT_ONCE
   end
 end
 return found
+`);
+
+/** Gives how many rows of format 1 there are that have not been set aside. */
+const COUNT = script(/* lua */ `
+local key = KEYS[1] .. 'rows'
+return redis.call('TYPE', key).ok == 'hash' and redis.call('HLEN', key) or 0
 `);
 
 const DISCARD = script(/* lua */ `
@@ -100,13 +115,23 @@ const FINISH = script(`redis.call('UNLINK', KEYS[1] .. 'format-1:total', KEYS[1]
 
 /** Marks the store as having the present format. Resolves to the rows of format 1, if any are still to be copied. */
 export async function setFormat1Aside(connection: Connection, prefix: string): Promise<FormerRows | undefined> {
+  const read = async (hash: string): Promise<Row[]> =>
+    (await connection.run<[string, string, string][]>(READ, prefix, [hash])).map(decodeRow);
+  const count = await connection.run<number>(COUNT, prefix);
+  // Each old row is deleted as it is copied, so only what the new format adds needs room.
+  if (count > 0)
+    checkRoom(
+      'The upgrade of the store',
+      count * meanBy(await read('rows'), indexBytesOf),
+      await freeMemory(connection, prefix),
+    );
   const [format, total] = await connection.run<[number, string | null]>(SET_ASIDE, prefix, ENTRY_KINDS);
   checkFormat(format);
   if (!total) return undefined;
   while ((await connection.run<number>(DROP_INDEXES, prefix, STATES)) > 0);
   return {
     total: Number(total),
-    read: async () => (await connection.run<[string, string, string][]>(READ, prefix)).map(decodeRow),
+    read: () => read('format-1:rows'),
     discard: async (ids) => void (ids.length > 0 && (await connection.run(DISCARD, prefix, ids))),
     drop: () => connection.run(FINISH, prefix),
   };

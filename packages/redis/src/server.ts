@@ -1,4 +1,4 @@
-import { type Finding, finding, hasCode, OperantError } from '@operant/core';
+import { type Finding, finding, hasCode, type Logger, OperantError } from '@operant/core';
 import { Cluster } from 'ioredis';
 import { type Connection, script } from './connection.ts';
 
@@ -32,8 +32,21 @@ function isTooOld({ redis_version: version }: Info): boolean {
   return version !== undefined && version.localeCompare('6.2', 'en', { numeric: true }) < 0;
 }
 
+/** What to do about a server that would lose accepted work in a crash. */
+export type IfVolatile = 'refuse' | 'warn' | 'accept';
+
+export async function freeMemory(connection: Connection, prefix: string): Promise<number | undefined> {
+  const { maxmemory: most, used_memory: used } = await readInfo(connection, prefix);
+  return Number(most) > 0 ? Number(most) - Number(used) : undefined;
+}
+
 /** Refuses a server on which the store would lose operations or fail. */
-export async function checkServer(connection: Connection, prefix: string): Promise<void> {
+export async function checkServer(
+  connection: Connection,
+  prefix: string,
+  ifVolatile: IfVolatile,
+  logger: Logger,
+): Promise<void> {
   const info = await readInfo(connection, prefix);
   if (isTooOld(info)) {
     throw new OperantError(
@@ -45,6 +58,10 @@ export async function checkServer(connection: Connection, prefix: string): Promi
     const message = `${connection.label} has maxmemory-policy ${info.maxmemory_policy}, which lets it evict stored operations. Set maxmemory-policy to noeviction.`;
     throw new OperantError('UNSAFE_STORE', message);
   }
+  if (ifVolatile === 'accept' || info.aof_enabled !== '0' || info.connected_slaves !== '0') return;
+  const message = `${connection.label} has neither an append-only file nor a replica, so a crash loses work that it has accepted. Set appendonly yes, or give the app acceptDataLoss: true.`;
+  if (ifVolatile === 'refuse') throw new OperantError('UNSAFE_STORE', message);
+  logger.warn({}, `${message} With NODE_ENV=production it is refused.`);
 }
 
 /** A transport may lose its data, so its server has fewer requirements than a store's. */

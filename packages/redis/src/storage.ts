@@ -36,7 +36,7 @@ import { LIBRARY } from './scripts/library.ts';
 import { ENTRIES, RANGE } from './scripts/range.ts';
 import { TAKE } from './scripts/take.ts';
 import { TERMS } from './scripts/terms.ts';
-import { diagnoseRedis } from './server.ts';
+import { diagnoseRedis, freeMemory, type IfVolatile } from './server.ts';
 import { subscribe } from './subscriber.ts';
 
 /** How often rows are read before a missing head is no longer put down to a write that came between. */
@@ -54,6 +54,8 @@ export interface RedisStoreOptions {
   readonly namespace: string;
   readonly logger: Logger;
   readonly mostKept?: number;
+  /** Default: accept it. */
+  readonly ifVolatile?: IfVolatile | undefined;
 }
 
 type ApplyReply = number | [hash: string, key: string, token: string][];
@@ -171,6 +173,22 @@ export class RedisStorage implements Storage {
   histogram(state: State, lanes: readonly string[], edges: readonly number[]): Promise<number[]> {
     const keys = lanes.map((lane) => laneKey(state, lane));
     return this.#run(HISTOGRAM, [JSON.stringify(keys), JSON.stringify(edges.map(String))]);
+  }
+
+  countLanes(state: State, lanes: readonly string[], until: number): Promise<number[]> {
+    const { connection } = this;
+    const count = (lane: string): Promise<number> =>
+      connection.call(() => connection.client.zcount(this.#prefix + laneKey(state, lane), '-inf', until));
+    return Promise.all(lanes.map(count));
+  }
+
+  countTerms({ after, before }: Pick<TermRange, 'after' | 'before'>): Promise<number> {
+    const { connection } = this;
+    return connection.call(() => connection.client.zlexcount(`${this.#prefix}terms`, `(${after}`, `(${before}`));
+  }
+
+  freeBytes(): Promise<number | undefined> {
+    return freeMemory(this.connection, this.#prefix);
   }
 
   async counts(): Promise<Count[]> {

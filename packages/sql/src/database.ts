@@ -1,4 +1,4 @@
-import type { Applied, Changes, DuePage, Finding, StorageWriter, TakeQuery } from '@operant/core';
+import type { Applied, Changes, DuePage, Finding, Storage, StorageWriter, TakeQuery } from '@operant/core';
 
 export type Value = string | number | null;
 
@@ -27,13 +27,13 @@ export interface Session {
   apply(changes: Changes, claims: ClaimSetChanges): Promise<Applied>;
 }
 
-export interface Database extends Session {
+export interface Database extends Session, Pick<Storage, 'oldTransaction' | 'scrub'> {
   /** Runs one query for each list of parameters, in one call. */
   queryEach<Result>(sql: string, lists: readonly (readonly Value[])[]): Promise<Result[][]>;
   take(query: TakeQuery): Promise<DuePage>;
   listen(listener: (at: number) => void): () => void;
   /** The same database, through a user's transaction. */
-  within?(transaction: unknown): Session;
+  within?(pinned: unknown): Session;
   /** Sums the rows of `counters` together. Those of periods before this one go into period 0. */
   foldCounters(firstPeriodKept: number): Promise<void>;
   diagnose(): Promise<Finding[]>;

@@ -3,6 +3,8 @@
  * connects, and would misread the newer journals. So what it writes through is renamed, and a refusal takes the old name.
  */
 
+import { REINDEXING } from '@operant/core';
+
 /** What such a process is told. */
 export const REFUSAL = 'NEWER_FORMAT: the store has format 3. Upgrade the operant package';
 
@@ -23,4 +25,10 @@ export function renameFunctions(schema: string): string {
       EXECUTE format('CREATE FUNCTION ${schema}.${old}(%s) RETURNS text LANGUAGE plpgsql AS %L', parameters, 'BEGIN RAISE ''${REFUSAL}''; END');
     END $$;`;
   return rename('apply', 'apply_changes') + rename('take', 'take_due');
+}
+
+/** Has core add what format 3 derives from the rows. */
+export function noteUpgrade(table: (name: string) => string): string {
+  const { kind, key, token, at, data } = REINDEXING;
+  return `INSERT INTO ${table('entry_rows')} VALUES ('${kind}', '${key}', '${token}', ${at}, '${JSON.stringify(data)}');`;
 }

@@ -7,6 +7,8 @@ import type { Position } from './schema.ts';
 /** The functions that the view needs, as each database spells them. */
 export interface ViewDialect {
   table(name: string): string;
+  /** The start of a statement that makes a view, in the place of any with that name. */
+  replaceView(name: string): string;
   /** One of the fields of a text, between tabs. They count from 1. */
   field(text: string, number: number): string;
   /** The character with this code. */
@@ -26,20 +28,24 @@ export function createRecordsView(sql: ViewDialect): string {
   const { table, field, member } = sql;
   const [tab, apart] = [sql.character(9), sql.character(APART.charCodeAt(0))];
   const whole = (text: string): string => `CAST(nullif(${text}, '') AS bigint)`;
+  const longValue = (name: string): string =>
+    `(SELECT value FROM ${table('long_values')} WHERE key = id || ${tab} || '${name}')`;
   /** The fields from this one on, which are a long part that may be stored apart. */
   const part = (text: string, first: number, count: number, name: string): string =>
     `CASE WHEN substr(${field(text, first)}, 1, 1) = ${apart}
-       THEN (SELECT value FROM ${table('long_values')} WHERE key = id || ${tab} || '${name}')
+       THEN ${longValue(name)}
        ELSE ${range(first, first + count)
          .map((number) => field(text, number))
          .join(` || ${tab} || `)} END`;
-  const value = (text: string): string => `CASE WHEN substr(${text}, 1, 1) NOT IN ('', '~') THEN ${sql.json(text)} END`;
+  /** `store/json-copies.ts` in core writes the copy of a value that is not JSON itself. */
+  const value = (text: string, name: string): string =>
+    sql.json(`(CASE WHEN substr(${text}, 1, 1) = '~' THEN ${longValue(name)} ELSE nullif(${text}, '') END)`);
   const list = (kind: string): string =>
     sql.list(`FROM ${table('entry_rows')} WHERE kind = '${kind}' AND key > position || '/' AND key < position || '0'`);
   const states = STATES.map((state) => `WHEN '${STATE_LETTERS[state]}' THEN '${state}'`).join(' ');
   const [statusEnd, attemptEnd] = [STATUS_END, ATTEMPT_END].map((end) => sql.position('head', end.charCodeAt(0)));
   return `
-    CREATE VIEW ${table('records')} AS
+    ${sql.replaceView(table('records'))} AS
     WITH halves AS (
       SELECT id, body, coalesce(head, '') AS status, coalesce(substr(head, ${statusEnd} + 1, ${attemptEnd} - ${statusEnd} - 1), '') AS attempt,
         coalesce(substr(head, ${attemptEnd} + 1), '') AS rest
@@ -64,8 +70,8 @@ export function createRecordsView(sql: ViewDialect): string {
       ${member(`nullif(${field('details', 1)}, '')`, 'key')} AS key,
       ${member(`nullif(${field('details', 1)}, '')`, 'parent')} AS parent_id,
       ${sql.json(`coalesce(nullif(${field('contents', 1)}, ''), '[]')`)} AS tags,
-      ${value(field('contents', 3))} AS payload,
-      ${value(field('details', 3))} AS result,
+      ${value(field('contents', 3), 'payload')} AS payload,
+      ${value(field('details', 3), 'result')} AS result,
       ${list('error')} AS errors,
       ${list('log')} AS logs
     FROM parts;`;

@@ -9,13 +9,23 @@ import type {
   IdPage,
   LaneQuery,
   Mark,
+  OldTransaction,
   State,
   Storage,
   StorageWriter,
   TakeQuery,
   TermRange,
 } from '@operant/core';
-import { defined, FLOW_PERIOD_MS, FLOW_WINDOW_MS, fitting, IDS_IN_A_PAGE, READ_BYTES, STATES } from '@operant/core';
+import {
+  defined,
+  FLOW_PERIOD_MS,
+  FLOW_WINDOW_MS,
+  fitting,
+  IDS_IN_A_PAGE,
+  MOST_COUNTED,
+  READ_BYTES,
+  STATES,
+} from '@operant/core';
 import { chunk, partition, sumBy } from 'es-toolkit';
 import { readClaims } from './claim-sets.ts';
 import type { Database } from './database.ts';
@@ -90,6 +100,27 @@ export class SqlStorage extends SqlWriter implements Storage {
     return chunk(found, lanes.length).map((bucket) => sumBy(bucket, ([row]) => row?.count ?? 0));
   }
 
+  async countLanes(state: State, lanes: readonly string[], until: number): Promise<number[]> {
+    const found = await this.database.queryEach<{ count: number }>(
+      countOf(`FROM ${this.database.table(indexTableOf(state))} WHERE lane = ? AND at <= ?`),
+      lanes.map((lane) => [laneName(state, lane), until]),
+    );
+    return found.map(([row]) => row?.count ?? 0);
+  }
+
+  async countTerms({ after, before }: Pick<TermRange, 'after' | 'before'>): Promise<number> {
+    const sql = countOf(`FROM ${this.database.table('terms')} WHERE term > ? AND term < ?`);
+    return defined((await this.database.query<{ count: number }>(sql, [after, before]))[0]).count;
+  }
+
+  async oldTransaction(): Promise<OldTransaction | undefined> {
+    return this.database.oldTransaction?.();
+  }
+
+  async scrub(): Promise<string | undefined> {
+    return this.database.scrub?.();
+  }
+
   /** An entry is read at once only if so many of its size would fit the budget of a read. */
   async scan(
     kind: string,
@@ -155,4 +186,9 @@ export class SqlStorage extends SqlWriter implements Storage {
 
 function sumsOf(columns: readonly string[]): string {
   return columns.map((column) => `CAST(sum(${column}) AS bigint) AS ${column}`).join(', ');
+}
+
+/** `rows` is the FROM and WHERE of a query. */
+function countOf(rows: string): string {
+  return `SELECT count(*) AS count FROM (SELECT 1 ${rows} LIMIT ${MOST_COUNTED}) AS counted`;
 }

@@ -6,6 +6,7 @@ import type { Session } from './database.ts';
 export class SqlWriter implements StorageWriter {
   readonly commitsAtOnce: number | undefined;
   readonly isInMemory: boolean | undefined;
+  readonly keepsJsonCopies = true;
   readonly #claimSets = new ClaimSets();
 
   constructor(private readonly session: Session) {

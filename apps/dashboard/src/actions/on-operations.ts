@@ -10,12 +10,13 @@ import {
   within,
 } from '@operant/core';
 import { blame, FieldError, inField } from '../errors.ts';
-import { link, operationsLink } from '../parts/links.ts';
+import { link } from '../parts/links.ts';
 import type { Outcome } from '../protocol.ts';
 import { everyMatch, type Matches } from '../reads/matches.ts';
+import { mayHave } from '../reads/relations.ts';
 import { parseSearch, searchOf } from '../reads/search.ts';
 import type { Context } from '../view.ts';
-import { describeOutcome, StoredSelection } from './selection.ts';
+import { describeOutcome, pageAfter, StoredSelection } from './selection.ts';
 import { describeRefusal, statesOf, VERBS, type Verb, verbOf, whenOf } from './verbs.ts';
 
 /** A bulk action that ends within this long is reported on the list that it began from. */
@@ -41,12 +42,16 @@ export async function actOnOne(context: Context): Promise<Outcome> {
 }
 
 /** What someone would not expect of an action that has applied. */
-async function caveatOf({ app }: Context, verb: Verb, row: Row): Promise<string> {
+async function caveatOf({ app, inspector }: Context, verb: Verb, row: Row): Promise<string> {
   if (verb === 'cancel') return row.state === 'canceled' ? '' : ' It ends once its finished steps are undone.';
   if (verb === 'hold') return '';
   if (row.state === 'held') return ' It stays held until it is released.';
   if (isBlocked(row.features))
     return ' It still depends on other operations, and fails again if one of those has failed.';
+  if (verb === 'retry' && mayHave(row, 'dependants')) {
+    for await (const { rows } of inspector.linked(row.id, 'dependants', { state: 'failed' }, false))
+      if (rows[0]) return ` ${rows[0].policy.name}, which awaited it, stays failed until it is retried too.`;
+  }
   const isPaused = (await app.status()).queues.some(({ name, paused }) => paused && name === row.policy.queue);
   return isPaused ? ' Its queue is paused, so it does not start yet.' : '';
 }
@@ -58,7 +63,7 @@ export async function select({ inspector, query, local }: Context): Promise<Outc
     for await (const rows of inspector.read([...ticked].map(idIn)))
       yield { rows: rows.filter((row) => ticked.has(referenceTo(row))) };
   }
-  const byDefault = verb === 'retry' || verb === 'cancel' ? statesFor(verb, parsed.filter) : statesOf(verb);
+  const byDefault = verb === 'cancel' ? statesFor(verb, parsed.filter) : statesOf(verb);
   const states = parsed.state ? [parsed.state] : byDefault;
   const selection = await StoredSelection.create(inspector, { verb, search, isTicked: ticked.size > 0 });
   await within(QUICK_COUNT_MS, selection.count(ticked.size > 0 ? tickedRows() : everyMatch(inspector, parsed, states)));
@@ -71,7 +76,7 @@ export async function confirm(context: Context, onChange: () => void): Promise<O
   const { ended } = await selection.confirm(data.when ?? whenOf(context, data.verb, await context.inspector.now()));
   await within(QUICK_MS, ended.then(onChange));
   if (data.phase !== 'done') return {};
-  return { message: describeOutcome(data), isRefusal: data.applied === 0, goTo: operationsLink(data.search) };
+  return { message: describeOutcome(data), isRefusal: data.applied === 0, goTo: pageAfter(data) };
 }
 
 export async function rewind(context: Context): Promise<Outcome> {

@@ -84,11 +84,10 @@ async function setLimit({ app, query }: Context): Promise<Outcome> {
       ? null
       : inField(field, () => checkInteger('This', /^\d+$/.test(digits) ? Number(digits) : digits, 1, Infinity));
   };
-  const hasRate = !!(textOf('max') || textOf('per'));
-  const concurrency = countIn('concurrency');
-  const [max, span] = hasRate
-    ? [countIn('max') ?? countIn('usualMax'), textOf('per') || textOf('usualSpan')]
-    : [null, ''];
+  const [concurrency, max] = [countIn('concurrency'), countIn('max')];
+  // The span of a stored rate is still in its field when someone has emptied the number beside it.
+  const span =
+    max === null ? (textOf('per') === textOf('storedSpan') ? '' : textOf('per')) : textOf('per') || textOf('usualSpan');
   if (max !== null && !span) throw new FieldError('per', 'A rate needs a span of time, such as 1m.');
   if (max === null && span) throw new FieldError('max', 'A rate needs a number of starts.');
   const rate =

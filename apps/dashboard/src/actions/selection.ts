@@ -8,8 +8,12 @@ import { randomBytes } from 'node:crypto';
 import type { Action, Entry, Inspector, Row } from '@operant/core';
 import { describeThrown, HOUR, isRetriedLast, maskText, OperantError, referenceTo, SECOND } from '@operant/core';
 import { count } from '../parts/format.ts';
+import { link, operationsLink } from '../parts/links.ts';
+import { describeCause } from '../reads/cause.ts';
 import type { Matches } from '../reads/matches.ts';
+import { mayHave } from '../reads/relations.ts';
 import type { Search } from '../reads/search.ts';
+import { shorten } from '../reads/summary.ts';
 import { appliesTo, describeRefusal, VERBS, type Verb } from './verbs.ts';
 
 export interface BulkAction {
@@ -35,6 +39,12 @@ export interface BulkAction {
   wasResumed?: boolean;
   /** How many of those that are to be retried failed because of a dependency. */
   dependants?: number;
+  /** And how many of them were canceled. */
+  canceled?: number;
+  /** The words for the cause, if the search is for one. */
+  cause?: string;
+  /** How many have a parent or dependants, which a retry does not reach. */
+  awaited?: number;
   error?: string | undefined;
 }
 
@@ -56,11 +66,20 @@ export function describeDeed({ verb, count: amount }: BulkAction): string {
   return VERBS[verb].deed.replace('%', count(amount, 'operation'));
 }
 
-export function describeOutcome({ verb, applied, refused, wasResumed }: BulkAction): string {
+/** Nothing has a cause any more once it is retried, so the list of that cause would be empty. */
+export function pageAfter({ search }: BulkAction): string {
+  return search.cause ? link({ view: 'failures' }) : operationsLink(search);
+}
+
+export function describeOutcome({ verb, applied, refused, wasResumed, awaited }: BulkAction): string {
   const rest = Object.entries(refused).map(
     ([reason, amount]) => ` Left ${count(amount, 'operation')} alone: ${reason}.`,
   );
-  return `${VERBS[verb].done.replace('%', count(applied, 'operation'))}.${rest.join('')}${wasResumed && rest.length > 0 ? ` Up to ${count(IN_A_PART, 'operation')} of those may have been changed by this action, just before it was interrupted.` : ''}`;
+  if (awaited && applied > 0)
+    rest.push(
+      ' A parent or dependant that failed because of one of them stays failed: retry it once they have finished.',
+    );
+  return `${VERBS[verb].done.replace('%', count(applied, 'operation'))}.${rest.join('')}${wasResumed && Object.keys(refused).length > 0 ? ` Up to ${count(IN_A_PART, 'operation')} of those may have been changed by this action, just before it was interrupted.` : ''}`;
 }
 
 export class StoredSelection {
@@ -121,6 +140,9 @@ export class StoredSelection {
     };
     const add = (row: Row): void => {
       (data.verb === 'retry' && isRetriedLast(row) ? retriedLast : references).push(referenceTo(row));
+      if (data.search.cause) data.cause ??= shorten(describeCause(row), 400);
+      if (data.verb === 'retry' && row.state === 'canceled') data.canceled = (data.canceled ?? 0) + 1;
+      if (data.verb === 'retry' && mayHave(row, 'dependants')) data.awaited = (data.awaited ?? 0) + 1;
       if (data.count++ < SAMPLES) data.samples.push(row.id);
     };
     return this.#work('ready', async () => {

@@ -7,10 +7,9 @@ import { during, idFor, link, operationsLink } from '../parts/links.ts';
 import { pastRangeOf } from '../parts/range.ts';
 import { atLeast, outcomesChart, timesChart } from '../parts/stats-charts.ts';
 import { card, pagedTable, tabs } from '../parts/table.ts';
+import { pendingIn, readAttention } from '../reads/attention.ts';
 import { storedCounts } from '../reads/listing.ts';
-import { pendingIn } from '../reads/problems.ts';
 import type { Search } from '../reads/search.ts';
-import { readSlowdowns } from '../reads/slowdowns.ts';
 import type { Html, Page, View } from '../view.ts';
 
 interface ClassRow {
@@ -35,21 +34,23 @@ export async function classes(view: View): Promise<Page> {
   const sort = ORDERS.has(query.get('sort') ?? '') ? query.get('sort') : 'errors';
   const kept = { view: 'classes', sort, q: query.get('q') };
   const range = pastRangeOf(view, kept);
-  const [stats, known, slowdowns] = await Promise.all([
+  const [stats, known, attention] = await Promise.all([
     view.readSlowly(['classes', range.parameters, view.local.zone], () => inspector.statsWithCounts(range.options)),
-    inspector.classNames(),
-    readSlowdowns(view),
+    inspector.classes(),
+    readAttention(view),
   ]);
   const search = textSearch(view, 'Class', { ...kept, ...range.parameters, q: undefined });
   const byName = new Map(stats.value?.map((own) => [own.name, own]));
   const rank = ORDERS.get(sort ?? '')?.[1] ?? (() => 0);
-  const rows = [...new Set([...known, ...byName.keys(), ...view.status.classes.map(({ name }) => name)])]
+  const rows = [
+    ...new Set([...known.map(({ name }) => name), ...byName.keys(), ...view.status.classes.map(({ name }) => name)]),
+  ]
     .filter((name) => search.has(name))
     .map((name): ClassRow => ({ name, stats: byName.get(name), counts: storedCounts(view, { name }) }))
     .sort((a, b) => rank(b) - rank(a) || a.name.localeCompare(b.name));
 
   const nameOf = ({ name }: ClassRow): Html =>
-    html`<a href="${link({ view: 'class', name, ...range.parameters })}">${name}</a> ${slowdowns.some((own) => own.name === name) && badge('retrying', 'got slow')}`;
+    html`<a href="${link({ view: 'class', name, ...range.parameters })}">${name}</a> ${attention.value?.some(({ kind, subject }) => kind === 'slow-class' && subject === name) && badge('retrying', 'got slow')}`;
   const figure = (pick: (links: FigureLinks) => unknown) => (row: ClassRow) =>
     row.stats ? pick(figureLinks(view, row.stats)) : '–';
   const orders = [...ORDERS].map(([key, [text]]) => ({
@@ -81,7 +82,7 @@ export async function classes(view: View): Promise<Page> {
       ['Wait p50 · p95 · p99', figure(({ wait }) => wait), 'number'],
       [
         'Pending now',
-        (row) => html`<a href="${operationsLink({ name: row.name })}">${number(pendingIn(row))}</a>`,
+        (row) => html`<a href="${operationsLink({ name: row.name, pending: 'yes' })}">${number(pendingIn(row))}</a>`,
         'number',
       ],
     ],

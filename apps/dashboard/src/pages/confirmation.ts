@@ -1,8 +1,14 @@
 import { html } from 'hono/html';
-import { type BulkAction, describeDeed, describeOutcome, hasStopped, StoredSelection } from '../actions/selection.ts';
+import {
+  type BulkAction,
+  describeDeed,
+  describeOutcome,
+  hasStopped,
+  pageAfter,
+  StoredSelection,
+} from '../actions/selection.ts';
 import { count, number } from '../parts/format.ts';
 import { actionForm, field } from '../parts/forms.ts';
-import { operationsLink } from '../parts/links.ts';
 import { operationTable } from '../parts/operation-table.ts';
 import { card } from '../parts/table.ts';
 import { describeCondition, type SearchField } from '../reads/search.ts';
@@ -17,7 +23,7 @@ export async function confirmation(view: View): Promise<Page> {
   for await (const rows of inspector.read(data.samples)) samples.push(...rows.map(summarize));
 
   const conditions = (Object.entries(data.search) as [SearchField, string][]).map(([name, value]) =>
-    describeCondition(name, value, local),
+    name === 'cause' && data.cause ? `the cause “${data.cause}”` : describeCondition(name, value, local),
   );
   const scope = data.isTicked
     ? 'These are the ones that you ticked.'
@@ -26,7 +32,7 @@ export async function confirmation(view: View): Promise<Page> {
     ([reason, amount]) => html`<p>Not counted, since ${reason}: ${count(amount, 'operation')}.</p>`,
   );
   const deed = describeDeed(data);
-  const back = html`<a id="back" href="${operationsLink(data.search)}">Back to the list</a>`;
+  const back = html`<a id="back" href="${pageAfter(data)}">Back to the ${data.search.cause ? 'failures' : 'list'}</a>`;
   const body = html`${card('scope', scope, html`<div class="inner">${leftOut}${progressOf(view, key, data, deed)}<p>${back}</p></div>`)}
     ${samples.length > 0 && card('samples', data.count > samples.length ? `The first ${samples.length} of them` : 'All of them', operationTable(view, 'Selected operations', samples, ''))}`;
   const titles = {
@@ -55,5 +61,5 @@ function progressOf({ readOnly, now }: View, key: string, data: BulkAction, deed
   if (phase !== 'ready') return html`<p>${phase === 'acting' && 'So far: '}${describeOutcome(data)}</p>`;
   if (data.count === 0) return html`<p>No operation here can take this action.</p>`;
   const when = verb === 'reschedule' && field({ name: 'when', label: 'When', example: 'in 2h', isTime: true });
-  return html`<p>Operations that come to match later are not touched.${verb === 'cancel' && ' Canceling one also cancels its unfinished children, and fails what depends on it.'}${!!data.dependants && ` ${count(data.dependants, 'of them depends', 'of them depend')} on other operations, and will fail again unless those are retried too.`}</p>${form(deed, when)}`;
+  return html`<p>Operations that come to match later are not touched.${!!data.canceled && ` ${count(data.canceled, 'of them was', 'of them were')} canceled, and did not fail.`}${verb === 'cancel' && ' Canceling one also cancels its unfinished children, and fails what depends on it.'}${!!data.dependants && ` ${count(data.dependants, 'of them depends', 'of them depend')} on other operations, and will fail again unless those are retried too.`}</p>${form(deed, when)}`;
 }

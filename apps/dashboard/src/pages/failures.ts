@@ -9,6 +9,13 @@ import { shorten } from '../reads/summary.ts';
 import type { Html, Page, View } from '../view.ts';
 
 const KINDS = {
+  owing: {
+    title: 'Could not be undone',
+    search: { undos: 'yes' },
+    verb: 'undo',
+    label: 'Undo again…',
+    ifEmpty: 'No undo is owed.',
+  },
   retrying: {
     title: 'Failing, and waiting for another try',
     search: { retrying: 'yes' },
@@ -27,10 +34,11 @@ const KINDS = {
 
 export async function failures(view: View): Promise<Page> {
   const search = textSearch(view, 'Class or error', { view: 'failures' });
-  const section = async (kind: keyof typeof KINDS): Promise<Html> => {
+  const section = async (kind: keyof typeof KINDS): Promise<Html | false> => {
     const { title, verb, label, ifEmpty } = KINDS[kind];
     const reading = await readFailures(view, kind);
     const { groups = [], total = 0, ungrouped = 0 } = reading.value ?? {};
+    if (kind === 'owing' && total === 0) return false;
     const membersOf = ({ name, cause }: FailureGroup): Search => ({ ...KINDS[kind].search, name, cause });
     const list = pagedTable(
       view,
@@ -72,7 +80,7 @@ export async function failures(view: View): Promise<Page> {
       freshness(reading),
     );
   };
-  const sections = await Promise.all([section('retrying'), section('failed')]);
+  const sections = await Promise.all([section('owing'), section('retrying'), section('failed')]);
   return {
     title: 'Failures, by cause',
     section: 'Failures',

@@ -1,6 +1,6 @@
 import { DAY, HOUR, MINUTE, SECOND } from '@operant/core';
 import { html } from 'hono/html';
-import { actionForm, field, searchForm } from '../parts/forms.ts';
+import { actionButton, actionForm, field, searchForm } from '../parts/forms.ts';
 import { link } from '../parts/links.ts';
 import { card } from '../parts/table.ts';
 import { describeNumbers, titleOfLimit } from '../reads/limits.ts';
@@ -24,11 +24,11 @@ export async function limitEditor({ inspector, query, readOnly, read }: View): P
   ]);
   const usual = { ...declared?.numbers, ...(group === null ? undefined : ofAll) };
   const form = actionForm(
-    { do: 'setLimit', name, group, usualMax: usual.rate?.max, usualSpan: exactly(usual.rate?.per) },
+    { do: 'setLimit', name, group, usualSpan: exactly(usual.rate?.per), storedSpan: exactly(own?.rate?.per) },
     html`${field({ name: 'concurrency', label: 'At once', value: own?.concurrency, example: `${usual.concurrency ?? ''}` })}
       ${field({ name: 'max', label: 'Starts', value: own?.rate?.max, example: `${usual.rate?.max ?? ''}` })}
       ${field({ name: 'per', label: 'In each span of', value: exactly(own?.rate?.per), example: exactly(usual.rate?.per) ?? '1m' })}
-      <button class="primary">Save</button>`,
+      <button class="primary">Save</button>${actionButton('Clear the change', { do: 'setLimit', name, group }, { isDisabled: !own })}`,
   );
   const forOneGroup = declared?.hasGroups && group === null && !readOnly;
   const body = html`${card(

@@ -1,4 +1,4 @@
-import { formatDuration, type LimitUsage } from '@operant/core';
+import { formatDuration, type LimitUsage, maskText } from '@operant/core';
 import { html } from 'hono/html';
 import { badge, count, freshness, number, relative } from '../parts/format.ts';
 import { textSearch } from '../parts/forms.ts';
@@ -105,12 +105,17 @@ export async function limits(view: View): Promise<Page> {
   return { title: 'Limits, ordered groups and batches', section: 'Limits', body };
 }
 
-function causeOf({ now, status }: View, usage: LimitUsage, all: readonly LimitUsage[]): Html | string {
+function causeOf(view: View, usage: LimitUsage, all: readonly LimitUsage[]): Html | string {
+  const { now, status } = view;
   const { kind, first, batch, waiting, heldBackBy } = usage;
+  const error = first?.error !== undefined && `“${shorten(maskText(first.error), 140)}”.`;
   if (kind === 'ordered' && first?.state === 'failed')
-    return html`${badge('failed', 'blocked')} ${operationLink(first.id, 'Its first operation')} has failed. Retry or cancel that.`;
+    return html`${badge('failed', 'blocked')} ${operationLink(first.id, 'Its first operation')} has failed: ${error} Retry or cancel that.`;
+  if (kind === 'ordered' && first && error)
+    return html`${badge('retrying')} ${operationLink(first.id, 'Its first operation')} keeps failing: ${error}${first.state === 'scheduled' && ` Its next try is ${relative(Math.max(first.dueAt, now), now)}.`}`;
   if (waiting === 0) return '–';
   const shared = heldBackBy === undefined ? undefined : all.find(({ key }) => key === heldBackBy);
+  if (shared?.kind === 'ordered') return html`The ordered group ${titleOfLimit(shared)}: ${causeOf(view, shared, [])}`;
   if (shared)
     return `The limit ${titleOfLimit(shared)}: ${describeFullness(shared, now) ?? 'it gives each group its turn'}.`;
   if (batch)

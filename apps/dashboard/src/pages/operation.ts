@@ -1,4 +1,14 @@
-import { hasEnded, isRetrying, isSecret, notFound, type Row, referenceTo, toRecord, waitOf } from '@operant/core';
+import {
+  groupsOf,
+  hasEnded,
+  isRetrying,
+  isSecret,
+  notFound,
+  type Row,
+  referenceTo,
+  toRecord,
+  waitOf,
+} from '@operant/core';
 
 import { html } from 'hono/html';
 import { ALL_VERBS, appliesTo, VERBS } from '../actions/verbs.ts';
@@ -40,7 +50,15 @@ export async function operation(view: View): Promise<Page> {
     ...relations.map((relation) => readRelatives(view, id, relation)),
   ]);
   const of = (relation: Relation): Relatives | undefined => relatives[relations.indexOf(relation)]?.value;
-  const why = whyNotRunning(view, { row, reason, limits, dependencies: of('dependencies'), children: of('children') });
+  const why = whyNotRunning(view, {
+    row,
+    reason,
+    limits,
+    dependencies: of('dependencies'),
+    children: of('children'),
+    dependants: of('dependants'),
+    undone: journal.value?.filter(({ kind, status }) => kind === 'undo' && status === 'done').length ?? 0,
+  });
 
   const body = html`${card('state', stateBadge({ state: row.state, isRetrying: isRetrying(row) }), html`<div id="why" class="inner why">${why.map((sentence) => html`<p>${sentence}</p>`)}</div>${!view.readOnly && controls(view, row, journal.value ?? [])}`, (relations.length > 0 || row.features?.parent !== undefined) && html`<a id="graph" href="${link({ view: 'graph', id })}">Show the graph</a>`)}
     ${waterfall(view, row, journal, of('children'))}
@@ -138,7 +156,8 @@ function controls({ now }: View, row: Row, journal: readonly JournalLine[]): Htm
 }
 
 function facts(view: View, row: Row): Html {
-  const { id, name, queue, parentId, key, group, tick, expiresAt, version, priority, attempts, tags, createdAt } =
+  const groups = [...new Set(groupsOf(row))];
+  const { id, name, queue, parentId, key, duplicateOf, tick, expiresAt, version, priority, attempts, tags, createdAt } =
     toRecord(row);
   const to = (search: Parameters<typeof operationsLink>[0], text: string): Html =>
     html`<a href="${operationsLink(search)}">${shorten(text) || '(empty)'}</a> `;
@@ -148,7 +167,8 @@ function facts(view: View, row: Row): Html {
     Queue: to({ queue }, queue),
     Parent: parentId !== null && operationLink(parentId),
     Key: key !== null && to({ key }, key),
-    Group: group !== null && to({ group }, group),
+    'Done instead by': duplicateOf !== null && operationLink(duplicateOf),
+    Group: groups.length > 0 && groups.map((group) => to({ group }, group)),
     Tags: tags.length > 0 && tags.map((tag) => to({ tag }, tag)),
     Created: time(createdAt, view),
     Tick: tick !== null && time(tick, view),

@@ -24,6 +24,8 @@ import { operation } from './operation.ts';
 /** Sorting operations of all states by age means reading them all. With more than this, each state has a list of its own. */
 const MOST_IN_ONE_LIST = 5000;
 const SHOWN_OF_A_STATE = 5;
+/** More would make the address too long for some servers. */
+const PAGES_BACK = 40;
 
 const INPUTS: readonly (Field & { readonly name: SearchField })[] = [
   { name: 'name', label: 'Class' },
@@ -84,6 +86,18 @@ function form({ query, local, status }: View, search: Search, error?: FieldError
 async function resultsOf(view: View, search: Search, query: Query): Promise<Html> {
   const { state } = query;
   const [cursor, before] = ['cursor', 'before'].map((name) => view.query.get(name) ?? undefined);
+  const parameter = cursor === undefined ? 'before' : 'cursor';
+  // A scan goes only one way, so the address keeps where the latest pages began. The empty text stands for the first page.
+  const earlier = view.query.getAll('earlier');
+  const pageLink = (name: string, start: string, trail: readonly string[]): string =>
+    link({ view: 'operations', ...search, [name]: start || undefined }) +
+    trail
+      .slice(-PAGES_BACK)
+      .map((own) => `&earlier=${encodeURIComponent(own)}`)
+      .join('');
+  const previous =
+    earlier.length > 0 &&
+    html`<a id="previous-page" href="${pageLink(parameter, earlier.at(-1) ?? '', earlier.slice(0, -1))}">← Previous page</a>`;
   const stored = query.isCounted ? storedCounts(view, search) : undefined;
   const isByState = !!stored && !state && !before && totalOf(stored) > MOST_IN_ONE_LIST;
   const isByAge = !isByState && (!state || !!query.linked);
@@ -114,7 +128,8 @@ async function resultsOf(view: View, search: Search, query: Query): Promise<Html
     const ifEmpty = reading.isWhole
       ? 'No operations match.'
       : `None among the first ${count(scanned, 'operation')}. The search goes on.`;
-    const first = (cursor ?? before) && html`<a id="first-page" href="${operationsLink(search)}">← First page</a>`;
+    const first =
+      (cursor ?? before) && html`<a id="first-page" href="${operationsLink(search)}">⇤ First page</a>${previous}`;
     const aside = freshness(reading, ...(survey && !stored ? [survey] : []));
     return card(
       name,
@@ -123,10 +138,10 @@ async function resultsOf(view: View, search: Search, query: Query): Promise<Html
       aside,
     );
   };
-  const nextPage = (parameter: string, { value, isWhole }: Reading<Listing>): Html | false =>
+  const nextPage = (name: string, { value, isWhole }: Reading<Listing>): Html | false =>
     isWhole &&
     !!value?.next &&
-    html`<a id="next-page" href="${link({ view: 'operations', ...search, [parameter]: value.next })}">Next page →</a>`;
+    html`<a id="next-page" href="${pageLink(name, value.next, [...earlier, cursor ?? before ?? ''])}">Next page →</a>`;
   const ofState = ({ state: own, reading }: (typeof pages)[number]): Html =>
     state
       ? list('Operations', ORDER_OF[own], reading, nextPage('cursor', reading))

@@ -4,13 +4,15 @@ import { badge, duration, freshness, number } from '../parts/format.ts';
 import { actionButton, textSearch } from '../parts/forms.ts';
 import { operationsLink } from '../parts/links.ts';
 import { type Column, card, pagedTable } from '../parts/table.ts';
-import { readQueues } from '../reads/attention.ts';
-import { isServed } from '../reads/problems.ts';
+import { isServed } from '../reads/attention.ts';
 import type { Html, Page, View } from '../view.ts';
 
 export async function queues(view: View): Promise<Page> {
   const { status, readOnly } = view;
-  const [reading, search] = [await readQueues(view), textSearch(view, 'Queue', { view: 'queues' })];
+  const [reading, search] = [
+    await view.readSlowly('queues', () => view.app.queues.list()),
+    textSearch(view, 'Queue', { view: 'queues' }),
+  ];
   const condition = ({ name, paused, length }: QueueInfo): Html => {
     if (paused) return badge('held', 'paused');
     return isServed(status, name)
@@ -39,7 +41,12 @@ export async function queues(view: View): Promise<Page> {
         (queue) => html`<a href="${operationsLink({ queue: queue.name })}">${queue.name}</a> ${condition(queue)}`,
         'name wide',
       ],
-      ['Pending', ({ length }) => html`<b>${number(length)}</b>`, 'number'],
+      [
+        'Pending',
+        ({ name, length }) =>
+          html`<a href="${operationsLink({ queue: name, pending: 'yes' })}"><b>${number(length)}</b></a>`,
+        'number',
+      ],
       stateColumn('Scheduled', 'scheduled'),
       stateColumn('Waiting', 'waiting'),
       stateColumn('Queued', 'queued'),

@@ -1,4 +1,4 @@
-import type { Inspector, Status } from '@operant/core';
+import { type Inspector, type Row, runOf, type Status } from '@operant/core';
 import { html } from 'hono/html';
 import { count, freshness, number, relative, time } from '../parts/format.ts';
 import { operationsLink } from '../parts/links.ts';
@@ -27,6 +27,7 @@ export async function workers(view: View): Promise<Page> {
     queues,
     servesAll,
     running,
+    busySlots,
     concurrency,
     startedAt,
   }: Status['workers'][number]): Html => {
@@ -35,11 +36,11 @@ export async function workers(view: View): Promise<Page> {
       ? 'every queue'
       : `${queues.slice(0, 20).join(', ')}${queues.length > 20 ? ` and ${number(queues.length - 20)} more` : ''}`;
     const rest =
-      running.length > LONGEST_SHOWN &&
+      busySlots > LONGEST_SHOWN &&
       html`<div class="bar pages"><span class="soft">These have been running for longest.</span><a href="${operationsLink({ state: 'running' })}">All that are running →</a></div>`;
     return card(
       id,
-      `${host}, process ${pid}: ${number(running.length)} of ${count(concurrency, 'slot')} in use`,
+      `${host}, process ${pid}: ${number(busySlots)} of ${count(concurrency, 'slot')} in use`,
       html`${operationTable(view, `The runs of ${host} ${pid} ${id}`, runs, running.length > 0 ? 'Its runs are too brief to be caught.' : 'It is idle.')}${rest}`,
       html`<span class="soft">Serves ${served}. Started ${relative(Number(startedAt), now)}.</span>${freshness(reading)}`,
     );
@@ -62,11 +63,19 @@ export async function workers(view: View): Promise<Page> {
   return { title: 'Workers', section: 'Workers', body };
 }
 
+/** A batch is one run, and its first item stands for it. */
 async function longestRuns(inspector: Inspector, { id, running }: Status['workers'][number]): Promise<Summary[]> {
-  const longestOf = <Run extends { startedAt: number | null }>(runs: Run[]): Run[] =>
-    runs.sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0)).slice(0, LONGEST_SHOWN);
-  let longest: Summary[] = [];
+  const runs = new Map<string, { first: Row; items: number }>();
   for await (const rows of inspector.read(running))
-    longest = longestOf([...longest, ...longestOf(rows.filter(({ lease }) => lease === id)).map(summarize)]);
-  return longest;
+    for (const row of rows.filter(({ lease }) => lease === id)) {
+      const { first = row, items = 0 } = runs.get(runOf(row)) ?? {};
+      runs.set(runOf(row), { first: row.position < first.position ? row : first, items: items + 1 });
+    }
+  return [...runs.values()]
+    .sort((a, b) => (a.first.startedAt ?? 0) - (b.first.startedAt ?? 0))
+    .slice(0, LONGEST_SHOWN)
+    .map(({ first, items }) => ({
+      ...summarize(first),
+      ...(first.policy.batch && { remark: `A batch of ${count(items, 'item')}.` }),
+    }));
 }

@@ -49,12 +49,6 @@ export function badge(tone: string, text: string = tone): Html {
   return html`<span class="badge ${tone}">${text}</span>`;
 }
 
-/** A command to copy. A name from users' data stays one word of it. */
-export function command(...words: readonly string[]): Html {
-  const quoted = words.map((word) => (/^[\w./=@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`));
-  return html`<code>operant ${quoted.join(' ')}</code>`;
-}
-
 /** Says so if any of the readings is partial or old. It is always there, so that nothing moves when it has something to say. */
 export function freshness(...readings: readonly Reading<unknown>[]): Html {
   const age = Math.max(...readings.map((reading) => reading.age));

@@ -29,7 +29,7 @@ export function errorsCard(view: View, { errors, errorCount }: Row): Html | fals
 /** The script only ever adds lines, so the one being read stays where it is after the store has dropped it. */
 export function logCard({ local }: View, { logs, logCount }: Row): Html | false {
   const item = ({ at, level, message, fields, attempt, line }: Row['logs'][number], index: number): Html =>
-    html`<li id="line-${attempt}-${line ?? index + 1}" value="${line ?? index + 1}"><span class="soft">${local.stamp(at, 'millisecond').slice(11)} attempt ${attempt}</span> <b class="level ${level}">${level}</b> ${maskText(message)} <span class="soft">${fields !== undefined && showMasked(fields, true)}</span></li>`;
+    html`<li id="line-${attempt}-${line ?? index + 1}" value="${line ?? index + 1}"><span class="soft">${local.stamp(at, 'millisecond').slice(11)} attempt ${attempt}</span> <b class="level ${level}">${level}</b> ${maskText(message)} ${fields !== undefined && fieldsOf(fields)}</li>`;
   const [first] = logs;
   if (!first) return false;
   const hasDropped = logCount > logs.length || (first.line ?? 1) > 1;
@@ -39,4 +39,13 @@ export function logCard({ local }: View, { logs, logCount }: Row): Html | false 
     'Log',
     html`<p class="inner soft small">${note}</p><ol id="${idFor('log', local.zone)}" class="log mono">${logs.map(item)}</ol>`,
   );
+}
+
+/** Fields that do not fit on the line, such as an error with its stack, open below it. */
+function fieldsOf(fields: unknown): Html {
+  const [brief, whole] = [showMasked(fields, true), showMasked(fields)];
+  const isCut = /more (?:character|item)|\[(?:Object|Array)\]/.test(brief);
+  return isCut
+    ? html`<details><summary class="soft">${brief}</summary><pre>${whole}</pre></details>`
+    : html`<span class="soft">${brief}</span>`;
 }

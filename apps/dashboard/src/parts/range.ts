@@ -1,6 +1,7 @@
 import { DAY, HOUR, MINUTE, SECOND } from '@operant/core';
 import { html } from 'hono/html';
 import { FieldError } from '../errors.ts';
+import { type SearchField, shownValue } from '../reads/search.ts';
 import type { Html, View } from '../view.ts';
 import { field, searchForm } from './forms.ts';
 import { link, type Parameters } from './links.ts';
@@ -53,7 +54,14 @@ export function pastRangeOf({ query, local, now }: View, kept: Parameters): Past
     error = thrown;
   }
   const input = (name: string, label: string, value: string | undefined, example: string): Html =>
-    field({ name, label, value, example, isTime: true, error: error?.field === name ? error.message : undefined });
+    field({
+      name,
+      label,
+      value: value && shownValue(name as SearchField, value, local),
+      example,
+      isTime: true,
+      error: error?.field === name ? error.message : undefined,
+    });
   const presets = [...PRESETS].map(([key, [text]]) => ({
     key,
     text,

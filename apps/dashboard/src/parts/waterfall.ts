@@ -104,6 +104,8 @@ function attemptsOf(row: Row, now: number, journal: readonly JournalLine[]): Spa
   const add = (key: string, label: string, tone: string, from: number, to: number | undefined, note = ''): void =>
     void spans.push({ key, label, tone, from, to, isWork: key.startsWith('attempt'), note: () => note });
   let [cursor, lastDrawn] = [createdAt, 0];
+  /** What the wait after the latest error was. */
+  let afterError = 'Backoff';
   const waitUntil = (attempt: number, until: number | undefined, dueAt?: number): void => {
     if (isCleanedUp && attempt > lastDrawn + 1) {
       const note = `${attempt - lastDrawn - 1} earlier attempts, and the waits between them, are not stored one by one.`;
@@ -113,12 +115,12 @@ function attemptsOf(row: Row, now: number, journal: readonly JournalLine[]): Spa
     if (attempt !== lastDrawn + 1 && hasJournal) {
       const next = journal.find((line) => Number(line.startedAt) >= cursor)?.startedAt;
       if (next)
-        add(`before ${lastDrawn + 1}`, lastDrawn === 0 ? 'Waiting' : 'Backoff', 'scheduled', cursor, Number(next));
+        add(`before ${lastDrawn + 1}`, lastDrawn === 0 ? 'Waiting' : afterError, 'scheduled', cursor, Number(next));
       return;
     }
     const end = until ?? now;
     const due = Math.min(Math.max(dueAt ?? end, cursor), end);
-    const first = lastDrawn === 0 ? (row.features?.after ? 'Waiting for dependencies' : 'Waiting') : 'Backoff';
+    const first = lastDrawn === 0 ? (row.features?.after ? 'Waiting for dependencies' : 'Waiting') : afterError;
     if (due > cursor)
       add(
         `before ${attempt}`,
@@ -137,6 +139,13 @@ function attemptsOf(row: Row, now: number, journal: readonly JournalLine[]): Spa
       add(`attempt ${error.attempt}`, `Attempt ${error.attempt}`, 'failed', error.startedAt, error.at, message);
     }
     [cursor, lastDrawn] = [error.at, error.attempt];
+    // A cleanup follows a final error by itself.
+    const isCleanupNext = error === row.errors.at(-1) && (!!row.features?.cleanup || state === 'failed');
+    afterError = !error.isFinal
+      ? 'Backoff'
+      : isCleanupNext
+        ? 'Waiting for its cleanup'
+        : 'Failed, until it was retried by hand';
   }
   const isLatestKnown = startedAt !== null && attempts > lastDrawn && (state === 'running' || hasEnded(state));
   // One that was canceled while it waited has the start of an attempt whose end is not stored.

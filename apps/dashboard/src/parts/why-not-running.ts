@@ -1,6 +1,7 @@
 import {
   formatDuration,
   hasEnded,
+  hasOperator,
   isBlocked,
   isRetrying,
   type LimitUsage,
@@ -8,15 +9,17 @@ import {
   owesUndos,
   RESUMED,
   type Row,
+  referenceTo,
   waitOf,
 } from '@operant/core';
 import { html } from 'hono/html';
+import { isServed } from '../reads/attention.ts';
 import { describeFullness, titleOfLimit } from '../reads/limits.ts';
-import { hasOperator, isServed } from '../reads/problems.ts';
 import type { Relatives } from '../reads/relations.ts';
 import { shorten } from '../reads/summary.ts';
 import type { Html, View } from '../view.ts';
 import { count, number, relative, withLocalTimes } from './format.ts';
+import { actionButton } from './forms.ts';
 import { link, operationLink } from './links.ts';
 
 export interface Situation {
@@ -26,6 +29,10 @@ export interface Situation {
   readonly limits: readonly LimitUsage[];
   readonly dependencies: Relatives | undefined;
   readonly children: Relatives | undefined;
+  /** Its parent is among them. */
+  readonly dependants: Relatives | undefined;
+  /** How many of its steps its journal shows as undone. */
+  readonly undone: number;
 }
 
 type Sentence = Html | string | false | undefined;
@@ -34,9 +41,11 @@ type Sentence = Html | string | false | undefined;
 export function whyNotRunning(view: View, situation: Situation): (Html | string)[] {
   const { row } = situation;
   const isPending = !hasEnded(row.state) && row.state !== 'running';
-  return [...ofState(view, situation), ...(isPending ? ofSurroundings(view, row) : [])].filter(
-    (sentence) => !!sentence,
-  ) as (Html | string)[];
+  return [
+    ...ofState(view, situation),
+    ...nextSteps(view, situation),
+    ...(isPending ? ofSurroundings(view, row) : []),
+  ].filter((sentence) => !!sentence) as (Html | string)[];
 }
 
 function ofState(view: View, situation: Situation): Sentence[] {
@@ -77,7 +86,7 @@ function ofState(view: View, situation: Situation): Sentence[] {
     }
     case 'queued': {
       const own = status.workers.filter(({ queues }) => queues.includes(row.policy.queue));
-      const isFull = own.length > 0 && own.every(({ running, concurrency }) => running.length >= concurrency);
+      const isFull = own.length > 0 && own.every(({ busySlots, concurrency }) => busySlots >= concurrency);
       const queued = status.queues.find(({ name }) => name === row.policy.queue)?.counts.queued ?? 1;
       return [
         `It is due, and waits for a worker to take it. Its queue has ${number(queued)} queued.`,
@@ -115,6 +124,30 @@ function ofState(view: View, situation: Situation): Sentence[] {
         ];
       return [linkingFirst(reason || ''), ...situation.limits.map((usage) => ofLimit(view, usage))];
   }
+}
+
+/** A retry or an undo reaches only the operation that it is made on, so the page says where that leaves the others. */
+function nextSteps({ readOnly }: View, { row, dependencies, children, dependants, undone }: Situation): Sentence[] {
+  const isStopped = row.state === 'failed' || row.state === 'canceled';
+  const hasNoFailure = (relatives: Relatives | undefined): boolean =>
+    !!relatives?.total && !relatives.mostUrgent.some(({ state }) => state === 'failed' || state === 'canceled');
+  const code = row.errors.at(-1)?.code;
+  const mended =
+    code === 'DEPENDENCY_FAILED'
+      ? hasNoFailure(dependencies) && 'dependencies'
+      : code === 'OPERATION_FAILED' && hasNoFailure(children) && 'children';
+  const left = isStopped ? undefined : dependants?.mostUrgent.find(({ state }) => state === 'failed');
+  const retry =
+    left && !readOnly && actionButton(`Retry ${left.name}`, { do: 'act', verb: 'retry', operation: referenceTo(left) });
+  return [
+    isStopped &&
+      undone > 0 &&
+      !owesUndos(row) &&
+      `${count(undone, 'step was', 'steps were')} undone, and no undo is owed.`,
+    row.state === 'failed' && mended && `None of its ${mended} is failed any more. Retry it to go on.`,
+    left &&
+      html`${operationLink(left.id, left.name)}, which awaited it, has failed, and stays so until it is retried too. ${retry}`,
+  ];
 }
 
 function ofSurroundings({ status }: View, { policy: { queue }, state }: Row): Sentence[] {

@@ -1,4 +1,4 @@
-import { holdsTurn } from '@operant/core';
+import { type Filter, owesUndos } from '@operant/core';
 import type { View } from '../view.ts';
 import { describeCause, idOfCause } from './cause.ts';
 import type { Reading } from './shared-reads.ts';
@@ -16,8 +16,6 @@ export interface FailureGroup {
 
 export interface Failures {
   total: number;
-  /** How many block an ordered group. */
-  blocking: number;
   /** How many are in no group, because there are too many groups. */
   ungrouped: number;
   /** Largest first. */
@@ -26,24 +24,32 @@ export interface Failures {
 
 const MOST_GROUPS = 5000;
 
-/** Goes through all operations that have failed, or all that wait for another try. */
-export function readFailures(view: View, kind: 'failed' | 'retrying'): Promise<Reading<Failures>> {
+const FILTERS = { owing: { owing: true }, retrying: { retrying: true }, failed: { state: 'failed' } } satisfies Record<
+  string,
+  Filter
+>;
+
+/** Goes through all operations that owe an undo, that wait for another try, or that have failed and owe none. */
+export function readFailures(view: View, kind: keyof typeof FILTERS): Promise<Reading<Failures>> {
   return view.readSlowly<Failures>(['failures', kind], async (progress) => {
     const groups = new Map<string, FailureGroup>();
-    const counts = { total: 0, blocking: 0, ungrouped: 0 };
+    const counts = { total: 0, ungrouped: 0 };
     const soFar = (): Failures => ({
       ...counts,
       groups: [...groups.values()].sort((a, b) => b.count - a.count || (a.cause < b.cause ? -1 : 1)),
     });
     // One that is retrying can move to a later state during the scan.
     const seen = kind === 'retrying' ? new Set<string>() : undefined;
-    for await (const { rows } of view.inspector.scan(kind === 'failed' ? { state: kind } : { retrying: true })) {
+    for await (const { rows } of view.inspector.scan(FILTERS[kind])) {
       for (const row of rows) {
-        if (seen?.has(row.id)) continue;
+        if (seen?.has(row.id) || (kind === 'failed' && owesUndos(row))) continue;
         seen?.add(row.id);
         counts.total++;
-        if (row.state === 'failed' && holdsTurn(row)) counts.blocking++;
-        const [name, description, at] = [row.policy.name, describeCause(row), row.errors.at(-1)?.at ?? 0];
+        const [name, description, at] = [
+          row.policy.name,
+          describeCause(row),
+          (kind === 'owing' ? row.finishedAt : row.errors.at(-1)?.at) ?? 0,
+        ];
         const key = `${name}\n${description}`;
         if (!groups.has(key) && groups.size < MOST_GROUPS)
           groups.set(key, { name, cause: idOfCause(description), description, count: 0, lastAt: -1, lastId: '' });

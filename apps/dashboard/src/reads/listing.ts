@@ -1,7 +1,7 @@
-import { type Counts, noCounts, STATES, type State } from '@operant/core';
+import { type Counts, noCounts, type State } from '@operant/core';
 import type { View } from '../view.ts';
 import { everyMatch } from './matches.ts';
-import type { Query, Search } from './search.ts';
+import { type Query, type Search, statesIn } from './search.ts';
 import type { Reading } from './shared-reads.ts';
 import { type Summary, summarize } from './summary.ts';
 
@@ -77,10 +77,11 @@ function newestOf<Item extends { readonly position: string }>(items: Item[]): It
 }
 
 /** From the store's own counts, which go by class and queue. */
-export function storedCounts({ status }: View, { name, queue }: Search): Counts {
+export function storedCounts({ status }: View, search: Search): Counts {
+  const { name, queue } = search;
   const counts = noCounts();
   for (const own of status.classes)
     if (own.name === (name ?? own.name) && own.queue === (queue ?? own.queue))
-      for (const state of STATES) counts[state] += own.counts[state];
+      for (const state of statesIn(search)) counts[state] += own.counts[state];
   return counts;
 }

@@ -31,7 +31,7 @@ export async function* everyMatch(
     }
     return;
   }
-  const inOrder = LIFE.filter((state) => states.includes(state));
+  const inOrder = LIFE.filter((state) => states.includes(state) && query.states.includes(state));
   for (const [index, state] of [...inOrder, ...inOrder.filter((own) => !hasEnded(own))].entries()) {
     if (index >= inOrder.length && scanned > RESCANNED_UP_TO) return;
     for await (const page of inspector.scan({ ...filter, state }, { isWhole })) {

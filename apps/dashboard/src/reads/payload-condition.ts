@@ -14,10 +14,13 @@ export function parsePayloadCondition(text: string): (payload: unknown) => boole
   return (payload) => resembles(payload, wanted) && resembles(mask(payload), wanted);
 }
 
-function resembles(value: unknown, wanted: unknown): boolean {
+function resembles(stored: unknown, wanted: unknown): boolean {
+  const value = stored instanceof Set ? [...stored] : stored instanceof Map ? Object.fromEntries(stored) : stored;
   if (typeof wanted === 'object' && wanted !== null) {
     const hasFields = isPlainObject(value) || Array.isArray(value);
-    return hasFields && Object.entries(wanted).every(([key, field]) => resembles(Reflect.get(value, key), field));
+    if (hasFields && Object.entries(wanted).every(([key, field]) => resembles(Reflect.get(value, key), field)))
+      return true;
+    return Array.isArray(value) && value.some((member) => resembles(member, wanted));
   }
   if (Array.isArray(value)) return value.some((member) => !Array.isArray(member) && resembles(member, wanted));
   if (typeof value === 'number' && wanted !== '' && value === Number(wanted ?? Number.NaN)) return true;

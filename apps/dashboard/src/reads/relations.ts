@@ -1,4 +1,4 @@
-import { type Counts, type Inspector, isRetrying, noCounts, type Row } from '@operant/core';
+import { type Counts, type Inspector, isRetrying, noCounts, type Row, STATES } from '@operant/core';
 import { everyMatch } from './matches.ts';
 import type { Query, SearchField } from './search.ts';
 import { type Summary, summarize, urgencyOf } from './summary.ts';
@@ -33,6 +33,7 @@ export async function* relativesOf(inspector: Inspector, id: string, relation: R
   const relatives: Relatives = { total: 0, counts: new Map(), mostUrgent: [] };
   const query: Query = {
     state: undefined,
+    states: STATES,
     filter: relation === 'children' ? { parent: id } : {},
     linked: relation === 'children' ? undefined : { id, side: relation },
     needsWholeRows: false,

@@ -1,4 +1,4 @@
-import { isRetrying, type Schedule, type State } from '@operant/core';
+import type { Schedule, State } from '@operant/core';
 import type { View } from '../view.ts';
 import type { Reading } from './shared-reads.ts';
 
@@ -18,15 +18,9 @@ export function readSchedules({ app, inspector, readSlowly }: View): Promise<Rea
     const all = new Map<string, ScheduleSummary>();
     for (let cursor: string | null | undefined; cursor !== null; ) {
       const page = await app.schedules({ limit: 500, cursor });
-      const outcomes = new Map<string, ScheduleSummary['outcome']>();
-      for await (const rows of inspector.read(page.items.flatMap(({ recentIds }) => recentIds.slice(0, 2))))
-        for (const row of rows)
-          if (row.finishedAt !== null || isRetrying(row))
-            outcomes.set(row.id, isRetrying(row) ? 'retrying' : row.state);
-      for (const { payload: _, ...schedule } of page.items) {
-        const outcome = schedule.recentIds.map((id) => outcomes.get(id)).find(Boolean);
-        all.set(JSON.stringify([schedule.name, schedule.key]), { ...schedule, outcome });
-      }
+      const outcomes = await inspector.latestOutcomes(page.items);
+      for (const [index, { payload: _, ...schedule }] of page.items.entries())
+        all.set(JSON.stringify([schedule.name, schedule.key]), { ...schedule, outcome: outcomes[index]?.outcome });
       cursor = page.cursor;
       progress(() => [...all.values()]);
     }

@@ -1,7 +1,18 @@
 /** A search lives in the URL, so that it can be linked to. It is a filter of core, and conditions that only the dashboard has. */
 
 import type { Filter, Row, State } from '@operant/core';
-import { checkFilter, decode, dueSince, limitKeysOf, maskText, owesUndos, STATES } from '@operant/core';
+import {
+  checkFilter,
+  decode,
+  dueSince,
+  hasEnded,
+  limitKeysOf,
+  maskText,
+  owesUndos,
+  PENDING,
+  STATES,
+  searchableText,
+} from '@operant/core';
 import { FieldError, inField } from '../errors.ts';
 import type { LocalTime } from '../local-time.ts';
 import { describeCause, idOfCause } from './cause.ts';
@@ -26,11 +37,15 @@ const WORDS = {
   threw: 'a try threw',
   undos: 'steps could not be undone',
   diverged: 'diverged from the code',
+  blocking: 'blocks its ordered group',
+  ready: 'waits only for its time, a limit or a worker',
+  pending: 'has not started',
+  unfinished: 'has not ended',
   cause: 'one cause of failure',
   schedule: 'made by one schedule',
   limit: 'held back by',
-  ranOver: 'last attempt ran for at least (ms)',
-  waitedOver: 'last attempt waited for at least (ms)',
+  ranOver: 'an attempt ran for at least (ms)',
+  waitedOver: 'an attempt waited for at least (ms)',
 } as const;
 
 export type SearchField = keyof typeof WORDS;
@@ -38,13 +53,49 @@ export type Search = Partial<Record<SearchField, string>>;
 
 /** Spaces around these are part of them. The page's script trims what a person types. */
 const EXACT: readonly SearchField[] = ['tag', 'key', 'group', 'limit', 'parent', 'dependenciesOf', 'dependantsOf'];
-const FLAGS: readonly SearchField[] = ['retrying', 'threw', 'undos', 'diverged', 'cause', 'schedule'];
+const FLAGS: readonly SearchField[] = [
+  'retrying',
+  'threw',
+  'undos',
+  'diverged',
+  'blocking',
+  'ready',
+  'pending',
+  'unfinished',
+  'cause',
+  'schedule',
+];
 
 export function searchOf(query: URLSearchParams): Search {
   const textOf = (field: SearchField): string | undefined =>
     EXACT.includes(field) ? (query.get(field) ?? undefined) : query.get(field)?.trim();
   const entries = (Object.keys(WORDS) as SearchField[]).map((field) => [field, textOf(field)]);
   return Object.fromEntries(entries.filter(([, value]) => value));
+}
+
+/** For the filter of an item that needs attention. */
+export function searchFor({ state, name, queue, to, retrying, owing, diverged, blocking, ready }: Filter): Search {
+  const states: readonly State[] = [state ?? []].flat();
+  const flags = {
+    retrying,
+    undos: owing,
+    diverged,
+    blocking,
+    ready,
+    [states.includes('running') ? 'unfinished' : 'pending']: states.length > 1,
+  };
+  return {
+    ...Object.fromEntries(Object.entries(flags).flatMap(([flag, isSet]) => (isSet ? [[flag, 'yes']] : []))),
+    state: states.length === 1 ? states[0] : undefined,
+    name: name as string | undefined,
+    queue,
+    to: (to as Date | undefined)?.toISOString(),
+  };
+}
+
+/** The states that a search is narrowed to, whatever state is chosen beside that. */
+export function statesIn({ pending, unfinished }: Search): readonly State[] {
+  return pending ? PENDING : STATES.filter((state) => !unfinished || !hasEnded(state));
 }
 
 /** A time that a link has put there is shown as the reader's clocks show it. */
@@ -60,6 +111,8 @@ export function describeCondition(field: SearchField, value: string, local: Loca
 /** A search, checked. */
 export interface Query {
   readonly state: State | undefined;
+  /** All that can have a match. */
+  readonly states: readonly State[];
   /** The part that the store's indexes can serve. It has no state. */
   readonly filter: Filter;
   /** Set where the operations are those that are linked to another. */
@@ -78,6 +131,8 @@ export function parseSearch(search: Search, local: LocalTime, now: number): Quer
   const filter: Filter = search.retrying ? { retrying: true } : {};
   if (search.diverged) filter.diverged = true;
   if (search.undos) filter.owing = true;
+  if (search.blocking) filter.blocking = true;
+  if (search.ready) filter.ready = true;
   for (const field of ['name', 'queue', 'tag', 'key', 'group', 'parent'] as const) {
     if (search[field] === undefined) continue;
     inField(field, () => checkFilter({ [field]: search[field] }));
@@ -88,18 +143,27 @@ export function parseSearch(search: Search, local: LocalTime, now: number): Quer
   if (from > to) throw new FieldError('to', 'This is before the start of the range.');
 
   const tests: ((row: Row) => boolean)[] = [];
-  if (search.threw) tests.push(({ errors }) => errors.some(({ at }) => at >= from && at <= to));
-  else Object.assign(filter, search.from && { from: new Date(from) }, search.to && { to: new Date(to) });
   const { cause, limit, where, ranOver, waitedOver, dependenciesOf, dependantsOf } = search;
+  const states = statesIn(search);
+  if (states.length < STATES.length) tests.push((row) => states.includes(row.state));
+  // The statistics count attempts, and an operation that is retrying has had some, though it is listed by its next.
+  const isByAttempt = !!(search.threw ?? ranOver ?? waitedOver);
+  const attemptsOf = (row: Row): Attempt[] =>
+    storedAttempts(row).filter(({ endedAt }) => endedAt >= from && endedAt <= to);
+  if (!isByAttempt) Object.assign(filter, search.from && { from: new Date(from) }, search.to && { to: new Date(to) });
+  if (search.threw) tests.push((row) => attemptsOf(row).some(({ threw }) => threw));
   const error = search.error?.toLowerCase();
   if (limit) tests.push((row) => limitKeysOf(row).includes(limit));
-  if (cause) tests.push((row) => row.errors.length + row.failures > 0 && idOfCause(describeCause(row)) === cause);
+  if (cause)
+    tests.push(
+      (row) => (row.errors.length + row.failures > 0 || owesUndos(row)) && idOfCause(describeCause(row)) === cause,
+    );
   // The masked text is searched, or the results would give a secret away letter by letter.
   if (error) tests.push((row) => maskText(troubleOf(row)).toLowerCase().includes(error));
   if (search.schedule)
     tests.push(({ features }) => !!features && Reflect.get(features, 'schedule') === search.schedule);
-  if (ranOver) tests.push((row) => (runOf(row) ?? -1) >= Number(ranOver));
-  if (waitedOver) tests.push((row) => (row.startedAt ?? 0) - dueSince(row) >= Number(waitedOver));
+  if (ranOver) tests.push((row) => attemptsOf(row).some(({ ran = -1 }) => ran >= Number(ranOver)));
+  if (waitedOver) tests.push((row) => attemptsOf(row).some(({ waited = -1 }) => waited >= Number(waitedOver)));
   if (where) {
     const isMet = parsePayloadCondition(where);
     tests.push((row) => isMet(decode(row.payload)));
@@ -107,19 +171,49 @@ export function parseSearch(search: Search, local: LocalTime, now: number): Quer
   const linkedId = dependenciesOf ?? dependantsOf;
   return {
     state,
+    states,
     filter,
     linked: linkedId === undefined ? undefined : { id: linkedId, side: dependenciesOf ? 'dependencies' : 'dependants' },
-    needsWholeRows: where !== undefined || !!search.threw,
-    isCounted: Object.keys(search).every((field) => ['state', 'name', 'queue'].includes(field)),
+    needsWholeRows: where !== undefined || isByAttempt,
+    isCounted: Object.keys(search).every((field) =>
+      ['state', 'name', 'queue', 'pending', 'unfinished'].includes(field),
+    ),
     accepts: (row) => tests.every((test) => test(row)),
   };
 }
 
-function runOf({ startedAt, finishedAt }: Row): number | undefined {
-  return startedAt === null || finishedAt === null ? undefined : finishedAt - startedAt;
+/** Times are in milliseconds, and undefined where the store lacks them. */
+interface Attempt {
+  readonly endedAt: number;
+  readonly threw: boolean;
+  readonly ran?: number;
+  readonly waited?: number;
 }
 
-/** Its last error, and that of its undos. */
+/** Those that threw, and the last one of an operation that has ended. */
+function storedAttempts(row: Row): Attempt[] {
+  const { errors, startedAt, finishedAt } = row;
+  const thrown = errors.map(({ at, startedAt: began, waited }) => ({
+    endedAt: at,
+    threw: true,
+    ran: began && at - began,
+    waited,
+  }));
+  if (startedAt === null || finishedAt === null) return thrown;
+  return [
+    ...thrown,
+    { endedAt: finishedAt, threw: false, ran: finishedAt - startedAt, waited: startedAt - dueSince(row) },
+  ];
+}
+
+/** Its last error, and that of its undos: as stored, and as Failures words it. */
 function troubleOf(row: Row): string {
-  return [row.errors.at(-1)?.message, row.features?.cleanup?.error, owesUndos(row) ? row.reason : ''].join('\n');
+  const error = row.errors.at(-1);
+  if (!error && !row.features?.cleanup && !owesUndos(row)) return '';
+  return [
+    error && searchableText(error),
+    row.features?.cleanup?.error,
+    owesUndos(row) ? row.reason : '',
+    describeCause(row),
+  ].join('\n');
 }

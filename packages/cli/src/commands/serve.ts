@@ -116,7 +116,7 @@ async function run(command: Command, options: CommandOptions, roles: Roles): Pro
     app.logger.info({}, 'There is no config file here, so this runs the shell commands that "operant put" stores.');
     return serve(app, { concurrency: 1, ...options }, { operator: true, worker: true }, bar);
   };
-  await withAppAt(config, work, { needsConfig: !roles.worker, logTo });
+  await withAppAt(config, work, { needsConfig: !roles.worker, isServing: true, logTo });
 }
 
 function operatorOptions(command: Command): Command {

@@ -1,4 +1,4 @@
-import type { State, Status } from '@operant/core';
+import type { Attention, State, Status } from '@operant/core';
 import type { Command } from 'commander';
 import { withExamples } from '../arguments.ts';
 import { type Cell, count, print, printJson, printTable, relative, shorten } from '../output.ts';
@@ -7,17 +7,33 @@ import { withApp } from '../session.ts';
 export function addStatusCommand(program: Command): void {
   const command = program
     .command('status')
-    .description('show counts by queue, and the live Operators and workers')
+    .description('show counts by queue, the live Operators and workers, and what needs attention')
     .option('--json', 'print it as JSON');
   withExamples(command, 'status', 'status --json').action(({ json }: { json?: boolean }) =>
-    withApp(command, async (app) =>
-      json ? printJson(await app.status()) : printStatus(await app.status(), app.location),
-    ),
+    withApp(command, async (app) => {
+      const [status, attention] = await Promise.all([app.status(), app.attention()]);
+      if (json) return printJson({ ...status, attention });
+      printStatus(status, app.location);
+      printAttention(attention, status.now);
+    }),
   );
 }
 
+function printAttention(items: readonly Attention[], now: Date): void {
+  print();
+  if (items.length === 0) print('Nothing needs attention.');
+  else
+    printTable(
+      items.flatMap(({ kind, level, since, message, remedy }): Cell[][] => [
+        [[kind, level === 'critical' ? 'red' : 'yellow'], relative(since, now), message],
+        ['', '', remedy],
+      ]),
+      ['NEEDS ATTENTION', 'SINCE', ''],
+    );
+}
+
 function printStatus(
-  { now, counts, queues, operators, workers, lastPassAt, hasCrontab, nextDueAt }: Status,
+  { now, counts, queues, operators, workers, lastPassAt, nextDueAt }: Status,
   location: string,
 ): void {
   const states = Object.keys(counts) as State[];
@@ -41,8 +57,6 @@ function printStatus(
   const pass = lastPassAt ? `Last pass: ${relative(lastPassAt, now)}.` : 'There has been no pass.';
   print(`${count(operators.length, 'Operator')} and ${count(workers.length, 'worker')} running. ${pass}`);
   if (nextDueAt && nextDueAt > now) print(`The next operation is due ${relative(nextDueAt, now)}.`);
-  else if (nextDueAt && operators.length === 0 && !hasCrontab)
-    print('Work is due, and no Operator is running. Start one: operant operator');
   if (operators.length + workers.length === 0) return;
 
   print();
@@ -55,12 +69,12 @@ function printStatus(
         relative(startedAt, now),
         cron ? `on ${cron}` : 'continuous',
       ]),
-      ...workers.map(({ host, pid, startedAt, running, concurrency, queues }) => [
+      ...workers.map(({ host, pid, startedAt, running, busySlots, concurrency, queues }) => [
         'worker',
         host,
         pid,
         relative(startedAt, now),
-        `running ${running.length} of ${concurrency}, from ${queues.join(', ')}${running.length > 0 ? `: ${shorten(running.join(' '))}` : ''}`,
+        `running ${busySlots} of ${concurrency}, from ${queues.join(', ')}${running.length > 0 ? `: ${shorten(running.join(' '))}` : ''}`,
       ]),
     ],
     ['ROLE', 'HOST', 'PID', 'STARTED', 'WORK'],

@@ -5,6 +5,7 @@ import type { OperationClass } from '../definition/operation-class.ts';
 import type { ThreadSettings } from '../execution/leases/heartbeat-thread.ts';
 import type { Middleware } from '../execution/middleware.ts';
 import type { ThreadPool } from '../execution/thread-protocol.ts';
+import type { PinTransaction } from '../ports/pinned-transaction.ts';
 import type { Replication, Store } from '../ports/store.ts';
 import type { OpenTransport } from '../ports/transport.ts';
 
@@ -28,6 +29,8 @@ export interface Settings {
   readonly lease: number;
   readonly replication?: Replication | undefined;
   readonly openStore: () => Promise<Store>;
+  /** Where the store can join a user's transaction. */
+  readonly pinTransaction?: PinTransaction | undefined;
   /** Undefined for a client, which sends no jobs. */
   readonly openTransport?: OpenTransport;
   readonly threads?: ThreadPool | undefined;

@@ -7,21 +7,20 @@ export interface Caller {
 
 /** Where the call of `callee` that is under way was made. */
 export function callerOf(callee: (...args: never[]) => unknown): Caller {
-  const [site, outer] = callSitesOf(callee, 2);
-  // After a top-level await there is no outer frame. Otherwise it is the loader's, which may be in a package.
-  const isLoading = !outer || /^node:internal\/modules|[\\/](pirates|tsx)[\\/]/.test(outer.getFileName() ?? '');
-  return { file: site?.getFileName() ?? undefined, isTopLevel: isLoading && !site?.getFunctionName() };
+  const site = callSiteOf(callee);
+  // The code of a module is itself a function, which begins where the file does.
+  const isTopLevel = site?.getEnclosingLineNumber() === 1 && site.getEnclosingColumnNumber() === 1;
+  return { file: site?.getFileName() ?? undefined, isTopLevel };
 }
 
-/** The frames that lead to the call of `callee` that is under way, nearest first. */
-function callSitesOf(callee: (...args: never[]) => unknown, count: number): NodeJS.CallSite[] {
+function callSiteOf(callee: (...args: never[]) => unknown): NodeJS.CallSite | undefined {
   const { prepareStackTrace, stackTraceLimit } = Error;
   const holder: { stack?: NodeJS.CallSite[] } = {};
   try {
-    Error.stackTraceLimit = count;
+    Error.stackTraceLimit = 1;
     Error.prepareStackTrace = (_, sites): NodeJS.CallSite[] => sites;
     Error.captureStackTrace(holder, callee);
-    return Array.isArray(holder.stack) ? holder.stack : [];
+    return Array.isArray(holder.stack) ? holder.stack[0] : undefined;
   } finally {
     Object.assign(Error, { prepareStackTrace, stackTraceLimit });
   }

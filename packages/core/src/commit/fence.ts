@@ -1,5 +1,6 @@
 import { chunk } from 'es-toolkit';
 import { Batcher } from '../base/async/batcher.ts';
+import { OperantError } from '../base/errors.ts';
 import type { Transaction } from '../ports/store.ts';
 import { BATCH_WRITES, distinctRecords, weighTransaction } from './batching.ts';
 import { StoreGateway } from './gateway.ts';
@@ -13,6 +14,17 @@ export interface Fence {
   /** For writes that cannot be committed together with that proof, such as those in a user's transaction. */
   check(): Promise<void>;
 }
+
+export function canceledError(): OperantError {
+  return new OperantError('OPERATION_CANCELED', 'The operation was canceled.');
+}
+
+/** Refuses every write. */
+export const CANCELED_FENCE: Fence = {
+  operationId: '',
+  commit: () => Promise.reject(canceledError()),
+  check: () => Promise.reject(canceledError()),
+};
 
 /** The store behind `this.app`. It reads as usual, and every commit goes through the fence. */
 export class FencedGateway extends StoreGateway {

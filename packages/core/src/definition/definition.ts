@@ -22,8 +22,6 @@ export interface CoreClassOptions<Schema = StandardSchemaV1, Payload = unknown> 
 /** What `@operation` learns about a class. It also holds the settings that the features have added. */
 export interface Definition extends ClassSettings {
   readonly Class: OperationClass;
-  /** A contract has no code, and serves only for scheduling. */
-  readonly isContract: boolean;
   readonly hasOnFailure: boolean;
   readonly schema: StandardSchemaV1 | undefined;
   readonly tagsOf: ((payload: unknown) => unknown) | undefined;
@@ -53,9 +51,8 @@ export function defineClass(
   const hasOnFailure = typeof Class.prototype?.onFailure === 'function';
   const policy = applyOptions({ ...DEFAULT_POLICY, name, hasOnFailure: hasOnFailure || undefined }, options, label);
   const definition: Definition = {
-    ...features.define({ label, names: [name], policy }, options),
+    ...features.define({ label, names: [name], policy, isContract }, options),
     Class,
-    isContract,
     hasOnFailure,
     schema,
     tagsOf: typeof tags === 'function' ? tags : fixedTags && ((): string[] => fixedTags),

@@ -9,7 +9,7 @@ import type { Draft } from '../model/transitions.ts';
 import type { FeatureSet } from '../ports/feature-set.ts';
 import type { Definition } from './definition.ts';
 import { applyOptions, RUN_OPTIONS, type RunOptions } from './options.ts';
-import { acceptPayload } from './payload.ts';
+import { acceptPayload, encodeDefaults } from './payload.ts';
 
 /** The options of one operation that belong to no feature. */
 export interface CoreCallOptions extends RunOptions {
@@ -28,7 +28,9 @@ export function prepareDraft(
   payload: unknown,
   options: CoreCallOptions,
 ): Eventual<Draft> {
-  return andThen(acceptPayload(definition, payload), ({ value, output }) => {
+  return andThen(acceptPayload(definition, payload), (accepted) => {
+    const { value, output } = accepted;
+    const defaults = accepted.defaults && encodeDefaults(accepted);
     const { tagsOf, label } = definition;
     const tags = options.tags === undefined ? NONE : checkTags('tags', options.tags);
     const plain: Draft = {
@@ -38,7 +40,7 @@ export function prepareDraft(
       value,
       tags: tagsOf ? checkTags('tags', [...checkTags(`tags of ${label}`, tagsOf(output)), ...tags]) : tags,
       when,
-      features: null,
+      features: defaults ? { defaults } : null,
     };
     const draft = features.prepare(plain, options, definition, output);
     return draft.policy === definition.policy ? draft : { ...draft, policy: internPolicy(draft.policy) };

@@ -91,7 +91,10 @@ export class Registry {
       throw new OperantError('UNKNOWN_CLASS', `No operation is named ${show(target)}. This app has: ${known}.`);
     }
     const definition = definitionOf(target);
-    if (!this.classes || this.#byName.has(definition.policy.name)) return definition;
+    const registered = this.find(definition.policy.name);
+    // A contract may be old or partial, and the class decides.
+    if (registered && definition.isContract) return registered;
+    if (registered || !this.classes) return definition;
     const message = `${definition.label} is not registered. Add it to operations in createOperant(), or in Nest to a forFeature().`;
     throw new OperantError('UNKNOWN_CLASS', message);
   }

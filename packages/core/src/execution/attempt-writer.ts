@@ -1,7 +1,7 @@
 import { performance } from '../base/async/node-timers.ts';
 import { OperantError } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
-import type { Fence } from '../commit/fence.ts';
+import { canceledError, type Fence } from '../commit/fence.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
 import type { Retries } from '../commit/retries.ts';
 import type { Decide } from '../commit/row-update.ts';
@@ -29,7 +29,7 @@ export interface WritingAttempt {
 
 export function lostClaimError(row: Row | undefined): OperantError {
   return row?.state === 'canceled' || row?.features?.isCanceling
-    ? new OperantError('OPERATION_CANCELED', 'The operation was canceled.')
+    ? canceledError()
     : new OperantError('INTERRUPTED', 'This process no longer holds the claim on the operation.');
 }
 

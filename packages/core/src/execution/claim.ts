@@ -30,11 +30,12 @@ export interface ClaimHolder {
 /**
  * The pipeline's first step. Resolves to the running row, or to undefined if the operation has left its job or a feature
  * refuses the start. The features are asked here as well as by the Operator, because an operation can be queued for long.
- * Rejects at once if the row is locked.
+ * Rejects at once if the row is locked. The items of a batch are given one `startedAt`.
  */
 export function claimOperation(
   { store, features, events, registry }: CommitContext,
   holder: ClaimHolder,
+  startedAt?: number,
 ): Promise<Row | undefined> {
   const job = defined(holder.row.job);
   let refusal: Ending | undefined;
@@ -45,7 +46,7 @@ export function claimOperation(
     const now = store.clock.now();
     refusal = features.refuseStart(row, now);
     if (refusal) return refuse(row, refusal, now, now, registry.mayHaveOnFailure(row.policy));
-    const claimed = defined(claim(row, job, holder.leaseId, now));
+    const claimed = defined(claim(row, job, holder.leaseId, startedAt ?? now));
     return holder.writesWithClaim ? { row: claimed, writes: holder.writesWithClaim(now) } : claimed;
   };
   return store.noWait.update(holder.row, decide, holder.retries, (written) => {

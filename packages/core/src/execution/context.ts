@@ -31,7 +31,7 @@ export interface ExecutionContext extends CommitContext {
   /** Undefined within a thread, and in the test kit, where every class runs in place. */
   readonly threads: ThreadPool | undefined;
   /** Gives `this.app`. A hook has no fence. */
-  appFor(fence: Fence | undefined): unknown;
+  appFor(fence: Fence | undefined, isCanceled: () => boolean): unknown;
   /** Called when a run first needs its workflow, which most never do. */
   workflowFor(run: RunHandle): RunWorkflow;
 }

@@ -4,6 +4,7 @@ import type { OperationLogger } from '../base/logger.ts';
 import { type Duration, MINUTE, parseDuration } from '../base/time/duration.ts';
 import { parseWhen, type When } from '../base/time/when.ts';
 import { describeThrown } from '../base/values/thrown.ts';
+import type { Fence } from '../commit/fence.ts';
 import type { Definition } from '../definition/definition.ts';
 import { explainInjection } from '../definition/injection/injector.ts';
 import { Scope } from '../definition/injection/scope.ts';
@@ -50,6 +51,7 @@ export class OperationContext {
   cause: unknown;
   ignoresVerdicts: (() => boolean) | undefined;
   #controller: AbortController | undefined;
+  #app: unknown;
 
   constructor(
     readonly context: ExecutionContext,
@@ -61,7 +63,13 @@ export class OperationContext {
 
   /** `this.app`. Its type is in the layer above, which `Operation` also belongs to. */
   get app(): unknown {
-    return this.context.appFor(undefined);
+    this.#app ??= this.context.appFor(this.fence, () => this.verdict?.kind === 'canceled');
+    return this.#app;
+  }
+
+  /** What the writes of `this.app` go through. A hook has none. */
+  get fence(): Fence | undefined {
+    return undefined;
   }
 
   get attempt(): number {

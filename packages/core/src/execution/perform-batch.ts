@@ -8,7 +8,7 @@ import { defined, type OperantError } from '../base/errors.ts';
 import type { Fence } from '../commit/fence.ts';
 import { parsePayload } from '../definition/payload.ts';
 import type { Ending } from '../model/endings.ts';
-import { finishedWith, INTERRUPTED, timeoutEnding } from '../model/endings.ts';
+import { finishedWith, INTERRUPTED } from '../model/endings.ts';
 import type { BatchItem } from './batch-item.ts';
 import { RunItem } from './batch-item.ts';
 import { inFrameOf, markCalling } from './leases/blocker.ts';
@@ -43,29 +43,24 @@ export function performBatch(runs: readonly Run[]): Promise<Ending[]> {
 class BatchContext extends OperationContext {
   /** Resolves once no item is running any more. */
   readonly aborted: Promise<void>;
-  #app: unknown;
 
   constructor(readonly runs: readonly Run[]) {
     const first = defined(runs[0]);
     super(first.context, first.definition, first.row);
     let left = runs.length;
     this.aborted = new Promise((resolve) => {
-      // An item that is canceled leaves the others to go on. A timeout is the whole batch's.
+      // An item that is canceled, or whose own timeout is over, leaves the others to go on.
       const onAbort = (reason: OperantError): void => {
-        if (--left === 0) {
-          resolve();
-          inFreshContext(() => this.controller.abort(reason));
-        } else if (reason.code === 'TIMEOUT' && !this.verdict) {
-          this.verdict = timeoutEnding(this.row);
-          for (const run of runs) run.abort(reason, this.verdict);
-        }
+        if (--left > 0) return;
+        resolve();
+        inFreshContext(() => this.controller.abort(reason));
       };
       for (const run of runs) run.onAbort = onAbort;
     });
   }
 
   /** Its writes apply while any item holds its claim. */
-  override get app(): unknown {
+  override get fence(): Fence {
     const withLive = async <T>(write: (fence: Fence) => Promise<T>): Promise<T> => {
       for (;;) {
         const run = this.runs.find(({ revoked }) => !revoked);
@@ -77,12 +72,11 @@ class BatchContext extends OperationContext {
         }
       }
     };
-    this.#app ??= this.context.appFor({
+    return {
       operationId: this.row.id,
       commit: (transaction) => withLive((fence) => fence.commit(transaction)),
       check: () => withLive((fence) => fence.check()),
-    });
-    return this.#app;
+    };
   }
 
   /** The lines of a batch are stored with its first item. */

@@ -89,7 +89,8 @@ export async function runBatch(
 ): Promise<{ claimed: number; overrun: Promise<unknown> | undefined }> {
   const { context } = runner;
   const all = rows.map((row) => runner.open(definition, row));
-  const claims = await Promise.allSettled(all.map((run) => claimOperation(context, run)));
+  const startedAt = rows.reduce((latest, { queuedAt }) => Math.max(latest, queuedAt ?? 0), context.store.clock.now());
+  const claims = await Promise.allSettled(all.map((run) => claimOperation(context, run, startedAt)));
   const [runs, locked]: [Run[], Row[]] = [[], []];
   for (const [index, claim] of claims.entries()) {
     const run = defined(all[index]);

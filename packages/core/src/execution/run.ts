@@ -76,7 +76,6 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
   #isConcluded = false;
   #concluded: Eventual<Ending> | undefined;
   #openWriter: AttemptWriter | undefined;
-  #app: unknown;
 
   constructor(
     private readonly owner: RunOwner,
@@ -115,7 +114,7 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
     return this.openWorkflow;
   }
 
-  get fence(): Fence {
+  override get fence(): Fence {
     return this.#writer;
   }
 
@@ -235,11 +234,6 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
 
   override asRun(): RunHandle {
     return this;
-  }
-
-  override get app(): unknown {
-    this.#app ??= this.context.appFor(this.#writer);
-    return this.#app;
   }
 
   endAfter(work: Promise<unknown>): void {

@@ -1,11 +1,12 @@
-import { DAY, HOUR, MINUTE } from '../base/time/duration.ts';
+import { DAY, HOUR, SECOND } from '../base/time/duration.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
 import type { Entry } from '../ports/store.ts';
 import { putEntry } from '../ports/writes.ts';
 
-const PASS = 'pass';
+export const PASS = 'pass';
 const LAST = 'last';
-const LEAST_PATIENCE_MS = 5 * MINUTE;
+/** What a late start of the process may add to the time between two passes. */
+const SLACK_MS = 10 * SECOND;
 
 interface PassData {
   /** Made by `operant queue` or `operator.queue()`, and not by an Operator that keeps running. */
@@ -27,7 +28,7 @@ export async function lastPass(store: StoreGateway): Promise<Entry<PassData> | u
   return (await store.driver.entries(PASS, [LAST]))[0] as Entry<PassData> | undefined;
 }
 
-/** An Operator that a crontab starts has no lease between its passes. It counts as present until it has missed one by far. */
+/** An Operator that a crontab starts has no lease between its passes. It counts as present from its second pass, until it has missed one by far. */
 export function isCrontabAlive(pass: Entry<PassData> | undefined, now: number): boolean {
-  return !!pass?.data.once && now - pass.at < Math.max(LEAST_PATIENCE_MS, 2 * (pass.data.pace ?? 0));
+  return !!pass?.data.once && pass.data.pace !== undefined && now - pass.at < 2 * pass.data.pace + SLACK_MS;
 }

@@ -18,6 +18,9 @@ export type Presence =
       readonly slow: readonly string[];
       /** The classes that have an `onFailure` in its code. */
       readonly withOnFailure?: readonly string[];
+      /** The classes whose operations it has lately had to leave to other workers. */
+      readonly lacks?: readonly string[];
+      readonly hasBatches?: boolean;
     };
 
 export type LeaseData = Presence & { readonly host: string; readonly pid: number; readonly startedAt: number };

@@ -10,6 +10,8 @@ export const QUEUES_READ_MS = 500;
 
 export interface QueueData {
   readonly paused?: boolean;
+  /** When it was paused or resumed. Format 2 lacks it. */
+  readonly since?: number;
 }
 
 /** This entry is written with every change of a queue's, so that a reader can tell from one read that nothing has changed. */
@@ -52,7 +54,7 @@ export function pausedAmong(queues: Queues): Set<string> {
 
 export async function setPaused(store: StoreGateway, name: string, paused: boolean): Promise<void> {
   await store.commit([
-    putEntry({ kind: QUEUE, key: name, at: 0, data: { paused } satisfies QueueData }, 'any'),
+    putEntry({ kind: QUEUE, key: name, at: 0, data: { paused, since: store.clock.now() } satisfies QueueData }, 'any'),
     putEntry(VERSION, 'any'),
   ]);
 }

@@ -7,7 +7,7 @@ import { isQueuedIn } from '../model/transitions.ts';
 import type { JobData } from '../ports/job-entry.ts';
 import { JOB } from '../ports/job-entry.ts';
 import { mapRows } from '../ports/read-budget.ts';
-import type { Entry, Page, PageQuery, Store } from '../ports/store.ts';
+import { type Entry, MOST_COUNTED, type Page, type PageQuery, type Store } from '../ports/store.ts';
 import { queuedIn } from './job-entries.ts';
 
 /** A page is read from ever more entries, until it has enough. The last size has room for all the pieces of two jobs. */
@@ -66,6 +66,53 @@ export async function earliestQueued(store: StoreGateway, queues: readonly strin
     if (Math.max(...earliest.values()) <= defined(page.at(-1)).at) break;
   }
   return earliest;
+}
+
+/** The queued operations of one queue that were due by some time. */
+export interface QueuedBacklog {
+  first: Row;
+  count: number;
+  isLowerBound: boolean;
+}
+
+/** Beyond this many operations, the entries of jobs are counted and their rows are not read. */
+const MOST_READ = 2000;
+const MOST_PAGES = 8;
+
+/** By queue. A backlog that is too long to go through quickly is counted only in part. */
+export async function queuedUntil(store: StoreGateway, until: number): Promise<Map<string, QueuedBacklog>> {
+  const backlogs = new Map<string, QueuedBacklog>();
+  let [pages, read] = [0, 0];
+  for await (const page of store.scan<JobData>(JOB, until)) {
+    const seen = new Set(backlogs.keys());
+    const isRead = page.map(({ data }) => {
+      read += data.ids.length;
+      return !seen.has(data.queue) ? !!seen.add(data.queue) : read <= MOST_READ;
+    });
+    const members = page.flatMap(({ data }, index) =>
+      isRead[index] ? data.ids.map((id) => ({ id, origin: data.origin })) : [],
+    );
+    const note = (row: Row | undefined, index: number): void => {
+      if (!isQueuedIn(row, defined(members[index]).origin) || row.shouldRunAt > until) return;
+      const backlog = backlogs.get(row.policy.queue) ?? { first: row, count: 0, isLowerBound: false };
+      backlogs.set(row.policy.queue, backlog);
+      backlog.count++;
+      if (row.shouldRunAt < backlog.first.shouldRunAt) backlog.first = row;
+    };
+    await mapRows(
+      (ids) => store.driver.skim(ids),
+      members.map(({ id }) => id),
+      note,
+    );
+    for (const [index, { data }] of page.entries()) {
+      const backlog = backlogs.get(data.queue);
+      if (backlog && !isRead[index]) backlog.count += data.ids.length;
+    }
+    if (++pages < MOST_PAGES && read < MOST_COUNTED / 2) continue;
+    for (const backlog of backlogs.values()) backlog.isLowerBound = true;
+    break;
+  }
+  return backlogs;
 }
 
 function sortKeyOf({ shouldRunAt, position }: Row): string {

@@ -10,10 +10,10 @@ import { CRASHES_BEFORE_ALONE } from './endings.ts';
 import { moveTo, postpone, putBack, set, unclaim, withoutRunState } from './moves.ts';
 import type { NextRow } from './next-row.ts';
 import { revise } from './next-row.ts';
-import type { Row } from './row.ts';
-import { endingAs, hasEnded, RESUMED } from './row.ts';
+import type { Row, StoredError } from './row.ts';
+import { dueSince, endingAs, hasEnded, RESUMED } from './row.ts';
 import { withFeatureState } from './transitions.ts';
-import { holdsTurn } from './waitlists.ts';
+import { blocksGroup } from './waitlists.ts';
 
 /**
  * An operation that would fail or be canceled begins its cleanup instead, if it has steps to undo or `hasOnFailure`
@@ -71,7 +71,7 @@ export function refuse(row: Row, ending: Ending, now: number, passTime: number, 
  */
 export function cancel(row: Row, now: number, reason: string | null = null): Row | undefined {
   const { state, features } = row;
-  if (state === 'failed' && holdsTurn(row))
+  if (blocksGroup(row))
     return moveTo(row, {
       state: 'canceled',
       finishedAt: now,
@@ -93,11 +93,12 @@ function endAttempt(row: Row, ending: Ending, now: number, random: () => number)
       return moveTo(row, { state: 'finished', finishedAt, result: ending.result, reason: ending.reason });
     case 'threw':
     case 'failed': {
-      const [failures, history] = [row.failures + 1, withError(row, ending.error, now)];
-      const next =
-        ending.kind === 'threw' && failures < row.policy.tries
-          ? putBack(row, retryTime(ending.until, now) ?? now + backoffAfter(row.policy, failures, random()))
-          : moveTo(row, { state: 'failed', finishedAt, ...history });
+      const failures = row.failures + 1;
+      const goesOn = ending.kind === 'threw' && failures < row.policy.tries;
+      const history = withError(row, goesOn ? ending.error : { ...ending.error, isFinal: true }, now);
+      const next = goesOn
+        ? putBack(row, retryTime(ending.until, now) ?? now + backoffAfter(row.policy, failures, random()))
+        : moveTo(row, { state: 'failed', finishedAt, ...history });
       return set<'failures' | 'errors' | 'errorCount'>(next, { failures, ...history });
     }
     case 'canceled':
@@ -124,12 +125,19 @@ function interrupt(row: Row, reason: string, now: number): NextRow {
 }
 
 function failInterrupted(row: Row, message: string, now: number): NextRow {
-  const history = withError(row, { name: 'OperantError', code: 'INTERRUPTED', message }, now);
+  const history = withError(row, { name: 'OperantError', code: 'INTERRUPTED', message, isFinal: true }, now);
   return moveTo(row, { state: 'failed', finishedAt: Math.max(now, row.startedAt ?? 0), ...history });
 }
 
-function withError(row: Row, error: Thrown, now: number): Pick<Row, 'errors' | 'errorCount'> {
-  const began = row.state === 'running' && row.startedAt !== null ? { startedAt: row.startedAt } : {};
+function withError(
+  row: Row,
+  error: Thrown & Pick<StoredError, 'isFinal'>,
+  now: number,
+): Pick<Row, 'errors' | 'errorCount'> {
+  const began =
+    row.state === 'running' && row.startedAt !== null
+      ? { startedAt: row.startedAt, waited: row.startedAt - dueSince(row) }
+      : {};
   const errors = [...row.errors, { ...error, attempt: row.attempts, ...began, at: now }].slice(-LIMITS.errorsKept);
   return { errors, errorCount: row.errorCount + 1 };
 }

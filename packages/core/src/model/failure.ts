@@ -3,7 +3,7 @@ import type { Thrown } from '../base/values/thrown.ts';
 import { errorFrom } from '../base/values/thrown.ts';
 import type { State } from './row.ts';
 
-/** What a caller is told of an operation that has failed or was canceled. It is plain JSON. */
+/** What a caller is told of an operation that has failed, was canceled, or has lost its result. It is plain JSON. */
 export interface Failure {
   readonly id: string;
   /** The name of its class. */
@@ -20,6 +20,8 @@ export function failureError({ id, name, state, reason, error }: Failure, thrown
     const message = `${name} (${id}) was canceled${reason ? `: ${reason}` : '.'}`;
     return new OperantError('OPERATION_CANCELED', message, { ids: [id] });
   }
+  if (state === 'finished')
+    return new OperantError('RESULT_NOT_STORED', `${name} (${id}) has finished. ${reason}`, { ids: [id] });
   const cause = thrown ?? errorFrom(error);
   return new OperantError('OPERATION_FAILED', `${name} (${id}) failed: ${error?.message}`, { ids: [id], cause });
 }

@@ -19,6 +19,12 @@ export interface PagedList<Item> {
  * other keys in its own folder, as optional members of an interface that extends this one.
  */
 export interface FeatureState {
+  /** What the schema's defaults gave when the operation was scheduled, encoded. */
+  readonly defaults?: string;
+  /** Set on what a contract has stored, until an Operator has applied the rules of the class itself. */
+  readonly provisional?: Provisional;
+  /** If that showed that its key was held, the id of the operation that does the work in its place. */
+  readonly duplicateOf?: string;
   /** The latest start. A delay counts from the time for which the operation was scheduled. */
   readonly expires?: Moment;
   /** `expires` as a time. The first claim clears both, because only the first attempt has a deadline. */
@@ -84,6 +90,13 @@ export interface FeatureState {
   readonly stepsDone?: number;
   /** How many children its runs have asked for. */
   readonly children?: number;
+}
+
+export interface Provisional {
+  /** The options that the call itself gave, and that therefore go before the class's. */
+  readonly own: readonly string[];
+  /** The contract's rules. It is not stored with an operation. */
+  readonly rules?: Readonly<Record<string, string>>;
 }
 
 export interface InboxCursor {

@@ -77,7 +77,14 @@ export function unclaim(row: Row): Row {
 /** For an operation that has ended, and that a person sets going again. */
 export function nextRound(features: FeatureState | null): FeatureState {
   const round = features?.steps && (features.round ?? 0) + 1;
-  return { ...features, spared: undefined, hasBegun: undefined, round, isRetried: features?.steps && true };
+  return {
+    ...features,
+    spared: undefined,
+    duplicateOf: undefined,
+    hasBegun: undefined,
+    round,
+    isRetried: features?.steps && true,
+  };
 }
 
 /** Without what belongs to a run that is waiting or being canceled. */

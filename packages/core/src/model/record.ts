@@ -4,7 +4,7 @@ import { describeCleanup } from './cleanup.ts';
 import type { FeatureState } from './feature-state.ts';
 import { isBlocked } from './feature-state.ts';
 import { endingAs, groupOf, handsOver, hasEnded, idIn, type Row, type State, type StoredLog } from './row.ts';
-import { holdsTurn } from './waitlists.ts';
+import { blocksGroup } from './waitlists.ts';
 
 export interface AttemptError extends Thrown {
   /** The attempt that it ended. An error in `queue()` has the number of the attempt before. */
@@ -21,6 +21,8 @@ export interface OperationRecord<Payload = unknown, Result = unknown> {
   /** As stored: the schema's input. */
   readonly payload: Payload;
   readonly result: Result | undefined;
+  /** Whether it has finished with a result that could not be stored. `reason` then says why. */
+  readonly hasLostResult: boolean;
   /** Oldest first. */
   readonly errors: readonly AttemptError[];
   /** The newest lines that `run()` logged, above debug. Oldest first. */
@@ -33,7 +35,9 @@ export interface OperationRecord<Payload = unknown, Result = unknown> {
   /** Why it waits, was canceled or has no result, where that needs saying. */
   readonly reason: string | null;
   readonly key: string | null;
-  /** What `by` of its limit gave, or else that of its batch. */
+  /** If an Operator canceled it because its key was held, the operation that does the work. `app.result` follows it. */
+  readonly duplicateOf: string | null;
+  /** What `by` of its first limit gave, or else that of its batch. */
   readonly group: string | null;
   /** If a schedule made it, the time that it stands for. */
   readonly tick: Date | null;
@@ -77,10 +81,14 @@ export function toRecord(row: Row, payload: unknown = decode(row.payload)): Oper
     state: row.state,
     payload,
     result: decode(row.result),
+    hasLostResult: row.state === 'finished' && row.reason !== null,
     errors:
       row.errors.length === 0
         ? []
-        : row.errors.map(({ startedAt: _, ...error }) => ({ ...error, at: new Date(error.at) })),
+        : row.errors.map(({ startedAt: _, waited: _waited, isFinal: _isFinal, ...error }) => ({
+            ...error,
+            at: new Date(error.at),
+          })),
     logs: row.logs.length === 0 ? [] : logsOf(row),
     attempts: row.attempts,
     priority: row.policy.priority,
@@ -88,6 +96,7 @@ export function toRecord(row: Row, payload: unknown = decode(row.payload)): Oper
     tags: row.tags.length === 0 ? [] : [...row.tags],
     reason: row.features ? reasonOf(row, row.features) : row.reason,
     key: row.features?.key ?? null,
+    duplicateOf: (row.state === 'canceled' && row.features?.duplicateOf) || null,
     group: groupOf(row) ?? null,
     tick: dateOf(row.features?.tick ?? null),
     expiresAt: dateOf(row.features?.deadline ?? null),
@@ -147,7 +156,7 @@ function reasonOf(row: Row, features: FeatureState): string | null {
 function stateReasonOf(row: Row, { cleanup, isCanceling }: FeatureState): string | null {
   if (cleanup) return describeCleanup(row, cleanup);
   if (isCanceling) return 'It was canceled, and its run is storing the steps that are under way.';
-  if (row.state === 'failed' && holdsTurn(row))
+  if (blocksGroup(row))
     return `${row.reason ? `${row.reason} ` : ''}It blocks its group until it is retried or canceled.`;
   return row.reason ?? (row.state === 'waiting' ? whyWaiting(row) : null);
 }

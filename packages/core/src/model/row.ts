@@ -25,6 +25,10 @@ export interface StoredError extends Thrown {
   readonly attempt: number;
   /** When the attempt began, if the error ended one. Format 1 lacks it. */
   readonly startedAt?: number;
+  /** How long that attempt had been due when it began. Formats 1 and 2 lack it. */
+  readonly waited?: number;
+  /** Set if the operation failed with it, so that any later attempt was asked for by hand. */
+  readonly isFinal?: true;
   readonly at: number;
 }
 
@@ -155,6 +159,16 @@ export function waitlistOf({ features }: Row): string | undefined {
 
 export function groupOf({ features }: Row): string | undefined {
   return features?.group ?? features?.batch;
+}
+
+/** The groups of all its limits, and that of its batch. */
+export function groupsOf({ features }: Row): string[] {
+  return [features?.group, ...(features?.groups ?? []), features?.batch].filter((group) => typeof group === 'string');
+}
+
+/** Whether only its time, an Operator, a permit or a worker keeps it from starting. */
+export function isReady({ state, permit }: Row): boolean {
+  return state === 'scheduled' || state === 'queued' || (state === 'waiting' && permit !== null);
 }
 
 /** An operation that was scheduled for a time in the past could not have started then. */

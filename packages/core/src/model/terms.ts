@@ -9,6 +9,9 @@
  *   t  tag       section and time         it has that tag; `k` is the same for a key, and `p` for a parent
  *   r            section and time         a try of it has failed, and so may be waiting for the next
  *   d            section and time         it has diverged from the code
+ *   e            section and time         it has ended, and owes an undo
+ *   f            section and time         it has failed, and blocks its ordered group
+ *   n  class                              it was stored by a contract that may lack some of its class's rules
  *   u  schedule                           it is a tick of that schedule, and no other may start before it has ended
  *
  * One kind of term belongs to an entry, and ends with the name of a waitlist:
@@ -24,8 +27,8 @@ import { keyFor } from '../base/values/key-for.ts';
 import { WAITLISTED } from './feature-state.ts';
 import { ownRetentionOf } from './lanes.ts';
 import type { Row, State } from './row.ts';
-import { hasEnded, hasFailedATry, idIn, isKept, listedAt, referenceTo, STATE_LETTERS } from './row.ts';
-import { holdsSchedule, holdsTurn, orderKeyOf } from './waitlists.ts';
+import { hasEnded, hasFailedATry, idIn, isKept, listedAt, owesUndos, referenceTo, STATE_LETTERS } from './row.ts';
+import { blocksGroup, holdsSchedule, holdsTurn, orderKeyOf } from './waitlists.ts';
 
 /** The terms that lie strictly between two texts. */
 export interface TermRange {
@@ -42,6 +45,8 @@ export interface Lookup {
   readonly tag?: string;
   readonly retrying?: true;
   readonly diverged?: true;
+  readonly owing?: true;
+  readonly blocking?: true;
 }
 
 const TIME_DIGITS = 15;
@@ -56,13 +61,15 @@ export function termsOf(row: Row): string[] {
   const key = features?.key;
   const parent = features?.parent;
   if (tags.length > 0 || key !== undefined || parent !== undefined || hasFailedATry(row) || features?.diverged) {
-    const ending = `\t${sectionOf(row.state)}${sortable(listedAt(row))}\t${reference}`;
+    const ending = endingOf(row);
     for (const tag of tags) terms.push(`t\t${tag}${ending}`);
     if (key !== undefined) terms.push(`k\t${keyFor(key)}${ending}`);
     if (parent !== undefined) terms.push(`p\t${parent}${ending}`);
     if (hasFailedATry(row)) terms.push(`r${ending}`);
     if (features?.diverged) terms.push(`d${ending}`);
   }
+  if (features && (row.state === 'failed' || row.state === 'canceled')) terms.push(...termsOfTrouble(row));
+  if (features?.provisional) terms.push(`n\t${row.policy.name}\t${reference}`);
 
   const list = waitlistTermKind(row);
   if (list) {
@@ -76,6 +83,15 @@ export function termsOf(row: Row): string[] {
   const retention = ownRetentionOf(row);
   if (typeof retention === 'number') terms.push(`x\t${sortable(listedAt(row) + retention)}\t${reference}`);
   return terms;
+}
+
+/** Those of an operation that has ended and still needs a person. */
+export function termsOfTrouble(row: Row): string[] {
+  return [owesUndos(row) && 'e', blocksGroup(row) && 'f'].flatMap((kind) => (kind ? kind + endingOf(row) : []));
+}
+
+function endingOf(row: Row): string {
+  return `\t${sectionOf(row.state)}${sortable(listedAt(row))}\t${referenceTo(row)}`;
 }
 
 /** False for most rows. */
@@ -99,6 +115,8 @@ export function keepsTerms(before: Row, after: Row): boolean {
     old?.line === next?.line &&
     old?.hasBegun === next?.hasBegun &&
     !old?.diverged === !next?.diverged &&
+    old?.provisional === next?.provisional &&
+    owesUndos(before) === owesUndos(after) &&
     isKept(before) === isKept(after)
   );
 }
@@ -146,7 +164,8 @@ export function scheduledForWaitlistsAfter(waitlist: string, limit: number): Ter
   return { after: `s\t${waitlist}${PAST}`, before: `s${PAST}`, limit };
 }
 
-export function waitlistInTerm(term: string): string {
+/** The waitlist, or the class, with which a term begins. */
+export function subjectInTerm(term: string): string {
   return term.slice(2, term.indexOf('\t', 2));
 }
 
@@ -155,8 +174,22 @@ export function expiredBy(time: number, limit: number): TermRange {
   return { after: 'x\t', before: `x\t${sortable(time)}${PAST}`, limit };
 }
 
-export function isLookup({ key, parent, tag, retrying, diverged }: Lookup): boolean {
-  return (key ?? parent ?? tag ?? retrying ?? diverged) !== undefined;
+/** The provisional operations of a class, oldest first, from after the term `after`. */
+export function provisionalOf(name: string, limit: number, after = `n\t${name}\t`): TermRange {
+  return { after, before: `n\t${name}${PAST}`, limit };
+}
+
+/** The first provisional operation of the classes whose names sort after this one. */
+export function provisionalAfterClass(name: string): TermRange {
+  return { after: `n\t${name}${PAST}`, before: `n${PAST}`, limit: 1 };
+}
+
+export function isLookup({ key, parent, tag, retrying, diverged, owing, blocking }: Lookup): boolean {
+  return (key ?? parent ?? tag ?? retrying ?? diverged ?? owing ?? blocking) !== undefined;
+}
+
+export function isLookupByTag(lookup: Lookup): boolean {
+  return subjectOf(lookup).startsWith('t');
 }
 
 /**
@@ -187,8 +220,10 @@ export function wholeLookup(lookup: Lookup, limit: number): TermRange {
 }
 
 /** The condition that is likely to match the fewest. */
-function subjectOf({ key, parent, tag, diverged }: Lookup): string {
+function subjectOf({ key, parent, tag, diverged, owing, blocking }: Lookup): string {
   if (diverged) return 'd';
+  if (owing) return 'e';
+  if (blocking) return 'f';
   if (key !== undefined) return `k\t${keyFor(key)}`;
   if (parent !== undefined) return `p\t${parent}`;
   return tag === undefined ? 'r' : `t\t${tag}`;

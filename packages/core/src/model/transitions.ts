@@ -146,6 +146,6 @@ export function withFeatureState<Own extends FeatureState>(row: Row, changes: Ow
   return revise(row, { token: UNSENT, features: row.features ? { ...row.features, ...changes } : changes });
 }
 
-function withDeadline(features: FeatureState | null, due: number): FeatureState | null {
+export function withDeadline(features: FeatureState | null, due: number): FeatureState | null {
   return features?.expires ? { ...features, deadline: timeOf(features.expires, due) } : features;
 }

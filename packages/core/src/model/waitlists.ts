@@ -17,16 +17,32 @@ export function commonWaitlist(
   return keyFor(null, name, queue, ...limits, ...(batch ? [null, `${priority}`, features?.batch ?? null] : []));
 }
 
+/** For a running operation, a text that it shares only with the other items of its batch, which were claimed at one time. */
+export function runOf({ id, policy, lease, startedAt, features }: Row): string {
+  return policy.batch ? JSON.stringify([policy.name, lease, startedAt, features?.batch]) : id;
+}
+
 /** Items that were stored before their class had groups have none, and may belong to any. */
 export function mayShareBatch(rows: readonly Row[], { isGrouped }: BatchRule): boolean {
   const group = rows[0]?.features?.batch;
   return (!isGrouped || group !== undefined) && rows.every((row) => !runsAlone(row) && row.features?.batch === group);
 }
 
+/** Whether an operation was stored without a limit or an order that its class has now. A workflow under way keeps its own. */
+export function lacksLimit({ policy: stored, features }: Row, current: Policy): boolean {
+  if (!current.limit || stored === current || features?.steps || features?.cleanup) return false;
+  if (!stored.limit || (current.limit.order && !stored.limit.order)) return true;
+  return !!current.shared?.some(({ name }) => !stored.shared?.some((own) => own.name === name));
+}
+
 /** Whether the operations that were scheduled after this one in its ordered group must wait for it. */
 export function holdsTurn(row: Row | undefined): boolean {
   const order = row?.policy.limit?.order;
   return !!order && (!hasEnded(row.state) || (order === 'block' && row.state === 'failed'));
+}
+
+export function blocksGroup(row: Row): boolean {
+  return row.state === 'failed' && holdsTurn(row);
 }
 
 /** Whether it is a tick that is in the middle of a workflow, so that the later ticks of its schedule must wait for it. */

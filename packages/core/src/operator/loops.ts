@@ -51,6 +51,7 @@ export class OperatorLoops {
       // A round looks at every job of a backlog, so it rests five times as long as it took.
       this.#maintenanceLoop('look for lost jobs', (signal) => recoverLostJobs(context, signal), 5),
       this.#maintenanceLoop('take back lapsed claims', () => recoverLapsedClaims(context)),
+      this.#maintenanceLoop('apply the rules of classes', () => context.features.applyClasses()),
       this.#maintenanceLoop('prune', (signal) => prune(context, signal)),
     ];
   }
@@ -86,7 +87,7 @@ export class OperatorLoops {
     return new Loop(task, logger, pass, { startIn: Infinity });
   }
 
-  #maintenanceLoop(task: string, round: (signal: AbortSignal) => Promise<number>, restFactor = 0): Loop {
+  #maintenanceLoop(task: string, round: (signal: AbortSignal) => Promise<unknown>, restFactor = 0): Loop {
     const { store, logger, leaseMs } = this.context;
     return new Loop(task, logger, async (signal) => {
       await store.refreshClock();
@@ -106,7 +107,7 @@ export class OperatorLoops {
     if (untilTimer < POLL_MS * 2) for (const loop of this.#timerLoops) loop.wake(untilTimer > 0 ? untilTimer + 2 : 0);
     if (performance.now() - this.#passNotedAt > NOTE_PASS_MS) {
       this.#passNotedAt = performance.now();
-      await recoverFromClockStep(this.context);
+      await Promise.all([recoverFromClockStep(this.context), this.context.storeWatch.check()]);
       await notePass(store, false);
     }
     return Math.min(blocked || !outbox.isEmpty ? RESEND_MS : POLL_MS, (next ?? Infinity) - store.clock.now());
@@ -119,7 +120,7 @@ export class OperatorLoops {
     // The clock may have been put back since the tick was worked out.
     this.#nextTick = Math.min(this.#nextTick, cron(store.clock.now()));
     if (store.clock.now() >= this.#nextTick) {
-      await recoverFromClockStep(this.context);
+      await Promise.all([recoverFromClockStep(this.context), this.context.storeWatch.check()]);
       await queueDue(this.context, this.queueing, store.clock.now(), signal);
       await notePass(store, false);
       this.#nextTick = cron(store.clock.now());

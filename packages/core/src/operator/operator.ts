@@ -1,7 +1,7 @@
 import { Lazy } from '../base/async/lazy.ts';
 import { RestartableService, type Startable } from '../base/async/restartable-service.ts';
 import { invalid } from '../base/errors.ts';
-import { checkKeys } from '../base/input/checks.ts';
+import { checkKeys, checkNoOptions } from '../base/input/checks.ts';
 import { checkCron } from '../base/time/check-cron.ts';
 import { type Cron, cronOf } from '../base/time/cron.ts';
 import type { ServiceDependencies } from '../execution/context.ts';
@@ -43,14 +43,16 @@ export class OperatorService extends RestartableService<OperatorLoops> implement
     this.#cron = options.cron === undefined ? undefined : cronOf(checkCron(options.cron, options.timezone));
   }
 
-  queue(): Promise<PassResult> {
+  queue(...rest: []): Promise<PassResult> {
     return this.lifetime.call(async () => {
+      checkNoOptions('queue()', rest);
       const { context, queueing } = await this.#connected.get();
       return passOnce(context, queueing);
     });
   }
 
-  stop(): Promise<void> {
+  async stop(...rest: []): Promise<void> {
+    checkNoOptions('stop()', rest);
     return this.stopWith((loops) => loops.stop());
   }
 

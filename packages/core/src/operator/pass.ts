@@ -40,7 +40,8 @@ export async function queueDue(
 
 /** All of an Operator's work, once. Due work goes first, because recovery may have to wait out a grace. */
 export async function passOnce(context: OperatorContext, queueing: Queueing): Promise<PassResult> {
-  await recoverFromClockStep(context);
+  await Promise.all([recoverFromClockStep(context), context.storeWatch.check()]);
+  await context.features.applyClasses();
   const until = await context.store.driver.now();
   const first = await queueDue(context, queueing, until);
   const recovered =

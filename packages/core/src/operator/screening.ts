@@ -1,3 +1,4 @@
+import { defined } from '../base/errors.ts';
 import { lacksClass } from '../definition/registry.ts';
 import { refuse } from '../model/end.ts';
 import type { Ending } from '../model/endings.ts';
@@ -6,6 +7,7 @@ import { unqueue } from '../model/moves.ts';
 import type { Row } from '../model/row.ts';
 import { UNKNOWN_TO_OPERATOR } from '../model/row.ts';
 import { annotate, asNeverQueued, isQueuedIn } from '../model/transitions.ts';
+import { lacksLimit } from '../model/waitlists.ts';
 import { updateRow } from '../ports/writes.ts';
 import type { OperatorContext } from './context.ts';
 
@@ -29,13 +31,19 @@ export class Screening {
       page.refused++;
       events.ended(refused, refusal);
     };
+    const lackingRules: Row[] = [];
     for (const row of rows) {
-      if (!registry.classFor(row.policy)) turnedAway.set(row, this.#setAside(row));
+      const definition = registry.classFor(row.policy);
+      if (!definition) turnedAway.set(row, this.#setAside(row));
+      else if (row.features?.provisional || (row.permit === null && lacksLimit(row, definition.policy)))
+        lackingRules.push(row);
       else {
         const refusal = features.refuseStart(row, now);
         if (refusal) turnedAway.set(row, commitRefusal(row, refusal));
       }
     }
+    const applying = lackingRules.length > 0 ? features.applyClasses(lackingRules) : undefined;
+    for (const row of lackingRules) turnedAway.set(row, defined(applying));
     if (turnedAway.size === 0) return rows;
     await Promise.all(turnedAway.values());
     return rows.filter((row) => !turnedAway.has(row));

@@ -2,7 +2,7 @@ import { defined } from '../base/errors.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
 import type { Row } from '../model/row.ts';
 import { waitlistOf } from '../model/row.ts';
-import { idInTerm, markOfTerm, scheduledForWaitlistsAfter, waitlistInTerm } from '../model/terms.ts';
+import { idInTerm, markOfTerm, scheduledForWaitlistsAfter, subjectInTerm } from '../model/terms.ts';
 
 /** A page is crowded if it has few waitlists, or they have many rows each. */
 const FEW_WAITLISTS = 16;
@@ -29,9 +29,9 @@ export class WaitlistRotation {
     for (let reads = 0; reads < MOST_READS; reads++) {
       const [terms = []] = await this.store.driver.terms([scheduledForWaitlistsAfter(this.#last, TERMS_IN_A_READ)]);
       ids.push(
-        ...terms.filter((term) => markOfTerm(term).at <= upTo && !inPage.has(waitlistInTerm(term))).map(idInTerm),
+        ...terms.filter((term) => markOfTerm(term).at <= upTo && !inPage.has(subjectInTerm(term))).map(idInTerm),
       );
-      this.#last = terms.length < TERMS_IN_A_READ ? '' : waitlistInTerm(defined(terms.at(-1)));
+      this.#last = terms.length < TERMS_IN_A_READ ? '' : subjectInTerm(defined(terms.at(-1)));
       if (this.#last === '') break;
     }
     return ids.length > 0 ? this.store.readToRun(ids) : [];

@@ -121,6 +121,10 @@ export class FeatureSet {
     return surrounded(insertion);
   }
 
+  async applyClasses(rows?: readonly Row[]): Promise<void> {
+    for (const feature of this.services) await feature.applyClasses?.(rows);
+  }
+
   async admit(rows: readonly Row[], arrival: Arrival): Promise<void> {
     for (const feature of this.services) await feature.admit?.(rows, arrival);
   }

@@ -16,6 +16,8 @@ import type { StoreAccess } from './store-access.ts';
 export interface ClassSettings {
   /** How messages name the class. */
   readonly label: string;
+  /** A contract has no code, and serves only for scheduling. */
+  readonly isContract: boolean;
   /** Its name, and then its former ones. */
   readonly names: readonly string[];
   readonly policy: Policy;
@@ -80,6 +82,11 @@ export interface FeatureService extends Service {
    * Resolves to the stored rows. It is not called for the tick of a schedule, and `dispatchNow` calls `beforeActivation`.
    */
   insert?(insertion: Insertion, next: (insertion: Insertion) => Promise<Row[]>): Promise<Row[]>;
+  /**
+   * Applies the rules of their classes to operations that were stored without them: to these, which are due and must not be
+   * queued as they are, or else to all that are provisional.
+   */
+  applyClasses?(rows?: readonly Row[]): Promise<void>;
   /** Takes over queued operations that have a waitlist, once their hooks have been called, and sends each when its turn has come. */
   admit?(rows: readonly Row[], arrival: Arrival): Promise<void>;
   /** Called when an Operator that had a backlog has queued all that is due. */
@@ -90,7 +97,7 @@ export interface FeatureService extends Service {
   afterAttempt?(claimed: Row, ending: Ending, runMs: number): void;
   /** Hears of each transaction of this process that has applied, if it changed a row that already had feature state. */
   afterCommit?(transaction: Transaction): void;
-  /** For an operation that is made pending by a retry or `dispatchNow`: the writes to go with that, or why it must not be. */
+  /** For an operation that is made pending by a retry, `unhold` or `dispatchNow`: the writes to go with that, or why it must not be. */
   beforeActivation?(row: Row, activation: Activation): Promise<EntryWrite[] | OperantError>;
   /** Resolves to those of the ended operations that may be deleted. When pruning, it must set `spared` on the others, so that the next scan skips them. */
   beforeDelete?(rows: readonly Row[], by: 'pruning' | 'user'): Promise<readonly Row[]>;
@@ -155,6 +162,8 @@ export type RowInserter = (
 
 /** Why an operation is made pending. */
 export interface Activation {
+  /** Set if it was held, and has not ended. */
+  readonly isRelease?: boolean;
   /** Set if it will only do the undos that it owes. */
   readonly isForUndos?: boolean;
   /** The operation whose run asks for it. */

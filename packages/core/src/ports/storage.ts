@@ -106,6 +106,8 @@ export type Applied = 'applied' | 'conflict' | Conflict[] | 'locked' | OperantEr
 
 /** What a storage offers within a user's transaction. */
 export interface StorageWriter extends Pick<Writer, 'commitsAtOnce' | 'isInMemory' | 'entries'> {
+  /** Set if people query its rows with SQL. See `store/json-copies.ts`. */
+  readonly keepsJsonCopies?: boolean;
   /** For each id its head, `HEAD_END` and its body. No such text is longer than a few thousand characters. */
   rows(ids: readonly string[]): Promise<(string | null)[]>;
   values(keys: readonly string[]): Promise<(string | null)[]>;
@@ -140,8 +142,11 @@ export interface LaneQuery {
 
 export interface Storage
   extends StorageWriter,
-    Pick<Store, 'now' | 'claims' | 'terms' | 'scan' | 'ids' | 'onScheduled' | 'replicate' | 'close'>,
-    Pick<Reader, 'counts' | 'flows' | 'diagnose'> {
+    Pick<
+      Store,
+      'now' | 'claims' | 'terms' | 'scan' | 'ids' | 'onScheduled' | 'replicate' | 'scrub' | 'freeBytes' | 'close'
+    >,
+    Pick<Reader, 'counts' | 'flows' | 'diagnose' | 'countTerms' | 'oldTransaction'> {
   /** How many operations the default retention keeps at most. Default: any number. */
   readonly mostKept?: number;
   /** Resolves to 'repeated' if the client sent the call twice. The first then took the rows, and its reply is lost. */
@@ -152,7 +157,9 @@ export interface Storage
   range(state: State, query: LaneQuery): Promise<Mark[][]>;
   /** How many members these lanes have together, from each edge up to the next. */
   histogram(state: State, lanes: readonly string[], edges: readonly number[]): Promise<number[]>;
+  /** For each lane, how many members it has up to a time. It may stop counting at `MOST_COUNTED`. */
+  countLanes(state: State, lanes: readonly string[], until: number): Promise<number[]>;
   /** Housekeeping, which whoever prunes calls every few seconds. */
   tidy?(): Promise<void>;
-  within?(userTransaction: unknown): StorageWriter;
+  within?(pinned: unknown): StorageWriter;
 }

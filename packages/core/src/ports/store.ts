@@ -177,10 +177,14 @@ export interface Store extends Writer {
   ids(from: string | undefined): Promise<IdPage>;
   /** Hints that work or a timer due at about that time was committed. Hints may be lost. Returns a way to stop. */
   onScheduled(listener: (at: number) => void): () => void;
-  /** Where the store can join a user's transaction. */
-  within?(userTransaction: unknown): Writer;
+  /** Where the store can join a user's transaction. It is given what the store's own `PinTransaction` has made. */
+  within?(pinned: unknown): Writer;
   /** Where the store has replicas: resolves to how many of them are known to have these rows. */
   replicate?(ids: readonly string[], replication: Replication): Promise<number>;
+  /** Where deleted data can stay in a file that Operant owns: overwrites it. Resolves to a warning if it could not. */
+  scrub?(): Promise<string | undefined>;
+  /** Where the server has a limit on its memory: how much of that is left. */
+  freeBytes?(): Promise<number | undefined>;
   close(): Promise<void>;
 }
 
@@ -229,6 +233,26 @@ export interface Finding {
   readonly level: 'ok' | 'warning' | 'problem';
   readonly message: string;
   readonly fix?: string;
+  /** Set if it is an item of `app.attention()`. */
+  readonly kind?: string;
+}
+
+/** SQL counts by reading, so a count that must be quick stops here. */
+export const MOST_COUNTED = 200_000;
+
+/** The members of a lane up to some time. */
+export interface LaneFront {
+  readonly lane: string;
+  readonly first: Mark;
+  /** At least this many, if it is `MOST_COUNTED`. */
+  readonly count: number;
+}
+
+export interface OldTransaction {
+  /** Such as "The transaction of server process 81". */
+  readonly title: string;
+  readonly since: number | undefined;
+  readonly remedy: string;
 }
 
 /** Reads for people. Nothing that the nine guarantees rest on uses them. */
@@ -239,5 +263,15 @@ export interface Reader {
   flows(fromPeriod: number, toPeriod: number): Promise<Flow[]>;
   /** How many are listed from each edge up to the next. Not for queued or running ones. */
   histogram(state: State, edges: readonly number[]): Promise<number[]>;
+  /** The lanes that a state may have. Not for queued or running. */
+  lanesOf(state: State): Promise<string[]>;
+  /** Those of the lanes that have members up to a time, with the first of each. */
+  firsts(state: State, lanes: readonly string[], until: number): Promise<Omit<LaneFront, 'count'>[]>;
+  /** The same, with how many they have. */
+  fronts(state: State, lanes: readonly string[], until: number): Promise<LaneFront[]>;
+  /** How many terms lie in a range. It may stop counting at `MOST_COUNTED`. */
+  countTerms(range: Pick<TermRange, 'after' | 'before'>): Promise<number>;
+  /** Where an open transaction can keep the server from cleaning up: the oldest, if it is doing harm. */
+  oldTransaction?(): Promise<OldTransaction | undefined>;
   diagnose(): Promise<Finding[]>;
 }

@@ -10,6 +10,7 @@ import type { Changes, ClaimChange, CountChange, LaneChange, Move } from '../por
 import type { EntryWrite, RowWrite, Transaction, Write } from '../ports/store.ts';
 import { FLOW_PERIOD_MS, HINTED_WITHIN_MS, URGENT_HINT } from '../ports/store.ts';
 import { hasHistory, historyWrites } from './history.ts';
+import { changeJsonCopies } from './json-copies.ts';
 import type { LongParts } from './row-text.ts';
 import {
   changesOnlyFront,
@@ -67,7 +68,10 @@ export class ChangeSet implements Changes {
   readonly #groups: WriteGroup[] = [];
   readonly #token = newToken();
 
-  constructor(transactions: readonly Transaction[]) {
+  constructor(
+    transactions: readonly Transaction[],
+    private readonly keepsJsonCopies = false,
+  ) {
     for (const transaction of transactions) {
       for (let i = 0; i < transaction.length; i++) {
         const write = transaction[i] as Write;
@@ -97,6 +101,7 @@ export class ChangeSet implements Changes {
     else if (!before) this.#insert(after);
     else if (!isMove) this.#update(before, after);
     if ((before && mayHaveTerms(before)) || (after && mayHaveTerms(after))) this.#changeTerms(before, after);
+    if (!isMove && this.keepsJsonCopies) changeJsonCopies(this, key, before, after);
     if (!isMove && hasHistory(after ?? before)) this.entries.push(...historyWrites(write));
     if (after?.state === 'scheduled' && (before || after.shouldRunAt < after.createdAt + HINTED_WITHIN_MS))
       this.hint = Math.min(this.hint, after.reason === RESUMED ? URGENT_HINT : after.shouldRunAt);

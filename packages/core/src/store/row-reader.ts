@@ -1,11 +1,11 @@
 import { chunk } from 'es-toolkit';
 import { defined } from '../base/errors.ts';
-import { fixedLanesOf } from '../model/lanes.ts';
+import { fixedLanesOf, permitLaneOf } from '../model/lanes.ts';
 import type { State } from '../model/row.ts';
 import { idIn } from '../model/row.ts';
-import { isLookup, lookupRange, markOfTerm } from '../model/terms.ts';
+import { isLookup, lookupRange, markOfTerm, type TermRange } from '../model/terms.ts';
 import type { LaneQuery, Storage } from '../ports/storage.ts';
-import type { Count, Finding, Flow, Mark, Page, PageQuery, Reader } from '../ports/store.ts';
+import type { Count, Finding, Flow, LaneFront, Mark, OldTransaction, Page, PageQuery, Reader } from '../ports/store.ts';
 import { mergeLanes } from './merge-lanes.ts';
 import type { RowWriter } from './row-writer.ts';
 
@@ -39,11 +39,45 @@ export class RowReader implements Reader {
   async histogram(state: State, edges: readonly number[]): Promise<number[]> {
     const totals = edges.slice(1).map(() => 0);
     const lanesAtOnce = Math.ceil((10 * LANES_AT_ONCE) / edges.length);
-    for (const lanes of chunk(await this.#lanesOf(state), lanesAtOnce)) {
+    for (const lanes of chunk(await this.lanesOf(state), lanesAtOnce)) {
       const counts = await this.storage.histogram(state, lanes, edges);
       for (const [index, count] of counts.entries()) (totals[index] as number) += count;
     }
     return totals;
+  }
+
+  async lanesOf(state: State): Promise<string[]> {
+    if (state === 'scheduled') return this.storage.scheduledLanes();
+    const counts = state === 'waiting' ? await this.storage.counts() : [];
+    return [...fixedLanesOf(state), ...counts.filter((count) => count.state === state).map(permitLaneOf)];
+  }
+
+  async firsts(state: State, all: readonly string[], until: number): Promise<Omit<LaneFront, 'count'>[]> {
+    const firsts: Omit<LaneFront, 'count'>[] = [];
+    for (const some of chunk(all, LANES_AT_ONCE)) {
+      const lanes = some.map((lane) => ({ lane, mark: { at: -1, key: '' } }));
+      const marks = await this.storage.range(state, { lanes, descending: false, bound: until, limit: 1 });
+      firsts.push(...marks.flatMap(([first], index) => (first ? [{ lane: defined(some[index]), first }] : [])));
+    }
+    return firsts;
+  }
+
+  async fronts(state: State, lanes: readonly string[], until: number): Promise<LaneFront[]> {
+    const firsts = await this.firsts(state, lanes, until);
+    const counts = await this.storage.countLanes(
+      state,
+      firsts.map(({ lane }) => lane),
+      until,
+    );
+    return firsts.map((front, index) => ({ ...front, count: defined(counts[index]) }));
+  }
+
+  countTerms(range: Pick<TermRange, 'after' | 'before'>): Promise<number> {
+    return this.storage.countTerms(range);
+  }
+
+  async oldTransaction(): Promise<OldTransaction | undefined> {
+    return this.storage.oldTransaction?.();
   }
 
   diagnose(): Promise<Finding[]> {
@@ -65,10 +99,6 @@ export class RowReader implements Reader {
         pages.push(...(await this.storage.range(query.state, { ...some, lanes })));
       return pages;
     };
-    return mergeLanes(await this.#lanesOf(query.state), query, read);
-  }
-
-  async #lanesOf(state: State): Promise<string[]> {
-    return state === 'scheduled' ? this.storage.scheduledLanes() : fixedLanesOf(state);
+    return mergeLanes(await this.lanesOf(query.state), query, read);
   }
 }

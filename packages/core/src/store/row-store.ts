@@ -110,6 +110,14 @@ export class RowStore extends RowWriter implements Store {
     return this.storage.onScheduled(listener);
   }
 
+  async scrub(): Promise<string | undefined> {
+    return this.storage.scrub?.();
+  }
+
+  async freeBytes(): Promise<number | undefined> {
+    return this.storage.freeBytes?.();
+  }
+
   close(): Promise<void> {
     return this.storage.close();
   }

@@ -86,7 +86,7 @@ export class RowWriter implements Writer {
    * goes again. A batch that meets a lock or a refusal is halved until the transactions that cause it stand alone.
    */
   async commit(transactions: readonly Transaction[], unexplained = 0): Promise<Outcome[]> {
-    const applied = await this.writer.apply(new ChangeSet(transactions));
+    const applied = await this.writer.apply(new ChangeSet(transactions, this.writer.keepsJsonCopies));
     if (applied === 'applied') return new Array<Outcome>(transactions.length).fill(true);
     if (applied === 'locked' || applied instanceof OperantError) {
       if (transactions.length === 1) return [applied];

@@ -2,7 +2,7 @@ import type { Runner } from '../execution/runner.ts';
 import type { BusySlots } from './busy-slots.ts';
 import type { CrashIsolation } from './crash-isolation.ts';
 import type { RunTimes } from './run-times.ts';
-import type { UnknownClassBackoff } from './unknown-classes.ts';
+import type { UnknownClasses } from './unknown-classes.ts';
 
 /** What the slots of one worker share. `WorkerPool` is the real one, and the test kit has a simpler one. */
 export interface WorkerContext {
@@ -10,7 +10,7 @@ export interface WorkerContext {
   readonly slots: BusySlots;
   readonly isolation: CrashIsolation;
   readonly runTimes: RunTimes;
-  readonly unknownClasses: UnknownClassBackoff;
+  readonly unknownClasses: UnknownClasses;
   /** Aborted when the worker stops claiming. */
   readonly signal: AbortSignal;
   /** How many of the slots that a queue may use are free, and can find no job. */

@@ -21,7 +21,7 @@ import { Resumer } from './resumer.ts';
 import { RunTimes } from './run-times.ts';
 import { Slot } from './slot.ts';
 import { isStopRequested } from './stop-request.ts';
-import { UnknownClassBackoff } from './unknown-classes.ts';
+import { UnknownClasses } from './unknown-classes.ts';
 
 /** How long an aborted run keeps its slot before it is abandoned. */
 const OVERRUN_GRACE_MS = 5000;
@@ -41,6 +41,7 @@ interface PoolParts {
   readonly slots: BusySlots;
   readonly isolation: CrashIsolation;
   readonly runTimes: RunTimes;
+  readonly unknownClasses: UnknownClasses;
   /** By queue. The lease lists these, so the map is made before the runner. */
   readonly fetchers: Map<string, JobFetcher>;
   readonly transport: Transport;
@@ -53,7 +54,7 @@ export class WorkerPool implements WorkerContext {
   readonly slots: BusySlots;
   readonly isolation: CrashIsolation;
   readonly runTimes: RunTimes;
-  readonly unknownClasses: UnknownClassBackoff;
+  readonly unknownClasses: UnknownClasses;
   readonly #fetchers: Map<string, JobFetcher>;
   readonly #jobContext: HeldJobContext;
   readonly #stopper = sharedAbortController();
@@ -72,7 +73,7 @@ export class WorkerPool implements WorkerContext {
   #abandoned = 0;
 
   private constructor(
-    { runner, slots, isolation, runTimes, fetchers, transport, paused }: PoolParts,
+    { runner, slots, isolation, runTimes, unknownClasses, fetchers, transport, paused }: PoolParts,
     private readonly settings: WorkerSettings,
     private readonly quit: (error?: OperantError) => void,
   ) {
@@ -81,7 +82,7 @@ export class WorkerPool implements WorkerContext {
     this.slots = slots;
     this.isolation = isolation;
     this.runTimes = runTimes;
-    this.unknownClasses = new UnknownClassBackoff(logger);
+    this.unknownClasses = unknownClasses;
     this.#fetchers = fetchers;
     this.#jobContext = { store, transport, logger, leaseMs, retries: runner.retries };
     this.#paused = paused;
@@ -108,6 +109,7 @@ export class WorkerPool implements WorkerContext {
     const transport = await openTransport();
     const { concurrency } = settings;
     const [slots, runTimes, fetchers] = [new BusySlots(concurrency), new RunTimes(), new Map<string, JobFetcher>()];
+    const unknownClasses = new UnknownClasses(context.store, context.logger);
     const presence = (): Presence => ({
       role: 'worker',
       queues: settings.queues ?? [...fetchers.keys()],
@@ -115,9 +117,20 @@ export class WorkerPool implements WorkerContext {
       concurrency,
       slow: runTimes.slow,
       withOnFailure: context.registry.namesWithOnFailure,
+      lacks: unknownClasses.names,
+      hasBatches: context.registry.hasBatches,
     });
     const runner = await Runner.start(context, presence, (now) => slots.onTick(now));
-    const parts = { runner, slots, isolation, runTimes, fetchers, transport, paused: pausedAmong(queues) };
+    const parts = {
+      runner,
+      slots,
+      isolation,
+      runTimes,
+      unknownClasses,
+      fetchers,
+      transport,
+      paused: pausedAmong(queues),
+    };
     return new WorkerPool(parts, settings, quit);
   }
 
@@ -211,7 +224,8 @@ export class WorkerPool implements WorkerContext {
       if (this.#fetchers.has(queue) || this.#isStopping) continue;
       const fetcher = new JobFetcher(queue, logger, transport.consume(queue), {
         freeSlots: this.#slotsOf(queue),
-        mayTake: (): boolean => !this.isolation.isExclusive && this.mayStart(queue),
+        mayTake: (): boolean =>
+          !this.isolation.isExclusive && this.mayStart(queue) && !this.unknownClasses.isStandingBack(queue),
         fill: (delivery): void => void this.runner.work.add(this.#fillSlot(delivery)),
       });
       this.#fetchers.set(queue, fetcher);

@@ -11,6 +11,7 @@ import { annotate } from '../model/transitions.ts';
 import { mayShareBatch } from '../model/waitlists.ts';
 import { updateRow } from '../ports/writes.ts';
 import type { WorkerContext } from './context.ts';
+import { reasonToWait } from './crash-isolation.ts';
 import { LONG_RUN_MS, pieceSize, shouldGiveBack } from './give-back.ts';
 
 /** Runs the operations of one job, one after another, and gives back the rest of the job when holding it would delay them. */
@@ -149,6 +150,7 @@ export class Slot implements OperationSource {
     const delay = await worker.isolation.enter(row.crashes, worker.signal);
     if (delay === undefined) return row;
     worker.countStarts(-1);
+    if (delay > 0) await this.#explain([row], reasonToWait(row.crashes));
     this.#givingBack = held.release(held.left, delay);
     return undefined;
   }
@@ -192,9 +194,15 @@ export class Slot implements OperationSource {
     const { held, worker } = this;
     const rows = await held.peek(held.left);
     if (!rows[0]) return held.advance(held.left);
-    const explain = (row: Row): Promise<boolean> =>
-      worker.runner.context.store.commitUnlessLocked([updateRow(row, annotate(row, { reason: UNKNOWN_TO_WORKER }))]);
-    await Promise.allSettled(rows.filter((row) => row.reason !== UNKNOWN_TO_WORKER).map(explain));
-    await held.release(held.left, worker.unknownClasses.delayFor(rows[0].policy));
+    const delay = await worker.unknownClasses.delayFor(rows[0], worker.runner.lease);
+    if (delay !== undefined) await this.#explain(rows, UNKNOWN_TO_WORKER);
+    await held.release(held.left, delay);
+  }
+
+  /** Notes on queued rows why they do not start. */
+  async #explain(rows: readonly Row[], reason: string): Promise<void> {
+    const note = (row: Row): Promise<boolean> =>
+      this.worker.runner.context.store.commitUnlessLocked([updateRow(row, annotate(row, { reason }))]);
+    await Promise.allSettled(rows.filter((row) => row.reason !== reason).map(note));
   }
 }

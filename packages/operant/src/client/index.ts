@@ -8,7 +8,7 @@ import {
   parseReplication,
   type ReplicationOptions,
 } from '@operant/core';
-import { checkNamespace, maxPendingOf } from '../settings.ts';
+import { checkNamespace, ifVolatileOf, maxPendingOf } from '../settings.ts';
 import type { Driver } from './driver.ts';
 
 export { type Client, type Contract, contract, OperantError } from '@operant/core';
@@ -20,12 +20,13 @@ export interface ClientOptions {
   /** Default: the console. */
   logger?: Logger;
   replication?: ReplicationOptions;
+  acceptDataLoss?: boolean;
   queues?: Record<string, { maxPending?: number }>;
 }
 
 /** Makes a client. It connects on first use. */
 export function createClient(options: ClientOptions): Client {
-  checkKeys('createClient()', options, ['store', 'namespace', 'logger', 'replication', 'queues']);
+  checkKeys('createClient()', options, ['store', 'namespace', 'logger', 'replication', 'acceptDataLoss', 'queues']);
   const { store, logger = console } = options;
   if (typeof store?.open !== 'function') {
     throw new OperantError(
@@ -34,6 +35,7 @@ export function createClient(options: ClientOptions): Client {
     );
   }
   const namespace = checkNamespace(options.namespace ?? 'default');
+  const ifVolatile = ifVolatileOf(options);
   return new Client(
     buildParts({
       operations: undefined,
@@ -42,7 +44,8 @@ export function createClient(options: ClientOptions): Client {
       location: store.location,
       maxPending: maxPendingOf(options),
       replication: options.replication && parseReplication(options.replication),
-      openStore: () => store.open(namespace, logger),
+      openStore: () => store.open(namespace, logger, ifVolatile),
+      pinTransaction: store.pinTransaction,
       middleware: [],
       lease: 0,
     }),

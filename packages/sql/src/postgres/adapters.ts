@@ -19,6 +19,8 @@ interface Adapter {
   recognises(tx: Foreign): boolean;
   isOpen(tx: Foreign): boolean;
   runner(tx: Foreign): RunSql;
+  /** Set if the library makes an object for each transaction, and does not mark it when that has ended. */
+  readonly outlivesTransaction?: true;
   /** What to pass instead. */
   readonly advice: string;
 }
@@ -37,6 +39,7 @@ const ADAPTERS: Readonly<Record<string, Adapter>> = {
     recognises: (tx) => has(tx, '$with') && !!tx.session,
     isOpen: (tx) => has(tx, 'rollback'),
     runner: (tx) => runnerFor(tx.session.client),
+    outlivesTransaction: true,
     advice: 'the tx of db.transaction(async (tx) => …)',
   },
   Kysely: {
@@ -71,7 +74,8 @@ const ADAPTERS: Readonly<Record<string, Adapter>> = {
   'postgres.js': {
     recognises: (tx) => has(tx, 'unsafe'),
     isOpen: (tx) => has(tx, 'savepoint'),
-    runner: (tx) => (text, values) => tx.unsafe(text, values),
+    runner: (tx) => (text, values) => tx.unsafe(text, values).execute(),
+    outlivesTransaction: true,
     advice: 'the sql of sql.begin(async (sql) => …)',
   },
   pg: {
@@ -89,9 +93,17 @@ const ADAPTERS: Readonly<Record<string, Adapter>> = {
   },
 };
 
-export function runnerFor(tx: unknown): RunSql {
+function adapterOf(tx: unknown): [name?: string, adapter?: Adapter] {
   const isObject = (typeof tx === 'object' && tx !== null) || typeof tx === 'function';
-  const [name, adapter] = Object.entries(ADAPTERS).find(([, own]) => isObject && own.recognises(tx)) ?? [];
+  return Object.entries(ADAPTERS).find(([, own]) => isObject && own.recognises(tx)) ?? [];
+}
+
+export function isForOneTransaction(tx: unknown): tx is object {
+  return !!adapterOf(tx)[1]?.outlivesTransaction;
+}
+
+export function runnerFor(tx: unknown): RunSql {
+  const [name, adapter] = adapterOf(tx);
   if (!adapter) {
     const hint = has(tx, 'then') ? ' It is a promise, so an await is missing.' : '';
     const message = `tx is not understood.${hint} Pass a transaction of ${Object.keys(ADAPTERS).join(', ')}, or an object with query(text, values).`;

@@ -1,4 +1,4 @@
-import type { Applied, Changes, DuePage, TakeQuery } from '@operant/core';
+import type { Applied, Changes, DuePage, OldTransaction, TakeQuery } from '@operant/core';
 import {
   defined,
   describeThrown,
@@ -14,7 +14,6 @@ import type pg from 'pg';
 import type { ClaimSetChanges, Database, Session, Value } from '../database.ts';
 import { identifierOf } from '../identifier.ts';
 import { selectFoldedCounters } from '../schema.ts';
-import { runnerFor } from './adapters.ts';
 import type { Columns } from './apply-parameters.ts';
 import { applyParameters } from './apply-parameters.ts';
 import { isRestarting, PostgresServer } from './connection.ts';
@@ -23,6 +22,8 @@ import { NOW } from './functions/common.ts';
 import { SENT_TO } from './functions/jobs.ts';
 import { Notices } from './listener.ts';
 import { migrate } from './migrate.ts';
+import { findOldTransaction } from './old-transaction.ts';
+import { type PinnedPostgres, transactionHasEnded } from './pin.ts';
 import { asQueryable, listParameter, type Queryable, query } from './query.ts';
 
 const CONNECTIONS = 8;
@@ -39,8 +40,6 @@ const CONTENDED_MS = 10_000;
 const LOCK_NOT_AVAILABLE = '55P03';
 /** Data exceptions, broken constraints and exceeded limits. The server would say the same however often it was asked. */
 const NEVER_TAKEN = /^(22|23|54)/;
-
-const TRANSACTION_ID = 'pg_current_xact_id()::text';
 
 /** Queries and writes through a pool or one connection. */
 abstract class PostgresSession {
@@ -186,8 +185,8 @@ export class PostgresDatabase extends PostgresSession implements Database {
     return this.notices.listen((notice = '0') => notice.startsWith(SENT_TO) || listener(Number(notice)));
   }
 
-  within(transaction: unknown): Session {
-    return new UserTransaction(asQueryable(runnerFor(transaction)), this.schema);
+  within(pinned: unknown): Session {
+    return new UserTransaction(pinned as PinnedPostgres, this.schema);
   }
 
   async foldCounters(firstPeriodKept: number): Promise<void> {
@@ -197,6 +196,10 @@ export class PostgresDatabase extends PostgresSession implements Database {
        INSERT INTO ${table} ${selectFoldedCounters('removed')}`,
       [firstPeriodKept],
     );
+  }
+
+  oldTransaction(): Promise<OldTransaction | undefined> {
+    return this.guard(() => findOldTransaction(this.pool, this.schema));
   }
 
   diagnose(role: 'store' | 'transport' = 'store'): Promise<Finding[]> {
@@ -231,31 +234,35 @@ function serverCodeOf(error: unknown): string {
 
 /** Never begins, commits or rolls back: the transaction is the user's. Its notice is delivered when they commit. */
 class UserTransaction extends PostgresSession implements Session {
-  #transactionId: bigint | undefined;
+  #condition = 'false';
+
+  constructor(
+    private readonly pinned: PinnedPostgres,
+    schema: string,
+  ) {
+    super(asQueryable(pinned.run), schema);
+  }
 
   /**
    * No check in this process can tell that a statement will run within the transaction: a call that was not awaited gets
    * its turn after the ROLLBACK, and a wrapper may hide a pool. So the server writes only if it is still in the transaction
-   * that it was in a statement earlier, which outside one it never is.
+   * that it was in at the call, which outside one it never is.
    */
   async apply(changes: Changes, claims: ClaimSetChanges): Promise<Applied> {
-    this.#transactionId ??= BigInt(defined((await this.query<{ id: string }>(`SELECT ${TRANSACTION_ID} AS id`))[0]).id);
+    this.#condition = await this.pinned.condition;
     const applied: Applied | null = await this.callApply(changes, claims, null);
-    if (applied !== null) return applied;
-    const message =
-      'tx is no open transaction, so the operation would outlive a rollback. Await this call before the transaction ends.';
-    throw new OperantError('INVALID_ARGUMENT', message);
+    if (applied === null) throw transactionHasEnded();
+    return applied;
   }
 
   protected override select(call: string): string {
     const isWrite = call.startsWith(this.table('apply_changes('));
-    return isWrite
-      ? `SELECT CASE WHEN ${TRANSACTION_ID} = '${this.#transactionId}' THEN ${call} END AS result`
-      : super.select(call);
+    return isWrite ? `SELECT CASE WHEN ${this.#condition} THEN ${call} END AS result` : super.select(call);
   }
 
   /** The driver's error goes on as it is, so that the user's own handling of rollbacks and retries sees it. */
   protected async guard<T>(call: () => Promise<T>): Promise<T> {
+    await this.pinned.condition;
     try {
       return await call();
     } catch (error) {

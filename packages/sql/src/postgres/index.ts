@@ -1,5 +1,5 @@
 import type { Logger, Store, Transport } from '@operant/core';
-import { RowStore, upgradeRows } from '@operant/core';
+import { RowStore, reindexRows, upgradeRows } from '@operant/core';
 import { SqlStorage } from '../storage.ts';
 import { SqlTransport } from '../transport.ts';
 import { PostgresDatabase } from './database.ts';
@@ -11,11 +11,13 @@ const databases = new WeakMap<Store, PostgresDatabase>();
 
 export async function openPostgresStore(url: string, namespace: string, logger: Logger): Promise<Store> {
   const database = await PostgresDatabase.open(url, namespace);
-  const store = new RowStore(new SqlStorage(database));
+  const storage = new SqlStorage(database);
+  const store = new RowStore(storage);
   databases.set(store, database);
   try {
     const former = await findFormerRows(database, logger);
     if (former) await upgradeRows(store, former, logger);
+    await reindexRows(storage, logger);
   } catch (error) {
     await store.close();
     throw error;

@@ -1,5 +1,6 @@
 import { sleep } from '@operant/core';
 import pg from 'pg';
+import { isPooledByTransaction } from './pooler.ts';
 
 const RECONNECT_MS = 1000;
 
@@ -40,22 +41,27 @@ export class Notices {
       const end = (): void => void client.end().catch(() => {});
       signal.addEventListener('abort', end);
       // These are only hints, and the listeners' own calls report an outage.
-      await this.#listenUntilBroken(client).catch(() => {});
+      const canListen = await this.#listenUntilBroken(client).catch(() => true);
       signal.removeEventListener('abort', end);
       end();
+      if (!canListen) return;
       await sleep(RECONNECT_MS, signal);
     }
   }
 
-  async #listenUntilBroken(client: pg.Client): Promise<void> {
+  /** Resolves to whether listening is possible at all. */
+  async #listenUntilBroken(client: pg.Client): Promise<boolean> {
     const tell: Listener = (notice) => {
       for (const listener of this.#listeners) listener(notice);
     };
     const broken = new Promise((resolve) => client.on('error', resolve).on('end', () => resolve(undefined)));
     client.on('notification', ({ payload }) => tell(payload));
     await client.connect();
+    // Polling finds the work then.
+    if (await isPooledByTransaction(client, this.config)) return false;
     await client.query(`LISTEN ${this.channel}`);
     tell(undefined);
     await broken;
+    return true;
   }
 }

@@ -1,6 +1,6 @@
 import { checkFormat, describeThrown, FORMAT, fault, OperantError } from '@operant/core';
 import type pg from 'pg';
-import { renameFunctions } from '../format-2.ts';
+import { noteUpgrade, renameFunctions } from '../format-2.ts';
 import type { ViewDialect } from '../records-view.ts';
 import { createRecordsView } from '../records-view.ts';
 import type { Dialect } from '../schema.ts';
@@ -38,7 +38,7 @@ export async function migrate(pool: pg.Pool, schema: string, label: string): Pro
       const upgrade =
         format === 1
           ? setFormat1Aside(schema) + createLayout(schema, dialect) + carryOverFromFormat1(schema)
-          : renameFunctions(schema);
+          : renameFunctions(schema) + createRecordsView(viewDialect(dialect)) + noteUpgrade(dialect.table);
       await client.query(`${upgrade} UPDATE ${schema}.format SET version = ${FORMAT};`).catch((error: unknown) => {
         if (describeThrown(error).code !== INSUFFICIENT_PRIVILEGE) throw error;
         const wayOut = `Run operant migrate as the owner of the schema ${schema} and its tables.`;
@@ -76,6 +76,7 @@ function createLayout(schema: string, dialect: Dialect): string {
 function viewDialect({ table }: Dialect): ViewDialect {
   return {
     table,
+    replaceView: (name) => `CREATE OR REPLACE VIEW ${name}`,
     field: (text, number) => `split_part(${text}, chr(9), ${number})`,
     character: (code) => `chr(${code})`,
     position,

@@ -5,6 +5,8 @@ import { RENAMED_TABLES } from '../format-2.ts';
 import { selectFoldedCounters } from '../schema.ts';
 import { applyChanges } from './apply.ts';
 import { bindable, SQLITE_NOW, type SqliteFile } from './file.ts';
+import type { PinnedSqlite } from './pin.ts';
+import { scrub } from './scrub.ts';
 import { readRows, takeDue } from './take.ts';
 import { UserTransaction } from './user-transaction.ts';
 
@@ -21,7 +23,9 @@ export class SqliteDatabase implements Database {
     readonly now: string = SQLITE_NOW,
   ) {
     // No other connection can reach a database in memory.
-    this.within = this.isInMemory ? undefined : (tx): Session => new UserTransaction(tx, file.path, this);
+    this.within = this.isInMemory
+      ? undefined
+      : (pinned): Session => new UserTransaction(pinned as PinnedSqlite, file.path, this);
   }
 
   get isInMemory(): boolean {
@@ -100,9 +104,14 @@ export class SqliteDatabase implements Database {
       finding(
         'persistence',
         `Every commit is synced, in ${row?.mode} mode.`,
-        row?.mode !== 'wal' && 'Put the file on a local disk, where WAL mode works.',
+        row?.mode !== 'wal' &&
+          'WAL mode is faster. On a local disk, run PRAGMA journal_mode = WAL once, and PRAGMA synchronous = FULL on each of your own connections.',
       ),
     ];
+  }
+
+  scrub(): Promise<string | undefined> {
+    return scrub(this.file);
   }
 
   async close(): Promise<void> {

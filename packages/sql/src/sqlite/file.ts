@@ -8,6 +8,8 @@ const POLL_MS = 60;
 /** The log is cut back to this size after a checkpoint. SQLite makes one when the log has about as much. */
 const LOG_BYTES = 4_200_000;
 
+const FOREIGN_TABLE = "SELECT 1 FROM sqlite_schema WHERE tbl_name NOT GLOB 'operant*' AND tbl_name NOT GLOB 'sqlite_*'";
+
 export const SQLITE_NOW = "CAST(unixepoch('subsec') * 1000 AS integer)";
 
 /** SQLite has no lists, so a list is passed as JSON. */
@@ -41,8 +43,11 @@ export class SqliteFile {
       throw fault('INVALID_CONFIG', `Cannot open the SQLite file ${path}`, error);
     }
     await file.setUp(() => {
-      file.connection.pragma('journal_mode = WAL');
-      file.connection.pragma(`synchronous = ${synchronous}`);
+      // The mode belongs to the file, and WAL would have the app's own connections stop syncing their commits.
+      const isShared = file.prepare(FOREIGN_TABLE).get();
+      const mode = file.connection.pragma(isShared ? 'journal_mode' : 'journal_mode = WAL', { simple: true });
+      // In the other modes, NORMAL risks the whole file.
+      file.connection.pragma(`synchronous = ${mode === 'wal' ? synchronous : 'FULL'}`);
       file.connection.pragma(`journal_size_limit = ${LOG_BYTES}`);
       file.connection.pragma('temp_store = MEMORY');
     });

@@ -1,5 +1,5 @@
 import type { Logger, Store } from '@operant/core';
-import { RowStore, upgradeRows } from '@operant/core';
+import { RowStore, reindexRows, upgradeRows } from '@operant/core';
 import { identifierOf } from '../identifier.ts';
 import { SqlStorage } from '../storage.ts';
 import { SqliteDatabase } from './database.ts';
@@ -11,10 +11,12 @@ export { tryLock } from './lock.ts';
 
 export async function openSqliteStore(path: string, namespace: string, logger: Logger): Promise<Store> {
   const database = new SqliteDatabase(await SqliteFile.open(path, 'FULL'), identifierOf(namespace));
-  const store = new RowStore(new SqlStorage(database));
+  const storage = new SqlStorage(database);
+  const store = new RowStore(storage);
   try {
     const former = await database.file.call(() => migrate(database));
     if (former) await upgradeRows(store, former, logger);
+    await reindexRows(storage, logger);
   } catch (error) {
     await store.close();
     throw error;

@@ -1,7 +1,7 @@
 import type { FormerRows } from '@operant/core';
 import { checkFormat, FORMAT } from '@operant/core';
 import { FORMER_COLUMNS, FORMER_TABLE, formerRows, REFUSAL } from '../format-1.ts';
-import { REFUSAL as REFUSAL_OF_FORMAT_2, RENAMED_TABLES } from '../format-2.ts';
+import { noteUpgrade, REFUSAL as REFUSAL_OF_FORMAT_2, RENAMED_TABLES } from '../format-2.ts';
 import type { ViewDialect } from '../records-view.ts';
 import { createRecordsView } from '../records-view.ts';
 import type { Dialect } from '../schema.ts';
@@ -27,7 +27,10 @@ export function migrate(database: SqliteDatabase): FormerRows | undefined {
   const bringUpToDate = (): void => {
     const format = readFormat();
     if (format === FORMAT) return;
-    if (format === 2) return void file.connection.exec(renameTables(database));
+    if (format === 2)
+      return void file.connection.exec(
+        renameTables(database) + createRecordsView(viewDialect(table)) + noteUpgrade(table),
+      );
     const dialect: Dialect = { table, index: table, key: 'text', clustered: 'WITHOUT ROWID' };
     file.connection.exec(`
       ${format === 0 ? createEntriesAndFormat(dialect) : setFormat1Aside(table)}
@@ -85,6 +88,7 @@ function viewDialect(table: Dialect['table']): ViewDialect {
     `('[' || replace(replace(json_quote(${text} || ''), '\\\\', '\\u005c'), '\\t', '","') || ']')`;
   return {
     table,
+    replaceView: (name) => `DROP VIEW IF EXISTS ${name}; CREATE VIEW ${name}`,
     field: (text, number) => `coalesce(json_extract(${fieldsOf(text)}, '$[${number - 1}]'), '')`,
     character: (code) => `char(${code})`,
     position,

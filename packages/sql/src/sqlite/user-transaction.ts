@@ -4,6 +4,7 @@ import Sqlite from 'better-sqlite3';
 import type { ClaimSetChanges, Session, Value } from '../database.ts';
 import { applyChanges } from './apply.ts';
 import { bindable, type Statements } from './file.ts';
+import type { PinnedSqlite } from './pin.ts';
 import { readRows } from './take.ts';
 
 /** A user's own connection to the store's file. It never begins, commits or rolls back: the transaction is the user's. */
@@ -13,28 +14,31 @@ export class UserTransaction implements Session, Statements {
   readonly inList: string;
   readonly #connection: Sqlite.Database;
 
-  constructor(tx: unknown, path: string, store: Session) {
-    this.#connection = checkConnection(tx, path);
+  constructor(
+    private readonly pinned: PinnedSqlite,
+    path: string,
+    store: Session,
+  ) {
+    this.#connection = checkConnection(pinned.tx, path);
     ({ table: this.table, now: this.now, inList: this.inList } = store);
   }
 
-  /** Every statement looks at the transaction again, since a call that was not awaited goes on after the commit. */
   prepare(sql: string): Sqlite.Statement {
-    if (this.#connection.inTransaction) return this.#connection.prepare(sql).safeIntegers(false);
-    throw refusal(
-      "has no open transaction, so the operation would outlive a rollback. Run db.exec('BEGIN IMMEDIATE') first, and await this call before the COMMIT. db.transaction() cannot await.",
-    );
+    return this.#connection.prepare(sql).safeIntegers(false);
   }
 
   async query<Result>(sql: string, parameters: readonly (Value | readonly string[])[] = []): Promise<Result[]> {
+    this.#checkOpen();
     return this.prepare(sql).all(bindable(parameters)) as Result[];
   }
 
   async rows(ids: readonly string[]): Promise<(string | null)[]> {
+    this.#checkOpen();
     return readRows(this, this.table('operation_rows'), ids);
   }
 
   async apply(changes: Changes, claims: ClaimSetChanges): Promise<Applied> {
+    this.#checkOpen();
     this.prepare('SAVEPOINT operant').run();
     let holds = false;
     try {
@@ -45,6 +49,14 @@ export class UserTransaction implements Session, Statements {
         this.#connection.exec(`${holds ? '' : 'ROLLBACK TO operant;'} RELEASE operant`);
     }
     return holds ? 'applied' : 'conflict';
+  }
+
+  /** Each read and write looks at the transaction again, since a call that was not awaited goes on after its end. */
+  #checkOpen(): void {
+    if (this.pinned.isOpen()) return;
+    throw refusal(
+      "has no open transaction, so the operation would outlive a rollback. Run db.exec('BEGIN IMMEDIATE') first, and await this call before the COMMIT. db.transaction() cannot await.",
+    );
   }
 }
 

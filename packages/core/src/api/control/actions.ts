@@ -111,9 +111,10 @@ export async function actOnRow(
   for (let row = start; row; row = await store.readOne(row.id)) {
     const write = action(row, store.clock.now());
     if (!write) break;
-    const transaction = hasEnded(row.state)
-      ? await askFeatures(features, row, write, connections.fence?.operationId)
-      : [write];
+    const transaction =
+      hasEnded(row.state) || isRelease(row, write)
+        ? await askFeatures(features, row, write, connections.fence?.operationId)
+        : [write];
     if (!transaction) break;
     if (!(await store.commit(transaction))) continue;
     if (write.after) events.entered(write.after);
@@ -122,7 +123,11 @@ export async function actOnRow(
   return false;
 }
 
-/** For a retry or deletion of an operation that has ended. Gives undefined if a feature forbids it. */
+function isRelease({ state }: Row, { after }: RowWrite): boolean {
+  return state === 'held' && !!after && after.state !== 'held' && !hasEnded(after.state) && !endingAs(after);
+}
+
+/** For a release, or for a retry or deletion of an operation that has ended. Gives undefined if a feature forbids it. */
 async function askFeatures(
   features: FeatureSet,
   row: Row,
@@ -131,6 +136,10 @@ async function askFeatures(
 ): Promise<Transaction | undefined> {
   if (!write.after) return (await features.beforeDelete([row], 'user')).length > 0 ? [write] : undefined;
   if (hasEnded(write.after.state)) return [write];
-  const writes = await features.beforeActivation(row, { isForUndos: !!endingAs(write.after), callerId });
+  const writes = await features.beforeActivation(row, {
+    isRelease: row.state === 'held',
+    isForUndos: !!endingAs(write.after),
+    callerId,
+  });
   return writes instanceof OperantError ? undefined : [write, ...writes];
 }

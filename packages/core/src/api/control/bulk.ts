@@ -22,7 +22,7 @@ export function statesFor(verb: BulkVerb, filter: Filter): State[] {
   if (verb === 'retry' && filter.state === undefined) return ['failed'];
   const { states } = parseFilter(filter, 0);
   // A failed operation can be canceled only if it blocks an ordered group, so those are not searched for each cancel.
-  const withBlockers = verb === 'cancel' && (filter.group !== undefined || filter.state !== undefined);
+  const withBlockers = verb === 'cancel' && (filter.group ?? filter.state ?? filter.blocking) !== undefined;
   const possible: readonly State[] = withBlockers ? [...STATES_OF.cancel, 'failed'] : STATES_OF[verb];
   return possible.filter((state) => states.includes(state));
 }
@@ -82,7 +82,12 @@ export async function actOnReferences(
       return write;
     };
     if (await actOnRow(context, start, own)) return void applied++;
-    const refusal = onRefusal && wasWanted && hasEnded(row.state) && (await context.features.beforeActivation(row));
+    const isRelease = row.state === 'held';
+    const refusal =
+      onRefusal &&
+      wasWanted &&
+      (hasEnded(row.state) || isRelease) &&
+      (await context.features.beforeActivation(row, { isRelease }));
     const error = refusal instanceof OperantError ? refusal : undefined;
     onRefusal?.({ row: row.position === start.position && (error || !wasWanted) ? row : undefined, error });
   };

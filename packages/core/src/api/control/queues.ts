@@ -1,11 +1,12 @@
 import { sleep } from '../../base/async/waiting.ts';
-import { checkInteger, checkKeys, checkName, checkQueue } from '../../base/input/checks.ts';
+import { checkInteger, checkKeys, checkName, checkNoOptions, checkQueue } from '../../base/input/checks.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { liveLeases } from '../../jobs/processes.ts';
 import { forgetQueue, pausedAmong, QUEUES_READ_MS, readQueues, setPaused } from '../../jobs/queue-entries.ts';
 import { earliestQueued } from '../../jobs/queued-pages.ts';
 import { earliestScheduled } from '../../jobs/row-pages.ts';
 import { isBlocked } from '../../model/feature-state.ts';
+import { mayHold, permitLaneOf } from '../../model/lanes.ts';
 import { type OperationRecord, toRecord } from '../../model/record.ts';
 import { PENDING, type Row, waitOf } from '../../model/row.ts';
 import { fitting, sizeOf } from '../../ports/read-budget.ts';
@@ -34,7 +35,7 @@ export interface QueueInfo {
   /** How many operations were stored in the last minute, and how many ended. */
   readonly inPerMinute: number;
   readonly outPerMinute: number;
-  /** How long the oldest operation that is due and not started has waited, in milliseconds. */
+  /** How long the oldest operation that is due and not started has waited, also behind a limit, in milliseconds. */
   readonly oldestDueAge: number | null;
 }
 
@@ -74,7 +75,11 @@ export class Queues {
     const describe = async (name: string): Promise<QueueInfo> => {
       const counts = byQueue.get(name) ?? noCounts();
       const scheduled = counts.scheduled > 0 ? await earliestScheduled(store.driver, name) : Infinity;
-      const earliest = Math.min(scheduled, queued.get(name) ?? Infinity);
+      const earliest = Math.min(
+        scheduled,
+        queued.get(name) ?? Infinity,
+        ...behindLimits.filter(({ lane }) => mayHold('waiting', lane, name)).map(({ first }) => first.at),
+      );
       const oldestDueAge = earliest <= now ? now - earliest : null;
       return {
         name,
@@ -95,17 +100,24 @@ export class Queues {
       store,
       names.filter((name) => byQueue.get(name)?.queued),
     );
+    const behindLimits = await reader.firsts(
+      'waiting',
+      tallies.filter(({ state }) => state === 'waiting').map(permitLaneOf),
+      now,
+    );
     return Promise.all(names.map(describe));
   }
 
   /** How many of its operations are pending: scheduled, waiting, queued or held. */
-  async length(name: string): Promise<number> {
+  async length(name: string, ...rest: []): Promise<number> {
+    checkNoOptions('queues.length()', rest);
     const tallies = await (await this.#context.connections.store()).driver.reader.counts();
     return lengthOf(countsByQueue(tallies).get(checkQueue('queue', name)));
   }
 
   /** The operations that will run next, without taking them. It gives fewer where they are very large. */
-  async peek(name: string, count: number = 1): Promise<OperationRecord[]> {
+  async peek(name: string, count: number = 1, ...rest: []): Promise<OperationRecord[]> {
+    checkNoOptions('queues.peek()', rest);
     checkInteger('count', count, 1, LIMITS.pageSize);
     const { driver, clock } = await this.#context.connections.store();
     const now = clock.now();
@@ -126,24 +138,28 @@ export class Queues {
   }
 
   /** Running operations end, and no other starts. Resolves once live workers have had time to notice. */
-  async pause(name: string): Promise<void> {
+  async pause(name: string, ...rest: []): Promise<void> {
+    checkNoOptions('queues.pause()', rest);
     const store = await this.#context.connections.store();
     await setPaused(store, checkQueue('queue', name), true);
     const leases = [...(await liveLeases(store)).values()];
     if (leases.some(({ role }) => role === 'worker')) await sleep(QUEUES_READ_MS * 1.5);
   }
 
-  async resume(name: string): Promise<void> {
+  async resume(name: string, ...rest: []): Promise<void> {
+    checkNoOptions('queues.resume()', rest);
     await setPaused(await this.#context.connections.store(), checkQueue('queue', name), false);
   }
 
   /** Deletes its operations that are pending: scheduled, waiting, queued or held. Resolves to how many. */
-  async clear(name: string): Promise<number> {
+  async clear(name: string, ...rest: []): Promise<number> {
+    checkNoOptions('queues.clear()', rest);
     return actOnMany(this.#context, 'delete', { queue: checkQueue('queue', name), state: PENDING }, DELETE);
   }
 
   /** Deletes all its operations but the running ones, and forgets the queue. Resolves to how many. */
-  async delete(name: string): Promise<number> {
+  async delete(name: string, ...rest: []): Promise<number> {
+    checkNoOptions('queues.delete()', rest);
     const deleted = await actOnMany(this.#context, 'delete', { queue: checkQueue('queue', name) }, DELETE);
     const { connections } = this.#context;
     await forgetQueue(await connections.store(), name);

@@ -5,11 +5,13 @@ import { readList } from '../../commit/paged-list.ts';
 import { dependencyStateOf } from '../../features/dependencies/index.ts';
 import type { DeclaredLimit, LimitUsage, StoredLimitChange } from '../../features/limits/index.ts';
 import { declaredLimits, limitsInUse, limitsOfRow, storedChange } from '../../features/limits/index.ts';
+import { latestOutcomes, type Schedule, type TickOutcome } from '../../features/recurring/index.ts';
 import { SelectionEntries } from '../../features/selections/index.ts';
 import { type ClassStats, queryStats, type StatsOptions } from '../../features/stats/index.ts';
 import { type TimelineEntry, timelineOf } from '../../features/workflows/index.ts';
 import { pagesOf, rowsOf } from '../../jobs/row-pages.ts';
 import { idIn, type Row, referenceTo, STATES, type State } from '../../model/row.ts';
+import { isLookupByTag } from '../../model/terms.ts';
 import { formatCursor, parseCursor } from '../../ports/cursor.ts';
 import { type Action, readById } from '../control/actions.ts';
 import { actOnReferences, type Refusal } from '../control/bulk.ts';
@@ -61,8 +63,7 @@ export class Inspector {
     const { driver, clock } = await this.parts.connections.store();
     const selection = parseFilter(filter, clock.now());
     // A skimmed row may lack its tags. If the tag is what the rows are looked up by, they have it. Running ones are not looked up.
-    const hasOtherLookup = (selection.key ?? selection.parent) !== undefined;
-    const isSkimmed = !isWhole && !(hasOtherLookup && selection.tag !== undefined);
+    const isSkimmed = !isWhole && (selection.tag === undefined || isLookupByTag(selection));
     const checked = isSkimmed ? { ...selection, tag: undefined } : selection;
     const start = cursor === undefined ? undefined : parseCursor(cursor, STATES);
     for await (const { state, items } of pagesOf(driver, { ...selection, isSkimmed }, start, firstRead)) {
@@ -123,8 +124,17 @@ export class Inspector {
     return queryStats(await connections.store(), await registry.discover(), options, false);
   }
 
-  async classNames(): Promise<string[]> {
-    return (await this.parts.registry.discover()).all.map(({ policy }) => policy.name);
+  /** The classes of this app, each with the queue that it names. */
+  async classes(): Promise<{ name: string; queue: string }[]> {
+    return (await this.parts.registry.discover()).all.map(({ policy: { name, queue } }) => ({ name, queue }));
+  }
+
+  async latestOutcomes(schedules: readonly Schedule[]): Promise<(TickOutcome | undefined)[]> {
+    const { driver } = await this.parts.connections.store();
+    return latestOutcomes(
+      driver,
+      schedules.map(({ recentIds }) => recentIds),
+    );
   }
 
   async declaredLimits(): Promise<DeclaredLimit[]> {

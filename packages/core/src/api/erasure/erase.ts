@@ -79,6 +79,8 @@ export async function erase(context: EraseContext, filter: Filter, options: Eras
   const group = onlyText !== undefined && rows.groups.has(onlyText) ? onlyText : undefined;
   const limits = await limitsWithGroups(store, rows.groups);
   if (group !== undefined && !dryRun) await eraseGroup(store, group);
+  const warning = dryRun ? undefined : await store.driver.scrub?.();
+  if (warning) context.logger.warn({}, warning);
   return {
     operations: totalOf(rows.states),
     children: rows.children,

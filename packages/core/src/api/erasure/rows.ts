@@ -4,8 +4,14 @@ import type { StoreGateway } from '../../commit/gateway.ts';
 import { readList } from '../../commit/paged-list.ts';
 import { CLAIM, CLAIM_PREFIX } from '../../execution/external-claims.ts';
 import { dependencyStateOf } from '../../features/dependencies/index.ts';
-import { forgetTask, isChildOf, visitAllChildren } from '../../features/workflows/index.ts';
-import { hasEnded, idIn, type Row, referenceTo, waitlistOf } from '../../model/row.ts';
+import {
+  dropTombstoneOf,
+  forgetTask,
+  isChildOf,
+  tombstonesBelow,
+  visitAllChildren,
+} from '../../features/workflows/index.ts';
+import { groupsOf, hasEnded, idIn, type Row, referenceTo, waitlistOf } from '../../model/row.ts';
 import { halt } from '../../model/transitions.ts';
 import type { EntryWrite } from '../../ports/store.ts';
 import { deleteEntry, deleteRow, updateRow } from '../../ports/writes.ts';
@@ -92,18 +98,29 @@ export class RowEraser {
         await blankQuotedErrors(store, row, [caller, ...(await this.#ancestorsOf(caller))]);
         tasks.push(forgetTask(caller, row));
       }
-      if (await store.commit([deleteRow(row), ...endOfClaim(row), ...tasks])) return this.#count(found);
+      if (!(await store.commit([deleteRow(row), ...endOfClaim(row), ...tasks]))) continue;
+      await dropTombstoneOf(store, row);
+      return this.#count(found);
     }
   }
 
   /** Resolves to whether it found any. */
   async #eraseChildren(parent: Row): Promise<boolean> {
+    return !!parent.features?.children && this.#eraseBelow(parent);
+  }
+
+  /** The same for an operation that may itself be gone. */
+  async #eraseBelow(parent: Pick<Row, 'id' | 'position'>): Promise<boolean> {
+    const { store, rules } = this;
     let hasFound = false;
-    if (!parent.features?.children) return false;
-    await visitAllChildren(this.store, parent, (child) => {
+    await visitAllChildren(store, parent, (child) => {
       hasFound = true;
       return this.#eraseTree(child, referenceTo(parent));
     });
+    for await (const tombstone of tombstonesBelow(store, parent)) {
+      if (await this.#eraseBelow(tombstone.data)) hasFound = true;
+      else if (!rules.dryRun) await store.commit([deleteEntry(tombstone, 'any')]);
+    }
     return hasFound;
   }
 
@@ -121,14 +138,13 @@ export class RowEraser {
   }
 
   #count(row: Row): void {
-    const { id, position, state, policy, features } = row;
+    const { id, position, state, policy } = row;
     this.states[state]++;
     this.classes.set(policy.name, (this.classes.get(policy.name) ?? 0) + 1);
     if (!this.isMatch(row)) this.children++;
     if (id !== position) this.chosenIds.add(id);
-    for (const group of [features?.group, ...(features?.groups ?? [])])
-      if (typeof group === 'string') this.groups.add(group);
-    if (row.permit !== null) this.waitlists.add(defined(waitlistOf(row)));
+    for (const group of groupsOf(row)) this.groups.add(group);
+    if (waitlistOf(row) !== undefined) this.waitlists.add(defined(waitlistOf(row)));
     this.batches.note(row);
   }
 }

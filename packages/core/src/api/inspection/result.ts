@@ -31,8 +31,11 @@ export async function awaitResult(watchers: Watchers, id: string, options: Resul
   const abort = (): void => controller.abort(options.signal?.reason);
   options.signal?.addEventListener('abort', abort);
   try {
-    for await (record of watch(watchers, id, controller.signal));
-    return resultOf(id, record);
+    for (let next = id; ; next = record.duplicateOf) {
+      record = undefined as OperationRecord | undefined;
+      for await (record of watch(watchers, next, controller.signal));
+      if (!record?.duplicateOf) return resultOf(next, record);
+    }
   } finally {
     clearTimeout(timer);
     options.signal?.removeEventListener('abort', abort);
@@ -42,6 +45,6 @@ export async function awaitResult(watchers: Watchers, id: string, options: Resul
 /** The result of an ended operation, or the reason that it has none, thrown. */
 export function resultOf(id: string, record: OperationRecord | undefined, thrown?: unknown): unknown {
   if (!record) throw notFound(id);
-  if (record.state === 'finished') return record.result;
+  if (record.state === 'finished' && !record.hasLostResult) return record.result;
   throw failureError({ ...record, error: record.errors.at(-1) }, thrown);
 }

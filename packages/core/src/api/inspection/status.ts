@@ -1,7 +1,10 @@
 import type { StoreGateway } from '../../commit/gateway.ts';
+import { liveConsumers } from '../../jobs/consumers.ts';
 import { isCrontabAlive, lastPass } from '../../jobs/last-pass.ts';
 import { liveLeases } from '../../jobs/processes.ts';
 import { pausedAmong, readQueues } from '../../jobs/queue-entries.ts';
+import { rowsOf } from '../../jobs/row-pages.ts';
+import { runOf } from '../../model/waitlists.ts';
 import type { Settings } from '../settings.ts';
 import { type Counts, countsByQueue, noCounts } from './list.ts';
 
@@ -23,6 +26,10 @@ export interface LiveWorker extends LiveProcess {
   readonly concurrency: number;
   /** The ids of the operations that it is running. */
   readonly running: readonly string[];
+  /** How many of its slots those take. The items of a batch share one. */
+  readonly busySlots: number;
+  /** The classes whose operations it has had to leave to other workers. */
+  readonly lacks: readonly string[];
 }
 
 export interface Status {
@@ -33,6 +40,7 @@ export interface Status {
   readonly queues: {
     readonly name: string;
     readonly counts: Counts;
+    /** Consumers that use `app.claim` count as one. */
     readonly workers: number;
     readonly paused: boolean;
   }[];
@@ -40,6 +48,8 @@ export interface Status {
   readonly classes: { readonly name: string; readonly queue: string; readonly counts: Counts }[];
   readonly operators: LiveOperator[];
   readonly workers: LiveWorker[];
+  /** Whether a consumer has lately called `app.claim`. */
+  readonly hasConsumer: boolean;
   readonly lastPassAt: Date | null;
   /** Whether `operant queue` is being run regularly, as from a crontab, in the place of an Operator that stays. */
   readonly hasCrontab: boolean;
@@ -48,13 +58,14 @@ export interface Status {
 }
 
 export async function status(store: StoreGateway, kind: Status['store']): Promise<Status> {
-  const [tallies, leases, claims, pass, entries, due] = await Promise.all([
+  const [tallies, leases, claims, pass, entries, due, isConsumed] = await Promise.all([
     store.driver.reader.counts(),
     liveLeases(store),
     store.driver.claims(),
     lastPass(store),
     readQueues(store),
     store.nextDue(),
+    liveConsumers(store),
   ]);
 
   const operators: LiveOperator[] = [];
@@ -63,8 +74,19 @@ export async function status(store: StoreGateway, kind: Status['store']): Promis
     const live = { id, host: lease.host, pid: lease.pid, startedAt: new Date(lease.startedAt) };
     if (lease.role === 'operator') operators.push({ ...live, cron: lease.cron });
     if (lease.role !== 'worker') continue;
-    const { queues, servesAll = false, concurrency } = lease;
-    workers.push({ ...live, queues, servesAll, concurrency, running: claims.get(id) ?? [] });
+    const { queues, servesAll = false, concurrency, lacks = [] } = lease;
+    const running = claims.get(id) ?? [];
+    const busySlots = lease.hasBatches ? await slotsOf(store, running) : running.length;
+    // A slot claims its next operation while the ending before is being stored.
+    workers.push({
+      ...live,
+      queues,
+      servesAll,
+      concurrency,
+      running,
+      busySlots: Math.min(busySlots, concurrency),
+      lacks,
+    });
   }
 
   const counts = noCounts();
@@ -74,7 +96,8 @@ export async function status(store: StoreGateway, kind: Status['store']): Promis
     name,
     counts: byQueue.get(name) ?? noCounts(),
     paused: entries.get(name)?.data.paused ?? false,
-    workers: workers.filter((worker) => worker.servesAll || worker.queues.includes(name)).length,
+    workers:
+      workers.filter((worker) => worker.servesAll || worker.queues.includes(name)).length + Number(isConsumed(name)),
   }));
   const classes = new Map<string, Status['classes'][number]>();
   for (const { state, queue, name, count } of tallies) {
@@ -91,8 +114,22 @@ export async function status(store: StoreGateway, kind: Status['store']): Promis
     classes: [...classes.values()],
     operators,
     workers,
+    hasConsumer: isConsumed(),
     lastPassAt,
     hasCrontab: isCrontabAlive(pass, due.now),
     nextDueAt: due.next === null ? null : new Date(due.next),
   };
+}
+
+async function slotsOf(store: StoreGateway, ids: readonly string[]): Promise<number> {
+  const items = new Map<string, number>();
+  let slots = 0;
+  for await (const rows of rowsOf(store.driver, ids, 'skim'))
+    for (const row of rows) {
+      const before = items.get(runOf(row)) ?? 0;
+      // Two full batches can have begun in the same millisecond.
+      if (before % (row.policy.batch?.size ?? 1) === 0) slots++;
+      items.set(runOf(row), before + 1);
+    }
+  return slots;
 }

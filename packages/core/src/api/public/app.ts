@@ -1,17 +1,19 @@
-import { checkKeys } from '../../base/input/checks.ts';
+import { checkKeys, checkNoOptions } from '../../base/input/checks.ts';
 import { NOW } from '../../base/time/when.ts';
 import { prepareDraft } from '../../definition/draft.ts';
 import type { OperationClass, PayloadOf, ResultOf } from '../../definition/operation-class.ts';
+import { declareClasses } from '../../features/contracts/index.ts';
 import { type Operator, type OperatorOptions, OperatorService } from '../../operator/operator.ts';
 import type { DoctorOptions } from '../../ports/feature.ts';
 import type { Finding } from '../../ports/store.ts';
 import type { WorkerOptions } from '../../worker/options.ts';
 import { requestStop } from '../../worker/stop-request.ts';
 import { type Worker, WorkerService } from '../../worker/worker.ts';
+import { type Attention, attention } from '../attention/attention.ts';
+import { diagnose } from '../attention/doctor.ts';
 import { Queues } from '../control/queues.ts';
 import { Inspector } from '../dashboard/inspector.ts';
 import { type EraseOptions, type EraseReport, erase } from '../erasure/erase.ts';
-import { diagnose } from '../inspection/doctor.ts';
 import type { Filter } from '../inspection/filter.ts';
 import { type Status, status } from '../inspection/status.ts';
 import type { AppParts } from '../parts/app-parts.ts';
@@ -32,7 +34,7 @@ export class App extends Client {
 
   constructor(parts: AppParts) {
     super(parts);
-    const running = buildRunningParts(parts, (fence) => (fence ? this.fencedBy(fence) : this));
+    const running = buildRunningParts(parts, (fence, isCanceled) => this.seenFrom(fence, isCanceled));
     Object.defineProperty(this, 'running', { value: running });
   }
 
@@ -56,7 +58,8 @@ export class App extends Client {
   }
 
   /** Runs a stored operation in this process, whenever it is due. Resolves to its result. */
-  runNow(id: string): Promise<unknown> {
+  async runNow(id: string, ...rest: []): Promise<unknown> {
+    checkNoOptions('runNow()', rest);
     return this.running.inline.runStored(this.parts.connections, id);
   }
 
@@ -69,13 +72,19 @@ export class App extends Client {
   }
 
   /** Counts by queue, the live Operators and workers, and when an Operator last passed. */
-  status(): Promise<Status> {
-    return this.withStore((store) => status(store, this.parts.settings.kind));
+  status(...rest: []): Promise<Status> {
+    const { connections, settings } = this.parts;
+    return this.callWithoutOptions('status', rest, async () => status(await connections.store(), settings.kind));
+  }
+
+  /** All that needs a person now, the critical items first. The dashboard, `doctor`, `operant status` and the metrics show this list. */
+  attention(...rest: []): Promise<Attention[]> {
+    return this.callWithoutOptions('attention', rest, () => attention(this.parts));
   }
 
   /** Asks the workers that are live now, on any machine, to finish what they have and stop. Resolves to how many. */
-  stopWorkers(): Promise<number> {
-    return this.withStore(requestStop);
+  stopWorkers(...rest: []): Promise<number> {
+    return this.callWithoutOptions('stopWorkers', rest, async () => requestStop(await this.parts.connections.store()));
   }
 
   operator(options: OperatorOptions = {}): Operator {
@@ -86,9 +95,12 @@ export class App extends Client {
     return new WorkerService(this.running.dependencies, options);
   }
 
-  /** Creates or upgrades the schemas now. Otherwise that happens on first use. */
-  migrate(): Promise<void> {
-    return this.withStore(async () => void (await this.parts.connections.transport()));
+  /** Creates or upgrades the schemas now, and tells clients the options of its classes. Otherwise that happens on first use, and when an Operator starts. */
+  migrate(...rest: []): Promise<void> {
+    return this.callWithoutOptions('migrate', rest, async () => {
+      await declareClasses(this.parts);
+      await this.parts.connections.transport();
+    });
   }
 
   /** Writes the whole namespace to a file that only its owner can read. It rejects if any operation changes meanwhile. */
@@ -109,13 +121,12 @@ export class App extends Client {
 
   /** Checks the back ends and the processes. Each finding comes with its fix. */
   doctor(options: DoctorOptions = {}): Promise<Finding[]> {
-    const { connections, features, settings } = this.parts;
     const replay = (): Promise<Finding[]> => checkReplays(this.parts, this.running.dependencies);
-    return this.call(() => diagnose(connections, features, settings.kind, options, replay));
+    return this.call(() => diagnose(this.parts, options, replay));
   }
 }
 
-/** For the dashboard. It is no part of the public API. */
+/** For the dashboard and the monitor. It is no part of the public API. */
 export function inspectorOf(app: App): Inspector {
   // biome-ignore lint/complexity/useLiteralKeys: the member is protected, so that users do not see it.
   return new Inspector(app['parts']);

@@ -1,4 +1,4 @@
-import { checkKeys } from '../../base/input/checks.ts';
+import { checkKeys, checkNoOptions } from '../../base/input/checks.ts';
 import type { Logger } from '../../base/logger.ts';
 import type { When } from '../../base/time/when.ts';
 import type { EventName, Listener, ListenerOptions } from '../../commit/events.ts';
@@ -97,21 +97,24 @@ export class Client extends Producer {
    * Changes the numbers of a limit, named by itself or by its class, for all its groups or for one. That outlasts deploys.
    * A number that is null, or a call with no numbers, goes back to what the class says.
    */
-  setLimit(target: OperationClass | string, change: LimitChange | null): Promise<void> {
-    return this.withStore(async (store) => setLimit(store, await this.parts.registry.discover(), target, change ?? {}));
+  setLimit(target: OperationClass | string, change: LimitChange | null, ...rest: []): Promise<void> {
+    const { connections, registry } = this.parts;
+    return this.callWithoutOptions('setLimit', rest, async () =>
+      setLimit(await connections.store(), await registry.discover(), target, change ?? {}),
+    );
   }
 
   /** What `setLimit` has stored. */
-  async *limitChanges(): AsyncGenerator<StoredLimitChange, void> {
-    yield* storedChanges(await this.withStore(async (store) => store));
+  async *limitChanges(...rest: []): AsyncGenerator<StoredLimitChange, void> {
+    yield* storedChanges(await this.callWithoutOptions('limitChanges', rest, () => this.parts.connections.store()));
   }
 
   /** By key, it gives the operation that holds it, or else the last that did. */
   get(id: string): Promise<OperationRecord | undefined>;
   get<C extends OperationClass>(Class: C, by: ByKey): Promise<RecordOf<C> | undefined>;
   get(name: string, by: ByKey): Promise<OperationRecord | undefined>;
-  get(target: OperationClass | string, by?: ByKey): Promise<OperationRecord | undefined> {
-    return this.call(async () => {
+  get(target: OperationClass | string, by?: ByKey, ...rest: []): Promise<OperationRecord | undefined> {
+    return this.callWithoutOptions('get', rest, async () => {
       const row = isByKey(target, by)
         ? holderAmong(await rowsByKey(this.parts, target, by))
         : await readById(this.parts.connections, target as string);
@@ -132,8 +135,8 @@ export class Client extends Producer {
   }
 
   /** An operation's steps, waits, messages, children and undos, in order. Their values are read a few at a time. */
-  async *timeline(id: string): AsyncGenerator<TimelineEntry, void> {
-    const row = await this.call(() => requireById(this.parts.connections, id));
+  async *timeline(id: string, ...rest: []): AsyncGenerator<TimelineEntry, void> {
+    const row = await this.callWithoutOptions('timeline', rest, () => requireById(this.parts.connections, id));
     yield* timelineOf(await this.parts.connections.store(), row);
   }
 
@@ -143,8 +146,8 @@ export class Client extends Producer {
   }
 
   /** A number for each state. */
-  counts(filter: Filter = {}): Promise<Counts> {
-    return this.call(() => counts(this.parts.connections, filter));
+  counts(filter: Filter = {}, ...rest: []): Promise<Counts> {
+    return this.callWithoutOptions('counts', rest, () => counts(this.parts.connections, filter));
   }
 
   /** Waits for the end, and rejects if the operation failed or was canceled. Given a record, the result is typed. */
@@ -165,8 +168,8 @@ export class Client extends Producer {
   /** Ends an operation that has not ended. A running one has its signal aborted. Resolves to whether it applied. */
   cancel(id: string): Promise<boolean>;
   cancel(Class: OperationClass | string, by: ByKey): Promise<boolean>;
-  cancel(target: OperationClass | string, by?: ByKey): Promise<boolean> {
-    return this.call(async () =>
+  cancel(target: OperationClass | string, by?: ByKey, ...rest: []): Promise<boolean> {
+    return this.callWithoutOptions('cancel', rest, async () =>
       isByKey(target, by)
         ? actOnHolders(this.parts, await rowsByKey(this.parts, target, by), CANCEL)
         : actOnId(this.parts, target as string, CANCEL),
@@ -185,8 +188,8 @@ export class Client extends Producer {
   }
 
   /** Lets an operation that has diverged go on with the present code, whatever it has stored. Resolves to whether it had diverged. */
-  proceed(id: string): Promise<boolean> {
-    return this.call(() => actOnId(this.parts, id, PROCEED));
+  proceed(id: string, ...rest: []): Promise<boolean> {
+    return this.callWithoutOptions('proceed', rest, () => actOnId(this.parts, id, PROCEED));
   }
 
   /** Tries again the undos of a failed or canceled operation that are owed, or with `byHand` notes that a person has done them. Resolves to whether there were any. */
@@ -200,8 +203,8 @@ export class Client extends Producer {
   /** Moves an operation that has not started. Resolves to whether it applied. */
   reschedule(id: string, when: When): Promise<boolean>;
   reschedule(Class: OperationClass | string, by: ByKey, when: When): Promise<boolean>;
-  reschedule(target: OperationClass | string, second: ByKey | When, when?: When): Promise<boolean> {
-    return this.call(async () =>
+  reschedule(target: OperationClass | string, second: ByKey | When, when?: When, ...rest: []): Promise<boolean> {
+    return this.callWithoutOptions('reschedule', [when, ...rest], async () =>
       isByKey(target, second)
         ? actOnHolders(this.parts, await rowsByKey(this.parts, target, second), rescheduleTo(when as When))
         : actOnId(this.parts, target as string, rescheduleTo(second)),
@@ -209,33 +212,33 @@ export class Client extends Producer {
   }
 
   /** Keeps an operation that has not started from running. Resolves to whether it applied. */
-  hold(id: string): Promise<boolean> {
-    return this.call(() => actOnId(this.parts, id, HOLD));
+  hold(id: string, ...rest: []): Promise<boolean> {
+    return this.callWithoutOptions('hold', rest, () => actOnId(this.parts, id, HOLD));
   }
 
   /** Lets a held operation run, at its own time. Resolves to whether it applied. */
-  unhold(id: string): Promise<boolean> {
-    return this.call(() => actOnId(this.parts, id, UNHOLD));
+  unhold(id: string, ...rest: []): Promise<boolean> {
+    return this.callWithoutOptions('unhold', rest, () => actOnId(this.parts, id, UNHOLD));
   }
 
   /** Deletes an operation that is not running, and not awaited after its end. Resolves to whether it applied. */
-  delete(id: string): Promise<boolean> {
-    return this.call(() => actOnId(this.parts, id, DELETE));
+  delete(id: string, ...rest: []): Promise<boolean> {
+    return this.callWithoutOptions('delete', rest, () => actOnId(this.parts, id, DELETE));
   }
 
   /** Cancels every operation that matches. Resolves to how many. */
-  cancelMany(filter: Filter): Promise<number> {
-    return this.call(() => actOnMany(this.parts, 'cancel', filter, CANCEL));
+  cancelMany(filter: Filter, ...rest: []): Promise<number> {
+    return this.callWithoutOptions('cancelMany', rest, () => actOnMany(this.parts, 'cancel', filter, CANCEL));
   }
 
   /** Retries every failed operation that matches, and canceled ones if `state` names them. Resolves to how many. */
-  retryMany(filter: Filter): Promise<number> {
-    return this.call(() => actOnMany(this.parts, 'retry', filter, RETRY));
+  retryMany(filter: Filter, ...rest: []): Promise<number> {
+    return this.callWithoutOptions('retryMany', rest, () => actOnMany(this.parts, 'retry', filter, RETRY));
   }
 
   /** Deletes every operation that matches and is not running. Resolves to how many. */
-  deleteMany(filter: Filter): Promise<number> {
-    return this.call(() => actOnMany(this.parts, 'delete', filter, DELETE));
+  deleteMany(filter: Filter, ...rest: []): Promise<number> {
+    return this.callWithoutOptions('deleteMany', rest, () => actOnMany(this.parts, 'delete', filter, DELETE));
   }
 
   /** Hears of what happens in this process. Returns a function that stops listening. */
@@ -249,8 +252,10 @@ export class Client extends Producer {
   }
 
   /** Moves every matching operation that has not started to one time. Resolves to how many. */
-  rescheduleMany(filter: Filter, when: When): Promise<number> {
-    return this.call(async () => actOnMany(this.parts, 'reschedule', filter, rescheduleAllTo(when)));
+  rescheduleMany(filter: Filter, when: When, ...rest: []): Promise<number> {
+    return this.callWithoutOptions('rescheduleMany', rest, async () =>
+      actOnMany(this.parts, 'reschedule', filter, rescheduleAllTo(when)),
+    );
   }
 
   /** How many operations of a state fall due, or ended, in each of a run of equal spans of time. */
@@ -259,7 +264,8 @@ export class Client extends Producer {
   }
 
   /** Stops everything that it started, and lets calls under way end. The process can then exit by itself. */
-  close(): Promise<void> {
+  async close(...rest: []): Promise<void> {
+    checkNoOptions('close()', rest);
     const { lifetime, connections, watchers } = this.parts;
     return lifetime.close(() => connections.close()).finally(() => watchers.close());
   }

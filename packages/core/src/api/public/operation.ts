@@ -1,5 +1,6 @@
 import type { InjectionToken } from 'tsyringe';
 import { OperantError } from '../../base/errors.ts';
+import { checkNoOptions } from '../../base/input/checks.ts';
 import type { Duration } from '../../base/time/duration.ts';
 import type { When } from '../../base/time/when.ts';
 import type { Stored } from '../../base/values/stored-type.ts';
@@ -77,7 +78,8 @@ export abstract class Operation<P = void, Messages extends MessageSchemas = Mess
   }
 
   /** Stores a small value for `app.get` and `app.watch` to see. It need not be awaited. */
-  progress(value: unknown): Promise<void> {
+  progress(value: unknown, ...rest: []): Promise<void> {
+    checkNoOptions('progress()', rest);
     return this['~context'].asRun('progress').progress(value);
   }
 
@@ -91,23 +93,23 @@ export abstract class Operation<P = void, Messages extends MessageSchemas = Mess
   }
 
   /** False for operations that were past this point before the code had the call, and true for all others. It guards a change of steps. */
-  patched(name: string): Promise<boolean> {
-    return this.#durable('patched').patched(name) as Promise<boolean>;
+  patched(name: string, ...rest: []): Promise<boolean> {
+    return this.#durable('patched', rest).patched(name) as Promise<boolean>;
   }
 
   /** Gives the first of these steps, waits and calls to be answered, and closes the others. */
-  race<Members extends Record<string, Promise<unknown>>>(members: Members): Promise<Winner<Members>> {
-    return this.#durable('race').race(members) as Promise<Winner<Members>>;
+  race<Members extends Record<string, Promise<unknown>>>(members: Members, ...rest: []): Promise<Winner<Members>> {
+    return this.#durable('race', rest).race(members) as Promise<Winner<Members>>;
   }
 
   /** Ends the run, and starts it afresh with this payload and no steps. It keeps its id, its key and its unread messages. */
-  continueWith(...[payload]: undefined extends Input<P> ? [payload?: Input<P>] : [payload: Input<P>]): never {
-    return this.#durable('continueWith').continueWith(payload);
+  continueWith(...[payload, ...rest]: undefined extends Input<P> ? [payload?: Input<P>] : [payload: Input<P>]): never {
+    return this.#durable('continueWith', rest).continueWith(payload);
   }
 
   /** Suspends the run for a duration, or until a time. It holds no slot meanwhile, and then `run()` is called again. */
-  sleep(name: string, when: Duration | When): Promise<void> {
-    return this.#durable('sleep').sleep(name, when) as Promise<void>;
+  sleep(name: string, when: Duration | When, ...rest: []): Promise<void> {
+    return this.#durable('sleep', rest).sleep(name, when) as Promise<void>;
   }
 
   /** Takes the oldest message of this name from `app.send`, and suspends the run until there is one. Undefined at the timeout. */
@@ -144,8 +146,13 @@ export abstract class Operation<P = void, Messages extends MessageSchemas = Mess
     className: string,
     items: Iterable<ScheduleItem<unknown>>,
   ): Promise<PromiseSettledResult<unknown>[]>;
-  callMany(name: string, Class: OperationClass | string, items: Iterable<ScheduleItem<unknown>>): Promise<unknown> {
-    return this.#durable('callMany').callMany(name, Class, items);
+  callMany(
+    name: string,
+    Class: OperationClass | string,
+    items: Iterable<ScheduleItem<unknown>>,
+    ...rest: []
+  ): Promise<unknown> {
+    return this.#durable('callMany', rest).callMany(name, Class, items);
   }
 
   /** The records of the operations in its `after`, in that order. Default: all. */
@@ -166,16 +173,20 @@ export abstract class Operation<P = void, Messages extends MessageSchemas = Mess
   }
 
   /** Ends the operation as canceled. */
-  cancel(reason?: string): never {
+  cancel(reason?: string, ...rest: []): never {
+    checkNoOptions('cancel()', rest);
     return this['~context'].cancel(reason);
   }
 
   /** Ends the operation as failed, with no retry. */
-  fail(error?: unknown): never {
+  fail(error?: unknown, ...rest: []): never {
+    checkNoOptions('fail()', rest);
     return this['~context'].fail(error);
   }
 
-  #durable(method: string): WorkflowMethods {
+  /** `rest` is what a method that has no options was given after its own arguments. */
+  #durable(method: string, rest: readonly unknown[] = []): WorkflowMethods {
+    if (rest.length > 0) checkNoOptions(`${method}()`, rest);
     return (this['~context'].asRun(method).workflow as Workflow).methodsOf(this);
   }
 }

@@ -1,9 +1,10 @@
 import type { Eventual } from '../../base/async/eventual.ts';
-import { checkKeys, checkText } from '../../base/input/checks.ts';
+import { checkKeys, checkNoOptions, checkText } from '../../base/input/checks.ts';
 import type { When } from '../../base/time/when.ts';
-import type { Fence } from '../../commit/fence.ts';
+import { CANCELED_FENCE, type Fence } from '../../commit/fence.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
-import { definitionOf } from '../../definition/definition.ts';
+import { withPinnedTransaction } from '../../commit/user-transaction.ts';
+import { type Definition, definitionOf } from '../../definition/definition.ts';
 import { type AcceptedBy, type AcceptingClass, payloadFor } from '../../definition/objects.ts';
 import type { Input, MessagesOf, OperationClass, PayloadOf, ResultOf } from '../../definition/operation-class.ts';
 import type { Key } from '../../features/keys/index.ts';
@@ -51,10 +52,10 @@ export class Producer {
     payload?: unknown,
     options: ScheduleOptions = {},
   ): Promise<OperationRecord> {
-    const { registry, scheduler, connections } = this.parts;
-    const store = (): Eventual<OperationRecord> =>
-      scheduler.scheduleOne(connections, registry.require(Class), when, payload, options);
-    return this.call(registry.complete ? store : () => registry.discover().then(store));
+    const { scheduler, connections } = this.parts;
+    return this.storing(Class, options, (definition, own) =>
+      scheduler.scheduleOne(connections, definition, when, payload, own),
+    );
   }
 
   /** Stores one operation, due now. */
@@ -72,18 +73,31 @@ export class Producer {
     Class: C,
     object: AcceptedBy<C>,
     options?: ScheduleOptions,
-  ): Promise<RecordOf<C>> {
-    return this.scheduleFor(Class, 'now', object, options);
+  ): Promise<RecordOf<C>>;
+  dispatchFor(name: string, object: object, options?: ScheduleOptions): Promise<OperationRecord>;
+  dispatchFor(Class: AcceptingClass | string, object: object, options?: ScheduleOptions): Promise<OperationRecord> {
+    return this.scheduleFor(Class as string, 'now', object, options);
   }
 
-  async scheduleFor<C extends AcceptingClass>(
+  scheduleFor<C extends AcceptingClass>(
     Class: C,
     when: When,
     object: AcceptedBy<C>,
     options?: ScheduleOptions,
-  ): Promise<RecordOf<C>> {
-    const definition = definitionOf(Class);
-    return this.schedule(definition.policy.name, when, payloadFor(definition, object), options) as Promise<RecordOf<C>>;
+  ): Promise<RecordOf<C>>;
+  scheduleFor(name: string, when: When, object: object, options?: ScheduleOptions): Promise<OperationRecord>;
+  scheduleFor(
+    Class: AcceptingClass | string,
+    when: When,
+    object: object,
+    options: ScheduleOptions = {},
+  ): Promise<OperationRecord> {
+    const { scheduler, connections } = this.parts;
+    return this.storing(Class, options, (definition, own) => {
+      // In the test kit, the registered class can be a fake, which accepts no objects.
+      const payload = payloadFor(typeof Class === 'string' ? definition : definitionOf(Class), object);
+      return scheduler.scheduleOne(connections, definition, when, payload, own);
+    });
   }
 
   /** Stores many, after checking them all. Resolves to their records, in order. */
@@ -102,11 +116,10 @@ export class Producer {
     items: Iterable<ScheduleItem<unknown>>,
     options: WriteOptions = {},
   ): Promise<OperationRecord[]> {
-    return this.call(async () => {
-      checkKeys('scheduleMany()', options, WRITE_OPTIONS);
-      const { registry, scheduler, connections } = this.parts;
-      if (!registry.complete) await registry.discover();
-      return scheduler.scheduleMany(connections, registry.require(Class), items, options);
+    const { scheduler, connections } = this.parts;
+    return this.storing(Class, options, (definition, own) => {
+      checkKeys('scheduleMany()', own, WRITE_OPTIONS);
+      return scheduler.scheduleMany(connections, definition, items, own);
     });
   }
 
@@ -149,13 +162,40 @@ export class Producer {
     return this.parts.lifetime.call(work);
   }
 
+  /** Makes one call that stores operations of a class, in the transaction that its options name. */
+  private storing<Options extends WriteOptions, T>(
+    Class: OperationClass | string,
+    options: Options,
+    store: (definition: Definition, options: Options) => Eventual<T>,
+  ): Promise<T> {
+    const { registry, settings } = this.parts;
+    const withClass = (own: Options): Eventual<T> =>
+      registry.complete
+        ? store(registry.require(Class), own)
+        : registry.discover().then(() => store(registry.require(Class), own));
+    return this.call(() => withPinnedTransaction(settings.pinTransaction, options, withClass));
+  }
+
+  /** The same for a method that has no options. `rest` is what it was given after its own arguments. */
+  protected callWithoutOptions<T>(method: string, rest: readonly unknown[], work: () => T | Promise<T>): Promise<T> {
+    return this.call(() => {
+      checkNoOptions(`${method}()`, rest);
+      return work();
+    });
+  }
+
   protected withStore<T>(work: (store: StoreGateway) => Promise<T>): Promise<T> {
     return this.call(async () => work(await this.parts.connections.store()));
   }
 
-  /** `this.app` in a run: the same app, with all its methods and listeners, whose writes go through the fence. */
-  protected fencedBy(fence: Fence): this {
-    const parts: AppParts = { ...this.parts, connections: this.parts.connections.fencedBy(fence) };
-    return Object.create(this, { parts: { value: parts } });
+  /**
+   * `this.app`: the same app, with all its methods and listeners. In a run its writes go through the fence. Once the
+   * operation has canceled itself, later calls write nothing, while those that it had made before are still stored.
+   */
+  protected seenFrom(fence: Fence | undefined, isCanceled: () => boolean): this {
+    const { parts } = this;
+    const fencedBy = (own: Fence): AppParts => ({ ...parts, connections: parts.connections.fencedBy(own) });
+    const live = fence ? fencedBy(fence) : parts;
+    return Object.create(this, { parts: { get: () => (isCanceled() ? fencedBy(CANCELED_FENCE) : live) } });
   }
 }

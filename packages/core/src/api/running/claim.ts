@@ -1,5 +1,5 @@
 import { defined } from '../../base/errors.ts';
-import { checkKeys } from '../../base/input/checks.ts';
+import { checkKeys, checkNoOptions } from '../../base/input/checks.ts';
 import { type Duration, parseDuration } from '../../base/time/duration.ts';
 import { describeThrown } from '../../base/values/thrown.ts';
 import { briefRetries } from '../../commit/retries.ts';
@@ -52,17 +52,20 @@ export class Claim {
   }
 
   /** Counts a failed try. The operation is retried after its backoff, or fails. */
-  nack(error: unknown = 'nack() was called.'): Promise<boolean> {
+  async nack(error: unknown = 'nack() was called.', ...rest: []): Promise<boolean> {
+    checkNoOptions('nack()', rest);
     return this.#end({ kind: 'threw', error: describeThrown(error) }, true);
   }
 
   /** Puts it back at the front of its queue. Costs no try. */
-  release(): Promise<boolean> {
+  async release(...rest: []): Promise<boolean> {
+    checkNoOptions('release()', rest);
     return this.#whileHeld(requeue);
   }
 
   /** Makes the claim hold for this long from now. Default: as long as at first. */
-  async extend(lease: Duration = this.#leaseMs): Promise<boolean> {
+  async extend(lease: Duration = this.#leaseMs, ...rest: []): Promise<boolean> {
+    checkNoOptions('extend()', rest);
     const length = parseDuration('lease', lease);
     return this.#whileHeld(({ store }, _, entry) =>
       store.commit([putEntry({ ...entry, at: store.clock.now() + length }, entry)]),

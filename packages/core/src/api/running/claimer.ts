@@ -19,6 +19,7 @@ import {
   type ExternalClaimContext,
   recoverLapsedClaims,
 } from '../../execution/external-claims.ts';
+import { NOTE_CONSUMER_MS, noteConsumer } from '../../jobs/consumers.ts';
 import { HeldJob } from '../../jobs/held-job.ts';
 import { sendRecordedJobs } from '../../jobs/job-entries.ts';
 import { pausedAmong, readQueues } from '../../jobs/queue-entries.ts';
@@ -65,6 +66,8 @@ export class Claimer implements Service {
   /** Counts the jobs asked for, so that the queues are asked in rotation. */
   #asked = 0;
   #isStopped = false;
+  /** By the list of queues that was asked for. */
+  readonly #announcedAt = new Map<string, number>();
 
   constructor(private readonly dependencies: ClaimerDependencies) {}
 
@@ -77,7 +80,11 @@ export class Claimer implements Service {
     const deadline = performance.now() + parseDuration('wait', options.wait ?? 0);
     for (;;) {
       const [context, transport] = await Promise.all([this.#connect(), this.dependencies.connections.transport()]);
-      const [entries] = await Promise.all([readQueues(context.store), recoverLapsedClaims(context)]);
+      const [entries] = await Promise.all([
+        readQueues(context.store),
+        recoverLapsedClaims(context),
+        this.#announce(context, named, leaseMs),
+      ]);
       if (this.#isStopped) return [];
       const paused = pausedAmong(entries);
       const sources = (named ?? [...entries.keys()])
@@ -94,6 +101,12 @@ export class Claimer implements Service {
   async stop(): Promise<void> {
     this.#isStopped = true;
     await Promise.all([...this.#sources.values()].map(({ consumer }) => consumer.close()));
+  }
+
+  async #announce({ store }: CommitContext, queues: readonly string[] | undefined, leaseMs: number): Promise<void> {
+    if (performance.now() - (this.#announcedAt.get(`${queues}`) ?? -Infinity) < NOTE_CONSUMER_MS) return;
+    this.#announcedAt.set(`${queues}`, performance.now());
+    await noteConsumer(store, queues, leaseMs);
   }
 
   async #connect(): Promise<ExternalClaimContext> {

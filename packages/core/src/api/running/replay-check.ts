@@ -58,10 +58,6 @@ class DryRun extends Run {
     return { operationId: this.row.id, commit: refuse, check: refuse };
   }
 
-  override get app(): unknown {
-    return this.context.appFor(this.fence);
-  }
-
   override async update(_decide: Decide): Promise<Row> {
     return this.row;
   }

@@ -12,7 +12,7 @@ import type { WorkerContext } from '../../worker/context.ts';
 import type { WorkerDependencies } from '../../worker/pool.ts';
 import { RunTimes } from '../../worker/run-times.ts';
 import { Slot } from '../../worker/slot.ts';
-import { UnknownClassBackoff } from '../../worker/unknown-classes.ts';
+import { UnknownClasses } from '../../worker/unknown-classes.ts';
 
 /** A run that takes longer than this may be waiting for another operation, so the next job is started beside it. */
 const RUN_ALONE_MS = 50;
@@ -74,7 +74,7 @@ async function connect(dependencies: WorkerDependencies): Promise<Connected> {
     slots,
     isolation: dependencies.isolation,
     runTimes: new RunTimes(),
-    unknownClasses: new UnknownClassBackoff(context.logger),
+    unknownClasses: new UnknownClasses(context.store, context.logger),
     signal: new AbortController().signal,
     idleSlots: () => 0,
     gaveBack: () => {},

@@ -5,8 +5,9 @@ import type { Definition } from '../../definition/definition.ts';
 export class CallOrder {
   #last: Promise<unknown> | undefined;
 
-  inTurn<T>({ policy }: Definition, prepared: Eventual<T>): Eventual<T> {
-    if (!policy.limit?.order || (!this.#last && !(prepared instanceof Promise))) return prepared;
+  inTurn<T>({ policy, isContract }: Definition, prepared: Eventual<T>): Eventual<T> {
+    // A contract may not know that its class is ordered.
+    if (!(policy.limit?.order || isContract) || (!this.#last && !(prepared instanceof Promise))) return prepared;
     const turn = Promise.allSettled([this.#last, prepared]).then(() => prepared);
     const last = Promise.allSettled([turn]).then(() => {
       if (this.#last === last) this.#last = undefined;

@@ -12,6 +12,7 @@ import { inUserTransaction } from '../../commit/user-transaction.ts';
 import type { Definition } from '../../definition/definition.ts';
 import { CORE_CALL_OPTIONS, prepareDraft } from '../../definition/draft.ts';
 import { isTracing, traceSchedule } from '../../execution/tracing.ts';
+import { Conformer } from '../../features/contracts/index.ts';
 import { newId } from '../../model/ids.ts';
 import { type OperationRecord, toRecord } from '../../model/record.ts';
 import type { Row } from '../../model/row.ts';
@@ -52,12 +53,14 @@ export class Scheduler {
   readonly #itemKeys: readonly string[];
   readonly #maxPendingMutex = new KeyedMutex();
   readonly #callOrder = new CallOrder();
+  readonly #conformer: Conformer;
 
   constructor(
     private readonly settings: Pick<Settings, 'replication' | 'maxPending' | 'logger'>,
     private readonly features: FeatureSet,
     private readonly events: Events,
   ) {
+    this.#conformer = new Conformer(settings.logger);
     const itemOptions = [...CORE_CALL_OPTIONS, ...features.callOptions];
     this.#callKeys = [...itemOptions, ...WRITE_OPTIONS];
     this.#itemKeys = ['payload', 'at', ...itemOptions];
@@ -73,12 +76,20 @@ export class Scheduler {
     checkKeys('This call', options, this.#callKeys);
     const moment = when === 'now' ? NOW : parseWhen('when', when);
     const prepared = prepareDraft(this.features, definition, moment, payload, options);
-    return andThen(this.#callOrder.inTurn(definition, prepared), (draft) => {
-      const store = connections.readyStore;
-      if (store && this.#isPlain(draft, options)) return this.#storePlain(store, draft);
-      const convert = (row: Row): OperationRecord => recordOf(row, draft);
-      return this.storeDrafts(connections, [draft], options, { convert }).then(([record]) => defined(record));
-    });
+    return andThen(this.#callOrder.inTurn(definition, prepared), (draft) =>
+      definition.isContract
+        ? this.#conformer
+            .for(connections, draft)
+            .then((conform) => this.#storeOne(connections, conform(draft), options))
+        : this.#storeOne(connections, draft, options),
+    );
+  }
+
+  #storeOne(connections: Connections, draft: Draft, options: WriteOptions): Promise<OperationRecord> {
+    const store = connections.readyStore;
+    if (store && this.#isPlain(draft, options)) return this.#storePlain(store, draft);
+    const convert = (row: Row): OperationRecord => recordOf(row, draft);
+    return this.storeDrafts(connections, [draft], options, { convert }).then(([record]) => defined(record));
   }
 
   /** Checks all the items before it stores any. Resolves to their records, in order. */
@@ -89,6 +100,10 @@ export class Scheduler {
     options: WriteOptions,
   ): Promise<OperationRecord[]> {
     const drafts = await this.#callOrder.inTurn(definition, this.prepareMany(definition, items));
+    if (definition.isContract && drafts[0]) {
+      const conform = await this.#conformer.for(connections, drafts[0]);
+      for (const [index, draft] of drafts.entries()) drafts[index] = conform(draft);
+    }
     const compact = drafts.length > PART_SIZE ? compactor() : undefined;
     const convert = (row: Row, index: number): OperationRecord => {
       const record = recordOf(row, defined(drafts[index]));
@@ -152,12 +167,13 @@ export class Scheduler {
     writes: readonly Write[],
     tx: UserTransaction | undefined,
   ): Promise<Row | undefined> {
+    const own = draft.features?.provisional ? (await this.#conformer.for(connections, draft))(draft) : draft;
     const lost = new Error('Another write got there first.');
     // The writes were decided on earlier reads, so committing them again could only lose again.
     const commit: Commit = async (target, transaction) =>
       (await target.commit([...transaction, ...writes])) || Promise.reject(lost);
     try {
-      return (await this.storeDrafts(connections, [draft], { tx }, { commit, convert: (row) => row }))[0];
+      return (await this.storeDrafts(connections, [own], { tx }, { commit, convert: (row) => row }))[0];
     } catch (error) {
       if (error === lost) return undefined;
       throw error;

@@ -1,6 +1,8 @@
+import type { Eventual } from '../../base/async/eventual.ts';
 import { invalid, notFound, OperantError, show } from '../../base/errors.ts';
 import { checkKeys, isStorable } from '../../base/input/checks.ts';
 import { NOW } from '../../base/time/when.ts';
+import { withPinnedTransaction } from '../../commit/user-transaction.ts';
 import { definitionOf } from '../../definition/definition.ts';
 import { prepareDraft } from '../../definition/draft.ts';
 import type { OperationClass } from '../../definition/operation-class.ts';
@@ -13,10 +15,12 @@ import type { Row } from '../../model/row.ts';
 import type { Draft } from '../../model/transitions.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import type { StoreAccess } from '../../ports/store-access.ts';
+import type { Settings } from '../settings.ts';
 
 interface SendParts extends Pick<FeatureContext, 'connections' | 'registry'> {
   readonly features: FeatureSet;
   readonly sender: Sender;
+  readonly settings: Settings;
 }
 
 /** The holder of a key. */
@@ -26,11 +30,13 @@ export interface SendTarget<Payload = unknown> extends ByKey {
 }
 
 /** Tells `send(id, name, …)` from `send(Class, { key }, name, …)`. `rest` is the arguments after the first. */
-export function send(parts: SendParts, target: OperationClass | string, rest: unknown[]): Promise<boolean> {
+export function send(parts: SendParts, target: OperationClass | string, rest: unknown[]): Eventual<boolean> {
   const isById = !isByKey(target, rest[0]);
   const [name, value, options = {}] = rest.slice(isById ? 0 : 1) as [string, unknown, SendOptions?];
   const addressee = isById ? byId(target as string) : byKey(parts, target, rest[0] as SendTarget);
-  return parts.sender.send(parts.connections, addressee, { name, value, options });
+  return withPinnedTransaction(parts.settings.pinTransaction, options, (own) =>
+    parts.sender.send(parts.connections, addressee, { name, value, options: own }),
+  );
 }
 
 function byId(id: string): Addressee {
@@ -60,7 +66,7 @@ function byKey(parts: SendParts, Class: OperationClass | string, by: SendTarget)
     );
   };
   const start = async (): Promise<Draft> => {
-    const options = { id: undefined, key };
+    const options = { id: undefined, key, ifExists: 'keep' };
     return prepareDraft(features, (await registry.discover()).require(Class), NOW, by.start, options);
   };
   return { label: `${name}\t${String(key)}`, definition, target: 'start' in by ? { start } : { find } };

@@ -1,9 +1,10 @@
-import { uniq } from 'es-toolkit';
+import { mean, meanBy, uniq } from 'es-toolkit';
 import { defined, OperantError, show } from '../../base/errors.ts';
 import { BATCH_WRITES } from '../../commit/batching.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import { SCHEDULE } from '../../features/recurring/index.ts';
 import { noteImport } from '../../jobs/unfinished-import.ts';
+import { revise } from '../../model/next-row.ts';
 import { hasEnded, type Row } from '../../model/row.ts';
 import { annotate, halt, hold } from '../../model/transitions.ts';
 import type { EntryTransfer } from '../../ports/feature.ts';
@@ -11,6 +12,7 @@ import type { FeatureSet } from '../../ports/feature-set.ts';
 import { mapRows, READ_BYTES } from '../../ports/read-budget.ts';
 import type { NewEntry } from '../../ports/store.ts';
 import { putEntry } from '../../ports/writes.ts';
+import { checkRoom, FIELD_BYTES, indexBytesOf } from '../../store/footprint.ts';
 import { exportedKinds } from './entry-kinds.ts';
 import { readExport } from './file-reader.ts';
 import { type Header, type Line, rowIn } from './lines.ts';
@@ -30,6 +32,7 @@ export interface ImportReport {
 }
 
 const MOST_NAMED = 100;
+const SAMPLED = 200;
 
 /** The whole file is checked before anything is written, so a damaged one changes nothing. */
 export async function importFrom(
@@ -40,10 +43,11 @@ export async function importFrom(
 ): Promise<ImportReport> {
   checkTransfer('import()', file, options);
   await refuseLiveProcesses(store);
-  const total = await checkFile(file, options).catch((error: unknown) => {
+  const { total, bytes, sample } = await checkFile(file, options).catch((error: unknown) => {
     if (error instanceof OperantError) error.message += '\nNothing was imported.';
     throw error;
   });
+  await checkRoomFor(store, total, bytes, sample);
   await noteImport(store, 'begun');
   await refuseLiveProcesses(store);
   const importer = new Importer(store, exportedKinds(features));
@@ -70,16 +74,40 @@ async function refuseLiveProcesses(store: StoreGateway): Promise<void> {
   throw new OperantError('WRONG_STATE', message);
 }
 
-/** Resolves to how many operations the file has. */
-async function checkFile(file: string, { onProgress }: TransferOptions): Promise<number> {
+/** Resolves to how many operations the file has, about how much memory its lines take, and some of its rows. */
+async function checkFile(
+  file: string,
+  { onProgress }: TransferOptions,
+): Promise<{ total: number; bytes: number; sample: Row[] }> {
   let header: Header | undefined;
-  let done = 0;
+  let [total, bytes] = [0, 0];
+  const sample: Row[] = [];
   for await (const text of readExport(file)) {
     header ??= JSON.parse(text) as Header;
-    if (text.startsWith('{"operation"') && ++done % BATCH_WRITES === 0)
-      onProgress?.({ phase: 'checking', done, total: header.operations });
+    bytes += text.length + FIELD_BYTES;
+    if (!text.startsWith('{"operation"')) continue;
+    if (total % Math.ceil(header.operations / SAMPLED) === 0)
+      sample.push(revise(rowIn(JSON.parse(text)), { payload: '', result: null }));
+    if (++total % BATCH_WRITES === 0) onProgress?.({ phase: 'checking', done: total, total: header.operations });
   }
-  return done;
+  return { total, bytes, sample };
+}
+
+/** What the store has already, as from an earlier try, needs no room. */
+async function checkRoomFor(
+  { driver }: StoreGateway,
+  total: number,
+  bytes: number,
+  sample: readonly Row[],
+): Promise<void> {
+  const free = await driver.freeBytes?.();
+  if (free === undefined || sample.length === 0) return;
+  const isNew = await mapRows(
+    (ids) => driver.skim(ids),
+    sample.map(({ id }) => id),
+    (row) => Number(!row),
+  );
+  checkRoom('The import', mean(isNew) * (bytes + total * meanBy(sample, indexBytesOf)), free);
 }
 
 async function* partsOf(file: string): AsyncGenerator<Line[]> {

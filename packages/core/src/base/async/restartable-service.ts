@@ -1,4 +1,5 @@
 import { hasCode } from '../errors.ts';
+import { checkNoOptions } from '../input/checks.ts';
 import type { Logger } from '../logger.ts';
 import type { AppLifetime, Service } from './app-lifetime.ts';
 import { inFreshContext } from './fresh-context.ts';
@@ -59,7 +60,8 @@ export abstract class RestartableService<Running> implements Startable, Service 
     return this.#activation?.done ?? Promise.resolve();
   }
 
-  async start(): Promise<void> {
+  async start(...rest: []): Promise<void> {
+    checkNoOptions('start()', rest);
     this.lifetime.checkOpen();
     if (!this.#activation || this.#activation.stopped) {
       // Its loops and connections outlive the request that started it.

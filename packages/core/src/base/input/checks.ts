@@ -1,5 +1,6 @@
 import { invalid, OperantError, show } from '../errors.ts';
 import { LIMITS } from '../limits.ts';
+import { isPlainObject } from '../values/codec.ts';
 
 export function checkInteger(subject: string, value: unknown, min: number, max: number, hint = ''): number {
   if (typeof value === 'number' && Number.isInteger(value) && value >= min && value <= max) return value;
@@ -89,4 +90,11 @@ export function checkKeys(subject: string, options: unknown, known: readonly str
       throw new OperantError('INVALID_ARGUMENT', message);
     }
   }
+}
+
+/** For a method that has no options, given what follows its own arguments. `{ dryRun: true }` must not be ignored in silence. */
+export function checkNoOptions(subject: string, rest: readonly unknown[]): void {
+  const [key] = rest.flatMap((argument) => (isPlainObject(argument) ? Object.keys(argument) : []));
+  if (key !== undefined)
+    throw new OperantError('INVALID_ARGUMENT', `${subject} has no option ${show(key)}. It takes no options.`);
 }

@@ -35,6 +35,11 @@ export function decode(text: string | null): unknown {
   return text.startsWith(RICH) ? parse(text.slice(1), REVIVERS) : JSON.parse(text);
 }
 
+/** Whether a stored value is in a format other than JSON. */
+export function isRich(text: string | null | undefined): text is string {
+  return !!text?.startsWith(RICH);
+}
+
 export function isPlainObject(value: unknown): value is Record<string, unknown> {
   if (typeof value !== 'object' || value === null) return false;
   const prototype: unknown = Object.getPrototypeOf(value);

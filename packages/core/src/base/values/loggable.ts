@@ -1,6 +1,6 @@
 import { Stream } from 'node:stream';
 import { LIMITS } from '../limits.ts';
-import { isCredential, MASK, maskText, maskUrls } from './secrets.ts';
+import { isCredential, isHttpRequest, MASK, maskText, maskUrls } from './secrets.ts';
 import { summarize } from './summary.ts';
 import { clip } from './text.ts';
 import { describeThrown, type Thrown } from './thrown.ts';
@@ -11,18 +11,13 @@ const REQUEST_TEXT = /(?:url|uri|href|^data|^body)$/i;
 
 /** An HTTP client's response is logged as often as its error is, and it too holds the request with its credentials. */
 function conceal(key: string, value: unknown): string | undefined {
-  if (isCredential(key) && value !== null && value !== undefined && typeof value !== 'boolean') return MASK;
+  if (isCredential(key, value)) return MASK;
   if (value instanceof URL) return maskText(value.href);
-  if (key === 'config' && isRequestConfig(value)) return `[${String(value.method).toUpperCase()} request]`;
+  if (key === 'config' && isHttpRequest(value)) return `[${String(value.method).toUpperCase()} request]`;
   // Node's requests, responses and sockets are streams. They hold the headers and the URL many times over.
   if (value instanceof Stream) return `[${value.constructor.name}]`;
   if (typeof value !== 'string') return undefined;
   return (REQUEST_TEXT.test(key) ? maskText : maskUrls)(clip(value, LIMITS.logFieldLength));
-}
-
-/** What axios keeps of a request. Any header, parameter or part of the path in it may be a credential. */
-function isRequestConfig(value: unknown): value is { method: unknown } {
-  return typeof value === 'object' && value !== null && 'method' in value && 'headers' in value && 'url' in value;
 }
 
 function onError(error: Error, room: number): Thrown {

@@ -2,6 +2,7 @@ import { types } from 'node:util';
 import { hasCode, OperantError } from '../errors.ts';
 import { LIMITS } from '../limits.ts';
 import { encode, isPlainObject, tooDeep, tooLarge } from './codec.ts';
+import { isHttpRequest } from './secrets.ts';
 import { isError } from './summary.ts';
 import { describeThrown } from './thrown.ts';
 
@@ -39,6 +40,9 @@ function asPlainData(root: unknown): unknown {
     if (types.isSet(value)) return new Set(Array.from(value, inner));
     if (types.isMap(value)) return new Map(Array.from(value, inner) as [unknown, unknown][]);
     if (isError(value)) return describeThrown(value);
+    // A request that the user has written out as plain data is a value like any other.
+    if (isHttpRequest(value) && ![...above, value.headers].every(isOnlyData))
+      throw refusal(path, 'is a request of an HTTP client, whose headers may hold credentials');
     if ('toJSON' in value && typeof value.toJSON === 'function') return convert(value.toJSON(), path);
     const members = membersOf(value).filter(([, member]) => typeof member !== 'function');
     if (!isPlainObject(value) && (members.length === 0 || isStillToCome(value)))
@@ -46,6 +50,13 @@ function asPlainData(root: unknown): unknown {
     return Object.fromEntries(members.map(([key, member]) => [key, convert(member, `${path}.${key}`)]));
   };
   return convert(root, 'result');
+}
+
+function isOnlyData(value: unknown): boolean {
+  return (
+    Array.isArray(value) ||
+    (isPlainObject(value) && !Object.values(value).some((member) => typeof member === 'function'))
+  );
 }
 
 function isKeptExactly(value: object): boolean {

@@ -13,12 +13,20 @@ const REMARK =
 /** A text in either kind of quotes, which may be escaped within it. The end may have been cut off. */
 const QUOTED = /"[^"\\]*(?:\\.[^"\\]*)*"?|'[^'\\]*(?:\\.[^'\\]*)*'?/.source;
 const ASSIGNMENT = new RegExp(
-  `((?:(?<![\\w-])[a-z]{1,10}_?)?(?:${SECRET})[\\w-]{0,30})((?:["'\\]]|%5D)?\\s{0,3}[:=]\\s{0,3})(${QUOTED}|(?:Bearer |Basic |JWT |Token )?[^\\s&,;]+)`,
+  `((?:(?<![\\w-])[a-z]{1,10}_?)?(?:${SECRET}|pass(?![a-z]))[\\w-]{0,30})((?:["'\\]]|%5D)?\\s{0,3}[:=]\\s{0,3})(${QUOTED}|(?:Bearer |Basic |JWT |Token )?[^\\s&,;]+)`,
   'gi',
 );
 
-const CREDENTIAL =
-  /(?:password|passphrase|secret|credentials?|authorization|cookies?|(?:api|auth|private|access|secret|subscription)[_-]?key|(?<!(?:page|next|continuation|sync)[_-]?)token|(?:^|-)(?:auth|pass|pwd|jwt))\]?$/i;
+/** The end of a name whose words are joined by underscores, in the singular or the plural. */
+const CREDENTIAL = new RegExp(
+  `(?:${[
+    'passw(?:or)?d(?:_?(?:hash|confirmation))?|passphrase|secret|credential|authorization|cookie|raw_?header',
+    '(?:api|auth|private|access|secret|subscription|signing|encryption|master|licen[cs]e)_?key',
+    '(?<!(?:page|next|continuation|sync)_?)token',
+    'card_?(?:number|num|no)',
+    '(?:^|_)(?:auth|bearer|pass|passcode|pw|pwd|jwt|pin|otp|cvv|cvc|ssn)',
+  ].join('|')})(s?)[\\d_]*$`,
+);
 /** In a URL's query these names are credentials too. Elsewhere they are ordinary words. */
 const SIGNED_QUERY = /([?&](?:key|auth|jwt|sig|[\w-]{0,20}signature)=)[^\s&#"']+/gi;
 /** A URL, or the query of a path. The file URLs of which stack traces are full hold no secret. */
@@ -29,14 +37,17 @@ const USER_INFO = /(:\/\/[^\s:/@]{0,200}:)(?!\d+[?#])[^\s/@]{1,500}@|(https?:\/\
 export function isSecret(key: unknown): boolean {
   return (
     typeof key === 'string' &&
-    SECRET_KEY.test(key) &&
+    (SECRET_KEY.test(key) || isCredential(key, '')) &&
     !ABOUT_A_SECRET.test(key === key.toUpperCase() ? key.toLowerCase() : key)
   );
 }
 
 /** For the fields of a log line. It is narrower than `isSecret`, because a count of `tokens` or a `sessionId` is what a log is for. */
-export function isCredential(key: string): boolean {
-  return CREDENTIAL.test(key);
+export function isCredential(key: string, value: unknown): boolean {
+  if (value === null || value === undefined || typeof value === 'boolean') return false;
+  const words = key.slice(-60).replace(/(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|\W/g, '_');
+  const [isNamed, plural] = CREDENTIAL.exec(words.toLowerCase()) ?? [];
+  return !!isNamed && !(plural && typeof value === 'number');
 }
 
 /** Masks a URL's password, and what follows `password=` and the like. */
@@ -53,4 +64,9 @@ function maskAssignment(whole: string, name: string, sign: string, value: string
 /** For a message, which often quotes a URL. Its other words stay, since "Unexpected token: }" holds no secret. */
 export function maskUrls(text: string): string {
   return text.replace(URL_IN_TEXT, maskText);
+}
+
+/** What an HTTP client keeps of a request. Any header, parameter or part of the path in it may be a credential. */
+export function isHttpRequest(value: unknown): value is { method: unknown; headers: unknown } {
+  return typeof value === 'object' && value !== null && 'method' in value && 'headers' in value && 'url' in value;
 }

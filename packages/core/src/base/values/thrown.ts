@@ -43,6 +43,12 @@ export function errorFrom(thrown: Thrown | undefined): Error {
   return Object.assign(new Error(thrown?.message), thrown);
 }
 
+/** What a search for an error looks through: all that says what went wrong, and not the frames of its stack. */
+export function searchableText({ name, code, message, stack = '' }: Thrown): string {
+  const causes = stack.match(/^(?:Caused by|Error \d+ of \d+): .*$/gm) ?? [];
+  return [`${name === 'Error' ? '' : `${name}: `}${message}${code ? ` [${code}]` : ''}`, ...causes].join('\n');
+}
+
 /** Masking can lengthen a text, so it is cut again afterwards. */
 export function maskedClip(text: string, most: number = LIMITS.textLength): string {
   return clip(maskUrls(clip(text, most)), most);

@@ -41,8 +41,8 @@ export class HeartbeatThread {
       store: thread.data,
     };
     this.#pulser = setInterval(() => Atomics.add(pulse, 0, 1), pulseMs).unref();
-    // The user's loaders and preloads are meant for the main thread.
-    const env = { ...process.env, NODE_OPTIONS: '' };
+    // The user's loaders and preloads are meant for the main thread. But under Yarn's Plug'n'Play, no package loads without Yarn's.
+    const env = process.versions.pnp ? process.env : { ...process.env, NODE_OPTIONS: '' };
     const warn = (error: unknown): void => {
       const message = `There is no heartbeat thread, so a run that blocks the event loop for longer than the lease may be started twice. If the app is bundled, leave operant external. ${describeThrown(error).message}`;
       logger.warn({}, message);

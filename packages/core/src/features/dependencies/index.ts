@@ -9,6 +9,7 @@ import { type DependencyOptions, parseDependencies } from './options.ts';
 import { dependantThatNeeds, retainForDependants } from './retention.ts';
 import type { DependencyState } from './state.ts';
 
+export { linkTask } from './follow-ups.ts';
 export type { DependantDraft } from './insert.ts';
 export { checkDependencies } from './insert.ts';
 export { addDependants } from './link.ts';

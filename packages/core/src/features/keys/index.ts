@@ -4,15 +4,15 @@ import { invalid } from '../../base/errors.ts';
 import type { FeatureService } from '../../ports/feature.ts';
 import type { DependantDraft } from '../dependencies/index.ts';
 import type { Feature } from '../feature.ts';
-import { type FreeKeyTask, freeKey, freeKeyOnDelete, KEY, type KeyState, keyEntriesOf } from './holders.ts';
+import { type FreeKeyTask, freeKey, freeKeyOnDelete, KEY, keyEntriesOf } from './holders.ts';
 import { type KeyedDraft, withKeys } from './insert-keyed.ts';
+import { withKey } from './keyed-draft.ts';
 import {
   DEFAULT_KEY_RULES,
   KEY_OPTIONS,
   type KeyCallOptions,
   type KeyClassOptions,
   type KeyedClass,
-  keptFor,
   parseKey,
   parseKeyRules,
 } from './options.ts';
@@ -21,15 +21,19 @@ import { retakeKey } from './retake.ts';
 
 export { holderAmong, keyStateOf, readKey, unfinished } from './holders.ts';
 export type { KeyedDraft } from './insert-keyed.ts';
+export { withKeyRulesOfClass } from './keyed-draft.ts';
 export { type ByKey, isByKey, rowsByKey } from './lookup.ts';
 export {
+  KEY_OPTIONS,
   type Key,
   type KeyCallOptions,
   type KeyClassOptions,
   type KeyedClass,
+  type KeyRules,
   keptFor,
   withoutKey,
 } from './options.ts';
+export { takeKeyLate } from './take-late.ts';
 
 /** Keys: of the operations of a class that have the same key, only one is unfinished at a time. It builds on dependencies. */
 export const keys: Feature = {
@@ -46,25 +50,8 @@ export const keys: Feature = {
   prepare(draft: DependantDraft, options: KeyCallOptions, settings: KeyedClass, payload): KeyedDraft {
     const key = parseKey(options, settings, payload);
     if (key === undefined) return draft;
-    const { replaces, maxWait, uniqueFor } = parseKeyRules(
-      settings.keyRules ?? DEFAULT_KEY_RULES,
-      options,
-      'this call',
-    );
-    if (replaces && draft.dependencyIds)
-      throw invalid(
-        'ifExists',
-        'replace',
-        'cannot go with after: an operation that is replaced keeps its dependencies.',
-      );
-    const features: KeyState = {
-      ...draft.features,
-      key,
-      uniqueFor: uniqueFor || undefined,
-      maxWait: replaces ? maxWait : undefined,
-    };
-    const policy = uniqueFor > 0 ? keptFor(draft.policy, uniqueFor) : draft.policy;
-    return { ...draft, policy, features, keyRequest: { key, names: settings.names, replaces } };
+    const rules = parseKeyRules(settings.keyRules ?? DEFAULT_KEY_RULES, options, 'this call');
+    return withKey(draft, { key, names: settings.names }, rules);
   },
 
   onCreate: withinMaxWait,
@@ -82,7 +69,7 @@ export const keys: Feature = {
     const mutex = new KeyedMutex();
     return {
       insert: (insertion, next) => next(withKeys(insertion, mutex, context.rules.keptOnReplace)),
-      beforeActivation: (row) => retakeKey(context, row),
+      beforeActivation: (row, { isRelease }) => retakeKey(context, row, !!isRelease),
       followUps: { 'free key': (tasks: FreeKeyTask[]) => Promise.all(tasks.map((task) => freeKey(context, task))) },
     };
   },

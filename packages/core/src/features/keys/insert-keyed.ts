@@ -1,7 +1,7 @@
 import { KeyedMutex } from '../../base/async/keyed-mutex.ts';
 import { defined, invalid } from '../../base/errors.ts';
 import { endingAs, hasEnded, type Row, referenceTo } from '../../model/row.ts';
-import type { Draft } from '../../model/transitions.ts';
+import { type Draft, touch } from '../../model/transitions.ts';
 import type { Insertion, RowInserter } from '../../ports/feature.ts';
 import { updateRow } from '../../ports/writes.ts';
 import { awaiting } from '../dependencies/index.ts';
@@ -36,7 +36,11 @@ export function withKeys(insertion: Insertion, appMutex: KeyedMutex, kept: reado
       for (;;) {
         const holders = await readKey(insertion.access, request.names, request.key);
         const { next, replaced } = decideOnKey(row, holders.rows, request.replaces, insertion.callerId, kept);
-        if (holders.rows.includes(next)) return { row: next, written: false };
+        if (holders.rows.includes(next)) {
+          if (!mustAwaitCommit(next, insertion) || (await commit([updateRow(next, touch(next))])))
+            return { row: next, written: false };
+          continue;
+        }
         const others = unfinished(holders.rows).filter((other) => other.id !== next.id);
         const writes = replaced ? [updateRow(replaced, next)] : writesFor([next]);
         if (await commit([...writes, ...holders.giveTo([...others, next])])) return { row: next, written: true };
@@ -44,6 +48,14 @@ export function withKeys(insertion: Insertion, appMutex: KeyedMutex, kept: reado
     });
   };
   return { ...insertion, inserterOf: (row) => (requests.has(row.id) ? insert : insertion.inserterOf(row)) };
+}
+
+/**
+ * The holder stands for work on what the transaction has written, so it must not start before the commit. Writing its row
+ * locks it until then. At REPEATABLE READ, the write also fails if the holder has moved on since the snapshot.
+ */
+function mustAwaitCommit(holder: Row, { isInUserTransaction, callerId }: Insertion): boolean {
+  return isInUserTransaction && !hasEnded(holder.state) && holder.id !== callerId;
 }
 
 /**

@@ -6,6 +6,7 @@ import type { Draft } from '../../model/transitions.ts';
 import { commonWaitlist } from '../../model/waitlists.ts';
 import type { FeatureService } from '../../ports/feature.ts';
 import type { Feature } from '../feature.ts';
+import { explainLimits } from './explain.ts';
 import { Limiter } from './limiter.ts';
 import type { ClassLimit, LimitClassOptions, LimitedClass } from './options.ts';
 import { checkSameLimits, parseLimits } from './options.ts';
@@ -16,7 +17,7 @@ import { NO_NUMBERS } from './usage.ts';
 
 export { eraseGroup, limitsWithGroups } from './erase-group.ts';
 export { activeGroups, type LimitGroup } from './groups.ts';
-export type { LimitClassOptions } from './options.ts';
+export type { LimitClassOptions, LimitedClass } from './options.ts';
 export { type LimitChange, type StoredLimitChange, setLimit, storedChange, storedChanges } from './overrides.ts';
 export {
   type DeclaredLimit,
@@ -79,7 +80,8 @@ export const limits: Feature = {
     const order = new StrictOrder(context.connections);
     const ofOrder: FeatureService = {
       insert: (insertion, next) => order.insert(insertion, next),
-      explain: (rows) => order.explain(rows),
+      explain: async (rows) =>
+        new Map([...(await explainLimits(await context.connections.store(), rows)), ...(await order.explain(rows))]),
     };
     // A client cannot send jobs. What it does to a waitlist reaches an Operator as a follow-up task.
     return context.connections.hasTransport ? Object.assign(new Limiter(context), ofOrder) : ofOrder;

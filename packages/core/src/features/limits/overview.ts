@@ -1,12 +1,12 @@
 /** What the limits, ordered groups and batches hold back now, for people. */
 
-import { chunk, uniq } from 'es-toolkit';
+import { chunk } from 'es-toolkit';
 import { defined } from '../../base/errors.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import type { Registry } from '../../definition/registry.ts';
 import { WAITLISTED } from '../../model/feature-state.ts';
 import type { Limit } from '../../model/policy.ts';
-import { groupOf, type Row, type State, waitlistOf } from '../../model/row.ts';
+import { groupOf, isRetrying, type Row, type State, waitlistOf } from '../../model/row.ts';
 import { endOfOrder, idInTerm, type TermRange, waitlistFront } from '../../model/terms.ts';
 import { mapRows } from '../../ports/read-budget.ts';
 import type { Entry } from '../../ports/store.ts';
@@ -24,12 +24,18 @@ export interface LimitUsage extends LimitIdentity {
   readonly started: number;
   /** Which of its own numbers keeps further operations from starting, and until when if that is known. */
   readonly full?: { readonly by: 'concurrency' | 'rate' | 'postponement'; readonly until?: number };
-  /** The key of the shared limit that keeps its first operation from starting. */
+  /** The key of another limit, or of an ordered group, that keeps its operations from starting. */
   readonly heldBackBy?: string;
   readonly batch?: { readonly size: number; readonly wait: number };
   waiting: number;
   /** For an ordered group or a batch. */
-  first?: { readonly id: string; readonly state: State; readonly dueAt: number; readonly group: string | undefined };
+  first?: {
+    readonly id: string;
+    readonly state: State;
+    readonly dueAt: number;
+    readonly group: string | undefined;
+    readonly error: string | undefined;
+  };
 }
 
 export interface DeclaredLimit {
@@ -75,7 +81,8 @@ export async function limitsOfRow(store: StoreGateway, row: Row): Promise<LimitU
 /** Gives them all, some at a time. Shared limits come last, once the waitlists under them have been counted. */
 export async function* limitsInUse(store: StoreGateway): AsyncGenerator<LimitUsage[]> {
   const now = store.clock.now();
-  const waitingUnder = new Map<string, number>();
+  /** By key. A shared limit of which nothing is running has no entry, and is known only from the waitlists under it. */
+  const waitingUnder = new Map<string, LimitUsage>();
   for await (const page of store.scan<GroupState>(LIMIT)) {
     const all = page.map((entry) => ({ state: entry.data, usage: usageOfWaitlist(entry, now) }));
     for (const some of chunk(all, WAITLISTS_AT_ONCE))
@@ -84,15 +91,23 @@ export async function* limitsInUse(store: StoreGateway): AsyncGenerator<LimitUsa
         some.map(({ usage }) => usage),
       );
     for (const { state, usage } of all)
-      for (const key of uniq((state.shared ?? []).map(keyOfLimit)))
-        waitingUnder.set(key, (waitingUnder.get(key) ?? 0) + usage.waiting);
+      for (const shared of usage.waiting > 0 ? (state.shared ?? []) : []) {
+        const key = keyOfLimit(shared);
+        const own = waitingUnder.get(key) ?? { ...shared, key, kind: 'limit', active: 0, started: 0, waiting: 0 };
+        const waitsIn = usage.kind === 'ordered' ? usage.key : undefined;
+        const other = usage.heldBackBy === key ? undefined : (usage.heldBackBy ?? waitsIn);
+        waitingUnder.set(key, { ...own, waiting: own.waiting + usage.waiting, heldBackBy: own.heldBackBy ?? other });
+      }
     yield all.filter(({ state }) => hasRulesOfItsOwn(state)).map(({ usage }) => usage);
   }
   for await (const page of store.scan<SharedState>(SHARED_LIMIT))
-    yield page.map((entry) => ({
-      ...usageOf(entry, entry.data.active, now),
-      waiting: waitingUnder.get(entry.key) ?? 0,
-    }));
+    yield page.map((entry) => {
+      const { waiting = 0, heldBackBy } = waitingUnder.get(entry.key) ?? {};
+      waitingUnder.delete(entry.key);
+      const usage = usageOf(entry, entry.data.active, now);
+      return { ...usage, waiting, heldBackBy: usage.full ? undefined : heldBackBy };
+    });
+  yield [...waitingUnder.values()].filter(({ group }) => group !== null);
 }
 
 function hasRulesOfItsOwn({ isCommon, batch }: GroupState): boolean {
@@ -140,7 +155,13 @@ async function countWaiting({ driver }: StoreGateway, waitlists: readonly LimitU
     withFirst.map(({ id }) => id),
     (row, index) => {
       const { usage } = defined(withFirst[index]);
-      usage.first = row && { id: row.id, state: row.state, dueAt: row.shouldRunAt, group: groupOf(row) };
+      usage.first = row && {
+        id: row.id,
+        state: row.state,
+        dueAt: row.shouldRunAt,
+        group: groupOf(row),
+        error: row.state === 'failed' || isRetrying(row) ? row.errors.at(-1)?.message : undefined,
+      };
       // The first of an ordered group has a term for as long as it holds its turn, also while it runs.
       if (usage.kind === 'ordered' && row?.permit !== WAITLISTED) usage.waiting--;
     },

@@ -1,14 +1,15 @@
-import { uniq } from 'es-toolkit';
+import { isNotNil, uniq } from 'es-toolkit';
 import { defined } from '../../base/errors.ts';
 import type { Connections } from '../../commit/connections.ts';
 import { WAITLISTED } from '../../model/feature-state.ts';
 import { timeAfter } from '../../model/ids.ts';
 import { revise } from '../../model/next-row.ts';
 import type { Row } from '../../model/row.ts';
-import { waitlistOf } from '../../model/row.ts';
+import { isRetrying, waitlistOf } from '../../model/row.ts';
 import { endOfOrder, idInTerm, orderKeyInTerm } from '../../model/terms.ts';
 import { holdsTurn, orderKeyOf } from '../../model/waitlists.ts';
 import type { Insertion } from '../../ports/feature.ts';
+import { explainLimits } from './explain.ts';
 
 /** The parts of strict order that any process needs: giving new operations their turn, and naming the one that blocks a group. */
 export class StrictOrder {
@@ -34,6 +35,7 @@ export class StrictOrder {
     return stored;
   }
 
+  /** For the rows that wait behind another. */
   async explain(rows: readonly Row[]): Promise<Map<Row, string>> {
     const waiting = rows.filter((row) => holdsTurn(row) && row.state === 'waiting' && row.permit === WAITLISTED);
     const waitlists = uniq(waiting.map((row) => defined(waitlistOf(row))));
@@ -42,19 +44,20 @@ export class StrictOrder {
     const ids = (await store.driver.terms(waitlists.map((waitlist) => endOfOrder(waitlist, 'first'))))
       .flat()
       .map(idInTerm);
-    const firsts = new Map(
-      (
-        await store.mapRows(ids, (first) =>
-          first ? [[waitlistOf(first), { id: first.id, state: first.state }] as const] : [],
-        )
-      ).flat(),
-    );
+    const rowsInFront = (await store.driver.skim(ids)).filter(isNotNil);
+    const limits = await explainLimits(store, rowsInFront);
+    const doingOf = (first: Row): string => {
+      if (first.state === 'failed') return 'has failed. Retry or cancel it.';
+      return isRetrying(first)
+        ? 'is retrying after an error.'
+        : `is ${first.state}.${limits.has(first) ? ` That one: ${limits.get(first)}` : ''}`;
+    };
+    const firsts = new Map(rowsInFront.map((first) => [waitlistOf(first), { id: first.id, doing: doingOf(first) }]));
     return new Map(
       waiting.flatMap((row) => {
         const first = firsts.get(waitlistOf(row));
         if (!first || first.id === row.id) return [];
-        const advice = first.state === 'failed' ? 'has failed. Retry or cancel it' : `is ${first.state}`;
-        return [[row, `Waiting for its turn. ${first.id} is first in its ordered group, and ${advice}.`] as const];
+        return [[row, `Waiting for its turn. ${first.id} is first in its ordered group, and ${first.doing}`] as const];
       }),
     );
   }

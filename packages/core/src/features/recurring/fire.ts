@@ -1,9 +1,11 @@
+import { defined } from '../../base/errors.ts';
 import type { Logger } from '../../base/logger.ts';
 import { cronOf } from '../../base/time/cron.ts';
 import { MINUTE } from '../../base/time/duration.ts';
 import { keyFor } from '../../base/values/key-for.ts';
 import { describeThrown } from '../../base/values/thrown.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
+import { liveConsumers } from '../../jobs/consumers.ts';
 import { liveLeases } from '../../jobs/processes.ts';
 import { pausedAmong, readQueues } from '../../jobs/queue-entries.ts';
 import { decodePolicy } from '../../model/policy.ts';
@@ -27,10 +29,11 @@ export async function fireSchedules(
   until: number,
 ): Promise<void> {
   const store = await context.connections.store();
-  const [leases, queues] = await Promise.all([liveLeases(store), readQueues(store)]);
+  const [leases, queues, isConsumed] = await Promise.all([liveLeases(store), readQueues(store), liveConsumers(store)]);
   const served = new Set([...leases.values()].flatMap((lease) => (lease.role === 'worker' ? lease.queues : [])));
   const paused = pausedAmong(queues);
-  const isServed = (queue: string): boolean => !paused.has(queue) && (context.isTestKit || served.has(queue));
+  const isServed = (queue: string): boolean =>
+    !paused.has(queue) && (context.isTestKit || served.has(queue) || isConsumed(queue));
   await Promise.all(entries.map((entry) => fire(context, store, entry, until, isServed)));
 }
 
@@ -58,7 +61,10 @@ async function fire(
     const row = rowOfTick(rules, entry, made, tick, now);
     return isUnserved && data.missed === 'skip' ? expiringWhenLate(row) : row;
   };
-  const rows = draft ? ticks.map((tick) => rowFor(draft, tick)) : [];
+  const rows: Row[] = [];
+  // A default such as `randomUUID()` must not be the same for two ticks.
+  for (const tick of draft ? ticks : [])
+    rows.push(rowFor(rows[0] && draft?.features?.defaults ? await draftOfTick(context, data) : defined(draft), tick));
   const last = isUnserved && data.last !== undefined ? await store.readOne(data.last) : undefined;
   const missed = last && cancelAsMissed(last, now);
   const moved = setTimer(

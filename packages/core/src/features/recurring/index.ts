@@ -9,8 +9,9 @@ import { rewindSchedules } from './rewind.ts';
 import { putSchedule, removeSchedule } from './schedules.ts';
 
 export { runSchedule, type ScheduleContext, type ScheduleKey, setSchedulePaused } from './control.ts';
-export { isTickOf, SCHEDULE, type ScheduleData, storedDraftOf, titleOf } from './entries.ts';
+export { isTickOf, PAUSED_AT, recentIdsOf, SCHEDULE, type ScheduleData, storedDraftOf, titleOf } from './entries.ts';
 export type { RecurrenceOptions } from './options.ts';
+export { latestOutcomes, type TickOutcome } from './outcomes.ts';
 export {
   listSchedules,
   type RepeatOptions,

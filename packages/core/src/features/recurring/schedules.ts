@@ -1,3 +1,4 @@
+import { omit } from 'es-toolkit';
 import { invalid } from '../../base/errors.ts';
 import { checkInteger, checkKeys, checkText } from '../../base/input/checks.ts';
 import { LIMITS } from '../../base/limits.ts';
@@ -100,7 +101,8 @@ export async function putSchedule(
       payload,
       policy: encodePolicy(policy),
       tags,
-      ties: features,
+      // Each tick gets defaults of its own.
+      ties: features && omit(features, ['defaults', 'provisional']),
       last: earlier?.data.last,
       recent: earlier?.data.recent,
       paused: earlier?.data.paused,

@@ -45,3 +45,7 @@ export function startOfPeriod(time: number, step: number): number {
 export function keyOfTally(at: number, queue: string, name: string): string {
   return `${at} ${queue} ${name}`;
 }
+
+export function inTimeOrder(tallies: readonly Tally[]): Tally[] {
+  return tallies.toSorted(([a], [b]) => a - b);
+}

@@ -3,10 +3,12 @@ import type { FeatureService } from '../../ports/feature.ts';
 import type { Feature } from '../feature.ts';
 import { REPORT, TIERS } from './entries.ts';
 import { ReportFolder } from './fold.ts';
+import { PACE } from './pace.ts';
 import { Recorder } from './recorder.ts';
 
 export { type ClassStats, type Figures, queryStats, type StatsOptions, type StatsPoint } from './query.ts';
 export type { Percentiles } from './sketch.ts';
+export { slowClasses } from './slow-classes.ts';
 
 /**
  * Statistics: counts and times for each class, which outlive the operations. Each process adds up what it sees, and stores
@@ -14,7 +16,7 @@ export type { Percentiles } from './sketch.ts';
  * So no operation pays for a write, and workers never race for an entry. A read adds the reports that are not folded yet.
  */
 export const stats: Feature = {
-  exported: Object.fromEntries([REPORT, ...TIERS.map(({ kind }) => kind)].map((kind) => [kind, {}])),
+  exported: Object.fromEntries([REPORT, PACE, ...TIERS.map(({ kind }) => kind)].map((kind) => [kind, {}])),
 
   createService(context): FeatureService {
     const { connections, isTestKit } = context;

@@ -10,7 +10,7 @@ import { alignToWindow, deferOrExpire } from './rules.ts';
 
 export { type WindowCallOptions, type WindowClassOptions, withWindow, withZone } from './options.ts';
 
-interface WindowSettings extends ClassSettings {
+export interface WindowedClass extends ClassSettings {
   readonly expires?: Moment;
 }
 
@@ -19,7 +19,7 @@ export const windows: Feature = {
   classOptions: ['window', 'timezone', 'expires'],
   callOptions: ['window', 'expires'],
 
-  define(settings, options: WindowClassOptions & { timezone?: string }): WindowSettings {
+  define(settings, options: WindowClassOptions & { timezone?: string }): WindowedClass {
     const { expires } = options;
     return {
       ...settings,
@@ -28,7 +28,7 @@ export const windows: Feature = {
     };
   },
 
-  prepare(draft, options: WindowCallOptions, settings: WindowSettings): Draft {
+  prepare(draft, options: WindowCallOptions, settings: WindowedClass): Draft {
     const expires = options.expires === undefined ? settings.expires : parseDurationOrWhen('expires', options.expires);
     const policy = withWindow(draft.policy, options, 'this call');
     if (!expires && policy === draft.policy) return draft;

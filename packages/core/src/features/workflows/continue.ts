@@ -5,7 +5,7 @@ import { LIMITS } from '../../base/limits.ts';
 import { encode } from '../../base/values/codec.ts';
 import { describeThrown } from '../../base/values/thrown.ts';
 import { withRetries } from '../../commit/retries.ts';
-import { acceptPayload } from '../../definition/payload.ts';
+import { acceptPayload, encodeDefaults } from '../../definition/payload.ts';
 import type { Ending } from '../../model/endings.ts';
 import { revise } from '../../model/next-row.ts';
 import { DEFAULT_POLICY, internPolicy } from '../../model/policy.ts';
@@ -31,8 +31,10 @@ export function checkMayContinue({ run, names }: Replay): void {
 export async function startAfresh({ run, journal }: Replay, input: unknown): Promise<Ending> {
   const { store, retries, definition } = run;
   let payload: string;
+  let defaults: string | undefined;
   try {
-    payload = encode('payload', (await acceptPayload(definition, input)).value, LIMITS.payloadBytes);
+    const accepted = await acceptPayload(definition, input);
+    [payload, defaults] = [encode('payload', accepted.value, LIMITS.payloadBytes), encodeDefaults(accepted)];
   } catch (error) {
     run.cause ??= error;
     return { kind: 'failed', error: describeThrown(error) };
@@ -48,7 +50,7 @@ export async function startAfresh({ run, journal }: Replay, input: unknown): Pro
     if (row.features?.isCanceling || row.features?.continued === continued) return undefined;
     const { state, writes } = inboxAfter(row);
     const policy = internPolicy({ ...row.policy, version, format: DEFAULT_POLICY.format });
-    const next = withFeatureState(row, { ...NO_JOURNAL, ...state, continued });
+    const next = withFeatureState(row, { ...NO_JOURNAL, ...state, continued, defaults });
     return { row: revise(next, { payload, policy, failures: 0, crashes: 0 }), writes };
   });
   return GO_ON;

@@ -1,4 +1,5 @@
 import type { Feature } from '../feature.ts';
+import { TOMBSTONE } from './children/tombstones.ts';
 import { readInbox, WHOLE_INBOX } from './messages/inbox.ts';
 import { RECEIPT, receiptOf } from './messages/receipts.ts';
 import type { ClassWithMessages, MessageClassOptions } from './messages/schemas.ts';
@@ -10,6 +11,7 @@ export type { ChildRequest } from './children/create.ts';
 export { visitAllChildren } from './children/descendants.ts';
 export { forgetTask } from './children/forget.ts';
 export { isChildOf } from './children/state.ts';
+export { dropTombstoneOf, tombstonesBelow } from './children/tombstones.ts';
 export { startOfRewind } from './cleanup/rewind.ts';
 export { takesMessages } from './messages/append.ts';
 export type { ReceiveOptions } from './messages/receive.ts';
@@ -40,7 +42,7 @@ export const workflows: Feature = {
 
   derivedWrites,
 
-  exported: { [RECEIPT]: { belongsToOperation: true } },
+  exported: { [RECEIPT]: { belongsToOperation: true }, [TOMBSTONE]: {} },
 
   entriesOf: async (access, { position, features }) =>
     (await readInbox(access, features?.inbox, WHOLE_INBOX)).map(({ details }) => receiptOf(position, details.receipt)),

@@ -13,7 +13,7 @@ import { describeUnread } from '../../model/record.ts';
 import type { Row } from '../../model/row.ts';
 import { handsOver, hasEnded, listedAt, referenceTo } from '../../model/row.ts';
 import type { Activation, FeatureService } from '../../ports/feature.ts';
-import type { Entry, EntryWrite, Finding, RowWrite, Transaction } from '../../ports/store.ts';
+import type { Entry, EntryWrite, RowWrite, Transaction } from '../../ports/store.ts';
 import { deleteEntry } from '../../ports/writes.ts';
 import type { FeatureContext } from '../feature.ts';
 import { cancelChildren } from './children/descendants.ts';
@@ -22,8 +22,8 @@ import { releaseChildren } from './children/release.ts';
 import { whyNotRetriedAlone } from './children/retry-alone.ts';
 import type { CancelTask, ReleaseTask, WakeTask } from './children/tasks.ts';
 import { childFollowUps } from './children/tasks.ts';
+import { type SweepTask, sweepTombstone, tombstoneFor } from './children/tombstones.ts';
 import { reviewParent } from './children/wake.ts';
-import { diagnoseWorkflows } from './diagnose.ts';
 import { handOver } from './messages/key-delivery.ts';
 import type { DropInbox } from './messages/receipts.ts';
 import { dropInbox, dropInboxTask } from './messages/receipts.ts';
@@ -48,7 +48,7 @@ interface HandOver {
 /** The timer and the follow-up tasks that a write of a row calls for. */
 export function derivedWrites(write: RowWrite): EntryWrite[] {
   const { before, after } = write;
-  const writes = [...wakeTimerFor(write), ...childFollowUps(write), ...forgetAfterUndos(write)];
+  const writes = [...wakeTimerFor(write), ...childFollowUps(write), ...forgetAfterUndos(write), ...tombstoneFor(write)];
   const { inbox, children } = before?.features ?? {};
   const steps: ValueList | undefined = before?.features?.steps;
   // A parent's journal lists the children to release, so it is dropped by that task.
@@ -76,6 +76,7 @@ export class WorkflowService implements FeatureService {
     }),
     'cancel children': this.#forEach<CancelTask>((store, task) => cancelChildren(store, this.context.events, task)),
     'release children': this.#forEach<ReleaseTask>(releaseChildren, RELEASED_AT_ONCE),
+    'sweep tombstone': this.#forEach<SweepTask>(sweepTombstone, RELEASED_AT_ONCE),
     'hand over': this.#forEach<HandOver>((_, { reference }) => handOver(this.context, reference)),
     'drop inbox': this.#forEach<DropInbox>(dropInbox),
     'drop steps': this.#forEach<DropJournal>((store, { steps }) => store.commitAll(dropItems(steps))),
@@ -97,14 +98,13 @@ export class WorkflowService implements FeatureService {
     }
   }
 
-  async beforeActivation(row: Row, { isForUndos, callerId }: Activation): Promise<EntryWrite[] | OperantError> {
+  async beforeActivation(
+    row: Row,
+    { isRelease, isForUndos, callerId }: Activation,
+  ): Promise<EntryWrite[] | OperantError> {
     const parent = row.features?.parent;
-    if (isForUndos || parent === undefined || parent === callerId) return [];
+    if (isRelease || isForUndos || parent === undefined || parent === callerId) return [];
     return (await whyNotRetriedAlone(await this.context.connections.store(), row)) ?? [];
-  }
-
-  async diagnose(): Promise<Finding[]> {
-    return diagnoseWorkflows(await this.context.connections.store());
   }
 
   idle(): Promise<void> {

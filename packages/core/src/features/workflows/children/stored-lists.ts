@@ -21,8 +21,7 @@ export function outcomeOf(child: Row | undefined): Outcome {
   const { id, policy, state, reason, errors, result } = child;
   if (state === 'finished' && reason === null) return result ?? '';
   // A child that has finished has a reason only if its result could not be stored.
-  const last =
-    state === 'finished' ? { name: 'OperantError', code: 'LIMIT_EXCEEDED', message: defined(reason) } : errors.at(-1);
+  const last = state === 'finished' ? undefined : errors.at(-1);
   const error = last && { name: last.name, code: last.code, message: clip(last.message, LIMITS.logLength) };
   return { id, name: policy.name, state, reason, error };
 }

@@ -9,7 +9,7 @@ import type { Connections } from '../../../commit/connections.ts';
 import type { UserTransaction } from '../../../commit/user-transaction.ts';
 import { inUserTransaction } from '../../../commit/user-transaction.ts';
 import type { Definition } from '../../../definition/definition.ts';
-import { acceptValue } from '../../../definition/payload.ts';
+import { acceptValue, withOwnDefaults } from '../../../definition/payload.ts';
 import { newId, newToken } from '../../../model/ids.ts';
 import type { Policy } from '../../../model/policy.ts';
 import { decodePolicy } from '../../../model/policy.ts';
@@ -142,7 +142,8 @@ export class Sender {
   ): Promise<NewMessage> {
     const definition = given ?? (await this.context.registry.discover()).find(className);
     const schema = definition && schemaOfMessage(definition, name);
-    const { value: kept } = await acceptValue(schema, value, 'value', `the message ${show(name)}`);
+    const owner = `the message ${show(name)}`;
+    const kept = withOwnDefaults(await acceptValue(schema, value, 'value', owner), owner);
     const isEmpty = kept === undefined || undefined;
     const text = encode('message', isEmpty ?? kept, LIMITS.payloadBytes);
     return { name, value: text, details: { at: 0, receipt, kind: 'plain', isEmpty } };

@@ -3,13 +3,13 @@ import { defined, OperantError } from '../../base/errors.ts';
 import { checkKeys } from '../../base/input/checks.ts';
 import { formatDuration, SECOND } from '../../base/time/duration.ts';
 import { describeThrown } from '../../base/values/thrown.ts';
-import type { Connections } from '../../commit/connections.ts';
 import { diagnoseImport } from '../../jobs/unfinished-import.ts';
 import type { DoctorOptions } from '../../ports/feature.ts';
-import type { FeatureSet } from '../../ports/feature-set.ts';
 import { finding } from '../../ports/finding.ts';
 import type { Finding, Store } from '../../ports/store.ts';
-import { type Status, status } from './status.ts';
+import { type Status, status } from '../inspection/status.ts';
+import type { AppParts } from '../parts/app-parts.ts';
+import { type Attention, type AttentionKind, attention } from './attention.ts';
 
 const SLOW_MS = 20;
 const SKEW_MS = 2 * SECOND;
@@ -20,32 +20,48 @@ const FIXES: Partial<Record<OperantError['code'], [check: string, fix: string]>>
     'authentication',
     'Correct the user and password, or use one with the rights that the message asks for.',
   ],
-  UNSAFE_STORE: ['eviction', 'Run CONFIG SET maxmemory-policy noeviction, and put the same in redis.conf.'],
+  UNSAFE_STORE: ['settings', 'Change the setting that is named with CONFIG SET, and put the same in redis.conf.'],
   NEWER_FORMAT: ['format', 'Upgrade the operant package.'],
 };
 
+/** The check under which an item of `app.attention()` is listed, where that is not its kind. */
+const CHECKS: Partial<Record<AttentionKind, string>> = {
+  'no-operator': 'operators',
+  'no-worker': 'workers',
+  'paused-queue': 'queues',
+  'owed-undo': 'undos',
+  'old-transaction': 'vacuum',
+};
+
+/** Only these fail a deploy. The processes may well be stopped while `doctor` runs. */
+const PROBLEMS: readonly AttentionKind[] = ['diverged', 'owed-undo'];
+
 export async function diagnose(
-  connections: Connections,
-  features: FeatureSet,
-  kind: Status['store'],
+  parts: AppParts,
   options: DoctorOptions,
   checkReplays: () => Promise<Finding[]>,
 ): Promise<Finding[]> {
+  const { connections, features, settings } = parts;
   checkKeys('doctor()', options, ['allPayloads', 'replay']);
   const checkStore = async (): Promise<Finding[]> => {
     const store = await connections.store();
+    const trouble = (await attention(parts)).map(findingOf);
+    const isNews = ({ check, level }: Finding): boolean =>
+      level !== 'ok' || !trouble.some((other) => other.check === check);
     return [
-      ...(await store.driver.reader.diagnose()),
+      ...(await store.driver.reader.diagnose()).filter(isNews),
       ...(await checkTiming(store.driver)),
       ...(await diagnoseImport(store)),
-      ...checkProcesses(await status(store, kind)),
+      ...describeProcesses(await status(store, settings.kind)).filter(isNews),
+      ...trouble,
       ...(await features.diagnose(options)),
       ...(options.replay ? await checkReplays() : []),
     ];
   };
   const checkTransport = async (): Promise<Finding[]> => (await connections.transport()).diagnose();
-  const parts = await Promise.all([checkStore().catch(failure('store')), checkTransport().catch(failure('transport'))]);
-  return parts.flat();
+  return (
+    await Promise.all([checkStore().catch(failure('store')), checkTransport().catch(failure('transport'))])
+  ).flat();
 }
 
 function failure(part: string): (error: unknown) => Finding[] {
@@ -83,26 +99,20 @@ async function checkTiming(store: Store): Promise<Finding[]> {
   ];
 }
 
-function checkProcesses({ now, operators, workers, queues, lastPassAt, hasCrontab }: Status): Finding[] {
-  const sincePass = lastPassAt ? now.getTime() - lastPassAt.getTime() : Infinity;
+function findingOf({ kind, subject, message, remedy }: Attention): Finding {
+  const check = kind === 'no-worker' && subject ? 'queues' : (CHECKS[kind] ?? kind);
+  return {
+    ...finding(check, message, remedy.replaceAll('`', ''), PROBLEMS.includes(kind) ? 'problem' : 'warning'),
+    kind,
+  };
+}
+
+function describeProcesses({ now, operators, workers, lastPassAt }: Status): Finding[] {
   const pass = lastPassAt
-    ? `The last pass was ${formatDuration(Math.max(sincePass, 0))} ago.`
+    ? `The last pass was ${formatDuration(Math.max(Number(now) - Number(lastPassAt), 0))} ago.`
     : 'There has been no pass.';
-  const noOperator = operators.length === 0 && !hasCrontab;
-  const unserved = queues.filter(({ counts, workers }) => workers === 0 && counts.scheduled + counts.queued > 0);
   return [
-    finding(
-      'operators',
-      `${operators.length} running. ${pass}`,
-      noOperator && 'Start one with operant operator, or run operant queue from a crontab.',
-    ),
-    finding('workers', `${workers.length} running.`, workers.length === 0 && 'Start one with operant worker.'),
-    ...queues
-      .filter(({ paused }) => paused)
-      .map(({ name }) => finding('queues', `The queue ${name} is paused.`, `Run operant queues resume ${name}`)),
-    ...unserved.map(({ name, counts }) => {
-      const message = `No worker serves the queue ${name}, which has ${counts.queued} queued and ${counts.scheduled} scheduled.`;
-      return finding('queues', message, `Start one with operant worker --queues ${name}`);
-    }),
+    finding('operators', `${operators.length} running. ${pass}`),
+    finding('workers', `${workers.length} running.`),
   ];
 }

@@ -1,0 +1,36 @@
+import { defined } from '../../base/errors.ts';
+import type { StoreGateway } from '../../commit/gateway.ts';
+import { cancel } from '../../model/end.ts';
+import type { Row } from '../../model/row.ts';
+import { withFeatureState } from '../../model/transitions.ts';
+import { updateRow } from '../../ports/writes.ts';
+import { linkTask } from '../dependencies/index.ts';
+import { readKey, unfinished } from './holders.ts';
+import { decideOnKey, type KeyedDraft } from './insert-keyed.ts';
+
+/**
+ * Writes `next`, an operation that was stored without its key and now has it. It goes as a call with that key would have, but
+ * where the call would have stored nothing, it is canceled and names the holder. Resolves to the row written, or to undefined after a lost race.
+ */
+export async function takeKeyLate(
+  store: StoreGateway,
+  stored: Row,
+  next: Row,
+  request: KeyedDraft['keyRequest'],
+  kept: readonly string[],
+): Promise<Row | undefined> {
+  if (!request) return (await store.commit([updateRow(stored, next)])) ? next : undefined;
+  const holders = await readKey(store, request.names, request.key);
+  const replaces = request.replaces && !next.features?.after;
+  const { next: doer, replaced } = decideOnKey(next, holders.rows, replaces, undefined, kept);
+  if (doer.id === next.id) {
+    const link = doer.features?.after === next.features?.after ? [] : [linkTask([doer], 0)];
+    const writes = [updateRow(stored, doer), ...link, ...holders.giveTo([...unfinished(holders.rows), doer])];
+    return (await store.commit(writes)) ? doer : undefined;
+  }
+  const reason = `Its key was held, so ${doer.id} does the work.`;
+  const noted = withFeatureState(next, { key: undefined, duplicateOf: doer.id });
+  const duplicate = defined(cancel(noted, store.clock.now(), reason));
+  const writes = [updateRow(stored, duplicate), ...(replaced ? [updateRow(replaced, doer)] : [])];
+  return (await store.commit(writes)) ? duplicate : undefined;
+}
