@@ -3,6 +3,7 @@ import Module, { register } from 'node:module';
 import { tmpdir } from 'node:os';
 import { dirname, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { omit } from 'es-toolkit';
 import { pathsFor, projectOf } from './tsconfigs.ts';
 
 export const DECORATOR_FLAGS = { experimentalDecorators: true, emitDecoratorMetadata: true };
@@ -25,7 +26,9 @@ export async function enableTypeScript(configFile: string): Promise<void> {
 function tsconfigWithDecorators(configFile: string): string {
   const own = projectOf(configFile);
   const options = own?.config.compilerOptions;
-  if (own && options?.experimentalDecorators && options.emitDecoratorMetadata) return own.path;
+  // The compiler cannot follow an `extends` into the archives of Yarn's Plug'n'Play.
+  const canExtend = !process.versions.pnp;
+  if (own && canExtend && options?.experimentalDecorators && options.emitDecoratorMetadata) return own.path;
   const assignsFields =
     options?.useDefineForClassFields === false || (!!options?.target && !options.useDefineForClassFields);
   const packaged = fileURLToPath(
@@ -36,7 +39,10 @@ function tsconfigWithDecorators(configFile: string): string {
     const folder = mkdtempSync(join(tmpdir(), 'operant-'));
     process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
     const path = join(folder, 'tsconfig.json');
-    writeFileSync(path, JSON.stringify({ extends: own.path, compilerOptions: DECORATOR_FLAGS }));
+    const tsconfig = canExtend
+      ? { extends: own.path, compilerOptions: DECORATOR_FLAGS }
+      : { compilerOptions: { ...omit(options ?? {}, ['paths', 'baseUrl']), ...DECORATOR_FLAGS } };
+    writeFileSync(path, JSON.stringify(tsconfig));
     return path;
   } catch {
     return packaged;
