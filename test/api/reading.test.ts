@@ -51,15 +51,18 @@ describe.each(BACKENDS)('reading on $name', (backend) => {
     await expect(app.list({ state: 'done' })).rejects.toThrow('finished');
   });
 
-  it('scans a bounded slice for a filter that has no index', async () => {
+  it('reads on until its page is full for a filter that has no index', async () => {
     const app = appOn(backend.fresh(), [A]);
-    await app.scheduleMany(A, [...payloads(11_000), { payload: { last: true } }]);
-    const first = await app.list({ where: { last: true } });
-    expect(first).toEqual({ items: [], cursor: expect.any(String) });
-    expect(await app.list({ where: { last: true }, cursor: first.cursor })).toMatchObject({
-      items: [{ payload: { last: true } }],
+    await app.scheduleMany(A, [{ payload: { rare: 'first' } }, ...payloads(11_000), { payload: { rare: 'last' } }]);
+    expect(await app.list({ where: { rare: 'last' } })).toMatchObject({
+      items: [{ payload: { rare: 'last' } }],
       cursor: null,
     });
+    const { items, cursor } = await app.list({ where: { rare: 'first' }, limit: 1 });
+    expect([items.length, await app.list({ where: { rare: 'first' }, cursor })]).toEqual([
+      1,
+      { items: [], cursor: null },
+    ]);
   });
 
   it('finds a rare tag or key at once, in every state and in the order of a plain list', async () => {

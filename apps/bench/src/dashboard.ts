@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type App, Operation, operation } from 'operant';
 import { createDashboard } from 'operant/dashboard';
 import { onEachStore, type Scenario } from './each-store.ts';
+import { timed } from './rig.ts';
 
 const AT_ONCE = 10_000;
 const DAY = 86_400_000;
@@ -169,7 +170,7 @@ const pages: Scenario = async (app, count) => {
     Limits: 'limits',
     Workers: 'workers',
   };
-  const figures: Record<string, number> = {};
+  const figures: Record<string, number> = { '`attention`': await timed(() => app.attention()) };
   for (const [title, query] of Object.entries(queries)) {
     const { slowest, whole } = await follow(app, query);
     Object.assign(figures, { [`${title}: the slowest answer`]: slowest, [`${title}: until whole`]: whole });

@@ -22,7 +22,7 @@ async function timeCommand(title: string, store: string, args: string[]): Promis
 }
 
 async function timeExport(store: string, file: string, count: number): Promise<Figures> {
-  const app = createOperant({ store, operations: [Stored] });
+  const app = createOperant({ acceptDataLoss: true, store, operations: [Stored] });
   await fill(app, count);
   await app.close();
   return {
@@ -33,7 +33,7 @@ async function timeExport(store: string, file: string, count: number): Promise<F
 
 async function timeImportAndErase(store: string, file: string, count: number): Promise<Figures> {
   const figures = await timeCommand('`operant import`', store, ['import', file]);
-  const app = createOperant({ store, operations: [Stored] });
+  const app = createOperant({ acceptDataLoss: true, store, operations: [Stored] });
   const { scheduled, finished, failed } = await app.counts();
   if (scheduled + finished + failed !== count) throw new Error('The import is not whole.');
   writeFileSync(`${file}.json`, JSON.stringify(Array(count / 10).fill({ waitMs: 0 })));

@@ -21,7 +21,7 @@ export async function onEachStore(
     for (const scenario of scenarios) {
       process.stderr.write('.');
       await withBackend(backend, async (addresses) => {
-        const app = createOperant({ ...addresses, operations });
+        const app = createOperant({ acceptDataLoss: true, ...addresses, operations });
         Object.assign(figures, await scenario(app, count));
         await app.close();
       });

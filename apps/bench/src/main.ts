@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { availableParallelism, machine } from 'node:os';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
+import { attention } from './attention.ts';
 import { writeChart } from './chart.ts';
 import { dashboard } from './dashboard.ts';
 import { data } from './data.ts';
@@ -51,6 +52,7 @@ const SCENARIOS: Record<string, () => Promise<void>> = {
   uneven: () => unevenWork(runs),
   memory: backlogMemory,
   reads,
+  attention,
   data,
   dashboard,
   stats: async () => void (await compare(statsTargets(count), runs * 3)),

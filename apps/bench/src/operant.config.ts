@@ -16,4 +16,8 @@ export class Wait extends Operation<typeof Payload> {
 }
 
 /** For the `operant` processes that the benchmark starts. */
-export default createOperant({ operations: [Wait], store: process.env.OPERANT_STORE ?? 'sqlite:' });
+export default createOperant({
+  acceptDataLoss: true,
+  operations: [Wait],
+  store: process.env.OPERANT_STORE ?? 'sqlite:',
+});

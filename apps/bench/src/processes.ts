@@ -28,7 +28,7 @@ type Start = (...args: string[]) => Promise<number>;
 function withProcesses<T>(work: (app: App, start: Start) => Promise<T>): Promise<T> {
   return withBackend('redis', async ({ store }) => {
     const stopper = new AbortController();
-    const app = createOperant({ store, transport: store, operations: [Wait] });
+    const app = createOperant({ acceptDataLoss: true, store, transport: store, operations: [Wait] });
     const start: Start = async (...args) => {
       const env = { ...process.env, OPERANT_STORE: store, OPERANT_TRANSPORT: store };
       const options = { env, signal: stopper.signal, killSignal: 'SIGKILL' } as const;

@@ -51,6 +51,7 @@ async function timeReads(app: App, store: string, id: string): Promise<Record<st
     },
     '`get` by key': () => app.get(Stored, { key: 'none' }),
     '`status`': () => app.status(),
+    '`attention`': () => app.attention(),
     '`queues.list`': () => app.queues.list(),
     '`queues.peek`': () => app.queues.peek('default'),
     '`stats`': () => app.stats({ from: '1d ago', step: '1h' }),
@@ -90,7 +91,7 @@ export async function reads(): Promise<void> {
   for (const backend of BACKENDS) {
     for (const count of [1000, 1_000_000]) {
       await withBackend(backend, async (addresses) => {
-        const app = createOperant({ ...addresses, operations: [Stored] });
+        const app = createOperant({ acceptDataLoss: true, ...addresses, operations: [Stored] });
         const id = await fill(app, count);
         const times = { ...(await timeReads(app, addresses.store, id)), ...(await timeActions(app)) };
         await app.close();

@@ -137,7 +137,11 @@ export async function scale(): Promise<void> {
     const longest: Record<string, number> = {};
     for (const scenario of [idleOperator, ceilings, fanOut, fairness, retries, schedules]) {
       await withBackend(backend, async (addresses) => {
-        const app = createOperant({ ...addresses, operations: [Part, Summary, Webhook, Failing, ...idle] });
+        const app = createOperant({
+          acceptDataLoss: true,
+          ...addresses,
+          operations: [Part, Summary, Webhook, Failing, ...idle],
+        });
         Object.assign(figures, await scenario(app, addresses).finally(() => app.close()));
         for (const [name, value] of Object.entries(await longestCall(addresses.store)))
           longest[name] = Math.max(longest[name] ?? 0, value);

@@ -20,7 +20,7 @@ const SIZES = `
 export async function steadyLoad(minutes: number): Promise<void> {
   const rows: (string | number)[][] = [];
   await withBackend('postgres-alone', async (addresses) => {
-    const app = createOperant({ ...addresses, operations: [Brief] });
+    const app = createOperant({ acceptDataLoss: true, ...addresses, operations: [Brief] });
     const observer = new pg.Pool({ connectionString: addresses.store });
     let finished = 0;
     app.on('finished', () => finished++);

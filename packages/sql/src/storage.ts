@@ -100,16 +100,16 @@ export class SqlStorage extends SqlWriter implements Storage {
     return chunk(found, lanes.length).map((bucket) => sumBy(bucket, ([row]) => row?.count ?? 0));
   }
 
-  async countLanes(state: State, lanes: readonly string[], until: number): Promise<number[]> {
+  async countLanes(state: State, lanes: readonly string[], until: number, most: number): Promise<number[]> {
     const found = await this.database.queryEach<{ count: number }>(
-      countOf(`FROM ${this.database.table(indexTableOf(state))} WHERE lane = ? AND at <= ?`),
+      countOf(`FROM ${this.database.table(indexTableOf(state))} WHERE lane = ? AND at <= ?`, most),
       lanes.map((lane) => [laneName(state, lane), until]),
     );
     return found.map(([row]) => row?.count ?? 0);
   }
 
   async countTerms({ after, before }: Pick<TermRange, 'after' | 'before'>): Promise<number> {
-    const sql = countOf(`FROM ${this.database.table('terms')} WHERE term > ? AND term < ?`);
+    const sql = countOf(`FROM ${this.database.table('terms')} WHERE term > ? AND term < ?`, MOST_COUNTED);
     return defined((await this.database.query<{ count: number }>(sql, [after, before]))[0]).count;
   }
 
@@ -189,6 +189,6 @@ function sumsOf(columns: readonly string[]): string {
 }
 
 /** `rows` is the FROM and WHERE of a query. */
-function countOf(rows: string): string {
-  return `SELECT count(*) AS count FROM (SELECT 1 ${rows} LIMIT ${MOST_COUNTED}) AS counted`;
+function countOf(rows: string, most: number): string {
+  return `SELECT count(*) AS count FROM (SELECT 1 ${rows} LIMIT ${most}) AS counted`;
 }

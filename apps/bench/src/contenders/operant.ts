@@ -64,7 +64,7 @@ export const open: Open = async (
 
   const Bench = feature === 'batches' ? Batched : Single;
   if (withoutStats) disableStats(createOperant({ store, operations: [] }));
-  const app = createOperant({ store, transport, operations: [Bench] });
+  const app = createOperant({ acceptDataLoss: true, store, transport, operations: [Bench] });
   await (concurrency > 0 ? Promise.all([app.worker({ concurrency }).start(), app.operator().start()]) : app.counts());
   const add: Contender['add'] = async (payloads, dueAt) => {
     const items = payloads.map((payload) => (dueAt ? { payload, at: new Date(dueAt(payload)) } : { payload }));

@@ -19,7 +19,7 @@ export function addListCommand(program: Command): void {
     withApp(command, async (app) => {
       const page = await app.list(filter);
       if (json) return printJson(page);
-      printRecords(page.items, page.cursor ? 'None so far.' : 'No operations match.');
+      printRecords(page.items, 'No operations match.');
       if (page.cursor) remark(`There may be more. Add --cursor ${page.cursor}`);
     }),
   );

@@ -157,8 +157,8 @@ export interface Storage
   range(state: State, query: LaneQuery): Promise<Mark[][]>;
   /** How many members these lanes have together, from each edge up to the next. */
   histogram(state: State, lanes: readonly string[], edges: readonly number[]): Promise<number[]>;
-  /** For each lane, how many members it has up to a time. It may stop counting at `MOST_COUNTED`. */
-  countLanes(state: State, lanes: readonly string[], until: number): Promise<number[]>;
+  /** For each lane, how many members it has up to a time. It may stop counting at `most`. */
+  countLanes(state: State, lanes: readonly string[], until: number, most: number): Promise<number[]>;
   /** Housekeeping, which whoever prunes calls every few seconds. */
   tidy?(): Promise<void>;
   within?(pinned: unknown): StorageWriter;

@@ -238,14 +238,14 @@ export interface Finding {
 }
 
 /** SQL counts by reading, so a count that must be quick stops here. */
-export const MOST_COUNTED = 200_000;
+export const MOST_COUNTED = 50_000;
 
 /** The members of a lane up to some time. */
 export interface LaneFront {
   readonly lane: string;
   readonly first: Mark;
-  /** At least this many, if it is `MOST_COUNTED`. */
   readonly count: number;
+  readonly isLowerBound: boolean;
 }
 
 export interface OldTransaction {
@@ -266,7 +266,7 @@ export interface Reader {
   /** The lanes that a state may have. Not for queued or running. */
   lanesOf(state: State): Promise<string[]>;
   /** Those of the lanes that have members up to a time, with the first of each. */
-  firsts(state: State, lanes: readonly string[], until: number): Promise<Omit<LaneFront, 'count'>[]>;
+  firsts(state: State, lanes: readonly string[], until: number): Promise<Pick<LaneFront, 'lane' | 'first'>[]>;
   /** The same, with how many they have. */
   fronts(state: State, lanes: readonly string[], until: number): Promise<LaneFront[]>;
   /** How many terms lie in a range. It may stop counting at `MOST_COUNTED`. */

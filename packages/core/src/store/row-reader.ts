@@ -6,11 +6,14 @@ import { idIn } from '../model/row.ts';
 import { isLookup, lookupRange, markOfTerm, type TermRange } from '../model/terms.ts';
 import type { LaneQuery, Storage } from '../ports/storage.ts';
 import type { Count, Finding, Flow, LaneFront, Mark, OldTransaction, Page, PageQuery, Reader } from '../ports/store.ts';
+import { MOST_COUNTED } from '../ports/store.ts';
 import { mergeLanes } from './merge-lanes.ts';
 import type { RowWriter } from './row-writer.ts';
 
 /** A read goes to no more lanes than this in one call, however many queues and priorities there are. */
 const LANES_AT_ONCE = 200;
+/** The lanes of one call share `MOST_COUNTED`, but each is counted at least this far. */
+const LEAST_COUNTED = 500;
 
 /** The reads for people: pages of operations, and counts. */
 export class RowReader implements Reader {
@@ -52,8 +55,8 @@ export class RowReader implements Reader {
     return [...fixedLanesOf(state), ...counts.filter((count) => count.state === state).map(permitLaneOf)];
   }
 
-  async firsts(state: State, all: readonly string[], until: number): Promise<Omit<LaneFront, 'count'>[]> {
-    const firsts: Omit<LaneFront, 'count'>[] = [];
+  async firsts(state: State, all: readonly string[], until: number): Promise<Pick<LaneFront, 'lane' | 'first'>[]> {
+    const firsts: Pick<LaneFront, 'lane' | 'first'>[] = [];
     for (const some of chunk(all, LANES_AT_ONCE)) {
       const lanes = some.map((lane) => ({ lane, mark: { at: -1, key: '' } }));
       const marks = await this.storage.range(state, { lanes, descending: false, bound: until, limit: 1 });
@@ -64,12 +67,18 @@ export class RowReader implements Reader {
 
   async fronts(state: State, lanes: readonly string[], until: number): Promise<LaneFront[]> {
     const firsts = await this.firsts(state, lanes, until);
+    const most = Math.max(Math.ceil(MOST_COUNTED / firsts.length), LEAST_COUNTED);
     const counts = await this.storage.countLanes(
       state,
       firsts.map(({ lane }) => lane),
       until,
+      most,
     );
-    return firsts.map((front, index) => ({ ...front, count: defined(counts[index]) }));
+    return firsts.map((front, index) => ({
+      ...front,
+      count: defined(counts[index]),
+      isLowerBound: counts[index] === most,
+    }));
   }
 
   countTerms(range: Pick<TermRange, 'after' | 'before'>): Promise<number> {

@@ -4,8 +4,9 @@ import { minBy } from 'es-toolkit';
 import { rowsOf } from '../../jobs/row-pages.ts';
 import { isRetrying, listedAt, type Row, type State } from '../../model/row.ts';
 import { idInTerm, type Lookup, wholeLookup } from '../../model/terms.ts';
+import { MOST_COUNTED } from '../../ports/store.ts';
 import { NEVER } from '../../store/merge-lanes.ts';
-import { amount, command, type Found, isCapped, type Survey } from './item.ts';
+import { amount, command, type Found, type Survey } from './item.ts';
 
 /** This many rows of a lookup are read. The others are only counted. */
 const SAMPLE = 200;
@@ -81,7 +82,7 @@ async function lookUp(
   const sample: Row[] = [];
   for await (const rows of rowsOf(driver, terms.map(idInTerm), 'skim')) sample.push(...rows.filter(test ?? Boolean));
   const listed = terms.length < SAMPLE ? terms.length : await driver.reader.countTerms(range);
-  const [count, isLowerBound] = [listed - terms.length + sample.length, isCapped(listed)];
+  const [count, isLowerBound] = [listed - terms.length + sample.length, listed === MOST_COUNTED];
   if (count <= 0) return [];
   const oldest = minBy(sample, (row) => since(row) ?? Infinity);
   const message = `${amount(count, ...says, isLowerBound)}.${oldest ? ` See ${oldest.policy.name} (${oldest.id}).` : ''}`;

@@ -1,5 +1,4 @@
 import type { StoreGateway } from '../../commit/gateway.ts';
-import { MOST_COUNTED } from '../../ports/store.ts';
 import type { Filter } from '../inspection/filter.ts';
 import type { Status } from '../inspection/status.ts';
 
@@ -60,10 +59,6 @@ export interface Survey {
 /** Such as "2 operations have". `one` and `many` are what follows the number. */
 export function amount(count: number, one: string, many: string, isLowerBound = false): string {
   return `${isLowerBound ? 'At least ' : ''}${count.toLocaleString('en')} ${count === 1 ? one : many}`;
-}
-
-export function isCapped(count: number): boolean {
-  return count === MOST_COUNTED;
 }
 
 /** A command to copy. A name from users' data stays one word of it. */

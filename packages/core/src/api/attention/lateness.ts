@@ -9,7 +9,7 @@ import { toRecord } from '../../model/record.ts';
 import { groupOf, idIn, type Row } from '../../model/row.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import { mapRows } from '../../ports/read-budget.ts';
-import { amount, command, type Found, isCapped, type Survey } from './item.ts';
+import { amount, command, type Found, type Survey } from './item.ts';
 import { hasOperator } from './processes.ts';
 
 const LATE_MS = MINUTE;
@@ -31,7 +31,7 @@ async function notQueued({ store, status, now }: Survey): Promise<Found[]> {
   const fronts = await reader.fronts('scheduled', await reader.lanesOf('scheduled'), until);
   const since = minBy(fronts, ({ first }) => first.at)?.first.at;
   if (since === undefined) return [];
-  const [count, isLowerBound] = [sumBy(fronts, (front) => front.count), fronts.some((front) => isCapped(front.count))];
+  const [count, isLowerBound] = [sumBy(fronts, (front) => front.count), fronts.some((front) => front.isLowerBound)];
   return [
     {
       kind: 'late',
@@ -108,13 +108,13 @@ async function behindLimits({ store, status, now }: Survey, features: FeatureSet
       {
         kind: 'late',
         subject: `waiting ${queue} ${name}`,
-        message: `${describe(front.count, isCapped(front.count), ` of ${name}`, now - front.first.at)}. Of the oldest${group}: ${reason}`,
+        message: `${describe(front.count, front.isLowerBound, ` of ${name}`, now - front.first.at)}. Of the oldest${group}: ${reason}`,
         remedy:
           limit && !limit.order
             ? `See what fills the limit with ${command('limits')}, or raise it with ${command('limits', 'set')}.`
             : `See what is ahead of it with ${command('show', row.id)}.`,
         count: front.count,
-        isLowerBound: isCapped(front.count),
+        isLowerBound: front.isLowerBound,
         since: front.first.at,
         filter: { name, queue, state: 'waiting', ready: true, to: new Date(until) },
       },

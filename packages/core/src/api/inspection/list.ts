@@ -11,8 +11,7 @@ import { READ_BYTES, sizeOf } from '../../ports/read-budget.ts';
 import type { Count, Store } from '../../ports/store.ts';
 import { FILTER_KEYS, type Filter, isCounted, matches, parseFilter, type Selection } from './filter.ts';
 
-/** A call looks at no more rows than this, and then returns what it has with a cursor. */
-const SCAN_BUDGET = 10_000;
+const PAGES_LOOKED_AHEAD = 10;
 
 export interface ListOptions extends Filter {
   /** Default 50, at most 1,000. */
@@ -23,7 +22,7 @@ export interface ListOptions extends Filter {
 
 export interface ListPage {
   readonly items: OperationRecord[];
-  /** Null at the end. A page may be short, or empty, and still have a cursor. */
+  /** Null at the end. A page of very large records may be short, and still have a cursor. */
   readonly cursor: string | null;
 }
 
@@ -52,7 +51,7 @@ async function listRows(
   const { clock, driver: store } = await connections.store();
   const selection = parseFilter(options, clock.now());
   const items: Row[] = [];
-  let [scanned, bytes] = [0, 0];
+  let [bytes, pagesAfterFull] = [0, 0];
   for await (const page of pagesOf(store, selection, cursor, Math.min(limit + 1, SCAN_PAGE))) {
     for (const { row, mark } of page.items) {
       if (matches(row, selection)) {
@@ -62,8 +61,8 @@ async function listRows(
       }
       cursor = { section: page.state, mark };
     }
-    scanned += Math.max(page.items.length, SCAN_PAGE / 5);
-    if (page.next && scanned >= SCAN_BUDGET)
+    // Whether there is more after a full page can take a scan of all the rest to find out.
+    if (items.length === limit && page.next && ++pagesAfterFull > PAGES_LOOKED_AHEAD)
       return { items, cursor: formatCursor({ section: page.state, mark: page.next }) };
   }
   return { items, cursor: null };
