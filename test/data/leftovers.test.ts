@@ -23,15 +23,13 @@ describe.each(BACKENDS)('erasing on $name', (backend) => {
     expect(await dumpOf(place)).not.toMatch(new RegExp(`${ADA}|"position`));
   });
 
-  it.each([
-    ['that is gathering', 10, { waiting: 2 }],
-    ['that has run', 2, { finished: 2 }],
-  ])('removes the group of a batch %s', async (_, size, counts) => {
+  it.each(['gathering', 'canceled'])('removes the group of a batch whose item is %s', async (state) => {
     const place = backend.fresh();
-    const Digest = defineBatch('digest', { batch: { size, wait: '1h', by: ({ email }) => email }, run() {} });
+    const Digest = defineBatch('digest', { batch: { size: 10, wait: '1h', by: ({ email }) => email }, run() {} });
     const app = await runningApp(place, [Digest]);
-    await app.scheduleMany(Digest, Array(2).fill({ payload: { email: ADA }, tags: ['user:7'] }));
-    await countsReach(app, counts);
+    const { id } = await app.dispatch(Digest, { email: ADA }, { tags: ['user:7'] });
+    await countsReach(app, { waiting: 1 });
+    if (state === 'canceled') await app.cancel(id);
     await app.erase({ tag: 'user:7' });
     expect(await dumpOf(place)).not.toContain(ADA);
   });
