@@ -2,7 +2,7 @@ import { createMonitor } from 'operant/monitor';
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
 import { clientOf } from '../dashboard/requests.ts';
-import { aborted, appOn, countsReach, define, payloads, reaches, runningApp } from '../support/apps.ts';
+import { aborted, appOn, countsReach, define, defineBatch, payloads, reaches, runningApp } from '../support/apps.ts';
 import { BACKENDS } from '../support/backends.ts';
 import { deployment } from '../support/processes.ts';
 
@@ -122,6 +122,48 @@ describe.each(BACKENDS)('what needs attention on $name', (backend) => {
     expect((await itemOf(app, 'diverged')).since).toEqual((await app.get(id)).divergedAt);
     await appOn(place, [Task]).dispatch(Task);
     expect(await itemOf(app, 'unknown-class')).toMatchObject({ subject: 'task', count: 1 });
+  });
+
+  it('has a step that waits for its next try, since its first', async () => {
+    const run = (op) =>
+      op.step('charge', () => Promise.reject(new Error('PSP down')), { tries: 5, backoff: [300, '1h'] });
+    const app = await runningApp(backend.fresh(), [define('order', { run })]);
+    const { id } = await app.dispatch('order');
+    const { startedAt } = await reaches(app, id, { state: 'waiting', reason: expect.stringContaining('try 2 of 5') });
+    expect(Number((await itemOf(app, 'retrying')).since)).toBeLessThanOrEqual(Number(startedAt));
+    expect((await app.list({ error: 'PSP' })).items).toMatchObject([{ id }]);
+    const { get } = clientOf(app);
+    expect((await get((await get('?view=failures')).linkTo(/PSP down/))).ids).toEqual([id]);
+    await app.cancel(id);
+    await expect.poll(() => app.attention()).toEqual([]);
+  });
+
+  it('has a full batch behind a limit and a postponed group, and no batch that is gathering', async () => {
+    const batch = { size: 2, wait: '1d' };
+    const app = await runningApp(backend.fresh(), [
+      defineBatch('gathering', { batch, queue: 'digests', run() {} }),
+      defineBatch('limited', { batch, limit: { rate: { max: 1, per: '1d' } }, run() {} }),
+      define('paused', { limit: { concurrency: 1 }, run: (op) => op.postpone({ for: '1h', group: true }) }),
+    ]);
+    for (const [name, count] of Object.entries({ gathering: 1, limited: 6, paused: 2 }))
+      await app.scheduleMany(name, Array(count).fill({ at: hoursAgo(1) }));
+    await expect
+      .poll(() => app.attention())
+      .toMatchObject([
+        { subject: 'waiting default limited', count: 4 },
+        { subject: 'waiting default paused', message: expect.stringContaining('postponed its whole group') },
+      ]);
+    expect(await app.queues.list({ pattern: 'digests' })).toMatchObject([{ oldestDueAge: null }]);
+  });
+
+  it('names the one queue whose workers lack a class', async () => {
+    const place = backend.fresh();
+    const app = await runningApp(place, [Task], {}, { queues: ['default'] });
+    await appOn(place, [define('other')])
+      .worker({ queues: ['eu'] })
+      .start();
+    await app.scheduleMany(Task, [{ queue: 'eu' }, { at: '7d' }]);
+    expect(await itemOf(app, 'unknown-class')).toMatchObject({ count: 1, filter: { queue: 'eu' } });
   });
 
   it('is listed by operant status', async () => {

@@ -9,6 +9,12 @@ import { BACKENDS } from '../support/backends.ts';
 
 const Keyed = z.object({ key: z.string().default(() => randomUUID()) });
 
+class Box {
+  constructor(content) {
+    this.content = content;
+  }
+}
+
 /** A class that fails its first try, and the payloads that its hook and its runs have seen. */
 function watched(payload, options = {}) {
   const seen = [];
@@ -49,6 +55,9 @@ describe('every attempt sees the same payload', () => {
     ],
     ['a transform that reads the clock', z.number().transform((delay) => ({ until: Date.now() + delay })), 5],
     ['a fallback', z.object({ key: z.uuid().catch(() => randomUUID()) }), { key: 'none' }],
+    ['a default within an instance', Keyed.transform(({ key }) => new Box(key)), {}],
+    ['a default that becomes an instance', z.object({ box: Keyed.shape.key.transform((key) => new Box(key)) }), {}],
+    ['a default within a map', z.map(z.string(), Keyed), new Map([['a', {}]])],
     ['valibot', v.object({ key: v.optional(v.string(), () => randomUUID()) }), {}],
     ['arktype', type({ key: type('string').default(() => randomUUID()) }), {}],
   ])('with %s', async (_, schema, input) => {

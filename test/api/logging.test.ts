@@ -103,6 +103,7 @@ describe.each(BACKENDS)('on $name', (backend) => {
         rawHeaders: ['X-Vendor', TOKEN],
       });
       op.logger.info(plain);
+      op.logger.info({ params: { page: 2, key: TOKEN } });
     });
     expect(whole(record)).not.toContain(TOKEN);
     expect(record.logs[2].fields).toEqual(plain);

@@ -288,7 +288,9 @@ describe('the dashboard', () => {
     const { get } = clientOf(app);
     expect((await get('?view=operations&error=Refund')).ids).toEqual([id]);
     expect((await get('?view=failures&q=refund')).text).toContain('refund API down');
-    expect((await get(`?view=operation&id=${id}`)).text).toMatch(/Cleanup \d+ earlier attempts.*Undo charge given up/);
+    expect((await get(`?view=operation&id=${id}`)).text).toMatch(
+      /Cleanup Earlier attempts \(\d+\).*Undo charge given up/,
+    );
   });
 
   it('reads the store once for all tabs that refresh together', async () => {

@@ -23,6 +23,21 @@ describe.each(BACKENDS)('erasing on $name', (backend) => {
     expect(await dumpOf(place)).not.toMatch(new RegExp(`${ADA}|"position`));
   });
 
+  it.each([{ concurrency: 1 }, { ordered: true }])(
+    'removes a group whose rate is used up, beside a limit with %j',
+    async (first) => {
+      const place = backend.fresh();
+      const limit = [
+        { name: 'tenant', by: () => 'acme', ...first },
+        { name: 'person', by: (email) => email, rate: { max: 2, per: '1h' } },
+      ];
+      const app = await runningApp(place, [define('mail', { limit })]);
+      for (const _ of [1, 2]) await app.result(await app.dispatch('mail', ADA));
+      expect(await app.erase({ group: ADA })).toMatchObject({ operations: 2, limitGroups: 1 });
+      expect(await dumpOf(place)).not.toContain(ADA);
+    },
+  );
+
   it.each(['gathering', 'canceled'])('removes the group of a batch whose item is %s', async (state) => {
     const place = backend.fresh();
     const Digest = defineBatch('digest', { batch: { size: 10, wait: '1h', by: ({ email }) => email }, run() {} });

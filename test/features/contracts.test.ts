@@ -1,11 +1,13 @@
 /** A client's contract may be old or partial. The class decides. */
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { contract } from 'operant/client';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { appOn, countsReach, define, defineBatch, gate, reaches } from '../support/apps.ts';
 import { BACKENDS } from '../support/backends.ts';
 import { clientOn } from '../support/clients.ts';
+import { dumpOf } from '../support/dumps.ts';
 
 const Payload = z.object({ tenant: z.string(), n: z.number() });
 const Bare = contract({ name: 'task', payload: Payload });
@@ -94,6 +96,50 @@ describe.each(BACKENDS)('a contract with only a name and a schema, on $name', (b
       await countsReach(app, { finished: 1 });
       expect(seen).toEqual([expect.any(String), seen[0]]);
     });
+  });
+
+  async function migrated(options) {
+    const place = backend.fresh();
+    const app = appOn(place, [define('task', { payload: Payload, ...options }), define('next')]);
+    await app.migrate();
+    return { app, place, client: clientOn(place) };
+  }
+
+  it('does not replace the work of a later call', async () => {
+    const { app, client } = await migrated({ key: by, ifExists: 'replace', run: (op) => op.payload.n });
+    const older = await client.dispatch(Bare, { tenant: 'acme', n: 1 });
+    await sleep(20);
+    await app.dispatch('task', { tenant: 'acme', n: 2 });
+    await app.operator().queue();
+    await start(app);
+    expect(await app.result(older)).toBe(2);
+  });
+
+  it('loses no message and fails no dependant of an operation whose key turns out to be held', async () => {
+    const { app, client } = await migrated({ key: by, run: (op) => op.receive('go') });
+    const [holder, awaited, spare] = await client.scheduleMany(Bare, items(3));
+    const early = await app.dispatch('next', undefined, { after: awaited });
+    await client.send(awaited.id, 'go', 'early');
+    await start(app);
+    await reaches(app, spare.id, 'canceled');
+    const late = await app.dispatch('next', undefined, { after: spare });
+    await client.send(holder.id, 'go', 'first');
+    expect(await Promise.all([holder, awaited, early, late].map((record) => app.result(record)))).toEqual([
+      'first',
+      'early',
+      undefined,
+      undefined,
+    ]);
+  });
+
+  it("is refused a schedule that would lack the class's key, and hides nothing from erase", async () => {
+    const { app, client, place } = await migrated({ key: by, tags: ({ tenant }) => [tenant] });
+    const schedule = { cron: '@daily', payload: { tenant: 'acme', n: 0 } };
+    await expect(client.repeat(Bare, schedule)).rejects.toThrow('Give repeat() a key');
+    await client.repeat(Bare, { ...schedule, key: 'own' });
+    await client.schedule(Bare, '1d', schedule.payload);
+    expect(await app.erase({ tag: 'acme' })).toMatchObject({ operations: 1, schedules: 1 });
+    expect(await dumpOf(place)).not.toContain('acme');
   });
 
   it('gives a first limit to the operations that an older class has stored', async () => {

@@ -47,6 +47,7 @@ describe.each(BACKENDS)('on $name', (backend) => {
     await source.export(file);
     await app.import(file);
     expect([await app.unhold(imported.id), (await app.get(imported.id)).state]).toEqual([false, 'held']);
+    await expect(app.runNow(imported.id)).rejects.toMatchObject({ code: 'KEY_HELD' });
     await app.cancel(holder.id);
     expect(await app.unhold(imported.id)).toBe(true);
     expect((await app.dispatch(Task, 2, { key: 'k' })).id).toBe(imported.id);

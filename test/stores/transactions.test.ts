@@ -280,6 +280,19 @@ it.each(['Drizzle', 'Drizzle on postgres.js', 'postgres.js'])(
   },
 );
 
+it.each(['top-level', 'nested'])('refuses a %s tx of Drizzle that is first used after its rollback', async (level) => {
+  const place = POSTGRES.fresh();
+  const [app, db] = [appOn(place, [Task]), drizzle(pgPool(place.store))];
+  await db.transaction((tx) => app.dispatch(Task, 'kept', { tx }));
+  const rolledBack = (parent) => parent.transaction((tx) => Promise.reject(tx)).catch((tx) => tx);
+  const earlier = await rolledBack(db);
+  await db.transaction(async (tx) => {
+    const ended = level === 'nested' ? await rolledBack(tx) : earlier;
+    await expect(app.dispatch(Task, 'late', { tx: ended })).rejects.toThrow('would outlive a rollback');
+  });
+  expect((await app.list()).items).toMatchObject([{ payload: 'kept' }]);
+});
+
 describe('a key that is held, in a transaction on PostgreSQL', () => {
   async function setUp() {
     const place = POSTGRES.fresh();

@@ -44,6 +44,10 @@ export class BullConsumer implements Consumer {
     markers.delete(this.queue);
   }
 
+  passSignalOn(): void {
+    this.context.busyMarkers.set(this.queue);
+  }
+
   close(): Promise<void> {
     this.signal.close();
     return this.worker.close();

@@ -45,6 +45,10 @@ export class MarkerWatch {
     }
   }
 
+  set(queue: string): void {
+    this.shared.client.zadd(this.prefix + queue + MARKER, 0, '0').catch(() => {});
+  }
+
   delete(queue: string): void {
     this.#wanted.delete(queue);
   }

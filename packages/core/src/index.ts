@@ -96,6 +96,7 @@ export {
   hasEnded,
   idIn,
   isRetrying,
+  lastErrorOf,
   listedAt,
   NONE,
   owesUndos,

@@ -1,4 +1,4 @@
-import { Injectable, type InjectionToken, Scope, type Type } from '@nestjs/common';
+import { type InjectionToken, Scope, type Type } from '@nestjs/common';
 import { type ContextId, ModuleRef, type ModulesContainer } from '@nestjs/core';
 
 export type NestModule = NonNullable<ReturnType<ModulesContainer['get']>>;
@@ -27,13 +27,12 @@ export class ModuleProviders {
 
   async find(token: InjectionToken): Promise<Provider | undefined> {
     const { host } = this;
-    const Asker = host.getProviderByKey(ModuleRef).constructor as new (options: object) => Wrapper;
     const found = await this.injector
       .lookupComponent(
         host.providers as Map<string, Wrapper>,
         host,
         { name: token as string },
-        new Asker({ name: 'an operation', host }),
+        this.#wrapperOf({ name: 'an operation' }),
       )
       .catch(() => undefined);
     if (!found) return undefined;
@@ -57,11 +56,19 @@ export class ModuleProviders {
     };
     Object.defineProperty(Receiver, 'name', { value: name });
     Reflect.defineMetadata('design:paramtypes', tokens, Receiver);
-    Injectable({ scope: Scope.REQUEST })(Receiver);
+    const instance = Object.create(Receiver.prototype);
+    const wrapper = this.#wrapperOf({ name, token: Receiver, metatype: Receiver, scope: Scope.REQUEST, instance });
+    const wrappers = new Map([[Receiver, wrapper]]);
+    // Nest makes a request-scoped controller in this way.
     return async (contextId, request) => {
       this.#moduleRef.registerRequestByContextId(request, contextId);
-      return (await this.#moduleRef.create(Receiver, contextId)).values;
+      return (await this.injector.loadPerContext(instance, this.host, wrappers, contextId, wrapper)).values;
     };
+  }
+
+  /** Nest does not export this class. */
+  #wrapperOf(options: object): Wrapper {
+    return Reflect.construct(this.host.getProviderByKey(ModuleRef).constructor, [{ ...options, host: this.host }]);
   }
 }
 

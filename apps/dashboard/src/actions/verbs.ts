@@ -100,7 +100,8 @@ export function whenOf({ query, local }: Context, verb: Verb, now: number): numb
 /** Why an action did not apply, as a clause about one operation. */
 export function describeRefusal(verb: Verb, { row, error }: Refusal): string {
   if (!row) return 'it no longer exists';
-  if (error) return error.code === 'KEY_HELD' ? 'another operation holds its key' : maskText(error.message);
+  if (error)
+    return error.code === 'KEY_HELD' ? 'another operation holds its key' : maskText(error.message).replace(/\.$/, '');
   if (verb === 'proceed') return 'it has not diverged';
   if (row.features?.cleanup) return 'its steps are being undone';
   if (row.features?.isCanceling) return 'it is being canceled already';

@@ -108,7 +108,7 @@ function attemptsOf(row: Row, now: number, journal: readonly JournalLine[]): Spa
   let afterError = 'Backoff';
   const waitUntil = (attempt: number, until: number | undefined, dueAt?: number): void => {
     if (isCleanedUp && attempt > lastDrawn + 1) {
-      const note = `${attempt - lastDrawn - 1} earlier attempts, and the waits between them, are not stored one by one.`;
+      const note = `Earlier attempts (${attempt - lastDrawn - 1}), and the waits between them, are not stored one by one.`;
       add('cleanup', lastDrawn > 0 ? 'Cleanup' : 'Earlier attempts', 'retrying', cursor, until, note);
       return;
     }

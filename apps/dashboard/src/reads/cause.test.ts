@@ -18,6 +18,7 @@ it.each([
   ['Stripe said {"error":"card_declined"}', 'Stripe said {"error":"rate_limited"}'],
   ['Could not charge order 17: "stolen"', 'Could not charge order 18: "timed out"'],
   ['Upstream failed with 401', 'Upstream failed with 503'],
+  ['POST https://crm.test/orders/123 -> 500', 'POST https://crm.test/orders/456 -> 422'],
   ['Upstream error: 401', 'Upstream error: 503'],
   ['connect ECONNREFUSED 127.0.0.1:5432', 'connect ECONNREFUSED 127.0.0.1:6379'],
   ['connect ECONNREFUSED 10.0.0.7:443', 'connect ECONNREFUSED ::1:443'],

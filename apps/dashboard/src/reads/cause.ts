@@ -1,7 +1,7 @@
 /** Tells which errors have the same cause, by leaving out of their messages whatever differs from one operation to the next. */
 
 import { createHash } from 'node:crypto';
-import { maskText, owesUndos, type Row } from '@operant/core';
+import { lastErrorOf, maskText, owesUndos, type Row } from '@operant/core';
 
 const COMPARED = 1000;
 const BLANK = '…';
@@ -25,7 +25,7 @@ const NUMBERED = /(?<![\w-])(?=[\w.:/-]{0,200}\d)\w(?:[\w.:/-]*\w)?/g;
 const STATUS_BEFORE =
   /(?:status|code|\b(?:http|smtp|error|errno|er|sqlstate|responded(?: with)?|returned|answered|got))["' :=[]{1,4}$/i;
 /** After these, only a number that can be an HTTP status is taken for one. */
-const HTTP_STATUS_BEFORE = /(?:^|\b(?:with|failed|received|replied|response|upstream|was):? |[:(-] ?)$/i;
+const HTTP_STATUS_BEFORE = /(?:^|\b(?:with|failed|received|replied|response|upstream|was):? |[:(>→-] ?)$/i;
 const NAME_BEFORE = /\b(?:reading|setting|relation|table|column|constraint|index|module) ["']$/i;
 /** Such as S3, E11000 and ORA-00001. */
 const KNOWN_NAME = /^(?:[A-Z]{1,5}\d|(?:E|P|TS|ORA-|ERR-?)\d{3,5})$/;
@@ -57,9 +57,9 @@ function withBlanks(piece: string, own: readonly (string | undefined)[]): string
 
 /** The words that stand for the cause of an operation's last error. What lies behind a "fetch failed" is part of it. */
 export function describeCause(row: Row): string {
-  const { errors, features, reason } = row;
+  const { features, reason } = row;
   if (owesUndos(row) && reason) return patternOf(reason);
-  const error = errors.at(-1);
+  const error = lastErrorOf(row);
   if (features?.cleanup?.error) return `Undo or onFailure: ${patternOf(features.cleanup.error)}`;
   if (!error) return 'No error was stored.';
   const behind = /^Caused by: (.*)$/m.exec(error.stack ?? '')?.[1];

@@ -1,4 +1,4 @@
-import { type Filter, owesUndos } from '@operant/core';
+import { type Filter, lastErrorOf, owesUndos } from '@operant/core';
 import type { View } from '../view.ts';
 import { describeCause, idOfCause } from './cause.ts';
 import type { Reading } from './shared-reads.ts';
@@ -48,7 +48,7 @@ export function readFailures(view: View, kind: keyof typeof FILTERS): Promise<Re
         const [name, description, at] = [
           row.policy.name,
           describeCause(row),
-          (kind === 'owing' ? row.finishedAt : row.errors.at(-1)?.at) ?? 0,
+          (kind === 'owing' ? row.finishedAt : lastErrorOf(row)?.at) ?? 0,
         ];
         const key = `${name}\n${description}`;
         if (!groups.has(key) && groups.size < MOST_GROUPS)

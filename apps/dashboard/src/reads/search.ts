@@ -6,6 +6,7 @@ import {
   decode,
   dueSince,
   hasEnded,
+  lastErrorOf,
   limitKeysOf,
   maskText,
   owesUndos,
@@ -156,7 +157,7 @@ export function parseSearch(search: Search, local: LocalTime, now: number): Quer
   if (limit) tests.push((row) => limitKeysOf(row).includes(limit));
   if (cause)
     tests.push(
-      (row) => (row.errors.length + row.failures > 0 || owesUndos(row)) && idOfCause(describeCause(row)) === cause,
+      (row) => (!!lastErrorOf(row) || row.failures > 0 || owesUndos(row)) && idOfCause(describeCause(row)) === cause,
     );
   // The masked text is searched, or the results would give a secret away letter by letter.
   if (error) tests.push((row) => maskText(troubleOf(row)).toLowerCase().includes(error));
@@ -208,7 +209,7 @@ function storedAttempts(row: Row): Attempt[] {
 
 /** Its last error, and that of its undos: as stored, and as Failures words it. */
 function troubleOf(row: Row): string {
-  const error = row.errors.at(-1);
+  const error = lastErrorOf(row);
   if (!error && !row.features?.cleanup && !owesUndos(row)) return '';
   return [
     error && searchableText(error),

@@ -1,4 +1,14 @@
-import { decode, isRetrying, maskText, owesUndos, type Row, type State, toRecord, UNREAD } from '@operant/core';
+import {
+  decode,
+  isRetrying,
+  lastErrorOf,
+  maskText,
+  owesUndos,
+  type Row,
+  type State,
+  toRecord,
+  UNREAD,
+} from '@operant/core';
 import { showMasked } from '../masking.ts';
 
 /** What a list shows of an operation. It is small, whatever the operation holds, and its secrets are masked. */
@@ -31,7 +41,7 @@ export function shorten(text: string, most: number = LONGEST_TEXT): string {
 export function summarize(row: Row): Summary {
   const { id, position, policy, state, attempts, createdAt, shouldRunAt, startedAt, finishedAt } = row;
   const { reason, key, group } = toRecord({ ...row, result: null, progress: null }, null);
-  const error = state === 'failed' || isRetrying(row) ? row.errors.at(-1)?.message : undefined;
+  const error = state === 'failed' || isRetrying(row) ? lastErrorOf(row)?.message : undefined;
   // A part of a text would keep all of it in memory, and a clone does not.
   return structuredClone({
     id,

@@ -65,11 +65,16 @@ function holderOf(root: unknown, path: Path): Members {
   return path.slice(0, -1).reduce((holder, key) => holder?.[key] as Members, root as Members);
 }
 
-/** An instance of a class or a function is no data, and a transform may well make a new one each time. */
+/** A function, or an instance with private state, is no data, and a transform may well make a new one each time. */
 function varyingValues(first: unknown, second: unknown): Default[] {
   const isData = (value: unknown): boolean =>
     typeof value === 'object'
-      ? value === null || Array.isArray(value) || types.isDate(value) || ArrayBuffer.isView(value)
+      ? value === null ||
+        Array.isArray(value) ||
+        types.isMap(value) ||
+        types.isSet(value) ||
+        types.isDate(value) ||
+        ArrayBuffer.isView(value)
       : typeof value !== 'function';
   return differencesOf(second, first).flatMap(({ path, to }): Default[] => (isData(to) ? [[path, to, true]] : []));
 }
@@ -80,16 +85,21 @@ interface Difference {
   readonly to: unknown;
 }
 
-/** Goes through the plain objects, and the arrays of one length, that both have. What `after` lacks is no difference. */
+function haveSameShape(a: unknown, b: unknown): boolean {
+  if (Array.isArray(a) && Array.isArray(b)) return a.length === b.length;
+  if (isPlainObject(a) && isPlainObject(b)) return true;
+  const isInstance = (value: unknown): value is object => Object.prototype.toString.call(value) === '[object Object]';
+  return isInstance(a) && isInstance(b) && Object.getPrototypeOf(a) === Object.getPrototypeOf(b);
+}
+
+/** Goes through the objects of one class, and the arrays of one length, that both have. What `after` lacks is no difference. */
 function differencesOf(before: unknown, after: unknown): Difference[] {
   const differences: Difference[] = [];
   const path: string[] = [];
   const seen = new Set<unknown>();
   const visit = (from: unknown, to: unknown): void => {
     if (Object.is(from, to) || to === undefined || seen.has(to) || path.length > LIMITS.depth) return;
-    if (
-      !(Array.isArray(to) ? Array.isArray(from) && from.length === to.length : isPlainObject(to) && isPlainObject(from))
-    ) {
+    if (!haveSameShape(from, to)) {
       if (!isDeepStrictEqual(from, to)) differences.push({ path: [...path], from, to });
       return;
     }

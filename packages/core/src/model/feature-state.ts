@@ -119,6 +119,8 @@ export interface Wait {
   /** `seen` is how many messages the inbox had when the run last looked. */
   readonly messages?: { readonly names: readonly string[]; readonly seen: number };
   readonly children?: readonly ChildWait[];
+  /** Set if it waits for the next try of a step: what the last try threw, and when the first began. */
+  readonly error?: { readonly name: string; readonly message: string; readonly code?: string; readonly at: number };
 }
 
 /** A wait for all the children of one call. They are looked at from the last to the first. */

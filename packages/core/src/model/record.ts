@@ -3,7 +3,17 @@ import type { Thrown } from '../base/values/thrown.ts';
 import { describeCleanup } from './cleanup.ts';
 import type { FeatureState } from './feature-state.ts';
 import { isBlocked } from './feature-state.ts';
-import { endingAs, groupOf, handsOver, hasEnded, idIn, type Row, type State, type StoredLog } from './row.ts';
+import {
+  duplicateOf,
+  endingAs,
+  groupOf,
+  handsOver,
+  hasEnded,
+  idIn,
+  type Row,
+  type State,
+  type StoredLog,
+} from './row.ts';
 import { blocksGroup } from './waitlists.ts';
 
 export interface AttemptError extends Thrown {
@@ -96,7 +106,7 @@ export function toRecord(row: Row, payload: unknown = decode(row.payload)): Oper
     tags: row.tags.length === 0 ? [] : [...row.tags],
     reason: row.features ? reasonOf(row, row.features) : row.reason,
     key: row.features?.key ?? null,
-    duplicateOf: (row.state === 'canceled' && row.features?.duplicateOf) || null,
+    duplicateOf: duplicateOf(row) ?? null,
     group: groupOf(row) ?? null,
     tick: dateOf(row.features?.tick ?? null),
     expiresAt: dateOf(row.features?.deadline ?? null),

@@ -125,13 +125,21 @@ export function isKept(row: Row): boolean {
 
 /** Whether a try has thrown since it was scheduled or retried by hand, and it is neither suspended nor ended. It needs no history. */
 export function hasFailedATry(row: Row): boolean {
-  return row.failures > 0 && !hasEnded(row.state) && !waitOf(row);
+  const wait = waitOf(row);
+  return wait ? !!wait.error : row.failures > 0 && !hasEnded(row.state);
 }
 
-/** Whether its latest try threw, or that of its cleanup. The row must have its last error. */
+/** Whether its latest try threw, or that of a step or of its cleanup. The row must have its last error. */
 export function isRetrying(row: Row): boolean {
   const latest = row.attempts - Number(row.state === 'running');
-  return hasFailedATry(row) && (!!row.features?.cleanup || (row.errors.at(-1)?.attempt ?? -1) >= latest);
+  return (
+    hasFailedATry(row) && (!!row.features?.cleanup || !!waitOf(row) || (row.errors.at(-1)?.attempt ?? -1) >= latest)
+  );
+}
+
+/** That of a step which waits for its next try, or else that of an attempt. */
+export function lastErrorOf(row: Row): (Thrown & { readonly at: number }) | undefined {
+  return waitOf(row)?.error ?? row.errors.at(-1);
 }
 
 export function hasEnded(state: State): state is EndState {
@@ -159,6 +167,11 @@ export function waitlistOf({ features }: Row): string | undefined {
 
 export function groupOf({ features }: Row): string | undefined {
   return features?.group ?? features?.batch;
+}
+
+/** If it was canceled because its key turned out to be held, the id of the operation that does its work. */
+export function duplicateOf(row: Row | undefined): string | undefined {
+  return row?.state === 'canceled' ? row.features?.duplicateOf : undefined;
 }
 
 /** The groups of all its limits, and that of its batch. */

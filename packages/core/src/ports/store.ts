@@ -267,8 +267,8 @@ export interface Reader {
   lanesOf(state: State): Promise<string[]>;
   /** Those of the lanes that have members up to a time, with the first of each. */
   firsts(state: State, lanes: readonly string[], until: number): Promise<Pick<LaneFront, 'lane' | 'first'>[]>;
-  /** The same, with how many they have. */
-  fronts(state: State, lanes: readonly string[], until: number): Promise<LaneFront[]>;
+  /** The same, with how many they have. A caller that makes several calls at once says how many, and they share `MOST_COUNTED`. */
+  fronts(state: State, lanes: readonly string[], until: number, calls?: number): Promise<LaneFront[]>;
   /** How many terms lie in a range. It may stop counting at `MOST_COUNTED`. */
   countTerms(range: Pick<TermRange, 'after' | 'before'>): Promise<number>;
   /** Where an open transaction can keep the server from cleaning up: the oldest, if it is doing harm. */

@@ -31,6 +31,8 @@ export interface Consumer {
   take(max: number): Promise<Delivery[]>;
   /** Resolves when there may be a job to take, or the consumer is closed. */
   wait(): Promise<void>;
+  /** Where a new job wakes only one process: wakes another, since this one will not take it. */
+  passSignalOn?(): void;
   close(): Promise<void>;
 }
 

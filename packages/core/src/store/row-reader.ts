@@ -65,9 +65,9 @@ export class RowReader implements Reader {
     return firsts;
   }
 
-  async fronts(state: State, lanes: readonly string[], until: number): Promise<LaneFront[]> {
+  async fronts(state: State, lanes: readonly string[], until: number, calls: number = 1): Promise<LaneFront[]> {
     const firsts = await this.firsts(state, lanes, until);
-    const most = Math.max(Math.ceil(MOST_COUNTED / firsts.length), LEAST_COUNTED);
+    const most = Math.max(Math.ceil(MOST_COUNTED / (firsts.length * calls)), LEAST_COUNTED);
     const counts = await this.storage.countLanes(
       state,
       firsts.map(({ lane }) => lane),

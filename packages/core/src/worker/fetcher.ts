@@ -13,6 +13,8 @@ const MAY_NOT_TAKE_MS = 50;
 export interface JobReceiver {
   readonly freeSlots: FreeSlots;
   mayTake(): boolean;
+  /** Whether it may not take because it has just left a job to other workers. */
+  isStandingBack(): boolean;
   /** Takes over one reserved slot. */
   fill(delivery: Delivery): void;
 }
@@ -26,6 +28,7 @@ export class JobFetcher {
   readonly #loop: Loop;
   #batchSize = 1;
   #hasJustWoken = false;
+  #hasWaited = false;
   #taking: Promise<void> = Promise.resolve();
 
   constructor(
@@ -49,11 +52,14 @@ export class JobFetcher {
 
   async #pass(signal: AbortSignal): Promise<number> {
     const { freeSlots } = this.receiver;
+    const hasWaited = this.#hasWaited;
+    this.#hasWaited = false;
     const reserved = await freeSlots.reserve(
       Math.max(this.#batchSize, this.consumer.takesManyAtOnce ? LEAST_AT_ONCE : 1),
     );
     if (signal.aborted || !this.receiver.mayTake()) {
       freeSlots.release(reserved);
+      if (hasWaited && !signal.aborted && this.receiver.isStandingBack()) this.consumer.passSignalOn?.();
       return MAY_NOT_TAKE_MS;
     }
     const wasIdle = this.isDrained && !this.#hasJustWoken;
@@ -63,6 +69,7 @@ export class JobFetcher {
     // The first job after an idle time is most often alone. Where each job asked for is a call, the transport's signal says whether there is another.
     this.#hasJustWoken = wasIdle && !this.isDrained && !this.consumer.takesManyAtOnce;
     this.isDrained ||= this.#hasJustWoken;
+    this.#hasWaited = this.isDrained;
     if (this.isDrained && !signal.aborted) await this.consumer.wait();
     return 0;
   }

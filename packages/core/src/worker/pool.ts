@@ -226,6 +226,7 @@ export class WorkerPool implements WorkerContext {
         freeSlots: this.#slotsOf(queue),
         mayTake: (): boolean =>
           !this.isolation.isExclusive && this.mayStart(queue) && !this.unknownClasses.isStandingBack(queue),
+        isStandingBack: (): boolean => this.unknownClasses.isStandingBack(queue),
         fill: (delivery): void => void this.runner.work.add(this.#fillSlot(delivery)),
       });
       this.#fetchers.set(queue, fetcher);

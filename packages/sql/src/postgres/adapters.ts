@@ -5,6 +5,7 @@
  */
 
 import { OperantError } from '@operant/core';
+import { hasEndedInDrizzle } from './drizzle.ts';
 
 type Rows = Record<string, unknown>[];
 
@@ -37,7 +38,7 @@ const ADAPTERS: Readonly<Record<string, Adapter>> = {
   },
   Drizzle: {
     recognises: (tx) => has(tx, '$with') && !!tx.session,
-    isOpen: (tx) => has(tx, 'rollback'),
+    isOpen: (tx) => has(tx, 'rollback') && !hasEndedInDrizzle(tx),
     runner: (tx) => runnerFor(tx.session.client),
     outlivesTransaction: true,
     advice: 'the tx of db.transaction(async (tx) => …)',

@@ -1,8 +1,8 @@
 /** Operations that have gone wrong, or that a person has stopped. */
 
-import { minBy } from 'es-toolkit';
+import { isNotNil, maxBy, minBy } from 'es-toolkit';
 import { rowsOf } from '../../jobs/row-pages.ts';
-import { isRetrying, listedAt, type Row, type State } from '../../model/row.ts';
+import { isRetrying, listedAt, type Row, type State, waitOf } from '../../model/row.ts';
 import { idInTerm, type Lookup, wholeLookup } from '../../model/terms.ts';
 import { MOST_COUNTED } from '../../ports/store.ts';
 import { NEVER } from '../../store/merge-lanes.ts';
@@ -49,7 +49,7 @@ const INDEXED: readonly Indexed[] = [
     filter: { retrying: true },
     says: ['operation is failing, and will be tried again', 'operations are failing, and will be tried again'],
     remedy: `See why with ${command('list', '--retrying')}, and mend the cause before their tries are spent.`,
-    since: ({ errors }) => errors.at(-1)?.at,
+    since: (row) => (waitOf(row)?.error ?? row.errors.at(-row.failures) ?? row.errors[0])?.at,
     test: isRetrying,
   },
 ];
@@ -61,7 +61,7 @@ export async function failures(survey: Survey): Promise<Found[]> {
       survey,
       'failed',
       ['operation has failed for good', 'operations have failed for good'],
-      `Mend the cause, and run ${command('retry', '--state', 'failed')}. Delete those that are not to run.`,
+      `See them with ${command('list', '--state', 'failed')}. Retry those that are still to run, and delete the others, such as a child whose parent has done without it.`,
     ),
     inState(
       survey,
@@ -84,7 +84,10 @@ async function lookUp(
   const listed = terms.length < SAMPLE ? terms.length : await driver.reader.countTerms(range);
   const [count, isLowerBound] = [listed - terms.length + sample.length, listed === MOST_COUNTED];
   if (count <= 0) return [];
-  const oldest = minBy(sample, (row) => since(row) ?? Infinity);
+  // A skimmed row has only its last error. The one that has failed most often is likely to have begun first.
+  const worst = filter.retrying && maxBy(sample, (row) => row.failures);
+  const whole = worst ? await driver.read([worst.id]) : [];
+  const oldest = minBy([...sample, ...whole.filter(isNotNil)], (row) => since(row) ?? Infinity);
   const message = `${amount(count, ...says, isLowerBound)}.${oldest ? ` See ${oldest.policy.name} (${oldest.id}).` : ''}`;
   return [{ kind, message, remedy, count, isLowerBound, since: oldest && since(oldest), filter }];
 }

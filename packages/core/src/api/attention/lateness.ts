@@ -1,21 +1,25 @@
 /** Work that has been due for long and has not started, by what it waits for: an Operator, a worker or a limit. */
 
-import { isNotNil, minBy, sumBy } from 'es-toolkit';
-import { defined, show } from '../../base/errors.ts';
+import { minBy, sumBy } from 'es-toolkit';
+import { show } from '../../base/errors.ts';
 import { formatDuration, MINUTE } from '../../base/time/duration.ts';
+import { type LongestWaiting, longestWaiting } from '../../features/limits/index.ts';
+import { WAKE } from '../../features/workflows/index.ts';
 import { queuedUntil } from '../../jobs/queued-pages.ts';
 import { permitLaneOf } from '../../model/lanes.ts';
 import { toRecord } from '../../model/record.ts';
-import { groupOf, idIn, type Row } from '../../model/row.ts';
+import { groupOf, type Row } from '../../model/row.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
-import { mapRows } from '../../ports/read-budget.ts';
 import { amount, command, type Found, type Survey } from './item.ts';
 import { hasOperator } from './processes.ts';
 
 const LATE_MS = MINUTE;
+const MOST_TIMERS = 1000;
 
 export async function lateness(survey: Survey, features: FeatureSet): Promise<Found[]> {
-  return (await Promise.all([notQueued(survey), notTaken(survey), behindLimits(survey, features)])).flat();
+  return (
+    await Promise.all([notQueued(survey), notWoken(survey), notTaken(survey), behindLimits(survey, features)])
+  ).flat();
 }
 
 function describe(count: number, isLowerBound: boolean, of: string, lateBy: number): string {
@@ -23,9 +27,40 @@ function describe(count: number, isLowerBound: boolean, of: string, lateBy: numb
 }
 
 /** Where Operators pass only now and then, what has fallen due since the last pass is on time. */
-async function notQueued({ store, status, now }: Survey): Promise<Found[]> {
+function lateForOperators({ status, now }: Survey): number {
   const isPeriodic = hasOperator(status) && status.operators.every(({ cron }) => cron !== null);
-  const until = (isPeriodic ? Number(status.lastPassAt) : now) - LATE_MS;
+  return (isPeriodic ? Number(status.lastPassAt) : now) - LATE_MS;
+}
+
+function remedyForOperators({ status }: Survey): string {
+  return hasOperator(status)
+    ? `An Operator is running, but is behind, is stuck or lacks the class. Look at its log, and run ${command('doctor')}.`
+    : `Start an Operator with ${command('operator')}.`;
+}
+
+/** No filter tells these from the other suspended workflows. */
+async function notWoken(survey: Survey): Promise<Found[]> {
+  const { entries } = await survey.store.driver.scan(WAKE, { until: lateForOperators(survey), limit: MOST_TIMERS });
+  if (!entries[0]) return [];
+  const [count, isLowerBound, since] = [entries.length, entries.length === MOST_TIMERS, entries[0].at];
+  const message = `${describe(count, isLowerBound, '', survey.now - since)}, and not yet woken from a sleep or a timeout.`;
+  return [
+    {
+      kind: 'late',
+      subject: 'asleep',
+      message,
+      remedy: remedyForOperators(survey),
+      count,
+      isLowerBound,
+      since,
+      filter: { state: 'waiting' },
+    },
+  ];
+}
+
+async function notQueued(survey: Survey): Promise<Found[]> {
+  const { store, status, now } = survey;
+  const until = lateForOperators(survey);
   if (!status.nextDueAt || Number(status.nextDueAt) > until) return [];
   const { reader } = store.driver;
   const fronts = await reader.fronts('scheduled', await reader.lanesOf('scheduled'), until);
@@ -37,9 +72,7 @@ async function notQueued({ store, status, now }: Survey): Promise<Found[]> {
       kind: 'late',
       subject: 'scheduled',
       message: `${describe(count, isLowerBound, '', now - since)}, and not yet queued.`,
-      remedy: hasOperator(status)
-        ? `An Operator is running, but is behind, is stuck or lacks the class. Look at its log, and run ${command('doctor')}.`
-        : `Start an Operator with ${command('operator')}.`,
+      remedy: remedyForOperators(survey),
       count,
       isLowerBound,
       since,
@@ -85,32 +118,29 @@ function whyNotTaken({ status }: Survey, { id, policy: { queue }, reason }: Row)
 
 /** The items of a batch are on time while it gathers. */
 async function behindLimits({ store, status, now }: Survey, features: FeatureSet): Promise<Found[]> {
-  const { driver } = store;
-  const lanes = status.classes.filter(({ counts }) => counts.waiting > 0).map(permitLaneOf);
-  const fronts = await driver.reader.fronts('waiting', lanes, now - LATE_MS);
-  const firsts = await mapRows(
-    (ids) => driver.skim(ids),
-    fronts.map(({ first }) => idIn(first.key)),
-    (row) => row,
+  const firsts = await longestWaiting(
+    store,
+    status.classes.filter(({ counts }) => counts.waiting > 0),
+    now - LATE_MS,
   );
-  const reasons = await features.explain(firsts.filter(isNotNil));
-  const describeFront = async (row: Row | undefined, index: number): Promise<Found[]> => {
-    if (row?.state !== 'waiting') return [];
-    const { name, queue, batch, limit } = row.policy;
-    const until = now - LATE_MS - (batch?.wait ?? 0);
-    const [front] = batch
-      ? await driver.reader.fronts('waiting', [permitLaneOf(row.policy)], until)
-      : [defined(fronts[index])];
+  const reasons = await features.explain(firsts.map(({ row }) => row));
+  const describeFront = async ({ row, allowance, pausedUntil }: LongestWaiting): Promise<Found[]> => {
+    const { name, queue, limit } = row.policy;
+    const until = now - LATE_MS - allowance;
+    const [front] = await store.driver.reader.fronts('waiting', [permitLaneOf(row.policy)], until, firsts.length);
     if (!front) return [];
     const group = groupOf(row) === undefined ? '' : `, in the group ${show(groupOf(row))}`;
-    const reason = reasons.get(row) ?? toRecord({ ...row, result: null, progress: null }, null).reason;
+    const pause =
+      pausedUntil && `A run has postponed its whole group, for another ${formatDuration(pausedUntil - now)}.`;
+    const reason = pause || (reasons.get(row) ?? toRecord({ ...row, result: null, progress: null }, null).reason);
     return [
       {
         kind: 'late',
         subject: `waiting ${queue} ${name}`,
         message: `${describe(front.count, front.isLowerBound, ` of ${name}`, now - front.first.at)}. Of the oldest${group}: ${reason}`,
-        remedy:
-          limit && !limit.order
+        remedy: pause
+          ? `See why with ${command('list', '--name', name)}. The group goes on by itself.`
+          : limit && !limit.order
             ? `See what fills the limit with ${command('limits')}, or raise it with ${command('limits', 'set')}.`
             : `See what is ahead of it with ${command('show', row.id)}.`,
         count: front.count,

@@ -1,14 +1,15 @@
 /** What keeps work from running at all: missing processes, classes that none has, and pauses. */
 
 import { sumBy, uniq } from 'es-toolkit';
+import { defined } from '../../base/errors.ts';
 import { formatDuration } from '../../base/time/duration.ts';
 import { liveConsumers } from '../../jobs/consumers.ts';
 import { readQueues } from '../../jobs/queue-entries.ts';
+import { earliestQueued } from '../../jobs/queued-pages.ts';
 import { unknownClassIn } from '../../model/lanes.ts';
 import { decodePolicy } from '../../model/policy.ts';
 import { PENDING, type State } from '../../model/row.ts';
 import { JOB } from '../../ports/job-entry.ts';
-import { NEVER } from '../../store/merge-lanes.ts';
 import type { Counts } from '../inspection/list.ts';
 import type { Status } from '../inspection/status.ts';
 import { amount, command, type Found, type Survey } from './item.ts';
@@ -54,8 +55,11 @@ async function workers({ store, status }: Survey, { active }: Schedules): Promis
     const count = countIn(counts, FOR_WORKERS);
     const effect =
       count > 0 ? `${amount(count, 'operation', 'operations')} cannot run.` : 'What falls due will not run.';
-    const oldest =
-      queue === undefined && counts?.queued ? (await store.driver.scan(JOB, { limit: 1 })).entries[0]?.at : undefined;
+    const earliest = async (): Promise<number | undefined> =>
+      queue === undefined
+        ? (await store.driver.scan(JOB, { limit: 1 })).entries[0]?.at
+        : (await earliestQueued(store, [queue])).get(queue);
+    const oldest = counts?.queued ? await earliest() : undefined;
     return {
       kind: 'no-worker',
       subject: queue,
@@ -83,26 +87,42 @@ async function workers({ store, status }: Survey, { active }: Schedules): Promis
 }
 
 /** An Operator moves the operations of a class that it lacks to a lane of their own. A worker lists such a class in its lease. */
-async function unknownClasses({ store, status }: Survey): Promise<Found[]> {
+async function unknownClasses({ store, status, now }: Survey): Promise<Found[]> {
   const { reader } = store.driver;
   const lanes = (await reader.lanesOf('scheduled')).filter(unknownClassIn);
-  const unknown = new Map<string, { role: string; since?: number }>();
-  for (const { name, queue, counts } of status.classes) {
+  const fronts = await reader.fronts('scheduled', lanes, now);
+  const ofOperators = uniq(fronts.map(({ lane }) => defined(unknownClassIn(lane)))).map((name): Found => {
+    const own = fronts.filter(({ lane }) => unknownClassIn(lane) === name);
+    return {
+      kind: 'unknown-class',
+      subject: name,
+      message: `No Operator knows the class ${name}.`,
+      remedy:
+        'Deploy one that has it, in the version that was stored. If the class is gone for good, cancel its operations.',
+      count: sumBy(own, ({ count }) => count),
+      isLowerBound: own.some(({ isLowerBound }) => isLowerBound),
+      since: Math.min(...own.map(({ first }) => first.at)),
+      filter: { name, state: 'scheduled', to: new Date(now) },
+    };
+  });
+  const stuck = status.classes.filter(({ name, queue, counts }) => {
     const serving = status.workers.filter(({ queues }) => queues.includes(queue));
-    if (counts.queued > 0 && serving.length > 0 && serving.every(({ lacks }) => lacks.includes(name)))
-      unknown.set(name, { role: 'worker' });
-  }
-  for (const { lane, first } of await reader.firsts('scheduled', lanes, NEVER))
-    unknown.set(unknownClassIn(lane) ?? '', { role: 'Operator', since: first.at });
-  return [...unknown].map(([name, { role, since }]) => ({
-    kind: 'unknown-class',
-    subject: name,
-    message: `No ${role} knows the class ${name}.`,
-    remedy: `Deploy one that has it, in the version that was stored, or run ${command('cancel', '--name', name)}.`,
-    count: sumBy(status.classes, (own) => (own.name === name ? countIn(own.counts, PENDING) : 0)),
-    since,
-    filter: { name, state: PENDING },
-  }));
+    return counts.queued > 0 && serving.length > 0 && serving.every(({ lacks }) => lacks.includes(name));
+  });
+  const earliest = await earliestQueued(store, uniq(stuck.map(({ queue }) => queue)));
+  const ofWorkers = stuck.map(
+    ({ name, queue, counts }): Found => ({
+      kind: 'unknown-class',
+      subject: `${name} ${queue}`,
+      message: `No worker knows the class ${name} in the queue ${queue}.`,
+      remedy:
+        'Deploy one for that queue that has it, in the version that was stored. If the class is gone for good, cancel its operations.',
+      count: counts.queued,
+      since: earliest.get(queue),
+      filter: { name, queue, state: 'queued' },
+    }),
+  );
+  return [...ofOperators, ...ofWorkers];
 }
 
 async function pausedQueues({ store, status }: Survey): Promise<Found[]> {

@@ -1,5 +1,5 @@
 import { groupBy, isNotNil } from 'es-toolkit';
-import { defined } from '../../base/errors.ts';
+import { defined, show } from '../../base/errors.ts';
 import { keyFor } from '../../base/values/key-for.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import { latestOutcomes, PAUSED_AT, recentIdsOf, SCHEDULE, type ScheduleData } from '../../features/recurring/index.ts';
@@ -50,7 +50,7 @@ export async function scheduleTrouble({ store }: Survey, { active, paused }: Sch
       ([name, own]): Found => ({
         kind: 'paused-schedule',
         subject: name,
-        message: `${amount(own.length, 'schedule is', 'schedules are', areMorePaused)} paused. Its class is ${name}.`,
+        message: `${amount(own.length, 'schedule is', 'schedules are', areMorePaused)} paused. Its class is ${name}${own[0]?.key ? `, and the key of one is ${show(own[0].key)}` : ''}.`,
         remedy: `A paused schedule makes nothing until ${command('schedules', 'resume', name)}, with its --key if it has one.`,
         count: own.length,
         isLowerBound: areMorePaused,

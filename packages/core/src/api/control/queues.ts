@@ -1,12 +1,12 @@
 import { sleep } from '../../base/async/waiting.ts';
 import { checkInteger, checkKeys, checkName, checkNoOptions, checkQueue } from '../../base/input/checks.ts';
 import { LIMITS } from '../../base/limits.ts';
+import { longestWaiting } from '../../features/limits/index.ts';
 import { liveLeases } from '../../jobs/processes.ts';
 import { forgetQueue, pausedAmong, QUEUES_READ_MS, readQueues, setPaused } from '../../jobs/queue-entries.ts';
 import { earliestQueued } from '../../jobs/queued-pages.ts';
 import { earliestScheduled } from '../../jobs/row-pages.ts';
 import { isBlocked } from '../../model/feature-state.ts';
-import { mayHold, permitLaneOf } from '../../model/lanes.ts';
 import { type OperationRecord, toRecord } from '../../model/record.ts';
 import { PENDING, type Row, waitOf } from '../../model/row.ts';
 import { fitting, sizeOf } from '../../ports/read-budget.ts';
@@ -78,7 +78,9 @@ export class Queues {
       const earliest = Math.min(
         scheduled,
         queued.get(name) ?? Infinity,
-        ...behindLimits.filter(({ lane }) => mayHold('waiting', lane, name)).map(({ first }) => first.at),
+        ...behindLimits
+          .filter(({ row }) => row.policy.queue === name)
+          .map(({ row, allowance }) => row.shouldRunAt + allowance),
       );
       const oldestDueAge = earliest <= now ? now - earliest : null;
       return {
@@ -100,9 +102,9 @@ export class Queues {
       store,
       names.filter((name) => byQueue.get(name)?.queued),
     );
-    const behindLimits = await reader.firsts(
-      'waiting',
-      tallies.filter(({ state }) => state === 'waiting').map(permitLaneOf),
+    const behindLimits = await longestWaiting(
+      store,
+      tallies.filter(({ state }) => state === 'waiting'),
       now,
     );
     return Promise.all(names.map(describe));

@@ -7,6 +7,7 @@ import { BATCH_WRITES } from '../../commit/batching.ts';
 import type { Connections } from '../../commit/connections.ts';
 import { FOLLOW_UP, type FollowUpTask } from '../../commit/follow-ups.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
+import type { FeatureContext } from '../../features/feature.ts';
 import { eraseGroup, limitsWithGroups, reviewTask } from '../../features/limits/index.ts';
 import { isTickOf } from '../../features/recurring/index.ts';
 import { eraseSelections } from '../../features/selections/index.ts';
@@ -45,7 +46,7 @@ export interface EraseReport {
   readonly parents: readonly string[];
 }
 
-export interface EraseContext {
+export interface EraseContext extends Pick<FeatureContext, 'registry' | 'leaseMs'> {
   /** They have a fence if a run makes the call. */
   readonly connections: Connections;
   readonly features: FeatureSet;
@@ -67,7 +68,10 @@ export async function erase(context: EraseContext, filter: Filter, options: Eras
       ? (selection.group ?? onlyTextIn(filter.where ?? filter.tag ?? filter.key))
       : undefined;
 
-  const schedules = await eraseSchedules(store, selection, dryRun);
+  // What a contract has stored may still lack the tags, key or group by which it is looked for.
+  await context.registry.discover();
+  await context.features.applyClasses();
+  const schedules = await eraseSchedules({ ...context, rules: context.features }, store, selection, dryRun);
   const rows = new RowEraser(store, (row) => isMatch(row, selection), {
     dryRun,
     callerId: connections.fence?.operationId,

@@ -12,6 +12,7 @@ import {
   groupsOf,
   isReady,
   isRetrying,
+  lastErrorOf,
   listedAt,
   owesUndos,
   PENDING,
@@ -137,7 +138,7 @@ export function matches(row: Row, selection: Selection): boolean {
     (parent === undefined || row.features?.parent === parent) &&
     (queue === undefined || row.policy.queue === queue) &&
     (tag === undefined || row.tags.includes(tag)) &&
-    (error === undefined || row.errors.slice(-1).some((last) => searchableText(last).includes(error))) &&
+    (error === undefined || [lastErrorOf(row)].some((last) => last && searchableText(last).includes(error))) &&
     FILTER_FLAGS.every((flag) => !selection[flag] || FLAGS[flag].test(row)) &&
     listedAt(row) >= from &&
     listedAt(row) <= to &&

@@ -141,8 +141,8 @@ export class Client extends Producer {
   }
 
   /** By state; within it, scheduled operations soonest first and ended ones newest first. */
-  list(options: ListOptions = {}): Promise<ListPage> {
-    return this.call(() => list(this.parts.connections, this.parts.features, options));
+  list(options: ListOptions = {}, ...rest: []): Promise<ListPage> {
+    return this.callWithoutOptions('list', rest, () => list(this.parts.connections, this.parts.features, options));
   }
 
   /** A number for each state. */

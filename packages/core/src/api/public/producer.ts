@@ -7,6 +7,7 @@ import { withPinnedTransaction } from '../../commit/user-transaction.ts';
 import { type Definition, definitionOf } from '../../definition/definition.ts';
 import { type AcceptedBy, type AcceptingClass, payloadFor } from '../../definition/objects.ts';
 import type { Input, MessagesOf, OperationClass, PayloadOf, ResultOf } from '../../definition/operation-class.ts';
+import { checkKeyOfContract } from '../../features/contracts/index.ts';
 import type { Key } from '../../features/keys/index.ts';
 import { type RepeatOptions, removeSchedule, repeat, type Schedule } from '../../features/recurring/index.ts';
 import type { SendOptions } from '../../features/workflows/index.ts';
@@ -143,9 +144,11 @@ export class Producer {
   repeat<C extends OperationClass>(Class: C, options: RepeatOptions<PayloadOf<C>>): Promise<Schedule>;
   repeat(name: string, options: RepeatOptions): Promise<Schedule>;
   repeat(Class: OperationClass | string, options: RepeatOptions): Promise<Schedule> {
-    return this.withStore(async (store) =>
-      repeat(store, this.parts.features, (await this.parts.registry.discover()).require(Class), options),
-    );
+    return this.withStore(async (store) => {
+      const definition = (await this.parts.registry.discover()).require(Class);
+      if (options?.key === undefined) await checkKeyOfContract(store, definition);
+      return repeat(store, this.parts.features, definition, options);
+    });
   }
 
   /** Removes a schedule, and leaves the operations that it has made. Resolves to whether there was one. A null key names the class's own. */

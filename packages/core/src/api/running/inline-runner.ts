@@ -118,7 +118,9 @@ async function queueInline(
     const now = store.clock.now();
     const job = newJob([due], now);
     const queued = enqueue(due, job.id, now);
-    const writes = stored && !hasEnded(stored.state) ? [] : await features.beforeActivation(queued);
+    const isRelease = stored?.state === 'held';
+    const isPending = stored && !hasEnded(stored.state) && !isRelease;
+    const writes = isPending ? [] : await features.beforeActivation(queued, { isRelease });
     if (writes instanceof OperantError) throw writes;
     const write = stored ? updateRow(stored, queued) : insertRow(queued);
     const won = await store.commit([write, ...writes, recordJob(job, now + leaseMs)]);

@@ -11,7 +11,7 @@ import type { ByKey } from '../../features/keys/index.ts';
 import { holderAmong, isByKey, rowsByKey } from '../../features/keys/index.ts';
 import type { Addressee, Sender, SendOptions } from '../../features/workflows/index.ts';
 import { takesMessages } from '../../features/workflows/index.ts';
-import type { Row } from '../../model/row.ts';
+import { duplicateOf, type Row } from '../../model/row.ts';
 import type { Draft } from '../../model/transitions.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import type { StoreAccess } from '../../ports/store-access.ts';
@@ -42,7 +42,8 @@ export function send(parts: SendParts, target: OperationClass | string, rest: un
 function byId(id: string): Addressee {
   const find = async (access: StoreAccess): Promise<Row> => {
     const row = isStorable(id) ? await access.readOne(id) : undefined;
-    if (row) return row;
+    const holderId = duplicateOf(row);
+    if (row) return (holderId && (await access.readOne(holderId))) || row;
     throw notFound(id);
   };
   return { label: id, definition: undefined, target: { find } };

@@ -96,5 +96,8 @@ export function checkKeys(subject: string, options: unknown, known: readonly str
 export function checkNoOptions(subject: string, rest: readonly unknown[]): void {
   const [key] = rest.flatMap((argument) => (isPlainObject(argument) ? Object.keys(argument) : []));
   if (key !== undefined)
-    throw new OperantError('INVALID_ARGUMENT', `${subject} has no option ${show(key)}. It takes no options.`);
+    throw new OperantError(
+      'INVALID_ARGUMENT',
+      `${subject} has no option ${show(key)} there. It takes no further argument.`,
+    );
 }

@@ -1,12 +1,14 @@
 import { Stream } from 'node:stream';
 import { LIMITS } from '../limits.ts';
-import { isCredential, isHttpRequest, MASK, maskText, maskUrls } from './secrets.ts';
+import { isPlainObject } from './codec.ts';
+import { isCredential, isHttpRequest, isSignedParameter, MASK, maskText, maskUrls } from './secrets.ts';
 import { summarize } from './summary.ts';
 import { clip } from './text.ts';
 import { describeThrown, type Thrown } from './thrown.ts';
 
 const LEAST_ERROR_ROOM = 40;
 
+const QUERY = /^(?:params|query|qs|searchParams)$/;
 const REQUEST_TEXT = /(?:url|uri|href|^data|^body)$/i;
 
 /** An HTTP client's response is logged as often as its error is, and it too holds the request with its credentials. */
@@ -14,6 +16,8 @@ function conceal(key: string, value: unknown): string | undefined {
   if (isCredential(key, value)) return MASK;
   if (value instanceof URL) return maskText(value.href);
   if (key === 'config' && isHttpRequest(value)) return `[${String(value.method).toUpperCase()} request]`;
+  if (QUERY.test(key) && isPlainObject(value) && Object.keys(value).some(isSignedParameter))
+    return maskText(`?${new URLSearchParams(value as Record<string, string>)}`);
   // Node's requests, responses and sockets are streams. They hold the headers and the URL many times over.
   if (value instanceof Stream) return `[${value.constructor.name}]`;
   if (typeof value !== 'string') return undefined;

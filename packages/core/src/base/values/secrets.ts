@@ -70,3 +70,8 @@ export function maskUrls(text: string): string {
 export function isHttpRequest(value: unknown): value is { method: unknown; headers: unknown } {
   return typeof value === 'object' && value !== null && 'method' in value && 'headers' in value && 'url' in value;
 }
+
+/** Whether it is one of the names that are credentials only in a query. */
+export function isSignedParameter(name: string): boolean {
+  return `?${name}=x`.search(SIGNED_QUERY) === 0;
+}

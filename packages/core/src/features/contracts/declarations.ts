@@ -1,6 +1,7 @@
 import { chunk, memoize, omit, pick } from 'es-toolkit';
-import { defined } from '../../base/errors.ts';
+import { defined, OperantError } from '../../base/errors.ts';
 import { BATCH_WRITES } from '../../commit/batching.ts';
+import type { StoreGateway } from '../../commit/gateway.ts';
 import type { Definition } from '../../definition/definition.ts';
 import { RUN_OPTIONS } from '../../definition/options.ts';
 import type { FeatureState, Provisional } from '../../model/feature-state.ts';
@@ -59,6 +60,15 @@ export function withClassOptions(
     ...omit(pick(ofClass, CLASS_OPTIONS), (features.provisional?.own ?? []) as never[]),
   };
   return internPolicy(features.uniqueFor ? keptFor(merged, features.uniqueFor) : merged);
+}
+
+/** A schedule is stored under its key at once, so no Operator can apply the class's later. Each tenant's would replace the one before. */
+export async function checkKeyOfContract(store: StoreGateway, definition: Definition): Promise<void> {
+  const { isContract, policy } = definition;
+  if (!isContract || rulesOf(definition).key || !(await store.entry<Declaration>(CLASS, policy.name))?.data.rules.key)
+    return;
+  const message = `The class ${policy.name} makes a key from its payload, and its contract does not. Give repeat() a key, or update the contract.`;
+  throw new OperantError('INVALID_ARGUMENT', message);
 }
 
 /** The process that has started last is taken to have the newest code. */

@@ -7,7 +7,7 @@ import { Adoption } from './adoption.ts';
 import { CLASS_OPTIONS, declareClasses, rulesOf } from './declarations.ts';
 
 export { Conformer } from './conformer.ts';
-export { declareClasses } from './declarations.ts';
+export { checkKeyOfContract, declareClasses } from './declarations.ts';
 
 /**
  * The class decides, whatever a producer's contract says. An Operator _declares_ the options of its classes in the store, and a

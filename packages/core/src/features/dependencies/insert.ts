@@ -3,7 +3,7 @@ import { defined, invalid, OperantError, show } from '../../base/errors.ts';
 import type { Logger } from '../../base/logger.ts';
 import { BATCH_WRITES } from '../../commit/batching.ts';
 import { isLocked } from '../../commit/locks.ts';
-import { type Row, referenceTo } from '../../model/row.ts';
+import { duplicateOf, type Row, referenceTo } from '../../model/row.ts';
 import type { Draft } from '../../model/transitions.ts';
 import type { Insertion } from '../../ports/feature.ts';
 import type { EntryWrite, Transaction } from '../../ports/store.ts';
@@ -71,7 +71,7 @@ async function addDependencies(
   const rows = insertion.rows.map((made, index) => {
     const awaited = drafts[index]?.dependencyIds?.map((id) => defined(references.get(id)));
     if (!awaited) return made;
-    const { row, writes } = awaiting(made, awaited, dependencyStateOf(made).afterFailure);
+    const { row, writes } = awaiting(made, uniq(awaited), dependencyStateOf(made).afterFailure);
     if (writes.length > 0) pages.set(row.token, writes);
     return row;
   });
@@ -113,12 +113,18 @@ async function findReferences(
   // The earlier items are looked up too, because a repeated call finds them stored.
   const ids = uniq(drafts.flatMap(({ dependencyIds = [] }) => dependencyIds));
   const references = new Map<string, string>();
+  const duplicates: [id: string, holderId: string][] = [];
   await access.mapRows(ids, (stored, index) => {
-    const id = defined(ids[index]);
+    const [id, holderId] = [defined(ids[index]), duplicateOf(stored)];
+    if (holderId) duplicates.push([id, holderId]);
     const row = stored ?? (mustExist.has(id) ? undefined : earlierItems.get(id));
     if (row) return void references.set(id, referenceTo(row));
     const message = `Nothing was stored, because after names ${show(id)}, which does not exist. It was never stored, or it has been pruned or deleted.`;
     throw new OperantError('NOT_FOUND', message, { ids: [id] });
   });
+  for (const [id, holderId] of duplicates) {
+    const holder = await access.readOne(holderId);
+    if (holder) references.set(id, referenceTo(holder));
+  }
   return references;
 }

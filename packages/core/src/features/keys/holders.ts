@@ -21,6 +21,8 @@ export interface KeyState extends FeatureState {
   readonly maxWait?: number;
   /** When the first of the calls was made that this operation has not yet started for. Default: when it was created. */
   readonly firstCallAt?: number;
+  /** When the call was made that replaced it last. */
+  readonly lastCallAt?: number;
 }
 
 export function keyStateOf(row: Row): KeyState {

@@ -32,6 +32,7 @@ export function replace(holder: Row, row: Row, kept: readonly string[]): Row {
     // Its steps get new idempotency keys.
     replaced: holder.attempts > 0 ? (holder.features?.replaced ?? 0) + 1 : undefined,
     firstCallAt: maxWait === undefined ? undefined : firstCallAt,
+    lastCallAt: now,
   };
   const latest = firstCallAt + (maxWait ?? Infinity);
   // Calls that keep coming would otherwise take it out of its queue again and again.

@@ -1,11 +1,11 @@
 import { defined } from '../../base/errors.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import { cancel } from '../../model/end.ts';
-import type { Row } from '../../model/row.ts';
+import { hasEnded, type Row, referenceTo } from '../../model/row.ts';
 import { withFeatureState } from '../../model/transitions.ts';
 import { updateRow } from '../../ports/writes.ts';
-import { linkTask } from '../dependencies/index.ts';
-import { readKey, unfinished } from './holders.ts';
+import { awaiting, dependencyStateOf, linkTask } from '../dependencies/index.ts';
+import { keyStateOf, readKey, unfinished } from './holders.ts';
 import { decideOnKey, type KeyedDraft } from './insert-keyed.ts';
 
 /**
@@ -21,8 +21,15 @@ export async function takeKeyLate(
 ): Promise<Row | undefined> {
   if (!request) return (await store.commit([updateRow(stored, next)])) ? next : undefined;
   const holders = await readKey(store, request.names, request.key);
-  const replaces = request.replaces && !next.features?.after;
-  const { next: doer, replaced } = decideOnKey(next, holders.rows, replaces, undefined, kept);
+  const isOutdated = unfinished(holders.rows).some(
+    (holder) => (keyStateOf(holder).lastCallAt ?? holder.createdAt) > next.createdAt,
+  );
+  const replaces = request.replaces && !next.features?.after && !isOutdated;
+  const decision = decideOnKey(next, holders.rows, replaces, undefined, kept);
+  const { next: doer, replaced } =
+    decision.next.id !== next.id && mustRunItself(next) && !hasEnded(decision.next.state)
+      ? { next: awaiting(next, [referenceTo(decision.next)], 'run').row, replaced: undefined }
+      : decision;
   if (doer.id === next.id) {
     const link = doer.features?.after === next.features?.after ? [] : [linkTask([doer], 0)];
     const writes = [updateRow(stored, doer), ...link, ...holders.giveTo([...unfinished(holders.rows), doer])];
@@ -33,4 +40,10 @@ export async function takeKeyLate(
   const duplicate = defined(cancel(noted, store.clock.now(), reason));
   const writes = [updateRow(stored, duplicate), ...(replaced ? [updateRow(replaced, doer)] : [])];
   return (await store.commit(writes)) ? duplicate : undefined;
+}
+
+/** Others already await it or have sent it messages, so it becomes the holder's successor. */
+function mustRunItself(row: Row): boolean {
+  const { dependants, inbox, after } = dependencyStateOf(row);
+  return !!(dependants ?? inbox) && !after && !keyStateOf(row).uniqueFor;
 }

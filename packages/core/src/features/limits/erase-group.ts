@@ -9,12 +9,15 @@ import { SHARED_LIMIT, type SharedState } from './shared-limits.ts';
 
 type GroupEntry = Entry<StoredLimitChange | GroupState | SharedState>;
 
-/** The numbers that were set for these groups, and the entries that count their permits and recent starts. */
-async function entriesOfGroups(store: StoreGateway, groups: ReadonlySet<string | null>): Promise<GroupEntry[]> {
+/** The numbers that were set for groups, and the entries that count their permits and recent starts. */
+async function entriesOfGroups(
+  store: StoreGateway,
+  isWanted: (data: GroupEntry['data']) => boolean,
+): Promise<GroupEntry[]> {
   const found: GroupEntry[] = [];
-  for (const kind of groups.size > 0 ? [OVERRIDE, LIMIT, SHARED_LIMIT] : [])
+  for (const kind of [OVERRIDE, LIMIT, SHARED_LIMIT])
     for await (const page of store.scan<GroupEntry['data']>(kind))
-      found.push(...page.filter(({ data }) => groups.has(data.group)));
+      found.push(...page.filter(({ data }) => isWanted(data)));
   return found;
 }
 
@@ -24,7 +27,8 @@ export async function limitsWithGroups(
   groups: ReadonlySet<string>,
 ): Promise<Map<string, Set<string>>> {
   const limits = new Map<string, Set<string>>();
-  for (const { data } of await entriesOfGroups(store, groups)) {
+  if (groups.size === 0) return limits;
+  for (const { data } of await entriesOfGroups(store, ({ group }) => group !== null && groups.has(group))) {
     const group = defined(data.group);
     if (!('starts' in data) || data.starts.length > 0)
       limits.set(group, (limits.get(group) ?? new Set<string>()).add(data.name));
@@ -34,10 +38,16 @@ export async function limitsWithGroups(
 
 /** It keeps the entries by which operations of the group are still running or waiting. */
 export async function eraseGroup(store: StoreGateway, group: string): Promise<void> {
+  // A waitlist names the groups of all the limits that it counts against.
+  const namesIt = (data: GroupEntry['data']): boolean =>
+    data.group === group ||
+    ('places' in data &&
+      (!!data.isCommon || data.starts.length === 0) &&
+      !!data.shared?.some((limit) => limit.group === group));
   for (let isDone = false; !isDone; ) {
     isDone = true;
     // In turn, because a shared limit is in use for as long as a waitlist's entry says that it is held back.
-    for (const entry of await entriesOfGroups(store, new Set([group])))
+    for (const entry of await entriesOfGroups(store, namesIt))
       if (!(await isInUse(store, entry)) && !(await store.commit([removalOf(entry)]))) isDone = false;
   }
 }

@@ -17,6 +17,7 @@ import { NO_NUMBERS } from './usage.ts';
 
 export { eraseGroup, limitsWithGroups } from './erase-group.ts';
 export { activeGroups, type LimitGroup } from './groups.ts';
+export { type LongestWaiting, longestWaiting } from './held-back.ts';
 export type { LimitClassOptions, LimitedClass } from './options.ts';
 export { type LimitChange, type StoredLimitChange, setLimit, storedChange, storedChanges } from './overrides.ts';
 export {

@@ -6,7 +6,7 @@ import type { StoreGateway } from '../../commit/gateway.ts';
 import type { Registry } from '../../definition/registry.ts';
 import { WAITLISTED } from '../../model/feature-state.ts';
 import type { Limit } from '../../model/policy.ts';
-import { groupOf, isRetrying, type Row, type State, waitlistOf } from '../../model/row.ts';
+import { groupOf, isRetrying, lastErrorOf, type Row, type State, waitlistOf } from '../../model/row.ts';
 import { endOfOrder, idInTerm, type TermRange, waitlistFront } from '../../model/terms.ts';
 import { mapRows } from '../../ports/read-budget.ts';
 import type { Entry } from '../../ports/store.ts';
@@ -160,7 +160,7 @@ async function countWaiting({ driver }: StoreGateway, waitlists: readonly LimitU
         state: row.state,
         dueAt: row.shouldRunAt,
         group: groupOf(row),
-        error: row.state === 'failed' || isRetrying(row) ? row.errors.at(-1)?.message : undefined,
+        error: row.state === 'failed' || isRetrying(row) ? lastErrorOf(row)?.message : undefined,
       };
       // The first of an ordered group has a term for as long as it holds its turn, also while it runs.
       if (usage.kind === 'ordered' && row?.permit !== WAITLISTED) usage.waiting--;

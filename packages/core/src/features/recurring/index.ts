@@ -20,6 +20,7 @@ export {
   type Schedule,
   type SchedulePage,
 } from './schedules.ts';
+export { draftOfTick } from './tick-rows.ts';
 
 /**
  * Recurring schedules: a cron expression makes an operation at each tick. It builds on windows, for time zones and

@@ -22,6 +22,7 @@ export type { Winner } from './race.ts';
 export { type Step, stepsOf } from './steps/done-steps.ts';
 export type { StepContext, StepOptions, Undo, UndoOption } from './steps/options.ts';
 export { type TimelineEntry, timelineOf } from './timeline.ts';
+export { WAKE } from './wake-timers.ts';
 export { Workflow } from './workflow.ts';
 
 /**

@@ -22,6 +22,7 @@ export interface WaitPart {
   readonly until?: number | undefined;
   readonly message?: string;
   readonly children?: ChildWait;
+  readonly error?: Wait['error'];
 }
 
 /** Has some worker go on with the operation at once. */
@@ -36,6 +37,7 @@ export function waitingFor(run: RunHandle, parts: readonly WaitPart[]): Postpone
     until: earliestEnd(parts),
     messages: names.length > 0 ? { names, seen: run.row.features?.inbox?.length ?? 0 } : undefined,
     children: children.length > 0 ? children : undefined,
+    error: parts.find(({ error }) => error)?.error,
   };
   const subjects = uniq(parts.map(({ subject }) => subject));
   const more = subjects.length > SUBJECTS_SHOWN ? `, and for ${subjects.length - SUBJECTS_SHOWN} more` : '';

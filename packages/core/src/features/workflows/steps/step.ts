@@ -134,7 +134,15 @@ export class StepTask extends UndoableTask {
     this.replay.waits.add({
       request: this,
       check: (now) => (now >= until ? { at: until, end } : undefined),
-      describe: () => ({ subject, until }),
+      describe: () => ({
+        subject,
+        until,
+        error: {
+          name: 'Error',
+          message: String(decode(text)),
+          at: this.entry?.failures[0]?.details.startedAt ?? startedAt,
+        },
+      }),
     });
   }
 
