@@ -1,4 +1,4 @@
-// Behind `npm start`, `npm run dev`, `npm test`, `npm run bench` and `npm run chaos`. Each works on a bare clone.
+// Behind `npm start`, `npm run dev`, `npm test`, `npm run test:long`, `npm run bench` and `npm run chaos`. Each works on a bare clone.
 import { installMissingPrograms } from './programs.mjs';
 import { installAndBuild, run } from './shell.mjs';
 
@@ -19,6 +19,8 @@ if (task === 'test') {
     '--concurrency=2',
   ]);
   run('npx', ['vitest', 'run', ...args]);
+} else if (task === 'long') {
+  run('npx', ['vitest', 'run', '--mode', 'long', ...args]);
 } else if (task === 'dev') {
   run('npm', ['run', '--silent', '--workspace', 'apps/example', 'dev']);
 } else {

@@ -1,13 +1,17 @@
-import { SpanStatusCode, trace } from '@opentelemetry/api';
+import { context, propagation, SpanStatusCode, trace } from '@opentelemetry/api';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { freePort, startRedis } from '@operant/servers';
-import { describe, expect, it } from 'vitest';
+import { afterAll, describe, expect, it } from 'vitest';
 import { aborted, appOn, countsReach, define, payloads, reaches, runningApp } from '../support/apps.ts';
 import { BACKENDS, owned, SQLITE } from '../support/backends.ts';
 import { deployment } from '../support/processes.ts';
 
 const exporter = new InMemorySpanExporter();
 new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
+// Later files run in this process too.
+afterAll(() => {
+  for (const api of [trace, context, propagation]) api.disable();
+});
 const inSpan = (name, work) =>
   trace.getTracer('test').startActiveSpan(name, (span) => Promise.resolve(work()).finally(() => span.end()));
 

@@ -1,21 +1,20 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import axe from 'axe-core';
+import { once as onlyOnce } from 'es-toolkit';
 import { createDashboard } from 'operant/dashboard';
 import { chromium } from 'playwright-core';
-import { afterAll, expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { locate } from '../../scripts/programs.mjs';
 
-const browser = await chromium.launch({
-  executablePath: locate('chromium'),
-  args: ['--disable-quic', '--disable-background-networking'],
-});
-afterAll(() => browser.close());
+/** One for each of vitest's processes, with which it ends. */
+const launched = onlyOnce(() =>
+  chromium.launch({ executablePath: locate('chromium'), args: ['--disable-quic', '--disable-background-networking'] }),
+);
 
 /** A page that fails the test if its script throws or is blocked, or if it asks any other origin for anything. */
 export async function visit(url, options = {}) {
-  const page = await browser.newPage({ timezoneId: 'Asia/Kolkata', ...options });
-  page.setDefaultTimeout(Number(process.env.CLICK_MS ?? 30_000));
+  const page = await (await launched()).newPage({ timezoneId: 'Asia/Kolkata', ...options });
   const faults = [];
   const isFault = (message) => message.type() === 'error' && !message.text().startsWith('Failed to load resource');
   page

@@ -31,6 +31,7 @@ describe.each([POSTGRES, REDIS])('on $name', (backend) => {
       refunds.isUp = true;
       await page.locator('main table').getByRole('button').click();
       await press('Undo 1 operation again');
+      await page.waitForURL(/view=failures/);
       await reaches(app, id, { state, undos: 0 });
       expect(calls).toEqual(['charge', 'refund']);
       await open(`operation&id=${id}`);

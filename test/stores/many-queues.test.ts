@@ -34,7 +34,8 @@ it('on Redis, 2,000 queues take few connections, cost little while idle, and lea
   const app = await runningApp({ store: url }, [Brief]);
   await app.scheduleMany(Brief, onQueues(2000));
   await expect.poll(() => runs).toBe(2000);
-  expect(await figure('connected_clients')).toBeLessThanOrEqual(6);
+  // One is this test's, and one the heartbeat thread's if a busy machine has held the event loop up.
+  expect(await figure('connected_clients')).toBeLessThanOrEqual(7);
   await expect.poll(commandsInASecond).toBeLessThan(100);
   await app.dispatch(Brief, undefined, { queue: 'tenant-1234' });
   await expect.poll(() => runs).toBe(2001);

@@ -71,3 +71,8 @@ export function deployment(place, { withFlows = false, ...options } = {}) {
     sees: (kind, count = 1) => expect.poll(() => events(kind).length).toBeGreaterThanOrEqual(count),
   };
 }
+
+/** Runs one of this repository's apps to its end. */
+export const runApp = (app, args, env = {}) =>
+  spawnNode(['--import', '@oxc-node/core/register', 'src/main.ts', ...args], { cwd: join(ROOT, 'apps', app), env })
+    .exit;

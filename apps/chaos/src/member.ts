@@ -1,9 +1,21 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { buildSync } from 'esbuild';
 
 const CLI = fileURLToPath(new URL('dist/cli.js', import.meta.resolve('operant/package.json')));
-const CONFIG = fileURLToPath(new URL('operant.config.ts', import.meta.url));
+/** Compiled once, since each of the many processes would otherwise spend most of its start on that. */
+const CONFIG = fileURLToPath(new URL(`../dist/config-${process.pid}.mjs`, import.meta.url));
+buildSync({
+  entryPoints: [fileURLToPath(new URL('operant.config.ts', import.meta.url))],
+  outfile: CONFIG,
+  bundle: true,
+  external: ['operant'],
+  platform: 'node',
+  format: 'esm',
+});
+process.once('exit', () => rmSync(CONFIG));
 
 /** An Operator or worker process. When it is killed it is started again, as a supervisor would. */
 export class Member {

@@ -3,8 +3,6 @@ import { dirname, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type App, describeThrown, OperantError } from '@operant/core';
 import { CONFIG_FILES, findUp } from '@operant/operant/address';
-import { requireForNest } from './typescript/commonjs.ts';
-import { enableTypeScript } from './typescript/loader.ts';
 
 export function findConfig(given: string | undefined): string | undefined {
   if (given === undefined) return findUp(CONFIG_FILES);
@@ -19,13 +17,15 @@ export function noConfig(): OperantError {
 
 export async function loadConfig(path: string): Promise<App> {
   // The loader costs time and memory, which a project in plain JavaScript is spared.
-  if (path.endsWith('ts') || /[.{,][cm]?ts['",}]/.test(readFileSync(path, 'utf8'))) await enableTypeScript(path);
+  const hasTypeScript = path.endsWith('ts') || /[.{,][cm]?ts['",}]/.test(readFileSync(path, 'utf8'));
+  if (hasTypeScript) await (await import('./typescript/loader.ts')).enableTypeScript(path);
   // The app finds its project from the working folder, and must find the config's wherever the command was typed.
   const typedIn = process.cwd();
   process.chdir(dirname(path));
   let exported: unknown;
   try {
-    exported = requireForNest(path)?.(path) ?? (await import(pathToFileURL(path).href));
+    const require = hasTypeScript ? (await import('./typescript/commonjs.ts')).requireForNest(path) : undefined;
+    exported = require?.(path) ?? (await import(pathToFileURL(path).href));
   } catch (error) {
     throw new OperantError('INVALID_CONFIG', `Could not load ${path}: ${explain(error)}`, { cause: error });
   } finally {

@@ -1,7 +1,6 @@
 import { type App, OperantError, parseJson, parseWhen } from '@operant/core';
 import { type Command, Option } from 'commander';
 import { duration, integer, names, positive, trimmed, withExamples } from '../arguments.ts';
-import { FileImport } from '../file-import.ts';
 import { count, print, printJson, relative, remark } from '../output.ts';
 import { withApp } from '../session.ts';
 
@@ -75,7 +74,12 @@ async function dispatch(app: App, name: string, payload: unknown, options: Dispa
   if (time !== undefined) parseWhen('--at', time);
   const at = time ?? `${delay}ms`;
   if (file !== undefined) {
-    const lines = new FileImport(app, name, { ...item, at }, { fromLine, maxPending });
+    const lines = new (await import('../file-import.ts')).FileImport(
+      app,
+      name,
+      { ...item, at },
+      { fromLine, maxPending },
+    );
     await lines.run(file);
     return asJson ? printJson({ stored: lines.stored }) : print(`Stored ${count(lines.stored, 'operation')}.`);
   }

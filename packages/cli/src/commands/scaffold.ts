@@ -8,7 +8,6 @@ import { noConfig } from '../config.ts';
 import { print } from '../output.ts';
 import { configOf } from '../session.ts';
 import { CONFIG, type Names, operationFile, TSCONFIG, testFile } from '../templates.ts';
-import { DECORATOR_FLAGS } from '../typescript/loader.ts';
 
 export function addScaffoldCommands(program: Command): void {
   withExamples(
@@ -80,6 +79,7 @@ function create(files: Record<string, string>): void {
 /** Keeps the file's comments and layout. */
 async function withDecorators(text: string): Promise<string> {
   const { applyEdits, modify } = await import('jsonc-parser');
+  const { DECORATOR_FLAGS } = await import('../typescript/loader.ts');
   const formattingOptions = { insertSpaces: true, tabSize: 2 };
   return Object.keys(DECORATOR_FLAGS).reduce(
     (edited, flag) => applyEdits(edited, modify(edited, ['compilerOptions', flag], true, { formattingOptions })),
