@@ -8,7 +8,7 @@ export default defineConfig(({ mode }) => ({
     globalSetup: 'test/support/global-setup.ts',
     setupFiles: 'test/support/setup.ts',
     // Most tests wait on servers and leases, so more of them run than there may be cores.
-    maxWorkers: 4,
+    maxWorkers: 5,
     // A process for each file would load and warm up the package a hundred times.
     isolate: false,
     sequence: { sequencer: SlowFirst },

@@ -118,7 +118,8 @@ describe.each(BACKENDS)('the dashboard on $name', (backend) => {
 describe('the dashboard', () => {
   it('names each real problem with its remedy, and no false one', async () => {
     const app = appOn(SQLITE.fresh(), [Task]);
-    const { get } = clientOf(app);
+    // A dashboard does not repeat at once a read that was slow.
+    const get = (query) => clientOf(app).get(query);
     await app.repeat(Task, { cron: '0 3 * * *' });
     expect((await get('?view=classes')).text).toMatch(
       /No Operator is running.*operant operator.*No worker is running.*operant worker/,
@@ -258,7 +259,7 @@ describe('the dashboard', () => {
 
   it('says that a class has got slow, until that is over', async () => {
     const app = createTestApp({ operations: [Task] });
-    const { get } = clientOf(app);
+    const get = (query) => clientOf(app).get(query);
     const runTen = async (ms) => {
       await app.advance('2m');
       const claims = await app

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readFileSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, it } from 'vitest';
@@ -16,12 +16,31 @@ async function withPrebuiltSqlite() {
   return { npm_config_better_sqlite3_local_prebuilds: prebuilds, npm_config_prefer_offline: 'true' };
 }
 
+const ONLY_FOR_TESTS = [
+  'prisma',
+  '@prisma/client',
+  '@prisma/adapter-pg',
+  'jest',
+  'typeorm',
+  'sequelize',
+  'knex',
+  'kysely',
+  'drizzle-orm',
+  'playwright-core',
+  '@biomejs/biome',
+  'turbo',
+  'dependency-cruiser',
+];
+
 /** The working tree, as a repository of its own. */
 async function cloneOfWorkingTree() {
   const clone = folder();
   const { stdout } = await execa('git', ['ls-files', '--cached', '--others', '--exclude-standard'], { cwd: ROOT });
   for (const file of stdout.split('\n').filter((name) => existsSync(join(ROOT, name))))
     cpSync(join(ROOT, file), join(clone, file));
+  // npm installs the development dependencies of a git URL in order to build it. These are large, and the build needs none.
+  rmSync(join(clone, 'apps/bench'), { recursive: true });
+  await execa('npm', ['pkg', 'delete', ...ONLY_FOR_TESTS.map((name) => `devDependencies.${name}`)], { cwd: clone });
   const git = execa({ cwd: clone });
   await git`git init --quiet`;
   await git`git add --all`;

@@ -19,9 +19,9 @@ export function pgPool(connectionString) {
 }
 
 /** A client of Operant's, which only schedules. */
-export function clientOn({ store, namespace }) {
+export function clientOn({ store, namespace, acceptDataLoss }) {
   const driver = { redis: redisDriver, postgres, postgresql: postgres, sqlite }[store.split(':')[0]];
-  const client = createClient({ store: driver(store), namespace });
+  const client = createClient({ store: driver(store), namespace, acceptDataLoss });
   onTestFinished(() => client.close());
   return client;
 }

@@ -13,6 +13,8 @@ export interface ConsumerContext {
   readonly busyMarkers: MarkerWatch;
   readonly idleMarkers: MarkerWatch;
   hasJobs(queue: string): Promise<boolean>;
+  /** A BullMQ worker's check for stalled jobs writes a key, also after its queue has been deleted. This removes that, and never rejects. */
+  dropLeftover(queue: string): void;
 }
 
 export class BullConsumer implements Consumer {
@@ -48,9 +50,11 @@ export class BullConsumer implements Consumer {
     this.context.busyMarkers.set(this.queue);
   }
 
-  close(): Promise<void> {
+  async close(): Promise<void> {
+    const wasOpen = this.worker.isOpen;
     this.signal.close();
-    return this.worker.close();
+    await this.worker.close();
+    if (wasOpen) this.context.dropLeftover(this.queue);
   }
 
   /** A job that someone added by hand names no operation, and is just acknowledged. */

@@ -40,3 +40,8 @@ if redis.call('EXISTS', unpack(keys)) > 0 then
 end
 return found
 `);
+
+/** KEYS[1]: a queue's `meta`. A Queue writes its version there, so one without that was made by a script, which makes it again when it needs it. */
+export const DROP_BARE_META = script(/* lua */ `
+if redis.call('HLEN', KEYS[1]) == 1 then redis.call('HDEL', KEYS[1], 'opts.maxLenEvents') end
+`);

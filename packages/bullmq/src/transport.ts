@@ -7,7 +7,7 @@ import type { BullData, ConsumerContext } from './consumer.ts';
 import { BullConsumer } from './consumer.ts';
 import { Handle } from './handle.ts';
 import { MarkerWatch } from './markers.ts';
-import { HOLDS, WITH_JOBS } from './scripts.ts';
+import { DROP_BARE_META, HOLDS, WITH_JOBS } from './scripts.ts';
 
 /** A slot gives up its job within about a second, so the lock needs no renewing if it outlasts that. */
 const LEAST_LOCK_MS = 1500;
@@ -40,7 +40,12 @@ export class BullTransport implements Transport {
         return queues.map((queue) => found.has(queue));
       },
     });
-    this.#context = { busyMarkers: watch(), idleMarkers: watch(), hasJobs: (queue) => checks.add(queue) };
+    this.#context = {
+      busyMarkers: watch(),
+      idleMarkers: watch(),
+      hasJobs: (queue) => checks.add(queue),
+      dropLeftover: (queue) => void this.shared.run(DROP_BARE_META, `${this.prefix}:${queue}:meta`).catch(() => {}),
+    };
   }
 
   async send(jobs: readonly Job[], delay = 0): Promise<void> {
