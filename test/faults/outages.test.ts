@@ -131,6 +131,28 @@ describe.each(['redis', 'postgres'])('replies lost on the way from %s', (server)
     expect(lost).toBeGreaterThan(5);
     expect(runs.toSorted((a, b) => a - b)).toEqual(payloads(1500).map((item) => item.payload));
   });
+
+  it('leave no rejection unhandled, where two dependants share the read of a dependency', async () => {
+    const relay = await Relay.to(inject(server));
+    const unhandled = [];
+    const note = (reason) => unhandled.push(reason);
+    process.on('unhandledRejection', note);
+    onTestFinished(() => process.off('unhandledRejection', note) && relay.close());
+    const Task = define('task');
+    const place = { store: inject(server), transport: inject('redis'), namespace: freshNamespace(), lease: '1s' };
+    const producer = appOn(place, [Task]);
+    for (const id of ['first', 'second', 'third']) await producer.schedule(Task, '1h', undefined, { id });
+    await producer.dispatch(Task, undefined, { after: ['first', 'second'] });
+    await producer.dispatch(Task, undefined, { after: ['first', 'second', 'third'] });
+    await runningApp({ ...place, store: relay.url }, [Task]);
+    let lost = 0;
+    relay.loseReplyTo = (request) => request.includes('third') && ++lost === 1;
+    await producer.reschedule('first', 'now');
+    await expect.poll(() => lost).toBeGreaterThan(0);
+    for (const id of ['second', 'third']) await producer.reschedule(id, 'now');
+    await countsReach(producer, { finished: 5 });
+    expect(unhandled).toEqual([]);
+  });
 });
 
 describe('a transport that loses its jobs', () => {

@@ -118,7 +118,7 @@ export class DependencyResolver {
       for (const reference of unknown) this.#statuses.set(reference, reading);
     }
     const cached = references.map((reference) => this.#statuses.get(reference));
-    for (const reading of new Set(cached.filter((status) => status instanceof Promise))) await reading;
+    await Promise.all(new Set(cached.filter((status) => status instanceof Promise)));
     return references.map((reference) => this.#statuses.get(reference) as DependencyStatus);
   }
 
