@@ -97,8 +97,11 @@ describe.each(BACKENDS)('batches on $name', ({ fresh }) => {
 
   it('take one slot and one permit each', async () => {
     let [active, most] = [0, 0];
+    const both = gate();
     const run = async () => {
       most = Math.max(most, ++active);
+      if (active === 2) both.open();
+      await both.opened;
       await sleep(30);
       active--;
     };

@@ -31,7 +31,12 @@ async function changesOf(app) {
 
 describe.each(BACKENDS)('shared limits on $name', ({ fresh }) => {
   it('hold over classes that stack them in any order, on two workers', async () => {
-    const { run, most } = meter();
+    const full = gate();
+    const { run, active, most } = meter(async () => {
+      if (active.all === API.concurrency) full.open();
+      await full.opened;
+      await sleep(15);
+    });
     const classes = [define('a', { run, limit: [API, TENANT] }), define('b', { run, limit: [TENANT, API] })];
     const place = fresh();
     const [app] = [await runningApp(place, classes), await runningApp(place, classes)];
