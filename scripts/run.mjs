@@ -7,17 +7,7 @@ const [task, ...args] = process.argv.slice(2);
 if (!['example', 'dev'].includes(task)) installMissingPrograms();
 installAndBuild();
 if (task === 'test') {
-  run('npx', [
-    'turbo',
-    'run',
-    'lint',
-    'layers',
-    'build',
-    'typecheck',
-    'test',
-    '--output-logs=errors-only',
-    '--concurrency=2',
-  ]);
+  run('npx', ['turbo', 'run', 'lint', 'layers', 'typecheck', 'test', '--output-logs=errors-only', '--concurrency=2']);
   run('npx', ['vitest', 'run', ...args]);
 } else if (task === 'long') {
   run('npx', ['vitest', 'run', '--mode', 'long', ...args]);
