@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { ROOT } from '../support/processes.ts';
+import { TSC_7 } from '../support/processes.ts';
 import { project } from '../support/projects.ts';
 
 describe.each([{}, { type: 'module' }])('scaffolding in a project with %j', (manifest) => {
@@ -19,9 +19,7 @@ describe.each([{}, { type: 'module' }])('scaffolding in a project with %j', (man
       exitCode: 0,
       stdout: expect.stringContaining('pass 1'),
     });
-    expect(
-      (await node([join(ROOT, 'node_modules/typescript/bin/tsc'), '--noEmit', '--types', 'node']).exit).stdout,
-    ).toBe('');
+    expect((await node([TSC_7, '--noEmit', '--types', 'node']).exit).stdout).toBe('');
     for (const again of [['init'], ['make', 'mail send welcome'], ['make', '../x']])
       expect((await cli(again).exit).exitCode).not.toBe(0);
   });

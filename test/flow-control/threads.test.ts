@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { appOn, countsReach, define, reaches } from '../support/apps.ts';
 import { BACKENDS, SQLITE } from '../support/backends.ts';
-import { ROOT } from '../support/processes.ts';
+import { TSC_7 } from '../support/processes.ts';
 import { project } from '../support/projects.ts';
 
 const FILES = {
@@ -99,7 +99,7 @@ describe.each(BACKENDS)('threads on $name', (backend) => {
 
 it('runs built code in threads, and does not run the main script again there', async () => {
   const { app, running } = await started(SQLITE, async ({ node }, options) => {
-    await node([`${ROOT}node_modules/typescript/bin/tsc`]).exit;
+    await node([TSC_7]).exit;
     return node(['built/main.js'], options);
   });
   await expectFeaturesToWork(app);

@@ -10,6 +10,8 @@ import { folder } from './backends.ts';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const CLI = join(ROOT, 'dist/cli.js');
+/** What a new project installs. The tests of the declarations and of Nest compile with TypeScript 6. */
+export const TSC_7 = join(ROOT, 'node_modules/@typescript/native/bin/tsc');
 const CONFIG = join(ROOT, 'test/fixtures/operant.config.mjs');
 
 /** A process that is killed after the test. `output()` is all that it has printed so far. */
