@@ -19,7 +19,7 @@ describe.each([{}, { type: 'module' }])('scaffolding in a project with %j', (man
       exitCode: 0,
       stdout: expect.stringContaining('pass 1'),
     });
-    expect((await node([TSC_7, '--noEmit', '--types', 'node']).exit).stdout).toBe('');
+    expect(await node([TSC_7, '--noEmit', '--types', 'node']).exit).toMatchObject({ exitCode: 0, stdout: '' });
     for (const again of [['init'], ['make', 'mail send welcome'], ['make', '../x']])
       expect((await cli(again).exit).exitCode).not.toBe(0);
   });
