@@ -1,15 +1,15 @@
-/** What a trial has cost so far: this process's processor time, the store's, and PostgreSQL's WAL. */
+/** What a trial has cost so far: the processor time of its Node processes, that of the store, and PostgreSQL's WAL. */
 import { readdirSync, readFileSync } from 'node:fs';
 import { Redis } from 'ioredis';
 import pg from 'pg';
 
 export type Costs = Record<'node' | 'server' | 'wal', number>;
 
-/** In microseconds and bytes. The server's time is read from /proc, so this needs Linux. */
-export async function costsSoFar(store: string): Promise<Costs> {
-  const { user, system } = process.cpuUsage();
+/** In microseconds and bytes. Times are read from /proc, so this needs Linux. */
+export async function costsSoFar(store: string, nodeProcesses: readonly number[]): Promise<Costs> {
   const { processes, wal } = await (store.startsWith('redis') ? askRedis(store) : askPostgres(store));
-  return { node: user + system, server: processes.reduce((sum, pid) => sum + processorTime(pid), 0), wal };
+  const total = (pids: readonly number[]): number => pids.reduce((sum, pid) => sum + processorTime(pid), 0);
+  return { node: total(nodeProcesses), server: total(processes), wal };
 }
 
 async function askRedis(url: string): Promise<{ processes: number[]; wal: number }> {

@@ -16,6 +16,7 @@ import {
   callTargets,
   everydayTargets,
   flowControlTargets,
+  groupTargets,
   statsTargets,
   throughputTargets,
   workflowTargets,
@@ -45,6 +46,7 @@ const SCENARIOS: Record<string, () => Promise<void>> = {
     await compare(workflowTargets(count), runs);
     await workflows(count);
   },
+  groups: async () => void (await compare(groupTargets(count / 2), runs)),
   'flow-control': async () => {
     await compare(flowControlTargets(count / 2), runs);
     await flowControl(count / 2);

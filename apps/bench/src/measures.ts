@@ -1,26 +1,9 @@
-import { randomBytes } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
-import { type Costs, costsSoFar } from './costs.ts';
-import { median, quantile } from './rig.ts';
-import type { Contender, Payload, Trial } from './trial.ts';
+import { everyday } from './everyday.ts';
+import { quantile } from './rig.ts';
+import { type Bench, batches, type Contender, type Trial } from './trial.ts';
 
-const AT_ONCE = 1000;
 const DAY = 86_400_000;
-
-/** What a measure works with. */
-export interface Bench {
-  readonly trial: Trial;
-  readonly contender: Contender;
-  /** Resolves when that many items have run in all. */
-  ran(count: number): Promise<void>;
-  /** When each item began to run, by `wallTime`. */
-  readonly startedAt: Float64Array;
-}
-
-export const wallTime = (): number => performance.timeOrigin + performance.now();
-
-const EVERYDAY_RATE = 200;
 
 /** Each resolves to its figure, or to several by name. */
 export const MEASURES = {
@@ -46,26 +29,7 @@ export const MEASURES = {
         for (const payload of payloads) await bench.contender.addOne?.(payload, DAY);
     }),
 
-  /** Single calls at a steady rate. Gives the costs of each item, and the median milliseconds to its start. The first quarter warms the process up. */
-  async everyday({ trial, contender, ran, startedAt }: Bench): Promise<Costs & { start: number }> {
-    const warm = trial.count / 4;
-    const calledAt: number[] = [];
-    let before: Promise<Costs> | undefined;
-    const began = performance.now();
-    for (const payload of [...batches(trial)].flat()) {
-      if (payload.n === warm) before = costsSoFar(trial.store);
-      const early = began + (payload.n * 1000) / EVERYDAY_RATE - performance.now();
-      if (early > 0) await sleep(early);
-      calledAt.push(wallTime());
-      void contender.addOne?.(payload, 0);
-    }
-    await ran(trial.count);
-    await contender.settled();
-    const [first, last] = [await before, await costsSoFar(trial.store)];
-    const each = (cost: keyof Costs): number => (last[cost] - (first?.[cost] ?? 0)) / (trial.count - warm);
-    const waits = calledAt.map((time, n) => (startedAt[n] as number) - time).slice(warm);
-    return { node: each('node'), server: each('server'), wal: each('wal'), start: median(waits) };
-  },
+  everyday,
 
   /** The 99th percentile of milliseconds past the due time, with one due each millisecond and a million due later. The first tenth warms the process up. */
   async lateness({ trial, contender, ran, startedAt }: Bench): Promise<number> {
@@ -98,11 +62,4 @@ async function rate({ trial }: Bench, work: () => Promise<void>): Promise<number
 async function addForLater(contender: Contender, trial: Trial): Promise<void> {
   const later = Date.now() + DAY;
   for (const payloads of batches(trial)) await contender.add(payloads, ({ n }) => later + n);
-}
-
-function* batches({ count, payloadBytes }: Trial): Generator<Payload[]> {
-  const text = payloadBytes ? randomBytes(payloadBytes / 2).toString('hex') : 'someone@example.com';
-  for (let start = 0; start < count; start += AT_ONCE) {
-    yield Array.from({ length: Math.min(AT_ONCE, count - start) }, (_, index) => ({ n: start + index, text }));
-  }
 }

@@ -36,7 +36,7 @@ export function throughputTargets(count: number): Target[] {
     { work: 'Redis, half as many', ours: half(redis), others: [bee, graphile, boss].map(half), goal: 2 },
     { work: 'Concurrency 1', ours: at('operant', 1), others: [at('bullmq', 1)], goal: 2 },
     { work: 'PostgreSQL and Redis', ours: postgres, others: [graphile], goal: 1 },
-    { work: 'PostgreSQL alone', ours: alone, others: [graphile], goal: 1 },
+    { work: 'PostgreSQL alone', ours: alone, others: [graphile], goal: 1.25 },
     { work: 'SQLite', ours: sqlite, others: [bullmq], goal: 2 },
     using('keys', 'With keys'),
     using('limits', 'With limits over 1,000 tenants'),
@@ -104,17 +104,17 @@ export function everydayTargets(count: number): Target[] {
       figure,
       lowerIsBetter: true,
     }));
+  const apart = (entry: Entry): Entry => ({ ...entry, label: `${entry.label}, apart`, isApart: true });
+  const [postgres, graphile] = [
+    on('postgres-alone', 'operant', 'Operant on PostgreSQL alone'),
+    on('postgres-alone', 'graphile-worker', 'graphile-worker'),
+  ];
+  const [redis, bullmq] = [on('redis', 'operant', 'Operant on Redis'), on('redis', 'bullmq', 'BullMQ')];
   return [
-    ...beside(
-      on('postgres-alone', 'operant', 'Operant on PostgreSQL alone'),
-      on('postgres-alone', 'graphile-worker', 'graphile-worker'),
-      { server: 1, node: 1.5, wal: 2, start: 2 },
-    ),
-    ...beside(on('redis', 'operant', 'Operant on Redis'), on('redis', 'bullmq', 'BullMQ'), {
-      server: 1.5,
-      node: 2,
-      start: 3,
-    }),
+    ...beside(postgres, graphile, { server: 1, node: 1.2, start: 1.2, wal: 2 }),
+    ...beside(apart(postgres), graphile, { server: 1.3, node: 1.7, start: 1.7 }),
+    ...beside(redis, bullmq, { server: 0.9, node: 1.2, start: 1.5 }),
+    ...beside(apart(redis), bullmq, { server: 1.6, node: 2, start: 2.5 }),
   ];
 }
 
@@ -139,15 +139,20 @@ export function workflowTargets(count: number): Target[] {
   ];
 }
 
-/** Batches, strict order and stacked limits, on each store. */
+/** Ordered work, and work that is limited by tenant, beside GroupMQ on Redis. */
+export function groupTargets(count: number): Target[] {
+  return [20, 1000, 10_000].flatMap((tenants) => {
+    const trial = { feature: 'ordered', concurrency: 100, count, tenants } as const;
+    const groupmq: Entry = { ...trial, label: `GroupMQ, ${tenants} groups`, system: 'groupmq' };
+    return (['ordered', 'limits'] as const).map((feature): Target => {
+      const label = `Operant, ${feature}, ${tenants} groups`;
+      return { work: label, ours: { ...trial, label, system: 'operant', feature }, others: [groupmq], goal: 2 };
+    });
+  });
+}
+
+/** Batches, strict order and limits, against the plain rate of each store. */
 export function flowControlTargets(count: number): Target[] {
-  const bullmq: Entry = {
-    label: 'BullMQ, jobs with no delay',
-    system: 'bullmq',
-    undelayed: true,
-    concurrency: 100,
-    count,
-  };
   const boss: Entry = {
     label: 'pg-boss, batches of 500',
     system: 'pg-boss',
@@ -163,21 +168,21 @@ export function flowControlTargets(count: number): Target[] {
       concurrency: backend === 'postgres-alone' ? 500 : 100,
       count,
     };
-    const [batches, ordered, stacked] = (['batches', 'ordered', 'stacked'] as const).map((feature) => ({
+    const [batches, ...limited] = (['batches', 'ordered', 'limits', 'stacked'] as const).map((feature) => ({
       ...plain,
       label: `${backend}: ${feature}`,
       feature,
       concurrency: feature === 'batches' ? 4 : plain.concurrency,
-    })) as [Entry, Entry, Entry];
+    })) as [Entry, Entry, ...Entry[]];
     const target = (ours: Entry, other: Entry, goal: number): Target => ({
       work: ours.label,
       ours,
       others: [other],
       goal,
     });
-    const onEach = [target(batches, plain, 1), target(ordered, bullmq, 1), target(stacked, bullmq, 1)];
-    const manyGroups = { ...ordered, label: `${backend}: ordered, each in a group of its own`, tenants: count };
-    return backend === 'redis' ? [...onEach, target(batches, boss, 2), target(manyGroups, bullmq, 1)] : onEach;
+    const onEach = [target(batches, plain, 1), ...limited.map((ours) => target(ours, plain, 0.7))];
+    const manyGroups = { ...limited[0], label: `${backend}: ordered, each in a group of its own`, tenants: count };
+    return backend === 'redis' ? [...onEach, target(batches, boss, 2), target(manyGroups, plain, 0.25)] : onEach;
   });
 }
 

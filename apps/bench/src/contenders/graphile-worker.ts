@@ -17,14 +17,16 @@ export const open: Open = async ({ store, concurrency, measure }, work) => {
     concurrentJobs: 24,
     maxPoolSize: 10,
   };
-  const runner = await run({
-    ...common,
-    noHandleSignals: true,
-    preset: {
-      worker: measure === 'everyday' ? { concurrentJobs: concurrency, maxPoolSize: concurrency + 1 } : underBacklog,
-    },
-    taskList: { bench: async (payload) => work(payload as Payload) },
-  });
+  const runner =
+    concurrency > 0 &&
+    (await run({
+      ...common,
+      noHandleSignals: true,
+      preset: {
+        worker: measure === 'everyday' ? { concurrentJobs: concurrency, maxPoolSize: concurrency + 1 } : underBacklog,
+      },
+      taskList: { bench: async (payload) => work(payload as Payload) },
+    }));
   const isEmpty = async (): Promise<boolean> =>
     (await utils.withPgClient((client) => client.query('SELECT 1 FROM graphile_worker._private_jobs LIMIT 1')))
       .rowCount === 0;
@@ -34,10 +36,10 @@ export const open: Open = async ({ store, concurrency, measure }, work) => {
       (sql) => utils.withPgClient((client) => client.query(sql)),
       'graphile_worker._private_jobs',
     ),
-    addOne: (payload) => runner.addJob('bench', payload),
+    addOne: (payload) => utils.addJob('bench', payload),
     settled: () => until(isEmpty),
     close: async () => {
-      await runner.stop();
+      if (runner) await runner.stop();
       await utils.release();
     },
   };

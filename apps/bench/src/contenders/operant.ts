@@ -1,7 +1,7 @@
 import { type App, type BatchItem, BatchOperation, createOperant, Operation, operation } from 'operant';
 import { singleton } from 'tsyringe';
 import { z } from 'zod';
-import { type Contender, type Open, STEPS, until } from '../trial.ts';
+import { type Contender, GROUPS, type Open, STEPS, until } from '../trial.ts';
 
 const Payload = z.object({ n: z.number().int(), text: z.string() });
 
@@ -16,7 +16,7 @@ class Tally {
 
 /** With validation, a hook, an injected service and history, all at their defaults. */
 export const open: Open = async (
-  { store, transport, concurrency, count, feature, tenants = 1000, withoutStats },
+  { store, transport, concurrency, count, feature, tenants = GROUPS, withoutStats, isApart, role },
   work,
 ) => {
   const by = ({ n }: { n: number }): number => n % tenants;
@@ -65,7 +65,11 @@ export const open: Open = async (
   const Bench = feature === 'batches' ? Batched : Single;
   if (withoutStats) disableStats(createOperant({ store, operations: [] }));
   const app = createOperant({ acceptDataLoss: true, store, transport, operations: [Bench] });
-  await (concurrency > 0 ? Promise.all([app.worker({ concurrency }).start(), app.operator().start()]) : app.counts());
+  await Promise.all([
+    app.counts(),
+    concurrency > 0 && app.worker({ concurrency }).start(),
+    (isApart ? role === 'operator' : concurrency > 0) && app.operator().start(),
+  ]);
   const add: Contender['add'] = async (payloads, dueAt) => {
     const items = payloads.map((payload) => (dueAt ? { payload, at: new Date(dueAt(payload)) } : { payload }));
     // The rest of each call await those that go first: one awaits all, or each awaits one.
