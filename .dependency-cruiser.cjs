@@ -10,6 +10,7 @@ const LAYERS = [
   'commit/',
   'definition/',
   'jobs/',
+  'limits/',
   'execution/',
   'features/',
   'operator/',

@@ -5,7 +5,7 @@ import type { Handle } from './handle.ts';
 import type { MarkerWatch } from './markers.ts';
 
 /** A job's name, queue and id are BullMQ's own fields. */
-export type BullData = Pick<Job, 'origin' | 'priority' | 'dueAt' | 'depth' | 'ids'>;
+export type BullData = Pick<Job, 'origin' | 'priority' | 'dueAt' | 'depth' | 'ids' | 'permits'>;
 
 /** What the consumers of one transport share. */
 export interface ConsumerContext {
@@ -59,7 +59,7 @@ export class BullConsumer implements Consumer {
 
   /** A job that someone added by hand names no operation, and is just acknowledged. */
   #deliver(job: BullJob<BullData>): Delivery {
-    const { origin = '', priority = 0, dueAt = 0, depth = 0, ids } = job.data ?? {};
+    const { origin = '', priority = 0, dueAt = 0, depth = 0, ids, permits } = job.data ?? {};
     return {
       job: {
         id: job.id as string,
@@ -70,6 +70,7 @@ export class BullConsumer implements Consumer {
         dueAt,
         depth,
         ids: Array.isArray(ids) ? ids : [],
+        ...(permits && { permits }),
       },
       ack: async () => void (await job.moveToCompleted(null, this.#token, false)),
     };

@@ -52,7 +52,14 @@ export class BullTransport implements Transport {
     const sendTo = ([queue, own]: [string, Job[]]): Promise<unknown> => {
       const bulk = own.map((job) => ({
         name: job.name,
-        data: { origin: job.origin, priority: job.priority, dueAt: job.dueAt, depth: job.depth, ids: job.ids },
+        data: {
+          origin: job.origin,
+          priority: job.priority,
+          dueAt: job.dueAt,
+          depth: job.depth,
+          ids: job.ids,
+          permits: job.permits,
+        },
         // History lives in the store. A job that is removed when done is held exactly while it exists.
         opts: { jobId: job.id, priority: rankOf(job), delay, removeOnComplete: true, removeOnFail: true },
       }));

@@ -1,12 +1,4 @@
-import {
-  type App,
-  formatDuration,
-  type OperationRecord,
-  type Status,
-  sleep,
-  UNKNOWN_TO_OPERATOR,
-  UNKNOWN_TO_WORKER,
-} from '@operant/core';
+import { type App, formatDuration, type OperationRecord, REASONS, type Status, sleep } from '@operant/core';
 import { count } from './output.ts';
 import type { ProgressBar } from './progress-bar.ts';
 
@@ -107,8 +99,8 @@ export class Drain {
     const isWork = ({ queue, reason, state }: OperationRecord): boolean =>
       (this.options.queues?.includes(queue) ?? true) &&
       (state === 'running' || !paused.includes(queue)) &&
-      reason !== UNKNOWN_TO_OPERATOR &&
-      reason !== UNKNOWN_TO_WORKER;
+      reason !== REASONS['no operator'] &&
+      reason !== REASONS['no worker'];
     for (const filter of [{ state: 'scheduled', to: 'now' }, { state: 'queued' }, { state: 'running' }] as const) {
       let cursor: string | null = null;
       do {

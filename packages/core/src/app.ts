@@ -11,19 +11,17 @@ import { StoreGateway } from './commit/gateway.ts';
 import { Registry } from './definition/registry.ts';
 import { backupHeartbeatOf } from './execution/leases/backup-heartbeat.ts';
 import type { BackupHeartbeat, HeartbeatThreadData } from './execution/leases/pulse.ts';
-import { batches } from './features/batches/index.ts';
 import { contracts } from './features/contracts/index.ts';
 import { dependencies } from './features/dependencies/index.ts';
 import type { Feature, FeatureContext } from './features/feature.ts';
 import { keys } from './features/keys/index.ts';
-import { limits } from './features/limits/index.ts';
 import { recurring } from './features/recurring/index.ts';
 import { selections } from './features/selections/index.ts';
 import { stats } from './features/stats/index.ts';
-import { threads } from './features/threads/index.ts';
 import { versions } from './features/versions/index.ts';
 import { windows } from './features/windows/index.ts';
 import { Sender, workflows } from './features/workflows/index.ts';
+import { Limiter } from './limits/limiter.ts';
 import { FeatureSet } from './ports/feature-set.ts';
 import type { Store } from './ports/store.ts';
 
@@ -33,11 +31,8 @@ const FEATURES: readonly Feature[] = [
   windows,
   dependencies,
   keys,
-  batches,
-  limits,
   recurring,
   workflows,
-  threads,
   contracts,
   stats,
   selections,
@@ -49,9 +44,7 @@ export const FEATURE_RULES: FeatureSet = new FeatureSet(FEATURES);
 export function buildParts(settings: Settings): AppParts {
   const { logger, clock } = settings;
   const lifetime = new AppLifetime();
-  const registry = new Registry(settings.operations, settings.discover, (classes) =>
-    FEATURE_RULES.checkTogether(classes),
-  );
+  const registry = new Registry(settings.operations, settings.discover);
   const events = new Events(logger);
   const openStore = async (): Promise<StoreGateway> =>
     new StoreGateway(await settings.openStore(), features, clock, () => events.needHistory);
@@ -71,6 +64,8 @@ export function buildParts(settings: Settings): AppParts {
   for (const service of services) lifetime.services.add(service);
   const features = new FeatureSet(FEATURES, services);
 
+  const limiter = new Limiter({ connections, registry, events, leaseMs: settings.lease, isTestKit: context.isTestKit });
+  lifetime.services.add(limiter);
   const scheduler = new Scheduler(settings, features, events);
   return {
     settings,
@@ -79,6 +74,7 @@ export function buildParts(settings: Settings): AppParts {
     events,
     connections,
     features,
+    limiter,
     scheduler,
     sender: new Sender(context),
     watchers: new Watchers(connections, events, logger),

@@ -64,13 +64,6 @@ export type { OperationClass, PayloadOf, ResultOf } from './definition/operation
 export type { BatchItem } from './execution/batch-item.ts';
 export type { Middleware, RunContext } from './execution/middleware.ts';
 export type { ThreadPool, ThreadTask } from './execution/thread-protocol.ts';
-export {
-  type LimitChange,
-  type LimitGroup,
-  type LimitUsage,
-  limitKeysOf,
-  type StoredLimitChange,
-} from './features/limits/index.ts';
 export type { RepeatOptions, Schedule, ScheduleKey, SchedulePage } from './features/recurring/index.ts';
 export type { ClassStats, Figures, Percentiles, StatsOptions, StatsPoint } from './features/stats/index.ts';
 export type {
@@ -83,13 +76,17 @@ export type {
   TimelineEntry,
   Winner,
 } from './features/workflows/index.ts';
+export type { LimitGroup } from './limits/active-groups.ts';
+export type { LimitChange, StoredLimitChange } from './limits/overrides.ts';
+export { type LimitUsage, limitKeysOf } from './limits/overview.ts';
 export type { RetryOptions } from './model/endings.ts';
 export { decodeFeatureState, encodeFeatureState, isBlocked } from './model/feature-state.ts';
+export { holdsTurn, runOf } from './model/groups.ts';
 export { ID_LENGTH, newToken, TOKEN_LENGTH } from './model/ids.ts';
-export { DEFAULT_LANE, DIRECT_LANE, laneOf } from './model/lanes.ts';
+export { DEFAULT_LANE, GROUPED, groupedLaneOf, laneOf } from './model/lanes.ts';
 export { rowOf } from './model/next-row.ts';
 export { decodePolicy, END_STATES, type EndState, encodePolicy } from './model/policy.ts';
-export { type AttemptError, type OperationRecord, toRecord } from './model/record.ts';
+export { type AttemptError, type OperationRecord, REASONS, toRecord } from './model/record.ts';
 export {
   dueSince,
   groupsOf,
@@ -101,18 +98,15 @@ export {
   NONE,
   owesUndos,
   PENDING,
-  RESUMED,
+  type ReasonCode,
   type Row,
   referenceTo,
   STATE_LETTERS,
   STATES,
   type State,
-  UNKNOWN_TO_OPERATOR,
-  UNKNOWN_TO_WORKER,
   waitOf,
 } from './model/row.ts';
 export type { TermRange } from './model/terms.ts';
-export { holdsTurn, runOf } from './model/waitlists.ts';
 export type { Operator, OperatorOptions } from './operator/operator.ts';
 export type { PassResult } from './operator/pass.ts';
 export { fault, isCertificateError, retryWhileTransient, withDeadline } from './ports/drivers/faults.ts';
@@ -154,11 +148,11 @@ export { putEntry } from './ports/writes.ts';
 export { ChangeSet } from './store/changes.ts';
 export { Fields } from './store/fields.ts';
 export { checkRoom, indexBytesOf } from './store/footprint.ts';
-export { REINDEXING, reindexRows } from './store/format-2.ts';
+export type { FormerRows } from './store/format-1.ts';
+export { upgradeRows } from './store/format-1.ts';
+export { REINDEXING, reindexRows, UPGRADE } from './store/format-2.ts';
 export { mergeLanes } from './store/merge-lanes.ts';
 export { RowStore } from './store/row-store.ts';
 export { APART, lacksItsHead, leaseIn } from './store/row-text.ts';
-export type { FormerRows } from './store/upgrade.ts';
-export { UPGRADE, upgradeRows } from './store/upgrade.ts';
 export type { WorkerOptions } from './worker/options.ts';
 export type { Worker } from './worker/worker.ts';

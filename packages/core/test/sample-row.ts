@@ -1,6 +1,6 @@
 import { cancel, end } from '../src/model/end.ts';
 import { DEFAULT_POLICY } from '../src/model/policy.ts';
-import { claim, create, enqueue, hold, joinWaitlist } from '../src/model/transitions.ts';
+import { awaitPermit, claim, create, enqueue, hold } from '../src/model/transitions.ts';
 
 export const ERROR = { name: 'Error', message: 'It broke.' };
 
@@ -14,7 +14,7 @@ export function sampleRow({ state = 'scheduled', policy = {}, features = null } 
     scheduled,
     queued,
     running,
-    waiting: joinWaitlist(queued),
+    waiting: awaitPermit(queued, 'permit'),
     held: hold(scheduled),
     finished: end(running, { kind: 'finished', result: null, reason: null }, 70),
     failed: end(running, { kind: 'failed', error: ERROR }, 70),

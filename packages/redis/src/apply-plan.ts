@@ -1,5 +1,5 @@
 import type { Changes, Entry, EntryWrite, Move, State } from '@operant/core';
-import { defined, STATES, UNORDERED, UPGRADE } from '@operant/core';
+import { defined, GROUPED, STATES, UNORDERED, UPGRADE } from '@operant/core';
 import { groupBy, partition } from 'es-toolkit';
 import { encodeEntry, laneKey, totalField } from './layout.ts';
 import { NO_TOKEN } from './scripts/apply.ts';
@@ -99,7 +99,8 @@ export class ApplyPlan {
     for (const { state, lane, references } of lanesLeft) this.#add('ZREM', laneKey(state, lane), references);
     for (const { state, lane, references, times } of lanesEntered) {
       this.#add('ZADD', laneKey(state, lane), scoresOf(times), references);
-      if (state === 'scheduled') this.#add('ZADD', 'due-lanes', ['LT', `${min(times)}`, lane]);
+      if (state === 'scheduled' && !lane.startsWith(GROUPED))
+        this.#add('ZADD', 'due-lanes', ['LT', `${min(times)}`, lane]);
     }
     this.#add('ZREM', 'terms', termsRemoved);
     this.#add('ZADD', 'terms', ['0'], termsAdded);

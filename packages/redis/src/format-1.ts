@@ -6,7 +6,7 @@
  *   counts, lines, lane:<state>:<lane>, lanes:<state>, claims:<lease>, claimants
  */
 
-import type { FormerRows, Row } from '@operant/core';
+import type { FormerRows, ReasonCode, Row } from '@operant/core';
 import {
   checkFormat,
   checkRoom,
@@ -182,6 +182,6 @@ function decodeRow([id, text, largePayload]: [string, string, string]): Row {
     logCount: logs.length,
     reason: notes.reason ?? null,
     features,
-    permit,
+    reasonCode: permit as ReasonCode | null,
   });
 }

@@ -7,7 +7,7 @@
  *   totals                  hash: state, queue and class → how many
  *   flow:<period>           hash: queue and direction → how many were stored or ended in those ten seconds
  *   index:<state>:<lane>    sorted set of the references in one lane, by time
- *   due-lanes               sorted set of the scheduled lanes, by a time no later than their first member's
+ *   due-lanes               sorted set of the lanes that takes look at, by a time no later than their first member's
  *   terms                   sorted set, by text
  *   running:<lease>         set of the ids running under a lease
  *   runners                 set of the leases that may have such a set

@@ -16,7 +16,7 @@ export async function openRedisStore(options: RedisStoreOptions): Promise<Store>
   try {
     await checkServer(connection, prefix, options.ifVolatile ?? 'accept', options.logger);
     const former = await setFormat1Aside(connection, prefix);
-    if (former) await upgradeRows(store, former, options.logger);
+    if (former) await upgradeRows(storage, former, options.logger);
     await reindexRows(storage, options.logger);
   } catch (error) {
     connection.close();

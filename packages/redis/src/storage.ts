@@ -19,7 +19,7 @@ import type {
   TakeQuery,
   TermRange,
 } from '@operant/core';
-import { checkFormat, defined, HEAD_END, lacksItsHead, newerFormat, splitList } from '@operant/core';
+import { checkFormat, defined, groupedLaneOf, HEAD_END, lacksItsHead, newerFormat, splitList } from '@operant/core';
 import { chunk, range } from 'es-toolkit';
 import type { RedisAddress } from './address.ts';
 import { prefixOf } from './address.ts';
@@ -60,7 +60,13 @@ export interface RedisStoreOptions {
 
 type ApplyReply = number | [hash: string, key: string, token: string][];
 type JobReply = [id: string, dueAt: string, head: string, ids: string[], bodies: string[], heads: (string | null)[]];
-type TakeReply = [now: number, next: number | '', nextTimer: number | '', listed: string, ...jobs: JobReply[]];
+type TakeReply = [
+  now: number,
+  next: number | '',
+  timers: string[],
+  claimed: [id?: string, head?: string, body?: string],
+  ...jobs: JobReply[],
+];
 
 /** `layout.ts` lists the keys. */
 export class RedisStorage implements Storage {
@@ -116,12 +122,12 @@ export class RedisStorage implements Storage {
       checkFormat(reply);
       return 'repeated';
     }
-    const [now, next, nextTimer, listed, ...jobs] = reply;
+    const [now, next, timers, [id, head, body], ...jobs] = reply;
     return {
       now,
       next: next === '' ? null : next,
-      nextTimer: nextTimer === '' ? null : nextTimer,
-      listed: splitList(listed),
+      timers: timers.map((at) => (at === '' ? Infinity : Number(at))),
+      claimed: id === undefined ? undefined : { id, text: head + HEAD_END + body },
       jobs: jobs.map(([id, dueAt, head, ids, bodies, heads]) => ({
         id,
         dueAt: Number(dueAt),
@@ -157,8 +163,17 @@ export class RedisStorage implements Storage {
     return (await Promise.all(chunk(ranges, RANGES_AT_ONCE).map(read))).flat().map(splitList);
   }
 
-  scheduledLanes(): Promise<string[]> {
-    return this.connection.call(() => this.connection.client.zrange(`${this.#prefix}due-lanes`, '0', '-1'));
+  /** The lanes that no take looks at are not among the due ones, and are known from the counts. */
+  async scheduledLanes(): Promise<string[]> {
+    const { connection } = this;
+    const [lanes, counts] = await Promise.all([
+      connection.call(() => connection.client.zrange(`${this.#prefix}due-lanes`, '0', '-1')),
+      this.counts(),
+    ]);
+    return [
+      ...lanes,
+      ...new Set(counts.flatMap(({ state, queue }) => (state === 'scheduled' ? groupedLaneOf(queue) : []))),
+    ];
   }
 
   async range(state: State, { lanes, descending, bound, limit }: LaneQuery): Promise<Mark[][]> {
@@ -215,7 +230,7 @@ export class RedisStorage implements Storage {
     return diagnoseRedis(this.connection, this.#prefix, 'store');
   }
 
-  onScheduled(listener: (at: number) => void): () => void {
+  onScheduled(listener: (hint: number) => void): () => void {
     return subscribe(this.options.address, `${this.#prefix}scheduled`, this.options.logger, listener);
   }
 

@@ -21,6 +21,10 @@ const REMOVED_AT_ONCE = 16;
 /** Beyond this many, the oldest are left to readers. Their members have most likely been ended by another process. */
 const MOST_REMEMBERED = 2000;
 
+export function newSetKey(lease: string): string {
+  return `${lease}/${newToken()}`;
+}
+
 /** Keeps count of the sets that this process has stored. */
 export class ClaimSets {
   readonly #open = new Map<string, OpenSets>();
@@ -30,21 +34,25 @@ export class ClaimSets {
   before({ claimsMade }: Changes): ClaimSetChanges {
     const added: ClaimSetChanges['added'] = { keys: [], ids: [] };
     for (const { lease, startedAt, ids, isCopy } of claimsMade) {
-      const key = `${lease}/${newToken()}`;
+      const key = newSetKey(lease);
       added.keys.push(key);
       added.ids.push(ids.join('\t'));
       // Other processes copy claims of the same lease and time, so a count of those that end would be too high.
-      if (isCopy) continue;
-      const open = this.#open.get(`${lease}/${startedAt}`) ?? { keys: [], running: 0 };
-      this.#open.set(`${lease}/${startedAt}`, open);
-      open.keys.push(key);
-      open.running += ids.length;
+      if (!isCopy) this.note(key, lease, startedAt, ids.length);
     }
     for (const name of this.#open.keys()) {
       if (this.#open.size <= MOST_REMEMBERED) break;
       this.#open.delete(name);
     }
     return { added, removed: this.#emptied.length >= REMOVED_AT_ONCE ? this.#emptied.splice(0) : [] };
+  }
+
+  /** For a set that this process stores. */
+  note(key: string, lease: string, startedAt: number, size: number): void {
+    const open = this.#open.get(`${lease}/${startedAt}`) ?? { keys: [], running: 0 };
+    this.#open.set(`${lease}/${startedAt}`, open);
+    open.keys.push(key);
+    open.running += size;
   }
 
   /** `changes` is what was sent, and `claims` what `before` gave for it. */

@@ -1,4 +1,4 @@
-import type { Applied, Changes, DuePage, Finding, Storage, StorageWriter, TakeQuery } from '@operant/core';
+import type { Applied, Changes, DuePage, Finding, Storage, StorageWriter, TakeClaim, TakeQuery } from '@operant/core';
 
 export type Value = string | number | null;
 
@@ -9,6 +9,15 @@ export const LIMIT = 'LIMIT (SELECT CAST(? AS bigint))';
 export interface ClaimSetChanges {
   readonly added: { readonly keys: string[]; readonly ids: string[] };
   readonly removed: string[];
+}
+
+export interface SqlTakeClaim extends TakeClaim {
+  /** The key of the set of claims that is to list the row. */
+  readonly setKey: string;
+}
+
+export interface SqlTakeQuery extends TakeQuery {
+  readonly claim?: SqlTakeClaim | undefined;
 }
 
 /** What differs between PostgreSQL and SQLite. Reads are written once, with `?` for parameters. */
@@ -30,7 +39,7 @@ export interface Session {
 export interface Database extends Session, Pick<Storage, 'oldTransaction' | 'scrub'> {
   /** Runs one query for each list of parameters, in one call. */
   queryEach<Result>(sql: string, lists: readonly (readonly Value[])[]): Promise<Result[][]>;
-  take(query: TakeQuery): Promise<DuePage>;
+  take(query: SqlTakeQuery): Promise<DuePage>;
   listen(listener: (at: number) => void): () => void;
   /** The same database, through a user's transaction. */
   within?(pinned: unknown): Session;

@@ -1,6 +1,6 @@
 /** The rows of format 1, which had one wide table. Only the upgrade reads them. */
 
-import type { FormerRows, Row, State } from '@operant/core';
+import type { FormerRows, ReasonCode, Row, State } from '@operant/core';
 import { decodeFeatureState, decodePolicy, fitting, NONE, rowOf } from '@operant/core';
 import type { Session } from './database.ts';
 import { LIMIT } from './database.ts';
@@ -74,6 +74,6 @@ function toRow(old: FormerRow): Row {
     logCount: logs.length,
     reason: old.reason,
     features: decodeFeatureState(old.ties ?? ''),
-    permit: old.turn,
+    reasonCode: old.turn as ReasonCode | null,
   });
 }

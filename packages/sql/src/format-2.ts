@@ -1,5 +1,5 @@
 /**
- * The upgrade from format 2, whose rows and entries stay as they are. A process of format 2 checks the format only when it
+ * The upgrade from format 2, whose tables stay as they are. A process of format 2 checks the format only when it
  * connects, and would misread the newer journals. So what it writes through is renamed, and a refusal takes the old name.
  */
 
@@ -14,17 +14,21 @@ export const RENAMED_TABLES: Readonly<Record<string, string[]>> = {
   entry_rows: ['kind', 'key', 'token', 'at', 'data'],
 };
 
-/** On PostgreSQL, whose writes all go through two functions. A function keeps its privileges when it is renamed. */
-export function renameFunctions(schema: string): string {
-  const rename = (old: string, next: string): string => `
+/** On PostgreSQL, whose writes all go through two functions. Call it once their successors exist, which get their privileges. */
+export function refuseOldFunctions(schema: string): string {
+  const refuse = (old: string, next: string): string => `
     DO $$
     DECLARE
       parameters text := pg_get_function_identity_arguments('${schema}.${old}'::regproc);
+      grantee oid;
     BEGIN
-      ALTER FUNCTION ${schema}.${old} RENAME TO ${next};
+      FOR grantee IN SELECT (aclexplode(proacl)).grantee FROM pg_proc WHERE oid = '${schema}.${old}'::regproc LOOP
+        EXECUTE format('GRANT EXECUTE ON FUNCTION ${schema}.${next} TO %s', CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END);
+      END LOOP;
+      DROP FUNCTION ${schema}.${old};
       EXECUTE format('CREATE FUNCTION ${schema}.${old}(%s) RETURNS text LANGUAGE plpgsql AS %L', parameters, 'BEGIN RAISE ''${REFUSAL}''; END');
     END $$;`;
-  return rename('apply', 'apply_changes') + rename('take', 'take_due');
+  return refuse('apply', 'apply_changes') + refuse('take', 'take_due');
 }
 
 /** Has core add what format 3 derives from the rows. */

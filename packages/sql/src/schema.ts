@@ -13,7 +13,7 @@
  */
 
 import type { State } from '@operant/core';
-import { ATTEMPT_END, BLANK_HEAD, FORMAT, hasEnded, STATE_LETTERS, STATES, STATUS_END } from '@operant/core';
+import { ATTEMPT_END, BLANK_HEAD, FORMAT, GROUPED, hasEnded, STATE_LETTERS, STATES, STATUS_END } from '@operant/core';
 
 /** What differs between the two databases. */
 export interface Dialect {
@@ -29,10 +29,10 @@ export interface Dialect {
 /** The columns of `counters` that are summed. */
 export const COUNTED = [...STATES, 'stored', 'ended'] as const;
 
-/** What a take adds to the count of each state, for each row that it queues. */
-export const COUNTS_OF_A_TAKE: readonly number[] = STATES.map(
-  (state) => Number(state === 'queued') - Number(state === 'scheduled'),
-);
+/** What a take adds to the count of each state, for each row that it queues or claims. */
+export function countsOfATake(entered: 'queued' | 'running'): number[] {
+  return STATES.map((state) => Number(state === entered) - Number(state === 'scheduled'));
+}
 
 export function indexTableOf(state: State): 'pending_index' | 'ended_index' {
   return hasEnded(state) ? 'ended_index' : 'pending_index';
@@ -45,6 +45,9 @@ export function laneName(state: State, lane: string): string {
 
 /** Sorts just after every scheduled lane. */
 export const PAST_SCHEDULED = String.fromCharCode(STATE_LETTERS.scheduled.charCodeAt(0) + 1);
+
+/** Sorts just after every lane that a take looks at. */
+export const PAST_TAKEN = laneName('scheduled', GROUPED);
 
 export function createTables({ table, key, clustered }: Dialect): string {
   const member = `at bigint NOT NULL, lane ${key} NOT NULL, reference ${key} NOT NULL`;

@@ -27,7 +27,7 @@ import {
   STATES,
 } from '@operant/core';
 import { chunk, partition, sumBy } from 'es-toolkit';
-import { readClaims } from './claim-sets.ts';
+import { newSetKey, readClaims } from './claim-sets.ts';
 import type { Database } from './database.ts';
 import { LIMIT } from './database.ts';
 import { indexTableOf, laneName, selectScheduledLanes } from './schema.ts';
@@ -51,8 +51,11 @@ export class SqlStorage extends SqlWriter implements Storage {
     return defined(row).now;
   }
 
-  take(query: TakeQuery): Promise<DuePage> {
-    return this.database.take(query);
+  async take(query: TakeQuery): Promise<DuePage> {
+    const claim = query.claim && { ...query.claim, setKey: newSetKey(query.claim.lease) };
+    const page = await this.database.take({ ...query, claim });
+    if (claim && page.claimed) this.claimSets.note(claim.setKey, claim.lease, page.now, 1);
+    return page;
   }
 
   claims(lease?: string): Promise<Map<string, string[]>> {

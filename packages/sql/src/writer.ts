@@ -7,7 +7,7 @@ export class SqlWriter implements StorageWriter {
   readonly commitsAtOnce: number | undefined;
   readonly isInMemory: boolean | undefined;
   readonly keepsJsonCopies = true;
-  readonly #claimSets = new ClaimSets();
+  protected readonly claimSets = new ClaimSets();
 
   constructor(private readonly session: Session) {
     this.commitsAtOnce = session.commitsAtOnce;
@@ -39,9 +39,9 @@ export class SqlWriter implements StorageWriter {
 
   /** After an error it is not known whether the changes applied, so their claims stay counted. */
   async apply(changes: Changes): Promise<Applied> {
-    const claims = this.#claimSets.before(changes);
+    const claims = this.claimSets.before(changes);
     const applied = await this.session.apply(changes, claims);
-    this.#claimSets.after(changes, claims, applied === 'applied');
+    this.claimSets.after(changes, claims, applied === 'applied');
     return applied;
   }
 }

@@ -7,7 +7,6 @@ import {
   type LimitUsage,
   maskText,
   owesUndos,
-  RESUMED,
   type Row,
   referenceTo,
   waitOf,
@@ -53,7 +52,9 @@ function ofState(view: View, situation: Situation): Sentence[] {
   const { status, now } = view;
   const at = (time: number | null): string => `${view.local.stamp(time ?? 0)} (${relative(time ?? 0, now)})`;
   const reason =
-    situation.reason !== null && situation.reason !== RESUMED && withLocalTimes(maskText(situation.reason), view);
+    situation.reason !== null &&
+    !(row.state === 'scheduled' && row.reasonCode === 'resumed') &&
+    withLocalTimes(maskText(situation.reason), view);
   const error = `“${shorten(maskText(row.errors.at(-1)?.message ?? ''), 300)}”`;
   switch (row.state) {
     case 'finished':

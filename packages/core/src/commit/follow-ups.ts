@@ -3,7 +3,7 @@ import type { EntryWrite } from '../ports/store.ts';
 import { setTimer } from '../ports/writes.ts';
 
 /** The kind of the timers that hold follow-up tasks. The name is part of the stored formats. */
-export const FOLLOW_UP = 'chore';
+export const FOLLOW_UP = 'follow-up';
 
 /** Work that a write leaves for an Operator. It is plain JSON, and `task` names its handler among the features' `followUps`. */
 export interface FollowUpTask {

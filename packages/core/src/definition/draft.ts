@@ -8,6 +8,7 @@ import { NONE } from '../model/row.ts';
 import type { Draft } from '../model/transitions.ts';
 import type { FeatureSet } from '../ports/feature-set.ts';
 import type { Definition } from './definition.ts';
+import { withGroups } from './grouping.ts';
 import { applyOptions, RUN_OPTIONS, type RunOptions } from './options.ts';
 import { acceptPayload, encodeDefaults } from './payload.ts';
 
@@ -42,7 +43,13 @@ export function prepareDraft(
       when,
       features: defaults ? { defaults } : null,
     };
-    const draft = features.prepare(plain, options, definition, output);
+    const isGrouped = definition.limits || definition.policy.batch;
+    const draft = features.prepare(
+      isGrouped ? withGroups(plain, definition, output) : plain,
+      options,
+      definition,
+      output,
+    );
     return draft.policy === definition.policy ? draft : { ...draft, policy: internPolicy(draft.policy) };
   });
 }

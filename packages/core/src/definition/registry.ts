@@ -3,6 +3,7 @@ import { OperantError, show } from '../base/errors.ts';
 import { checkName } from '../base/input/checks.ts';
 import type { Policy } from '../model/policy.ts';
 import { type Definition, definitionOf } from './definition.ts';
+import { checkSameLimits } from './limit-options.ts';
 import type { OperationClass } from './operation-class.ts';
 
 /** The classes that one app knows. */
@@ -19,16 +20,15 @@ export class Registry {
   constructor(
     private readonly classes: readonly OperationClass[] | undefined,
     find: (() => Promise<OperationClass[]>) | undefined,
-    checkTogether: (classes: readonly Definition[]) => void,
   ) {
     for (const Class of classes ?? []) this.#add(definitionOf(Class));
-    checkTogether(this.all);
+    checkSameLimits(this.all);
     this.complete = !find;
     this.#discovery =
       find &&
       new Lazy(async () => {
         for (const Class of await find()) this.#add(definitionOf(Class));
-        checkTogether(this.all);
+        checkSameLimits(this.all);
         this.complete = true;
       });
   }

@@ -24,7 +24,7 @@ export interface ClaimHolder {
   /** Adds to the write of the ending. */
   completeEnding?(ended: Row): Row | RowWithWrites;
   /** Called once the ending is stored, before any listener hears of it. */
-  onRecorded?(): void;
+  onRecorded?(ended: Row): void;
 }
 
 /**

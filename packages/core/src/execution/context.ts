@@ -6,6 +6,8 @@ import type { StoreGateway } from '../commit/gateway.ts';
 import type { Definition } from '../definition/definition.ts';
 import type { Injector } from '../definition/injection/injector.ts';
 import type { Registry } from '../definition/registry.ts';
+import type { LocalWorkers } from '../jobs/hand-over.ts';
+import type { Limiter } from '../limits/limiter.ts';
 import type { FeatureSet } from '../ports/feature-set.ts';
 import type { Transport } from '../ports/transport.ts';
 import type { ThreadSettings } from './leases/heartbeat-thread.ts';
@@ -17,12 +19,14 @@ import type { ThreadPool } from './thread-protocol.ts';
 export interface CommitContext {
   readonly store: StoreGateway;
   readonly features: FeatureSet;
+  readonly limiter: Limiter;
   readonly events: Events;
   readonly registry: Registry;
 }
 
 /** What it also takes to call users' code, in an Operator or in a worker. Its registry is complete: any globs have been searched. */
 export interface ExecutionContext extends CommitContext {
+  readonly localWorkers: LocalWorkers;
   readonly injector: Injector;
   readonly middleware: readonly Middleware[];
   readonly logger: Logger;

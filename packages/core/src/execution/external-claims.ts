@@ -1,8 +1,8 @@
 import { newJob, recordJob } from '../jobs/job-entries.ts';
 import { end } from '../model/end.ts';
 import { CRASHED } from '../model/endings.ts';
-import { type Row, waitlistOf } from '../model/row.ts';
-import { enqueue, joinWaitlist } from '../model/transitions.ts';
+import { groupLaneOf, type Row } from '../model/row.ts';
+import { awaitPermit, enqueue } from '../model/transitions.ts';
 import type { Entry } from '../ports/store.ts';
 import { FRONT, type Job } from '../ports/transport.ts';
 import { deleteEntry, updateRow } from '../ports/writes.ts';
@@ -26,7 +26,11 @@ export async function requeue(context: ExternalClaimContext, row: Row, entry: En
   const { store, leaseMs } = context;
   const endClaim = deleteEntry(entry, entry);
   // Another start needs another permit.
-  if (waitlistOf(row) !== undefined) return store.commit([updateRow(row, joinWaitlist(row)), endClaim]);
+  if (groupLaneOf(row) !== undefined) {
+    const won = await store.commit([updateRow(row, awaitPermit(row, 'hooked')), endClaim]);
+    if (won) await context.limiter.check(row);
+    return won;
+  }
   const now = store.clock.now();
   const job = { ...newJob([row], now), depth: FRONT };
   const won = await store.commit([updateRow(row, enqueue(row, job.id, now)), recordJob(job, now + leaseMs), endClaim]);

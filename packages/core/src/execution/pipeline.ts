@@ -68,13 +68,19 @@ export async function runOperations(runner: Runner, definition: Definition, sour
     if (ready) await ready;
 
     // 2. Perform. A claim that was answered only after a shutdown's grace is given back unstarted.
-    const performing = runner.isPastGrace ? UNSTARTED : perform(run);
+    const performing = runner.isPastGrace || run.isCalledOff ? UNSTARTED : perform(run);
     const ending = performing instanceof Promise ? await performing : performing;
 
     // 3. Record.
     const recorded = record(context, run, ending, close);
     source.onPerformed(run, recorded);
   }
+}
+
+/** The last two steps, for an operation that the store has claimed as it took it. Resolves once the ending is stored. */
+export async function runClaimed(runner: Runner, run: Run): Promise<unknown> {
+  const ending = runner.isPastGrace ? UNSTARTED : await perform(run);
+  return record(runner.context, run, ending, () => runner.runs.delete(run));
 }
 
 /**
@@ -85,12 +91,20 @@ export async function runBatch(
   runner: Runner,
   definition: Definition,
   rows: readonly Row[],
-  onClaimed: (locked: readonly Row[]) => void,
+  hasPermit: boolean,
+  onClaimed: (locked: readonly Row[], isWhole: boolean) => void,
 ): Promise<{ claimed: number; overrun: Promise<unknown> | undefined }> {
   const { context } = runner;
   const all = rows.map((row) => runner.open(definition, row));
   const startedAt = rows.reduce((latest, { queuedAt }) => Math.max(latest, queuedAt ?? 0), context.store.clock.now());
-  const claims = await Promise.allSettled(all.map((run) => claimOperation(context, run, startedAt)));
+  // A job can come twice. Whoever claims the first item has the permit, and the other slot must not run a part of the batch beside it.
+  const first = hasPermit && all[0] ? claimOperation(context, all[0], startedAt) : undefined;
+  const isOwner = !first || !!(await first.catch(() => undefined));
+  const claims = await Promise.allSettled(
+    all.map((run, index) =>
+      first && index === 0 ? first : isOwner ? claimOperation(context, run, startedAt) : undefined,
+    ),
+  );
   const [runs, locked]: [Run[], Row[]] = [[], []];
   for (const [index, claim] of claims.entries()) {
     const run = defined(all[index]);
@@ -99,7 +113,7 @@ export async function runBatch(
     if (claim.status === 'rejected') locked.push(run.row);
     else if (claim.value) runs.push(Object.assign(run, { row: claim.value }));
   }
-  onClaimed(locked);
+  onClaimed(locked, runs.length === rows.length);
   const endings = runs.length === 0 || runner.isPastGrace ? runs.map(() => UNSTARTED) : await performBatch(runs);
   await Promise.allSettled(
     runs.map((run, index) => record(context, run, defined(endings[index]), () => runner.runs.delete(run))),
@@ -108,6 +122,7 @@ export async function runBatch(
 }
 
 function record(context: CommitContext, run: Run, ending: Ending, close: () => void): Promise<Row | undefined> {
+  run.ending = ending;
   if (run.beganAt > 0) run.runMs = performance.now() - run.beganAt;
   const recorded = run.afterOwnWrites(() => recordEnding(context, run, ending));
   recorded.then(close, () => {

@@ -7,7 +7,7 @@ import type { Run, RunOwner } from './run.ts';
  * Compares the claims that the store has under a lease with the runs in memory. It aborts a run whose claim is gone, as
  * after a cancel, and releases a claim that no run belongs to.
  */
-export async function reconcile({ context, leaseId, runs }: RunOwner): Promise<void> {
+export async function reconcile({ context, leaseId, runs, claimingCalls = new Set() }: RunOwner): Promise<void> {
   const { store, events } = context;
   // A run that begins after the store is asked may rightly be missing from the answer, so only these are judged.
   const underWay = runs.all.filter((run) => run.isRunning);
@@ -25,6 +25,7 @@ export async function reconcile({ context, leaseId, runs }: RunOwner): Promise<v
   };
   const releaseIfOrphaned = async (id: string): Promise<void> => {
     const row = await store.readOne(id);
+    await Promise.allSettled(claimingCalls);
     if (row?.lease !== leaseId || runs.all.some((run) => run.row.id === id)) return;
     // If the row's run has only just ended, the token has changed and this write does not apply.
     const released = await store.update(row, (found) =>

@@ -14,12 +14,16 @@ import type { CommitContext } from './context.ts';
  * Resolves to the row that the ending made, or to undefined if the claim was lost.
  */
 export function recordEnding(context: CommitContext, holder: ClaimHolder, ending: Ending): Promise<Row | undefined> {
-  const preparing = context.features.beforeEnding(holder.row, ending);
-  if (!preparing) return writeEnding(context, holder, ending);
-  return preparing.then(
+  const pausing = pauseGroupFor(context, holder.row, ending);
+  if (!pausing) return writeEnding(context, holder, ending);
+  return pausing.then(
     () => writeEnding(context, holder, ending),
     (error: unknown) => pauseOrThrow(error, holder.retries).then(() => recordEnding(context, holder, ending)),
   );
+}
+
+function pauseGroupFor({ limiter }: CommitContext, row: Row, ending: Ending): Promise<void> | undefined {
+  return ending.kind === 'postponed' && ending.group ? limiter.pauseGroup(row, ending.until) : undefined;
 }
 
 /** A row is read without its errors to be run. After a cleanup, the listeners need the error that an earlier attempt has stored. */
@@ -58,7 +62,7 @@ function writeEndingOn(
   return store.update(latest, decide, holder.retries, (written) => {
     const ended = written ?? appliedEarlier;
     if (!ended) return undefined;
-    holder.onRecorded?.();
+    holder.onRecorded?.(ended);
     features.afterAttempt(claimed, ending, holder.runMs ?? store.clock.now() - defined(claimed.startedAt));
     events.ended(ended, ending);
     return ended;
@@ -67,12 +71,13 @@ function writeEndingOn(
 
 /** Writes the ending that a `queue()` hook gave to a queued operation. `passTime` is when the Operator found it due. */
 export async function recordHookRefusal(
-  { store, features, events, registry }: CommitContext,
+  context: CommitContext,
   queued: Row,
   ending: Ending,
   passTime: number,
 ): Promise<Row | undefined> {
-  await features.beforeEnding(queued, ending);
+  const { store, events, registry } = context;
+  await pauseGroupFor(context, queued, ending);
   const refused = await store.update(queued, (row) =>
     isQueuedIn(row, defined(queued.job))
       ? refuse(row, ending, store.clock.now(), passTime, registry.mayHaveOnFailure(row.policy))

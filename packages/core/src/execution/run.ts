@@ -32,6 +32,8 @@ export interface RunOwner {
   readonly leaseId: string;
   readonly retries: Retries;
   readonly runs: ActiveRuns<Run>;
+  /** The calls under way that may claim a row, and then open its run. */
+  readonly claimingCalls?: ReadonlySet<Promise<unknown>>;
   /** Set once a worker is shutting down. */
   isStopping?: boolean;
 }
@@ -51,7 +53,11 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
   /** Set if the attempt was aborted. It resolves when `run()` itself settles. */
   overrun: Promise<unknown> | undefined;
   revoked: OperantError | undefined;
-  isRecorded = false;
+  /** How it came to its end, and then the row that this made, once that is stored. */
+  ending: Ending | undefined;
+  recordedAs: Row | undefined;
+  /** Set if it is to be given back after its claim, without being started. */
+  isCalledOff = false;
   frames: (() => unknown)[] | undefined;
   seenBlockingAt = -Infinity;
   /** Time that does not count towards its timeout, as when other runs have blocked the event loop. */
@@ -220,8 +226,17 @@ export class Run extends OperationContext implements RunHandle, ClaimHolder, Wri
     return this.#openWriter?.withLogs(ended) ?? ended;
   }
 
-  onRecorded(): void {
-    this.isRecorded = true;
+  onRecorded(ended: Row): void {
+    this.recordedAs = ended;
+  }
+
+  get isRecorded(): boolean {
+    return this.recordedAs !== undefined;
+  }
+
+  /** Whether it has finished with nothing else to write, so that its ending is on its way and travels with the next claim. */
+  get finishesAtOnce(): boolean {
+    return this.ending?.kind === 'finished' && !this.#openWriter && !!this.#recording;
   }
 
   saveLogsIfDue(now: number): void {

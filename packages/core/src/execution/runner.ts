@@ -33,6 +33,7 @@ const LAST_WRITES_MS = 700;
 export class Runner implements RunOwner {
   readonly runs = new ActiveRuns<Run>();
   readonly retries: Retries;
+  readonly claimingCalls = new Set<Promise<unknown>>();
   isStopping = false;
   /** What a shutdown waits for. */
   readonly work = new Pending();
@@ -89,6 +90,19 @@ export class Runner implements RunOwner {
     return run;
   }
 
+  /** For a call that may claim a row under this lease before any run is open for it. If it fails, that may be a stray claim. */
+  whileClaiming<T>(call: Promise<T>): Promise<T> {
+    this.claimingCalls.add(call);
+    const forget = (): boolean => this.claimingCalls.delete(call);
+    call.then(forget, () => forget() && this.#checkClaimsSoon());
+    return this.work.add(call);
+  }
+
+  #checkClaimsSoon(): void {
+    this.#reconciledAt = -Infinity;
+    this.#reconciler.wake(RECONCILE_MS);
+  }
+
   /** Has workflows end their attempts after the steps that are under way, so that the grace cuts off no step. */
   handOverWorkflows(): void {
     this.isStopping = true;
@@ -102,7 +116,7 @@ export class Runner implements RunOwner {
     const reason = new OperantError('INTERRUPTED', 'The worker is shutting down, and its grace has ended.');
     for (const run of this.runs.all) run.abort(reason, INTERRUPTED);
     await within(LAST_WRITES_MS, this.work.settled());
-    await within(LAST_WRITES_MS / 4, this.context.features.idle());
+    await within(LAST_WRITES_MS / 4, Promise.all([this.context.limiter.idle(), this.context.features.idle()]));
     this.#giveUp.abort();
     clearInterval(this.#ticker);
     this.#stopWatching();

@@ -80,7 +80,7 @@ export async function performInThread(base: ExecutionContext, { rows: cloned, po
   await Promise.all(runs.map((run) => run.afterOwnWrites(async () => run.row)));
   await first.overrun;
   // Calls that were not awaited may outlive the attempt, as they may in the worker.
-  for (const run of runs) run.onRecorded();
+  for (const run of runs) run.onRecorded(run.row);
   post({ kind: 'ended', endings, isVerdict: first.verdict !== undefined && first.verdict === endings[0] });
   over.abort();
 }

@@ -2,13 +2,13 @@ import { isNotNil } from 'es-toolkit';
 import type { Eventual } from '../base/async/eventual.ts';
 import { defined } from '../base/errors.ts';
 import type { Row } from '../model/row.ts';
-import { enqueue, isQueuedIn } from '../model/transitions.ts';
+import { isQueuedIn } from '../model/transitions.ts';
 import type { JobData } from '../ports/job-entry.ts';
 import { JOB, jobKey, newJobId } from '../ports/job-entry.ts';
-import type { EntryWrite, Write } from '../ports/store.ts';
+import type { EntryWrite } from '../ports/store.ts';
 import type { StoreAccess } from '../ports/store-access.ts';
 import type { Job, Transport } from '../ports/transport.ts';
-import { deleteEntry, putEntry, updateRow } from '../ports/writes.ts';
+import { deleteEntry, putEntry } from '../ports/writes.ts';
 
 /** A job, and its operations as they are once queued in it. */
 export interface QueuedJob {
@@ -24,27 +24,9 @@ export function newJob(rows: readonly Row[], now: number): Job {
   return { id, origin: id, name, queue, priority, dueAt, depth: 0, ids: rows.map((row) => row.id) };
 }
 
-/** A new job, with the writes that queue the rows in it and record it. `permits` has those of rows with a waitlist. */
-export function queueInJob(
-  rows: readonly Row[],
-  now: number,
-  leaseMs: number,
-  permits?: ReadonlyMap<Row, string | null>,
-): QueuedJob & { writes: Write[] } {
-  const job = newJob(rows, now);
-  const writes: Write[] = [];
-  const members = rows.map((row) => {
-    const member = enqueue(row, job.id, now, permits?.get(row));
-    writes.push(updateRow(row, member));
-    return member;
-  });
-  writes.push(recordJob(job, now + leaseMs));
-  return { job, members, writes };
-}
-
 /** A job for some of the operations of another. Their rows still name the origin, so none is rewritten. */
-export function partOf(job: Job, ids: readonly string[], now: number): Job {
-  return { ...job, id: newJobId(now), depth: job.depth + 1, ids };
+export function partOf(job: Job, ids: readonly string[], now: number, permits?: readonly number[]): Job {
+  return { ...job, id: newJobId(now), depth: job.depth + 1, ids, permits };
 }
 
 export function recordJob(job: Job, deadline: number): EntryWrite {

@@ -1,10 +1,13 @@
-import { LIMITS } from '../base/limits.ts';
-import { type Row, waitlistOf } from '../model/row.ts';
+import { sumBy } from 'es-toolkit';
+import { defined } from '../base/errors.ts';
+import type { Policy } from '../model/policy.ts';
+import { groupLaneOf, type Row } from '../model/row.ts';
 import { MOST_IN_A_JOB } from '../ports/job-entry.ts';
 import { sizeOf } from '../ports/read-budget.ts';
 
 /** A worker reads all of a job's rows when it takes the job. */
-const MOST_CHARACTERS = 256 * 1024;
+export const MOST_CHARACTERS = 256 * 1024;
+
 /** So that a handful of due operations is never taken for a backlog. */
 const LEAST_SLOTS = 16;
 const SLOTS_WITHOUT_WORKERS = 100;
@@ -17,32 +20,37 @@ export interface Demand {
   readonly slow: ReadonlySet<string>;
 }
 
-/** Sorts rows into jobs, in the order in which to send them. It keeps them small enough that every slot gets one. */
-export function pack(rows: readonly Row[], { backlog, slots, slow }: Demand): Row[][] {
-  const size = Math.min(MOST_IN_A_JOB, Math.floor(backlog / Math.max(slots || SLOTS_WITHOUT_WORKERS, LEAST_SLOTS)));
+/** How many operations go into one job. It keeps the jobs small enough that every slot gets one. */
+export function jobSize({ backlog, slots }: Demand): number {
+  return Math.min(MOST_IN_A_JOB, Math.floor(backlog / Math.max(slots || SLOTS_WITHOUT_WORKERS, LEAST_SLOTS)));
+}
+
+/** An operation that crashed before may have to wait until it can run alone, and must keep no other waiting. */
+function needsOwnJob({ crashes, policy }: Row, { slow }: Demand): boolean {
+  return crashes > 0 || slow.has(policy.name);
+}
+
+function kindOf({ priority, queue, version, name }: Policy): string {
+  return `${priority}:${queue}:${version}:${name}`;
+}
+
+/** Sorts rows into jobs, in the order in which to send them. */
+export function pack(rows: readonly Row[], demand: Demand): Row[][] {
+  const size = jobSize(demand);
   const jobs: Row[][] = [];
   const open = new Map<string, { rows: Row[]; characters: number }>();
-  const countByWaitlist = new Map<string, number>();
-  let policy: Row['policy'] | undefined;
+  let policy: Policy | undefined;
   let kind = '';
   for (const row of rows.toSorted(byUrgency)) {
-    if (row.policy !== policy) {
-      policy = row.policy;
-      kind = `${policy.priority}:${policy.queue}:${policy.version}:${policy.name}`;
-    }
-    // An operation that crashed before may have to wait until it can run alone, and must keep no other waiting.
-    if (row.crashes > 0 || slow.has(policy.name)) {
+    if (row.policy !== policy) [policy, kind] = [row.policy, kindOf(row.policy)];
+    if (needsOwnJob(row, demand)) {
       jobs.push([row]);
       continue;
     }
-    // A job's operations run in turn, so two from one waitlist would leave a permit unused.
-    const waitlist = waitlistOf(row);
-    if (waitlist !== undefined) countByWaitlist.set(waitlist, (countByWaitlist.get(waitlist) ?? 0) + 1);
-    const own = waitlist === undefined ? kind : `${countByWaitlist.get(waitlist)} ${kind}`;
-    let job = open.get(own);
+    let job = open.get(kind);
     if (!job || job.rows.length >= size || job.characters + sizeOf(row) > MOST_CHARACTERS) {
       job = { rows: [], characters: 0 };
-      open.set(own, job);
+      open.set(kind, job);
       jobs.push(job.rows);
     }
     job.rows.push(row);
@@ -51,20 +59,32 @@ export function pack(rows: readonly Row[], { backlog, slots, slow }: Demand): Ro
   return jobs;
 }
 
+/** The same for permits, each a list of rows. `sizeFor` gives how many operations the job that begins with a row may have. */
+export function packPermits(permits: readonly Row[][], demand: Demand, sizeFor: (first: Row) => number): Row[][][] {
+  const jobs: Row[][][] = [];
+  const open = new Map<string, { permits: Row[][]; room: number; characters: number }>();
+  const countByLane = new Map<string | undefined, number>();
+  for (const rows of permits) {
+    const first = defined(rows[0]);
+    // A job's operations run in turn, so two permits of one group in a job would leave one of them unused.
+    const count = (countByLane.get(groupLaneOf(first)) ?? 0) + 1;
+    countByLane.set(groupLaneOf(first), count);
+    const [kind, characters] = [`${count} ${kindOf(first.policy)}`, sumBy(rows, sizeOf)];
+    const isAlone = needsOwnJob(first, demand);
+    let job = isAlone ? undefined : open.get(kind);
+    if (!job || job.room < rows.length || job.characters + characters > MOST_CHARACTERS) {
+      job = { permits: [], room: sizeFor(first), characters: 0 };
+      if (!isAlone) open.set(kind, job);
+      jobs.push(job.permits);
+    }
+    job.permits.push(rows);
+    job.room -= rows.length;
+    job.characters += characters;
+  }
+  return jobs;
+}
+
 /** By priority, then by time, then in the order in which they were made. */
 export function byUrgency(a: Row, b: Row): number {
   return b.policy.priority - a.policy.priority || a.shouldRunAt - b.shouldRunAt || (a.position < b.position ? -1 : 1);
-}
-
-/** Cuts rows, in order, into batches that are full by their number or their size, and what is left over. */
-export function cutIntoBatches(rows: readonly Row[], size: number): { full: Row[][]; rest: Row[] } {
-  const full: Row[][] = [];
-  let [rest, characters]: [Row[], number] = [[], 0];
-  for (const row of rows) {
-    characters += row.payload.length;
-    if (rest.push(row) < size && characters < LIMITS.batchCharacters) continue;
-    full.push(rest);
-    [rest, characters] = [[], 0];
-  }
-  return { full, rest };
 }

@@ -1,9 +1,13 @@
 import { isNotNil } from 'es-toolkit';
 import { readAhead } from '../base/async/read-ahead.ts';
+import type { StoreGateway } from '../commit/gateway.ts';
+import { GROUPED } from '../model/lanes.ts';
 import { type Row, STATES, type State } from '../model/row.ts';
 import { isLookup } from '../model/terms.ts';
+import { WAKE_UP } from '../model/wake-ups.ts';
 import type { Cursor } from '../ports/cursor.ts';
-import type { IdPage, Page, PageQuery, Store } from '../ports/store.ts';
+import type { DueTimes, IdPage, Page, PageQuery, Store } from '../ports/store.ts';
+import { NEVER } from '../store/merge-lanes.ts';
 import { queuedPage } from './queued-pages.ts';
 
 /** How many rows a scan asks the store for at a time. */
@@ -78,4 +82,22 @@ async function runningPage(store: Store, { after, limit, isSkimmed, tag }: PageQ
     items: rows.flatMap((row) => (row?.state === 'running' ? [{ row, mark: { at: 0, key: row.id } }] : [])),
     next: all.length > rows.length ? { at: 0, key: all[rows.length - 1] as string } : undefined,
   };
+}
+
+/** The store's time, and when the earliest operation falls due that an Operator is yet to look at. Null if there is none. */
+export async function earliestUnqueued(store: StoreGateway): Promise<Pick<DueTimes, 'now' | 'next'>> {
+  const { reader } = store.driver;
+  const [{ now, next }, lanes, { entries }] = await Promise.all([
+    store.nextDue(),
+    reader.lanesOf('scheduled'),
+    // Only a wake-up that tells of due work has a time.
+    store.driver.scan(WAKE_UP, { after: { at: 1, key: '' }, limit: 1 }),
+  ]);
+  const grouped = await reader.firsts(
+    'scheduled',
+    lanes.filter((lane) => lane.startsWith(GROUPED)),
+    NEVER,
+  );
+  const earliest = Math.min(next ?? Infinity, entries[0]?.at ?? Infinity, ...grouped.map(({ first }) => first.at));
+  return { now, next: earliest < Infinity ? earliest : null };
 }

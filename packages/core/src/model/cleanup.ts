@@ -49,7 +49,7 @@ export function beginCleanup(ended: Row, now: number, own: Partial<Cleanup> = {}
 /** For an operation that has ended with undos that were given up. It does not call `onFailure` again. */
 export function undoAgain(row: Row, now: number): Row | undefined {
   if (!owesUndos(row)) return undefined;
-  const reason = row.reason?.split(GAVE_UP)[0]?.trim() || undefined;
+  const reason = row.features?.ownReason;
   return beginCleanup(revise(row, { features: nextRound(row.features) }), now, { reason, skipsOnFailure: true });
 }
 
@@ -87,7 +87,7 @@ export function nextCleanupTask(row: Row, changes: Partial<Cleanup> = {}): Row {
 }
 
 /** Begins the part of a reason that tells of tasks that were given up. */
-const GAVE_UP = 'Its cleanup is incomplete.';
+export const GAVE_UP = 'Its cleanup is incomplete.';
 
 /** The errors of tasks are not added to the row's, so that its last error stays the one that it failed with. */
 export function endCleanupAttempt(row: Row, cleanup: Cleanup, ending: Ending, now: number, random: () => number): Row {
@@ -124,7 +124,7 @@ export function endCleanupAttempt(row: Row, cleanup: Cleanup, ending: Ending, no
 }
 
 function finishCleanup(row: Row, { outcome, reason, givenUp, rewindTo }: Cleanup, finishedAt: number): Row {
-  const features = { ...withoutRunState(row.features), cleanup: undefined };
+  const features = { ...withoutRunState(row.features), cleanup: undefined, ownReason: givenUp && reason };
   if (rewindTo !== undefined && !givenUp)
     return set<'features' | 'failures' | 'crashes'>(resume(revise(row, { features }), finishedAt), {
       features,

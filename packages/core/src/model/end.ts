@@ -7,13 +7,13 @@ import { backoffAfter } from './backoff.ts';
 import { beginCleanup, endCleanupAttempt } from './cleanup.ts';
 import type { Ending } from './endings.ts';
 import { CRASHES_BEFORE_ALONE } from './endings.ts';
+import { blocksGroup } from './groups.ts';
 import { moveTo, postpone, putBack, set, unclaim, withoutRunState } from './moves.ts';
 import type { NextRow } from './next-row.ts';
 import { revise } from './next-row.ts';
 import type { Row, StoredError } from './row.ts';
-import { dueSince, endingAs, hasEnded, RESUMED } from './row.ts';
+import { dueSince, endingAs, hasEnded } from './row.ts';
 import { withFeatureState } from './transitions.ts';
-import { blocksGroup } from './waitlists.ts';
 
 /**
  * An operation that would fail or be canceled begins its cleanup instead, if it has steps to undo or `hasOnFailure`
@@ -60,7 +60,7 @@ function withPlaceKept(next: Row, { state, policy, features }: Row, ending?: End
 /** For an operation that may not start. If the ending puts it back, it falls due after `passTime`, so that one pass does not meet it twice. */
 export function refuse(row: Row, ending: Ending, now: number, passTime: number, hasOnFailure = false): Row {
   const next = end(row, ending, now, hasOnFailure);
-  return next.state === 'scheduled' && next.shouldRunAt <= passTime && next.reason !== RESUMED
+  return next.state === 'scheduled' && next.shouldRunAt <= passTime && next.reasonCode !== 'resumed'
     ? revise(next, { shouldRunAt: passTime + 1 })
     : next;
 }

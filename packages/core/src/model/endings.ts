@@ -30,7 +30,9 @@ export interface Postponed {
   readonly kind: 'postponed';
   readonly until: Moment;
   readonly reason?: string;
-  /** Has the others on the operation's waitlist wait as long. */
+  /** Set if the run only hands over, and is to go on at once. */
+  readonly isResumed?: true;
+  /** Has the others of the operation's group wait as long. */
   readonly group?: boolean;
   /** Suspends the operation until this is over, whatever `until` says. */
   readonly wait?: Wait;

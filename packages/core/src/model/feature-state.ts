@@ -29,9 +29,9 @@ export interface FeatureState {
   readonly expires?: Moment;
   /** `expires` as a time. The first claim clears both, because only the first attempt has a deadline. */
   readonly deadline?: number;
-  /** The name of the waitlist on which the operation must get a permit before it starts. */
-  readonly line?: string;
-  /** Set if the operation is on that waitlist so that it does not overlap with others from the same source. */
+  /** The name of its group's lane. */
+  readonly lane?: string;
+  /** Set if the operation is in that lane so that it does not overlap with others from the same source. */
   readonly solo?: true;
   /** The key of the schedule that made it. */
   readonly schedule?: string;
@@ -39,7 +39,7 @@ export interface FeatureState {
   readonly groups?: readonly (string | null)[];
   /** Only operations with the same text here are in a batch together. */
   readonly batch?: string;
-  /** Under strict order, it is sorted as if its position began with this. See `orderKeyOf`. */
+  /** Under strict order, it is sorted as if its position began with this. See `orderTimeOf`. */
   readonly turn?: string;
   /** The operations that must end before this one may start, as `referenceTo` gives them. */
   readonly after?: PagedList<string>;
@@ -83,6 +83,8 @@ export interface FeatureState {
   readonly isCanceling?: true;
   readonly cancelReason?: string;
   readonly cleanup?: Cleanup;
+  /** On an operation that has ended with tasks of its cleanup given up: its reason, without the words on those. */
+  readonly ownReason?: string;
   // Only the public record reads these.
   readonly group?: string;
   readonly tick?: number;
@@ -158,9 +160,6 @@ export interface Cleanup {
 
 /** Stands for the feature state of a row that has none. */
 export const NO_FEATURE_STATE: FeatureState = Object.freeze({});
-
-/** The `permit` of an operation that is on its waitlist and has been given none yet. */
-export const WAITLISTED = 'line';
 
 /** Whether an operation must still wait for others to end. */
 export function isBlocked(features: FeatureState | null): boolean {

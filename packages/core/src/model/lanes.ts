@@ -2,30 +2,29 @@
  * A lane is a partition of a state's index. A store indexes each operation by state, lane and time. The names of lanes
  * are part of the stored format.
  *
- *   scheduled   by priority and queue. A scan shares itself among the lanes with due work, so a backlog holds up
- *               no other, and neither does a class that an Operator lacks. Resumed operations have a lane of their own.
+ *   scheduled   by priority and queue. A take shares itself among the lanes with due work, so a backlog holds up no other,
+ *               and neither does a class that an Operator lacks. The resumed operations of each queue have a lane, and so have
+ *               those that belong to groups. No take looks at the latter, which are taken from their groups' own lanes in `terms.ts`.
  *   waiting     those that wait for a permit, by queue and class, which shows how late they are; and all others
  *   ended       those with the default retention, which expire from the front of their lane, and all others
  *   queued      not indexed. The entries of their jobs list them.
  *   running     not indexed. The store lists them by lease.
  */
 
+import { holdsTurn } from './groups.ts';
 import type { Policy } from './policy.ts';
 import type { Row, State } from './row.ts';
-import { hasEnded, isKept, RESUMED, UNKNOWN_TO_OPERATOR } from './row.ts';
-import { holdsTurn } from './waitlists.ts';
+import { awaitsPermit, hasEnded, isKept } from './row.ts';
 
 export const DEFAULT_LANE = 'default';
 const OWN_RETENTION = 'own';
 const UNKNOWN = 'unknown:';
-const WAITLIST = 'waitlist:';
 const PERMIT = 'permit:';
+const RESUMED = 'resumed:';
+const PLAIN = '=';
 
-/** The store itself queues the due rows of the lanes that begin with this. It only lists those of the others. */
-export const DIRECT_LANE = '=';
-
-/** The one lane of the operations that are resumed. Workers queue these if no Operator is there to do it at once. */
-export const RESUMED_LANE = 'resumed';
+/** Begins the scheduled lanes that a take leaves alone. It sorts after all others. */
+export const GROUPED = '~';
 
 export function isInLane(state: State): boolean {
   return state !== 'queued' && state !== 'running';
@@ -33,7 +32,7 @@ export function isInLane(state: State): boolean {
 
 export function laneOf(row: Row): string {
   if (row.state === 'scheduled') return scheduledLaneOf(row);
-  if (row.state === 'waiting' && row.permit !== null) return permitLaneOf(row.policy);
+  if (awaitsPermit(row)) return permitLaneOf(row.policy);
   return hasEnded(row.state) && ownRetentionOf(row) !== undefined ? OWN_RETENTION : DEFAULT_LANE;
 }
 
@@ -47,18 +46,26 @@ export function unknownClassIn(lane: string): string | undefined {
 }
 
 /** The lane that the row has, or had, while scheduled. */
-export function scheduledLaneOf({ policy, reason, features }: Row): string {
-  if (reason === UNKNOWN_TO_OPERATOR) return `${UNKNOWN}${policy.version}:${policy.name}`;
-  if (reason === RESUMED) return RESUMED_LANE;
-  return `${features?.line === undefined ? DIRECT_LANE : WAITLIST}${policy.priority}:${policy.queue}`;
+export function scheduledLaneOf({ policy, reasonCode, features }: Row): string {
+  if (reasonCode === 'no operator') return `${UNKNOWN}${policy.version}:${policy.name}`;
+  if (features?.lane !== undefined) return groupedLaneOf(policy.queue);
+  return reasonCode === 'resumed' ? resumedLaneOf(policy.queue) : `${PLAIN}${policy.priority}:${policy.queue}`;
+}
+
+export function groupedLaneOf(queue: string): string {
+  return `${GROUPED}:${queue}`;
+}
+
+/** Workers take from these if no Operator is there to do it at once. */
+export function resumedLaneOf(queue: string): string {
+  return RESUMED + queue;
 }
 
 /** True only if two rows are in the same lane of the same state. It is quicker than comparing the names of their lanes. */
 export function shareLane(a: Row, b: Row): boolean {
-  if (a.state !== b.state || a.policy !== b.policy || a.reason !== b.reason) return false;
-  if (a.state === 'waiting' && (a.permit === null) !== (b.permit === null)) return false;
-  const [first, second] = [a.features, b.features];
-  return (first?.line === undefined) === (second?.line === undefined) && isKept(a) === isKept(b);
+  if (a.state !== b.state || a.policy !== b.policy || a.reasonCode !== b.reasonCode) return false;
+  if (a.features === null && b.features === null) return true;
+  return (a.features?.lane === undefined) === (b.features?.lane === undefined) && isKept(a) === isKept(b);
 }
 
 /** The lanes of a state other than scheduled, but for those of `permitLaneOf`. */
@@ -70,7 +77,7 @@ export function fixedLanesOf(state: State): string[] {
 export function mayHold(state: State, lane: string, queue: string | undefined): boolean {
   if (queue === undefined) return true;
   if (state !== 'scheduled') return !lane.startsWith(PERMIT) || lane.startsWith(`${PERMIT}${queue}:`);
-  return lane.endsWith(`:${queue}`) || lane.startsWith(UNKNOWN) || lane === RESUMED_LANE;
+  return lane.endsWith(`:${queue}`) || lane.startsWith(UNKNOWN);
 }
 
 /** How long an ended operation is kept: null for ever, and undefined for as long as the default says. */

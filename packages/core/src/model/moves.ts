@@ -3,20 +3,19 @@
 import { timeOf } from '../base/time/when.ts';
 import type { Postponed } from './endings.ts';
 import type { FeatureState } from './feature-state.ts';
-import { isBlocked, WAITLISTED } from './feature-state.ts';
+import { isBlocked } from './feature-state.ts';
 import { UNSENT } from './ids.ts';
 import type { NextRow } from './next-row.ts';
 import { rowOf } from './next-row.ts';
 import type { Row, State } from './row.ts';
-import { RESUMED, waitlistOf } from './row.ts';
 
 type Entering<Entered extends State, Field extends keyof Row> = { readonly state: Entered } & Pick<Row, Field>;
 
 /** The fields that a transition must set, by the state that it enters. Leaving one out is a type error. */
 type Move =
-  | Entering<'scheduled' | 'waiting' | 'held', 'shouldRunAt' | 'permit' | 'reason'>
-  | Entering<'queued', 'job' | 'queuedAt' | 'permit'>
-  | Entering<'running', 'lease' | 'startedAt' | 'attempts' | 'progress' | 'permit' | 'features'>
+  | Entering<'scheduled' | 'waiting' | 'held', 'shouldRunAt' | 'reasonCode' | 'reason'>
+  | Entering<'queued', 'job' | 'queuedAt'>
+  | Entering<'running', 'lease' | 'startedAt' | 'attempts' | 'progress' | 'features'>
   | Entering<'finished', 'finishedAt' | 'result' | 'reason'>
   | Entering<'failed', 'finishedAt' | 'errors' | 'errorCount'>
   | Entering<'canceled', 'finishedAt' | 'reason'>;
@@ -25,7 +24,7 @@ type Move =
 export function moveTo(row: Row, move: Move): NextRow {
   const next = rowOf(row);
   next.token = UNSENT;
-  next.job = next.lease = next.permit = next.reason = null;
+  next.job = next.lease = next.reasonCode = next.reason = null;
   return Object.assign(next, move);
 }
 
@@ -34,37 +33,40 @@ export function set<Field extends keyof Row>(next: NextRow, fields: Pick<Row, Fi
   return Object.assign(next, fields);
 }
 
-export function waitlisted(row: Row): string | null {
-  return waitlistOf(row) === undefined ? null : WAITLISTED;
-}
-
 export function withoutDeadline(features: FeatureState | null): FeatureState | null {
   return features?.expires ? { ...features, expires: undefined, deadline: undefined } : features;
 }
 
 export function putBack(row: Row, shouldRunAt: number, reason: string | null = null): NextRow {
-  return moveTo(row, { state: isBlocked(row.features) ? 'waiting' : 'scheduled', shouldRunAt, permit: null, reason });
+  return moveTo(row, {
+    state: isBlocked(row.features) ? 'waiting' : 'scheduled',
+    shouldRunAt,
+    reasonCode: null,
+    reason,
+  });
 }
 
 /** For an operation whose job the transport lost. It keeps its time, and so its position in the order. */
 export function unqueue(row: Row): NextRow {
-  return moveTo(row, { state: 'scheduled', shouldRunAt: row.shouldRunAt, permit: waitlisted(row), reason: null });
+  return moveTo(row, { state: 'scheduled', shouldRunAt: row.shouldRunAt, reasonCode: null, reason: null });
 }
 
 /** Makes an operation due at once, in the lane that need not wait for the pass of an Operator on a cron. */
 export function resume(row: Row, now: number): NextRow {
-  return putBack(row, now, RESUMED);
+  if (isBlocked(row.features)) return putBack(row, now);
+  return moveTo(row, { state: 'scheduled', shouldRunAt: now, reasonCode: 'resumed', reason: null });
 }
 
 /** For an attempt that was postponed, or whose run waits. */
-export function postpone(row: Row, { until, reason, wait, diverged }: Postponed, now: number): NextRow {
+export function postpone(row: Row, { until, reason, wait, diverged, isResumed }: Postponed, now: number): NextRow {
+  if (isResumed && !wait) return resume(row, now);
   if (!wait) return putBack(row, timeOf(until, now), reason);
   // A message that was stored after the run last looked found no wait to end.
   const hasNewMessage = !!wait.messages && (row.features?.inbox?.length ?? 0) > wait.messages.seen;
   const next =
     hasNewMessage || row.features?.isWaived
       ? resume(row, now)
-      : moveTo(row, { state: 'waiting', shouldRunAt: wait.until ?? now, permit: null, reason: reason ?? null });
+      : moveTo(row, { state: 'waiting', shouldRunAt: wait.until ?? now, reasonCode: null, reason: reason ?? null });
   // A run that gets as far as a wait has outlived whatever crashed it, and a long workflow must not add up its crashes.
   return set<'features' | 'crashes'>(next, { features: { ...row.features, wait, diverged }, crashes: 0 });
 }

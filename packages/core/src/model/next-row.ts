@@ -1,6 +1,6 @@
 import type { FeatureState } from './feature-state.ts';
 import type { Policy } from './policy.ts';
-import type { Row, State, StoredError, StoredLog } from './row.ts';
+import type { ReasonCode, Row, State, StoredError, StoredLog } from './row.ts';
 import { NONE } from './row.ts';
 
 /** A row that is being made. */
@@ -38,7 +38,7 @@ class RowObject implements NextRow {
   logCount: number;
   reason: string | null;
   features: FeatureState | null;
-  permit: string | null;
+  reasonCode: ReasonCode | null;
 
   constructor(row: Row) {
     this.id = row.id;
@@ -67,7 +67,7 @@ class RowObject implements NextRow {
     this.logCount = row.logCount;
     this.reason = row.reason;
     this.features = row.features;
-    this.permit = row.permit;
+    this.reasonCode = row.reasonCode;
   }
 }
 
@@ -111,7 +111,7 @@ export function newRow({ id, token, policy, position, payload, tags, trace, crea
     logCount: 0,
     reason: null,
     features: null,
-    permit: null,
+    reasonCode: null,
   });
 }
 

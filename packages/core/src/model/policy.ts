@@ -20,11 +20,13 @@ export interface Limit {
   readonly rate: { readonly max: number; readonly per: number } | null;
 }
 
+export const NO_NUMBERS: Limit = { concurrency: null, rate: null };
+
 export interface NamedLimit extends Limit {
   readonly name: string;
 }
 
-export interface WaitlistLimit extends Limit {
+export interface GroupLimit extends Limit {
   /** Default: the name of the class. */
   readonly name?: string;
   /** Set for strict order. It says what the group does after a final failure. */
@@ -61,9 +63,9 @@ export interface Policy {
   /** The version of the payload. */
   readonly version: number;
   readonly window: Window | null;
-  /** The limit of the group on whose waitlist it waits. It has no numbers where all its limits are in `shared`. */
-  readonly limit: WaitlistLimit | null;
-  /** Further limits, which operations from other waitlists count against too. */
+  /** The limit of the group in whose lane it waits. It has no numbers where all its limits are in `shared`. */
+  readonly limit: GroupLimit | null;
+  /** Further limits, which operations from other lanes count against too. */
   readonly shared?: readonly NamedLimit[];
   readonly batch?: BatchRule;
   /** Set if its class had an `onFailure` in the process that scheduled it. */

@@ -3,6 +3,8 @@ import type { Thrown } from '../base/values/thrown.ts';
 import { describeCleanup } from './cleanup.ts';
 import type { FeatureState } from './feature-state.ts';
 import { isBlocked } from './feature-state.ts';
+import { blocksGroup } from './groups.ts';
+import type { ReasonCode } from './row.ts';
 import {
   duplicateOf,
   endingAs,
@@ -14,7 +16,6 @@ import {
   type State,
   type StoredLog,
 } from './row.ts';
-import { blocksGroup } from './waitlists.ts';
 
 export interface AttemptError extends Thrown {
   /** The attempt that it ended. An error in `queue()` has the number of the attempt before. */
@@ -104,7 +105,7 @@ export function toRecord(row: Row, payload: unknown = decode(row.payload)): Oper
     priority: row.policy.priority,
     progress: decode(row.progress),
     tags: row.tags.length === 0 ? [] : [...row.tags],
-    reason: row.features ? reasonOf(row, row.features) : row.reason,
+    reason: row.features ? reasonOf(row, row.features) : storedReasonOf(row),
     key: row.features?.key ?? null,
     duplicateOf: duplicateOf(row) ?? null,
     group: groupOf(row) ?? null,
@@ -168,7 +169,18 @@ function stateReasonOf(row: Row, { cleanup, isCanceling }: FeatureState): string
   if (isCanceling) return 'It was canceled, and its run is storing the steps that are under way.';
   if (blocksGroup(row))
     return `${row.reason ? `${row.reason} ` : ''}It blocks its group until it is retried or canceled.`;
-  return row.reason ?? (row.state === 'waiting' ? whyWaiting(row) : null);
+  return row.state === 'waiting' ? (row.reason ?? whyWaiting(row)) : storedReasonOf(row);
+}
+
+/** The words for those codes that say all there is to say. */
+export const REASONS: Readonly<Partial<Record<ReasonCode, string>>> = {
+  resumed: 'It is about to go on.',
+  'no operator': 'Waiting for an Operator that knows this class.',
+  'no worker': 'Waiting for a worker that knows this class.',
+};
+
+function storedReasonOf({ reason, reasonCode }: Row): string | null {
+  return (reasonCode && REASONS[reasonCode]) ?? reason;
 }
 
 function whyWaiting({ policy, features }: Row): string {

@@ -43,6 +43,18 @@ export interface StoredLog {
   readonly line?: number;
 }
 
+/** These codes are part of the stored format. `record.ts` has the words for them. */
+export type ReasonCode =
+  /** It is due, and waits in its group's lane for a permit. */
+  | 'permit'
+  /** The same, after a permit that it did not get to use. Its hook has been called. */
+  | 'hooked'
+  /** Its wait is over, or its cleanup is due. It need not wait for the pass of an Operator on a cron. */
+  | 'resumed'
+  /** An Operator, or a worker, that lacks its class has left it to another. */
+  | 'no operator'
+  | 'no worker';
+
 /** An operation as stored. Times are the store's, in milliseconds; values are encoded text. */
 export interface Row {
   readonly id: string;
@@ -80,8 +92,8 @@ export interface Row {
   readonly reason: string | null;
   /** Null for an operation that uses no feature. */
   readonly features: FeatureState | null;
-  /** Only for an operation with a waitlist: `WAITLISTED` from when it is queued, and then the id of its permit to start. */
-  readonly permit: string | null;
+  /** Why it is pending, where Operant itself must know that. */
+  readonly reasonCode: ReasonCode | null;
 }
 
 /** Stored, and not started. A queue's length counts these. */
@@ -90,15 +102,9 @@ export const PENDING: readonly State[] = ['scheduled', 'waiting', 'queued', 'hel
 /** The tags, errors or logs of most rows. */
 export const NONE: readonly never[] = Object.freeze([]);
 
-export const UNKNOWN_TO_OPERATOR = 'Waiting for an Operator that knows this class.';
-export const UNKNOWN_TO_WORKER = 'Waiting for a worker that knows this class.';
-
-/** The reason of a scheduled operation whose wait is over, or whose cleanup is due. It picks the row's lane, and so is part of the stored format. */
-export const RESUMED = 'It is about to go on.';
-
-/** What an operation waits for, if its run is suspended. One that is on a waitlist is `waiting` too, but has a permit. */
+/** What an operation waits for, if its run is suspended. */
 export function waitOf(row: Row | undefined): Wait | undefined {
-  return row?.state === 'waiting' && row.permit === null ? row.features?.wait : undefined;
+  return row?.state === 'waiting' && row.reasonCode === null ? row.features?.wait : undefined;
 }
 
 /** The state in which an operation is bound to end, once it has failed or was canceled. */
@@ -160,9 +166,14 @@ export function hasWholeHistory({ errors, errorCount, logs, logCount }: Row): bo
   return errors.length >= Math.min(errorCount, LIMITS.errorsKept) && logs.length >= Math.min(logCount, LIMITS.logsKept);
 }
 
-/** The waitlist on which an operation must get a permit before it starts. Most operations have none. */
-export function waitlistOf({ features }: Row): string | undefined {
-  return features?.line;
+/** The lane from which an operation is taken if it needs a permit or is an item of a batch. Most operations have none. */
+export function groupLaneOf({ features }: Row): string | undefined {
+  return features?.lane;
+}
+
+/** Whether it is due, and waits in its group's lane. An operation can also be `waiting` for dependencies, or while it is suspended. */
+export function awaitsPermit({ state, reasonCode }: Row): boolean {
+  return state === 'waiting' && reasonCode !== null;
 }
 
 export function groupOf({ features }: Row): string | undefined {
@@ -180,8 +191,8 @@ export function groupsOf({ features }: Row): string[] {
 }
 
 /** Whether only its time, an Operator, a permit or a worker keeps it from starting. */
-export function isReady({ state, permit }: Row): boolean {
-  return state === 'scheduled' || state === 'queued' || (state === 'waiting' && permit !== null);
+export function isReady(row: Row): boolean {
+  return row.state === 'scheduled' || row.state === 'queued' || awaitsPermit(row);
 }
 
 /** An operation that was scheduled for a time in the past could not have started then. */

@@ -2,9 +2,9 @@
  * Beside its lanes, a store keeps one sorted set of texts, the terms. Each term ends with the reference of an operation,
  * so a range of terms is a list of operations in some order. Their fields are parted by tabs, and are part of the stored format.
  *
- *   w  waitlist  priority and time        it is on that waitlist
- *   o  waitlist  order key                it holds its turn in that ordered group, which has no `w` terms
- *   s  waitlist  time                     it is scheduled, and will join that waitlist
+ *   w  lane      priority and time        it waits for a permit. These terms are the lane of its group.
+ *   w  lane      order time               the same for an ordered group, where it keeps the term until it has ended
+ *   s  lane      time                     it is scheduled, and will then wait in that lane
  *   x  time                               it has ended, and its own retention ends then
  *   t  tag       section and time         it has that tag; `k` is the same for a key, and `p` for a parent
  *   r            section and time         a try of it has failed, and so may be waiting for the next
@@ -14,21 +14,30 @@
  *   n  class                              it was stored by a contract that may lack some of its class's rules
  *   u  schedule                           it is a tick of that schedule, and no other may start before it has ended
  *
- * One kind of term belongs to an entry, and ends with the name of a waitlist:
+ * One kind of term belongs to an entry, and ends with the name of a group's lane:
  *
- *   b  limit     time                     the waitlist has been held back by that shared limit since then
+ *   b  limit     time                     the group has been held back by that shared limit since then
  *
- * The store queues rows by itself, so no term may change when a row with no waitlist goes from scheduled to queued.
+ * The store queues rows by itself, so no term may change when a row with no group goes from scheduled to queued.
  */
 
-import { defined } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import { keyFor } from '../base/values/key-for.ts';
-import { WAITLISTED } from './feature-state.ts';
+import { blocksGroup, holdsSchedule, holdsTurn, orderTimeOf, waitingTimeOf } from './groups.ts';
+import { TIME_LENGTH } from './ids.ts';
 import { ownRetentionOf } from './lanes.ts';
 import type { Row, State } from './row.ts';
-import { hasEnded, hasFailedATry, idIn, isKept, listedAt, owesUndos, referenceTo, STATE_LETTERS } from './row.ts';
-import { blocksGroup, holdsSchedule, holdsTurn, orderKeyOf } from './waitlists.ts';
+import {
+  awaitsPermit,
+  hasEnded,
+  hasFailedATry,
+  idIn,
+  isKept,
+  listedAt,
+  owesUndos,
+  referenceTo,
+  STATE_LETTERS,
+} from './row.ts';
 
 /** The terms that lie strictly between two texts. */
 export interface TermRange {
@@ -71,15 +80,15 @@ export function termsOf(row: Row): string[] {
   if (features && (row.state === 'failed' || row.state === 'canceled')) terms.push(...termsOfTrouble(row));
   if (features?.provisional) terms.push(`n\t${row.policy.name}\t${reference}`);
 
-  const list = waitlistTermKind(row);
-  if (list) {
-    const priority = list === 'w' ? `${LIMITS.priority - row.policy.priority}`.padStart(4, '0') : '';
-    // The other ticks of its schedule wait for it, so it goes before them.
-    const time = list === 'w' && holdsSchedule(row) ? 0 : row.shouldRunAt;
-    terms.push(`${list}\t${features?.line}\t${priority}${sortable(time)}\t${reference}`);
+  const lane = features?.lane;
+  if (lane !== undefined) {
+    if (holdsTurn(row)) terms.push(`w\t${lane}\t${orderTimeOf(row)}\t${reference}`);
+    else if (awaitsPermit(row))
+      terms.push(`w\t${lane}\t${rankOfPriority(row)}${sortable(waitingTimeOf(row))}\t${reference}`);
+    if (isScheduledInGroup(row))
+      terms.push(`s\t${lane}\t${sortable(row.reasonCode === 'resumed' ? 0 : row.shouldRunAt)}\t${reference}`);
+    if (holdsSchedule(row)) terms.push(`u\t${features?.schedule}\t${reference}`);
   }
-  if (holdsSchedule(row)) terms.push(`u\t${features?.schedule}\t${reference}`);
-  if (holdsTurn(row)) terms.push(`o\t${features?.line}\t${orderKeyOf(row)}\t${reference}`);
   const retention = ownRetentionOf(row);
   if (typeof retention === 'number') terms.push(`x\t${sortable(listedAt(row) + retention)}\t${reference}`);
   return terms;
@@ -107,12 +116,12 @@ export function keepsTerms(before: Row, after: Row): boolean {
     listedAt(before) === listedAt(after) &&
     hasFailedATry(before) === hasFailedATry(after) &&
     old?.turn === next?.turn &&
-    waitlistTermKind(before) === waitlistTermKind(after) &&
+    (old?.lane === undefined || keepsPlaceInGroup(before, after)) &&
     before.tags === after.tags &&
     before.policy === after.policy &&
     old?.key === next?.key &&
     old?.parent === next?.parent &&
-    old?.line === next?.line &&
+    old?.lane === next?.lane &&
     old?.hasBegun === next?.hasBegun &&
     !old?.diverged === !next?.diverged &&
     old?.provisional === next?.provisional &&
@@ -131,14 +140,23 @@ export function markOfTerm(term: string): { at: number; key: string } {
   return { at: Number(term.slice(end - TIME_DIGITS, end)), key: term.slice(end + 1) };
 }
 
-/** The first operations on a waitlist, by priority and then by time. */
-export function waitlistFront(waitlist: string, limit: number): TermRange {
-  return { after: `w\t${waitlist}\t`, before: `w\t${waitlist}${PAST}`, limit };
+/** The first operations in a group's lane. */
+export function frontOfLane(lane: string, limit: number): TermRange {
+  return { after: `w\t${lane}\t`, before: `w\t${lane}${PAST}`, limit };
 }
 
-/** The first operation of an ordered group, or the last. */
-export function endOfOrder(waitlist: string, end: 'first' | 'last'): TermRange {
-  return { after: `o\t${waitlist}\t`, before: `o\t${waitlist}${PAST}`, limit: 1, descending: end === 'last' };
+export function lastOfLane(lane: string): TermRange {
+  return { ...frontOfLane(lane, 1), descending: true };
+}
+
+/** The scheduled operations of a group that are due by a time. Resumed ones come first. */
+export function dueInGroup(lane: string, until: number, limit: number): TermRange {
+  return { after: `s\t${lane}\t`, before: `s\t${lane}\t${sortable(until)}${PAST}`, limit };
+}
+
+/** The first scheduled operation of a group that is due after a time. */
+export function nextInGroup(lane: string, until: number): TermRange {
+  return { after: `s\t${lane}\t${sortable(until)}${PAST}`, before: `s\t${lane}${PAST}`, limit: 1 };
 }
 
 /** The tick of a schedule that has begun a workflow and not ended it. */
@@ -146,22 +164,18 @@ export function tickUnderWay(schedule: string): TermRange {
   return { after: `u\t${schedule}\t`, before: `u\t${schedule}${PAST}`, limit: 1 };
 }
 
+/** For a term of an ordered group: its order time, followed by its reference. */
 export function orderKeyInTerm(term: string): string {
-  return defined(term.split('\t')[2]);
+  return term.slice(term.lastIndexOf('\t') - TIME_LENGTH).replace('\t', '');
 }
 
-export function heldBackTerm(limit: string, since: number, waitlist: string): string {
-  return `b\t${limit}\t${sortable(since)}\t${waitlist}`;
+export function heldBackTerm(limit: string, since: number, lane: string): string {
+  return `b\t${limit}\t${sortable(since)}\t${lane}`;
 }
 
-/** The waitlists that a shared limit has held back for longest. `markOfTerm` gives their names. */
+/** The groups that a shared limit has held back for longest. `markOfTerm` gives their lanes. */
 export function heldBackBy(limit: string, count: number): TermRange {
   return { after: `b\t${limit}\t`, before: `b\t${limit}${PAST}`, limit: count };
-}
-
-/** The scheduled operations of the waitlists whose names sort after this one, by waitlist and then by time. */
-export function scheduledForWaitlistsAfter(waitlist: string, limit: number): TermRange {
-  return { after: `s\t${waitlist}${PAST}`, before: `s${PAST}`, limit };
 }
 
 /** The waitlist, or the class, with which a term begins. */
@@ -234,9 +248,18 @@ function sectionOf(state: State): string {
   return state === 'queued' || state === 'running' ? STATE_LETTERS.scheduled : STATE_LETTERS[state];
 }
 
-function waitlistTermKind({ permit, state, policy, features }: Row): 'w' | 's' | undefined {
-  if (permit === WAITLISTED) return policy.limit?.order ? undefined : 'w';
-  return state === 'scheduled' && features?.line !== undefined ? 's' : undefined;
+function rankOfPriority({ policy }: Row): string {
+  return `${LIMITS.priority - policy.priority}`.padStart(4, '0');
+}
+
+/** For a row with a group. One that was set aside is found in the lane of its unknown class. */
+export function isScheduledInGroup({ state, reasonCode }: Row): boolean {
+  return state === 'scheduled' && reasonCode !== 'no operator';
+}
+
+function keepsPlaceInGroup(before: Row, after: Row): boolean {
+  if (before.reasonCode !== after.reasonCode || isScheduledInGroup(before) !== isScheduledInGroup(after)) return false;
+  return !awaitsPermit(before) || waitingTimeOf(before) === waitingTimeOf(after);
 }
 
 /** Rows that are written together mostly have the same time, and printing one is slow. */

@@ -1,7 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { ERROR, sampleRow } from '../../test/sample-row.ts';
 import { cancel, end, refuse } from './end.ts';
-import { WAITLISTED } from './feature-state.ts';
 import { UNSENT } from './ids.ts';
 import { unqueue } from './moves.ts';
 import { hasEnded, STATES } from './row.ts';

@@ -7,7 +7,7 @@ import { LIMITS } from '../base/limits.ts';
 import { type Moment, timeOf } from '../base/time/when.ts';
 import type { FeatureState } from './feature-state.ts';
 import { newId, newToken, UNSENT } from './ids.ts';
-import { moveTo, nextRound, putBack, set, waitlisted, withoutDeadline } from './moves.ts';
+import { moveTo, nextRound, putBack, set, withoutDeadline } from './moves.ts';
 import { newRow, revise } from './next-row.ts';
 import type { Policy } from './policy.ts';
 import type { StoredLog } from './row.ts';
@@ -38,14 +38,19 @@ export function create(draft: Draft, now: number, trace: string | null = null): 
   return row;
 }
 
-/** An operation with a waitlist joins it, unless it is given a permit. */
-export function enqueue(row: Row, job: string, now: number, permit: string | null = waitlisted(row)): Row {
-  return moveTo(row, { state: 'queued', job, queuedAt: now, permit });
+export function enqueue(row: Row, job: string, now: number): Row {
+  return moveTo(row, { state: 'queued', job, queuedAt: now });
 }
 
-/** For a queued operation whose hook has been called, and for which there is no permit yet. */
-export function joinWaitlist(row: Row): Row {
-  return moveTo(row, { state: 'waiting', shouldRunAt: row.shouldRunAt, permit: waitlisted(row), reason: null });
+/** For an operation of a group that is due, and has no permit. */
+export function awaitPermit(row: Row, reasonCode: 'permit' | 'hooked' | 'resumed'): Row {
+  return moveTo(row, { state: 'waiting', shouldRunAt: row.shouldRunAt, reasonCode, reason: null });
+}
+
+/** For a row that has not been stored yet. One that is due waits for its permit from the start, which spares a write. */
+export function awaitPermitIfDue(row: Row): Row {
+  const isDue = row.features?.lane !== undefined && row.state === 'scheduled' && row.shouldRunAt <= row.createdAt;
+  return isDue ? revise(row, { state: 'waiting', reasonCode: 'permit' }) : row;
 }
 
 /** The store queues due rows before the Operator sees them. One that the Operator then turns away must not look as if it had been queued. */
@@ -53,13 +58,8 @@ export function asNeverQueued(row: Row): Row {
   return row.startedAt === null ? revise(row, { queuedAt: null }) : row;
 }
 
-/** The origin of a batch whose items the store has queued in several jobs. */
-export function jointOrigin(jobs: readonly string[]): string {
-  return jobs.join('+');
-}
-
 export function isQueuedIn(row: Row | undefined, origin: string): row is Row {
-  return row?.state === 'queued' && (row.job === origin || origin.split('+').includes(row.job as string));
+  return row?.state === 'queued' && row.job === origin;
 }
 
 export function claim(row: Row, job: string, lease: string, now: number): Row | undefined {
@@ -71,9 +71,13 @@ export function claim(row: Row, job: string, lease: string, now: number): Row | 
     startedAt: Math.max(now, row.queuedAt ?? 0),
     attempts: row.attempts + 1,
     progress: null,
-    permit: row.permit,
     features: withoutDeadline(row.features),
   });
+}
+
+/** A row that a take has claimed, as it would be had the take only queued it. */
+export function beforeFirstClaim(claimed: Row): Row {
+  return revise(claimed, { state: 'queued', lease: null, startedAt: null, attempts: 0 });
 }
 
 /** Whether `row` is still in the run that `claimed` began. */
@@ -105,7 +109,7 @@ export function reschedule(row: Row, at: number): Row | undefined {
   if (!PENDING.includes(row.state)) return undefined;
   const next =
     row.state === 'held'
-      ? moveTo(row, { state: 'held', shouldRunAt: at, permit: null, reason: null })
+      ? moveTo(row, { state: 'held', shouldRunAt: at, reasonCode: null, reason: null })
       : putBack(row, at);
   return set<'features'>(next, { features: withDeadline(row.features, at) });
 }
@@ -113,12 +117,17 @@ export function reschedule(row: Row, at: number): Row | undefined {
 /** Keeps an operation that has not started from running. It keeps its time, but a suspended one looks at its waits as soon as it is released. */
 export function hold(row: Row): Row | undefined {
   if (!PENDING.includes(row.state) || row.state === 'held') return undefined;
-  return moveTo(row, { state: 'held', shouldRunAt: waitOf(row)?.since ?? row.shouldRunAt, permit: null, reason: null });
+  return moveTo(row, {
+    state: 'held',
+    shouldRunAt: waitOf(row)?.since ?? row.shouldRunAt,
+    reasonCode: null,
+    reason: null,
+  });
 }
 
 /** Stops an operation in any unfinished state, with no cleanup. A running one loses its claim. */
 export function halt(row: Row, reason: string): Row {
-  return moveTo(row, { state: 'held', shouldRunAt: row.shouldRunAt, permit: null, reason });
+  return moveTo(row, { state: 'held', shouldRunAt: row.shouldRunAt, reasonCode: null, reason });
 }
 
 export function unhold(row: Row): Row | undefined {
@@ -126,7 +135,7 @@ export function unhold(row: Row): Row | undefined {
 }
 
 /** Changes what is noted on an operation, and leaves it in its state. */
-export function annotate(row: Row, notes: Partial<Pick<Row, 'progress' | 'reason'>>): Row {
+export function annotate(row: Row, notes: Partial<Pick<Row, 'progress' | 'reason' | 'reasonCode'>>): Row {
   return revise(row, { token: UNSENT, ...notes });
 }
 

@@ -4,6 +4,7 @@ import { FOLLOW_UP } from '../commit/follow-ups.ts';
 import { rewindEntries } from '../commit/timer-entries.ts';
 import { lastPass } from '../jobs/last-pass.ts';
 import { LEASE } from '../jobs/processes.ts';
+import { rewindLimits } from '../limits/timers.ts';
 import type { JobData } from '../ports/job-entry.ts';
 import { JOB } from '../ports/job-entry.ts';
 import type { OperatorContext } from './context.ts';
@@ -24,5 +25,6 @@ export async function recoverFromClockStep({ store, features, logger, leaseMs }:
   await rewindEntries(store, LEASE, now + leaseMs);
   await rewindEntries(store, FOLLOW_UP, now);
   await rewindEntries<JobData>(store, JOB, now, (job) => ({ ...job, deadline: now + leaseMs }));
+  await rewindLimits(store, now);
   await features.onClockSetBack(now);
 }

@@ -1,12 +1,15 @@
-import { allOf } from '../base/async/eventual.ts';
+import type { Eventual } from '../base/async/eventual.ts';
+import { allOf, andThen } from '../base/async/eventual.ts';
 import { performance } from '../base/async/node-timers.ts';
 import { defined } from '../base/errors.ts';
 import { formatDuration, MINUTE } from '../base/time/duration.ts';
 import type { Definition } from '../definition/definition.ts';
 import type { ExecutionContext } from '../execution/context.ts';
 import { callHook, hasHook } from '../execution/hook.ts';
+import { recordHookRefusal } from '../execution/record.ts';
 import type { Ending } from '../model/endings.ts';
 import type { Row } from '../model/row.ts';
+import { NONE } from '../model/row.ts';
 
 /** A hook is slow if it takes this long once, or averages a tenth of this over `LEAST_SAMPLE` calls. */
 const SLOW_MS = 50;
@@ -19,23 +22,53 @@ interface Timing {
   reportedAt: number;
 }
 
+export interface QueueingCounts {
+  /** Queued, and past their hooks. */
+  queued: number;
+  /** Postponed, canceled or failed by their hook, or by a feature. */
+  refused: number;
+}
+
+export interface PassCounts extends QueueingCounts {
+  /** The store's time when the operations were found due. */
+  readonly now: number;
+  hooksMs: number;
+}
+
 /** Calls hooks, and names the classes whose hooks hold up the pass. */
 export class Hooks {
   readonly #timings = new Map<Definition, Timing>();
 
   constructor(private readonly context: ExecutionContext) {}
 
-  /** For rows of one class. Resolves to the rows that their hook refused, each with its ending. */
-  async call(definition: Definition, rows: readonly Row[]): Promise<Map<Row, Ending>> {
-    const refusals = new Map<Row, Ending>();
-    if (!hasHook(definition)) return refusals;
+  /** For queued rows of one class. Commits the refusals of their hooks, and gives the other rows. */
+  accept(rows: Row[], counts: PassCounts): Eventual<Row[]> {
+    const { context } = this;
+    return andThen(this.call(rows, counts), (endings) => {
+      const accepted = endings.some(Boolean) ? rows.filter((_, index) => !endings[index]) : rows;
+      for (const row of accepted) context.events.emit('queued', row);
+      counts.queued += accepted.length;
+      counts.refused += rows.length - accepted.length;
+      if (accepted === rows) return rows;
+      const refusals = endings.map(
+        (ending, index) => ending && recordHookRefusal(context, defined(rows[index]), ending, counts.now),
+      );
+      return Promise.all(refusals).then(() => accepted);
+    });
+  }
+
+  /** Gives an ending for each row that its hook refused. Asynchronous schemas are awaited together. */
+  call(rows: readonly Row[], counts: Pick<PassCounts, 'hooksMs'>): Eventual<readonly (Ending | undefined)[]> {
+    const { context } = this;
+    const definition = rows[0] && context.registry.require(rows[0].policy.name);
+    if (!definition || !hasHook(definition)) return NONE;
     const began = performance.now();
-    // Asynchronous schemas are awaited together.
-    const calls = allOf(rows.map((row) => callHook(this.context, definition, row)));
-    const endings = calls instanceof Promise ? await calls : calls;
-    for (const [index, ending] of endings.entries()) if (ending) refusals.set(defined(rows[index]), ending);
-    this.#time(definition, rows.length, performance.now() - began);
-    return refusals;
+    return andThen(allOf(rows.map((row) => callHook(context, definition, row))), (endings) => {
+      const elapsed = performance.now() - began;
+      counts.hooksMs += elapsed;
+      this.#time(definition, rows.length, elapsed);
+      return endings;
+    });
   }
 
   #time(definition: Definition, calls: number, elapsed: number): void {

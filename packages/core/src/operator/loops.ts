@@ -8,6 +8,7 @@ import { FOLLOW_UP } from '../commit/follow-ups.ts';
 import { recoverLapsedClaims } from '../execution/external-claims.ts';
 import { Lease } from '../execution/leases/lease.ts';
 import { notePass } from '../jobs/last-pass.ts';
+import { NONE } from '../model/row.ts';
 import { recoverFromClockStep } from './clock-step.ts';
 import type { OperatorContext } from './context.ts';
 import { recoverLapsedLeases } from './lapsed-leases.ts';
@@ -30,6 +31,8 @@ export class OperatorLoops {
   readonly #timerLoops: Loop[];
   readonly #unsubscribe: (() => void) | undefined;
   #passNotedAt = -Infinity;
+  /** A take that follows a hint of work alone does not ask for the timers, which spares the store a look at each kind. */
+  #timersReadAt = -Infinity;
   #nextTick = Infinity;
 
   private constructor(
@@ -43,7 +46,12 @@ export class OperatorLoops {
       cron ? this.#queueOnTick(cron, signal) : this.#queuePage(),
     );
     this.#timerLoops = timerKinds.map((kind) => this.#timerLoop(kind, queueLoop));
-    this.#unsubscribe = cron ? undefined : store.driver.onScheduled((at) => queueLoop.wake(at - store.clock.now()));
+    this.#unsubscribe = cron
+      ? undefined
+      : store.driver.onScheduled((at, mayBeTimer) => {
+          if (mayBeTimer) this.#timersReadAt = -Infinity;
+          queueLoop.wake(at - store.clock.now());
+        });
     this.#loops = [
       queueLoop,
       ...this.#timerLoops,
@@ -70,7 +78,9 @@ export class OperatorLoops {
   /** Finishes the page under way. If an outage prevents that, recovery finds what is left. */
   async stop(): Promise<void> {
     this.#unsubscribe?.();
-    const flushed = Promise.all(this.#loops.map((loop) => loop.stop())).then(() => this.queueing.outbox.flush());
+    const flushed = Promise.all(this.#loops.map((loop) => loop.stop())).then(() =>
+      Promise.all([this.queueing.outbox.flush(), this.context.limiter.idle()]),
+    );
     await within(STOP_MS, flushed);
     await this.lease.release();
   }
@@ -80,7 +90,10 @@ export class OperatorLoops {
     const { store, logger } = this.context;
     const pass = async (): Promise<number> => {
       await store.refreshClock();
-      if (await fireTimers(this.context, store.clock.now(), [kind])) queueLoop.wake();
+      if (await fireTimers(this.context, store.clock.now(), [kind], false)) {
+        this.#timersReadAt = -Infinity;
+        queueLoop.wake();
+      }
       return Infinity;
     };
     const task = kind === FOLLOW_UP ? 'do follow-up tasks' : `act on each ${kind} that is due`;
@@ -98,13 +111,20 @@ export class OperatorLoops {
   }
 
   async #queuePage(): Promise<number> {
-    const { store } = this.context;
+    const { store, timerKinds } = this.context;
     const { outbox } = this.queueing;
     outbox.retry();
-    const { next, nextTimer, blocked } = await this.queueing.page();
-    const untilTimer = (nextTimer ?? Infinity) - store.clock.now();
-    // The 2 ms are for Node's timers, which can fire a millisecond early.
-    if (untilTimer < POLL_MS * 2) for (const loop of this.#timerLoops) loop.wake(untilTimer > 0 ? untilTimer + 2 : 0);
+    const readsTimers = performance.now() - this.#timersReadAt > POLL_MS / 2;
+    if (readsTimers) this.#timersReadAt = performance.now();
+    const { next, timers, blocked } = await this.queueing.page({
+      timerKinds: readsTimers ? timerKinds : NONE,
+      mayClaim: true,
+    });
+    for (const [index, at] of timers.entries()) {
+      const wait = at - store.clock.now();
+      // The 2 ms are for Node's timers, which can fire a millisecond early.
+      if (wait < POLL_MS * 2) this.#timerLoops[index]?.wake(wait > 0 ? wait + 2 : 0);
+    }
     if (performance.now() - this.#passNotedAt > NOTE_PASS_MS) {
       this.#passNotedAt = performance.now();
       await Promise.all([recoverFromClockStep(this.context), this.context.storeWatch.check()]);

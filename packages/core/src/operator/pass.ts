@@ -4,10 +4,11 @@ import { notePass } from '../jobs/last-pass.ts';
 import { CALL_TIMEOUT_MS } from '../ports/store.ts';
 import { recoverFromClockStep } from './clock-step.ts';
 import type { OperatorContext } from './context.ts';
+import type { QueueingCounts } from './hooks.ts';
 import { recoverLapsedLeases } from './lapsed-leases.ts';
 import { recoverLostJobs } from './lost-jobs.ts';
 import { prune } from './prune.ts';
-import type { Queueing, QueueingCounts } from './queueing.ts';
+import type { Queueing } from './queueing.ts';
 import { fireTimers } from './timers.ts';
 
 /** What one pass did, in operations. */
@@ -24,18 +25,28 @@ export async function queueDue(
   until: number,
   signal?: AbortSignal,
 ): Promise<QueueingCounts> {
+  const { store, limiter, features, timerKinds } = context;
+  const before = { ...limiter.sender.counts };
   const counts = { queued: 0, refused: 0 };
   while (!signal?.aborted) {
-    await context.store.refreshClock();
-    const page = await queueing.page(until);
+    await store.refreshClock();
+    const page = await queueing.page({ until, timerKinds });
     counts.queued += page.queued;
     counts.refused += page.refused;
-    const hasFired = (page.nextTimer ?? Infinity) <= until && (await fireTimers(context, until));
+    const dueKinds = timerKinds.filter((_, index) => (page.timers[index] ?? Infinity) <= until);
+    const hasFired = await fireTimers(context, until, dueKinds, true);
     if (page.wasAnyDue || hasFired) continue;
-    await Promise.all([queueing.outbox.flush(), within(CALL_TIMEOUT_MS, context.features.idle())]);
+    await Promise.all([
+      queueing.outbox.flush(),
+      within(CALL_TIMEOUT_MS, Promise.all([limiter.idle(), features.idle()])),
+    ]);
     if (!page.blocked) break;
   }
-  return counts;
+  const after = limiter.sender.counts;
+  return {
+    queued: counts.queued + after.queued - before.queued,
+    refused: counts.refused + after.refused - before.refused,
+  };
 }
 
 /** All of an Operator's work, once. Due work goes first, because recovery may have to wait out a grace. */

@@ -1,5 +1,6 @@
 import type { ExecutionContext } from '../execution/context.ts';
 import { PASS } from '../jobs/last-pass.ts';
+import { followDeploy } from '../limits/timers.ts';
 import { UNORDERED } from '../ports/store.ts';
 import { putEntry } from '../ports/writes.ts';
 
@@ -17,7 +18,7 @@ export class StoreWatch {
 
   /** It does nothing at other times, so that an old Operator that keeps running does not undo a deploy. */
   async check(): Promise<void> {
-    const { store, features, logger } = this.context;
+    const { store, features, limiter, registry, logger } = this.context;
     const entry = await store.entry(IDENTITY.kind, IDENTITY.key);
     if (!entry) return store.commit([putEntry(IDENTITY, undefined)]).then(() => this.check());
     if (entry.token === this.#identity) return;
@@ -26,7 +27,9 @@ export class StoreWatch {
         "The store has been emptied, so its operations, pauses, changed limits and the schedules of repeat() are gone. The classes' own schedules are stored again.";
       logger.error({}, message);
     }
-    await features.onOperatorStart((await store.nextDue(this.timerKinds)).nextTimer !== null);
+    const hasTimers = (await store.nextDue(this.timerKinds)).timers.some((at) => at < Infinity);
+    await features.onOperatorStart(hasTimers);
+    if (hasTimers) await followDeploy(store, limiter, registry);
     this.#identity = entry.token;
   }
 }

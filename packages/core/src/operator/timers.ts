@@ -1,8 +1,9 @@
 import { groupBy } from 'es-toolkit';
-import { defined, show } from '../base/errors.ts';
+import { show } from '../base/errors.ts';
 import { BATCH_WRITES } from '../commit/batching.ts';
 import { FOLLOW_UP, type FollowUpTask } from '../commit/follow-ups.ts';
 import { postponeLocked } from '../commit/timer-entries.ts';
+import { fireLimitTimers } from '../limits/timers.ts';
 import type { TimerHandler } from '../ports/feature.ts';
 import type { Entry } from '../ports/store.ts';
 import { deleteEntry, setTimer } from '../ports/writes.ts';
@@ -14,17 +15,20 @@ const UNKNOWN_TASK_MS = 10_000;
 /**
  * Acts on the timers that are due by `until`, for one page of each kind. Resolves to whether any was handled or moved.
  * The scan for due work says when to call this, so an app that has no timers makes no call for them.
+ * `isPass` says that what falls due after `until` must wait for the next pass.
  */
 export async function fireTimers(
   context: OperatorContext,
   until: number,
-  kinds: readonly string[] = context.timerKinds,
+  kinds: readonly string[],
+  isPass: boolean,
 ): Promise<boolean> {
-  const { store, features } = context;
+  const { store, features, limiter } = context;
   const followUps: TimerHandler = (entries) => doFollowUps(context, entries);
+  const limits: TimerHandler = (entries) => fireLimitTimers(store, limiter, entries, isPass ? until : Infinity);
   let hasFired = false;
   for (const kind of kinds) {
-    const handle = kind === FOLLOW_UP ? followUps : defined(features.timers.get(kind));
+    const handle = kind === FOLLOW_UP ? followUps : (features.timers.get(kind) ?? limits);
     const { entries } = await store.driver.scan(kind, { until, limit: BATCH_WRITES });
     if (entries.length > 0 && (await handle(entries as Entry<never>[], until)) !== false) hasFired = true;
   }

@@ -5,7 +5,6 @@ import type { Row } from '../model/row.ts';
 import type { Draft } from '../model/transitions.ts';
 import type {
   Activation,
-  Arrival,
   ClassSettings,
   DoctorOptions,
   EntryTransfer,
@@ -44,7 +43,6 @@ export class FeatureSet {
   readonly #creating: With<FeatureRules, 'onCreate'>[];
   readonly #refusing: With<FeatureRules, 'refuseStart'>[];
   readonly #deriving: With<FeatureRules, 'derivedWrites'>[];
-  readonly #ending: With<FeatureService, 'beforeEnding'>[];
   readonly #measuring: With<FeatureService, 'afterAttempt'>[];
   readonly #listening: With<FeatureService, 'afterCommit'>[];
 
@@ -63,17 +61,12 @@ export class FeatureSet {
     this.#creating = having(rules, 'onCreate');
     this.#refusing = having(rules, 'refuseStart');
     this.#deriving = having(rules, 'derivedWrites');
-    this.#ending = having(services, 'beforeEnding');
     this.#measuring = having(services, 'afterAttempt');
     this.#listening = having(services, 'afterCommit');
   }
 
   define(settings: ClassSettings, options: object): ClassSettings {
     return this.rules.reduce((sofar, feature) => feature.define?.(sofar, options) ?? sofar, settings);
-  }
-
-  checkTogether(classes: readonly ClassSettings[]): void {
-    for (const feature of this.rules) feature.checkTogether?.(classes);
   }
 
   prepare(draft: Draft, options: object, settings: ClassSettings, payload: unknown): Draft {
@@ -125,23 +118,6 @@ export class FeatureSet {
     for (const feature of this.services) await feature.applyClasses?.(rows);
   }
 
-  async admit(rows: readonly Row[], arrival: Arrival): Promise<void> {
-    for (const feature of this.services) await feature.admit?.(rows, arrival);
-  }
-
-  async afterBacklog(): Promise<void> {
-    for (const feature of having(this.services, 'afterBacklog')) await feature.afterBacklog();
-  }
-
-  beforeEnding(row: Row, ending: Ending): Promise<unknown> | undefined {
-    let all: Promise<unknown> | undefined;
-    for (const feature of this.#ending) {
-      const own = feature.beforeEnding(row, ending);
-      if (own) all = Promise.all([all, own]);
-    }
-    return all;
-  }
-
   afterAttempt(claimed: Row, ending: Ending, runMs: number): void {
     for (const feature of this.#measuring) feature.afterAttempt(claimed, ending, runMs);
   }
@@ -180,11 +156,6 @@ export class FeatureSet {
 
   async flush(): Promise<void> {
     await Promise.all(this.services.map((feature) => feature.flush?.()));
-  }
-
-  async explain(rows: readonly Row[]): Promise<Map<Row, string>> {
-    const reasons = await Promise.all(having(this.services, 'explain').map((feature) => feature.explain(rows)));
-    return new Map(reasons.flatMap((own) => [...own]));
   }
 
   async diagnose(options: DoctorOptions): Promise<Finding[]> {

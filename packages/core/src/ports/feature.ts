@@ -21,8 +21,6 @@ export interface ClassSettings {
   /** Its name, and then its former ones. */
   readonly names: readonly string[];
   readonly policy: Policy;
-  /** For a class that runs in a thread, the file that defines it. */
-  readonly threadFile?: string;
   /** Brings a stored payload up to the version of the class. */
   readonly upgrade?: (payload: unknown, storedVersion: number) => unknown;
 }
@@ -38,8 +36,6 @@ export interface FeatureRules {
   readonly keptOnReplace?: readonly string[];
   /** Checks the options of a class, when the class is defined. */
   define?(settings: ClassSettings, options: object): ClassSettings;
-  /** Checks what the classes of one app say against each other. */
-  checkTogether?(classes: readonly ClassSettings[]): void;
   /** Checks the options of a call, and notes them on the draft. `payload` is what the schema made of it. */
   prepare?(draft: Draft, options: object, settings: ClassSettings, payload: unknown): Draft;
   /** Changes a new row before it is stored. */
@@ -87,12 +83,6 @@ export interface FeatureService extends Service {
    * queued as they are, or else to all that are provisional.
    */
   applyClasses?(rows?: readonly Row[]): Promise<void>;
-  /** Takes over queued operations that have a waitlist, once their hooks have been called, and sends each when its turn has come. */
-  admit?(rows: readonly Row[], arrival: Arrival): Promise<void>;
-  /** Called when an Operator that had a backlog has queued all that is due. */
-  afterBacklog?(): Promise<unknown>;
-  /** Gives a promise if something must be stored before an ending from `run()` or `queue()` is. To see every end, use `derivedWrites`. */
-  beforeEnding?(row: Row, ending: Ending): Promise<void> | undefined;
   /** Hears of each attempt of this process whose ending is stored. `claimed` is the row while it ran. It must be quick. */
   afterAttempt?(claimed: Row, ending: Ending, runMs: number): void;
   /** Hears of each transaction of this process that has applied, if it changed a row that already had feature state. */
@@ -114,17 +104,9 @@ export interface FeatureService extends Service {
   idle?(): Promise<void>;
   /** Stores what the feature has so far only in memory. */
   flush?(): Promise<void>;
-  /** For `get` and `list`: by row, a reason that takes a read of the store to give. */
-  explain?(rows: readonly Row[]): Promise<Map<Row, string>>;
   /** Lines for `operant doctor`. */
   diagnose?(options: DoctorOptions): Promise<Finding[]>;
 }
-
-/**
- * With `runs here`, the caller runs the operation itself, so it stays in its job if it gets a permit at once. With
- * `more are due`, the Operator has not yet come to the end of its backlog.
- */
-export type Arrival = 'runs here' | 'more are due' | 'all that is due';
 
 export interface DoctorOptions {
   /** Parse every payload that is yet to run, however long that takes. Default: those that fall due first. */
@@ -143,7 +125,7 @@ export interface Insertion {
   readonly drafts: readonly Draft[];
   readonly access: StoreAccess;
   readonly isInUserTransaction: boolean;
-  /** Set if no row of a waitlist may be stored before one that comes earlier in the call. */
+  /** Set if no row of a group may be stored before one that comes earlier in the call. */
   readonly keepsOrder?: boolean;
   /** The id of the operation whose run makes this call through `this.app`, if one does. */
   readonly callerId: string | undefined;

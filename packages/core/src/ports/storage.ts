@@ -87,7 +87,7 @@ export interface Changes {
   readonly counts: readonly CountChange[];
   /** The period to which `stored` and `ended` of the counts belong. */
   readonly period: number;
-  /** The earliest time of the work and timers that Operators should hear of, or Infinity. */
+  /** The earliest time of the work and timers that Operators should hear of, or Infinity. It is negated if there is a timer among them. */
   readonly hint: number;
 }
 
@@ -120,14 +120,24 @@ export const LANES_IN_A_TAKE = 256;
 export const FIRST_JOB_NUMBER = 1000;
 
 /**
- * For each lane that begins with `DIRECT_LANE`, a take removes the due members, and sorts them by class into jobs of at
+ * For each scheduled lane that does not begin with `GROUPED`, a take removes the due members, and sorts them by class into jobs of at
  * most `MOST_IN_A_JOB`. It gives each row a new status and the present time as that of its queueing, stores each job's entry, and moves the counts to queued.
  */
-export interface TakeQuery extends DueQuery {
+export interface TakeQuery extends Omit<DueQuery, 'claim'> {
   /** A job's id is this and its number. */
   readonly takeId: string;
   /** The status of a queued row, up to and including `STATUS_END`. `%s` stands for its job. */
   readonly status: string;
+  readonly claim?: TakeClaim | undefined;
+}
+
+/** A row that is claimed leaves its lane, gets the head, is listed under the lease, and moves the counts to running. */
+export interface TakeClaim {
+  readonly lease: string;
+  /** Each `%s` stands for the present time. */
+  readonly head: string;
+  /** The row's body must go on with one of these after its token and a tab. */
+  readonly policies: readonly string[];
 }
 
 /** A read of several lanes of a state, each from after its own mark. */
@@ -142,15 +152,14 @@ export interface LaneQuery {
 
 export interface Storage
   extends StorageWriter,
-    Pick<
-      Store,
-      'now' | 'claims' | 'terms' | 'scan' | 'ids' | 'onScheduled' | 'replicate' | 'scrub' | 'freeBytes' | 'close'
-    >,
+    Pick<Store, 'now' | 'claims' | 'terms' | 'scan' | 'ids' | 'replicate' | 'scrub' | 'freeBytes' | 'close'>,
     Pick<Reader, 'counts' | 'flows' | 'diagnose' | 'countTerms' | 'oldTransaction'> {
   /** How many operations the default retention keeps at most. Default: any number. */
   readonly mostKept?: number;
   /** Resolves to 'repeated' if the client sent the call twice. The first then took the rows, and its reply is lost. */
   take(query: TakeQuery): Promise<DuePage | 'repeated'>;
+  /** Passes on the hints of `Changes`, and 0 whenever some may have been missed. Returns a way to stop. */
+  onScheduled(listener: (hint: number) => void): () => void;
   /** The lanes that may have scheduled operations. */
   scheduledLanes(): Promise<string[]>;
   /** For each lane, the times and references that follow its mark. */

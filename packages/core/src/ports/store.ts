@@ -1,4 +1,5 @@
 import type { OperantError } from '../base/errors.ts';
+import type { Policy } from '../model/policy.ts';
 import type { Row, State } from '../model/row.ts';
 import type { Lookup, TermRange } from '../model/terms.ts';
 
@@ -65,10 +66,14 @@ export interface DueQuery {
   /** Shared equally among the lanes with due work. With 0, only the times are read. */
   readonly limit: number;
   readonly skipLanes: readonly string[];
-  /** The kinds of entry of which `nextTimer` is the earliest. */
+  /** If it is set, no other lane is looked at. */
+  readonly onlyLanes?: readonly string[];
+  /** The kinds of entry that `timers` is to tell of. */
   readonly timerKinds: readonly string[];
   /** How long the caller has to send the jobs, before they count as lost. */
   readonly leaseMs: number;
+  /** Set by a caller that has a free slot. If just one row is due, is as it was created and has one of the policies, the take claims it. */
+  readonly claim?: { readonly lease: string; readonly policies: readonly Policy[] } | undefined;
 }
 
 /** Rows of one class and lane that a store has just queued, and for which it has stored a job's entry. */
@@ -83,16 +88,16 @@ export interface TakenJob {
 
 export interface DueTimes {
   readonly now: number;
-  /** No later than the time of the earliest scheduled row that was neither taken nor listed. Null if there is none. */
+  /** No later than the time of the earliest scheduled row that was not taken and has no group. Null if there is none. */
   readonly next: number | null;
-  /** The earliest time of an entry of one of the `timerKinds`. Null if there is none. */
-  readonly nextTimer: number | null;
+  /** For each of the `timerKinds`, the earliest time of such an entry, or Infinity. */
+  readonly timers: readonly number[];
 }
 
 export interface DuePage extends DueTimes {
   readonly jobs: TakenJob[];
-  /** The references of the due rows that need a decision before they are queued, and so were left as they are. */
-  readonly listed: string[];
+  /** The row that was claimed, for `completeRows`. There are then no jobs. */
+  readonly claimed?: { readonly id: string; readonly text: string } | undefined;
 }
 
 export interface EntryQuery {
@@ -165,8 +170,6 @@ export interface Store extends Writer {
   unpack(id: string, packed: Packed): Row;
   /** Finds the scheduled rows whose time has come, queues them and records their jobs, in one step. */
   takeDue(query: DueQuery): Promise<DuePage>;
-  /** The references of the oldest rows in the lane of resumed operations. */
-  resumed(limit: number): Promise<string[]>;
   /** Ended rows that are no longer to be kept, without their errors and log lines. */
   expired(limit: number): Promise<Row[]>;
   /** The ids of running rows by lease: for one lease, or for all. */
@@ -176,7 +179,7 @@ export interface Store extends Writer {
   /** Some ids of rows, in no order. Going on from `next` gives each row that exists throughout, however it changes meanwhile. */
   ids(from: string | undefined): Promise<IdPage>;
   /** Hints that work or a timer due at about that time was committed. Hints may be lost. Returns a way to stop. */
-  onScheduled(listener: (at: number) => void): () => void;
+  onScheduled(listener: (at: number, mayBeTimer: boolean) => void): () => void;
   /** Where the store can join a user's transaction. It is given what the store's own `PinTransaction` has made. */
   within?(pinned: unknown): Writer;
   /** Where the store has replicas: resolves to how many of them are known to have these rows. */

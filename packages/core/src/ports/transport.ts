@@ -1,4 +1,5 @@
 import { LIMITS } from '../base/limits.ts';
+import type { Row } from '../model/row.ts';
 import type { Finding, Store } from './store.ts';
 
 /** Carries the ids of operations of one class, queue and priority. */
@@ -14,12 +15,16 @@ export interface Job {
   /** How many times its operations were given back. */
   readonly depth: number;
   readonly ids: readonly string[];
+  /** Set if the job holds permits, each of another group: how many of the ids each covers, in their order. */
+  readonly permits?: readonly number[];
 }
 
 export interface Delivery {
   readonly job: Job;
   /** The texts of its rows, from a transport that is in the store's own tables and has read them in the same call. */
   readonly texts?: (string | null)[];
+  /** Its rows, if it was handed over in memory. */
+  readonly rows?: readonly Row[];
   /** Removes the job. One that is not acknowledged within about a lease is delivered again. */
   ack(): Promise<void>;
 }

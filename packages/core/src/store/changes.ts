@@ -4,11 +4,13 @@ import { isInLane, laneOf, shareLane } from '../model/lanes.ts';
 import type { NextRow } from '../model/next-row.ts';
 import type { Policy } from '../model/policy.ts';
 import type { Row } from '../model/row.ts';
-import { hasEnded, listedAt, RESUMED, referenceTo, STATES } from '../model/row.ts';
+import { hasEnded, listedAt, referenceTo, STATES } from '../model/row.ts';
 import { keepsTerms, mayHaveTerms, termsOf } from '../model/terms.ts';
+import { WakeUps } from '../model/wake-ups.ts';
 import type { Changes, ClaimChange, CountChange, LaneChange, Move } from '../ports/storage.ts';
 import type { EntryWrite, RowWrite, Transaction, Write } from '../ports/store.ts';
 import { FLOW_PERIOD_MS, HINTED_WITHIN_MS, URGENT_HINT } from '../ports/store.ts';
+import { setTimer } from '../ports/writes.ts';
 import { hasHistory, historyWrites } from './history.ts';
 import { changeJsonCopies } from './json-copies.ts';
 import type { LongParts } from './row-text.ts';
@@ -67,6 +69,8 @@ export class ChangeSet implements Changes {
   hint = Infinity;
   readonly #groups: WriteGroup[] = [];
   readonly #token = newToken();
+  #hasTimer = false;
+  #wakeUps: WakeUps | undefined;
 
   constructor(
     transactions: readonly Transaction[],
@@ -80,6 +84,8 @@ export class ChangeSet implements Changes {
       }
     }
     for (const group of this.#groups) this.#addGroup(group);
+    for (const timer of this.#wakeUps?.timers ?? []) this.#addEntry(setTimer({ ...timer, key: newToken() }, 'any'));
+    if (this.#hasTimer) this.hint = -this.hint;
   }
 
   #addEntry(write: EntryWrite): void {
@@ -89,22 +95,27 @@ export class ChangeSet implements Changes {
       if (terms.before !== undefined) this.termsRemoved.push(terms.before);
       if (terms.after !== undefined) this.termsAdded.push(terms.after);
     }
-    if (write.isTimer && write.after) this.hint = Math.min(this.hint, write.after.at);
+    if (!write.isTimer || !write.after) return;
+    this.hint = Math.min(this.hint, write.after.at);
+    this.#hasTimer = true;
   }
 
   #addRow(write: RowWrite): void {
     const { key, before, after, isCopy = false } = write;
     if (after?.token === UNSENT) (after as NextRow).token = this.#token;
-    const isMove =
-      !!before && !!after && before.state !== after.state && after.permit === null && changesOnlyFront(before, after);
+    const isMove = !!before && !!after && before.state !== after.state && changesOnlyFront(before, after);
     if (!after) this.#delete(defined(before));
     else if (!before) this.#insert(after);
     else if (!isMove) this.#update(before, after);
     if ((before && mayHaveTerms(before)) || (after && mayHaveTerms(after))) this.#changeTerms(before, after);
     if (!isMove && this.keepsJsonCopies) changeJsonCopies(this, key, before, after);
     if (!isMove && hasHistory(after ?? before)) this.entries.push(...historyWrites(write));
+    if (before?.features?.lane !== undefined || after?.features?.lane !== undefined) {
+      this.#wakeUps ??= new WakeUps();
+      this.#wakeUps.note(before, after);
+    }
     if (after?.state === 'scheduled' && (before || after.shouldRunAt < after.createdAt + HINTED_WITHIN_MS))
-      this.hint = Math.min(this.hint, after.reason === RESUMED ? URGENT_HINT : after.shouldRunAt);
+      this.hint = Math.min(this.hint, after.reasonCode === 'resumed' ? URGENT_HINT : after.shouldRunAt);
     if (before && after && staysInPlace(before, after)) return;
 
     const group = this.#groupFor(before, after, isMove, isCopy);

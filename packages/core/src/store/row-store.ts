@@ -1,7 +1,7 @@
 import { isNotNil, range, sum } from 'es-toolkit';
-import { defined } from '../base/errors.ts';
+import { defined, OperantError } from '../base/errors.ts';
 import { newToken } from '../model/ids.ts';
-import { DEFAULT_LANE, ownRetentionOf, RESUMED_LANE } from '../model/lanes.ts';
+import { DEFAULT_LANE, ownRetentionOf } from '../model/lanes.ts';
 import type { EndState } from '../model/policy.ts';
 import { DEFAULT_KEEP, END_STATES } from '../model/policy.ts';
 import type { Row, State } from '../model/row.ts';
@@ -26,8 +26,9 @@ import type {
   Writer,
 } from '../ports/store.ts';
 import { NEVER } from './merge-lanes.ts';
+import { policyFields } from './policy-fields.ts';
 import { RowReader } from './row-reader.ts';
-import { queuedStatus } from './row-text.ts';
+import { claimedHead, queuedStatus } from './row-text.ts';
 import { RowWriter } from './row-writer.ts';
 
 /** The store, on any storage. */
@@ -56,25 +57,27 @@ export class RowStore extends RowWriter implements Store {
     const adopted = isTaking && this.#unanswered.size > 0 ? await this.#adoptUnanswered() : [];
     if (adopted.length > 0) {
       const now = await this.now();
-      return { jobs: adopted, listed: [], now, next: now, nextTimer: null };
+      return { jobs: adopted, now, next: now, timers: [] };
     }
     const takeId = newJobId(0);
     const noteUnanswered = (): unknown => isTaking && this.#unanswered.set(takeId, query.limit + LANES_IN_A_TAKE);
     try {
-      const page = await this.storage.take({ ...query, takeId, status: queuedStatus(newToken()) });
+      const token = newToken();
+      const claim = query.claim && {
+        lease: query.claim.lease,
+        head: claimedHead(token, query.claim.lease),
+        policies: query.claim.policies.map(policyFields),
+      };
+      const page = await this.storage.take({ ...query, takeId, status: queuedStatus(token), claim });
       if (page !== 'repeated') return page;
     } catch (error) {
       noteUnanswered();
       throw error;
     }
     noteUnanswered();
+    // Only an error tells the caller that it may have a claim which it does not know of.
+    if (query.claim) throw new OperantError('UNAVAILABLE', 'The reply to a take was lost.');
     return this.takeDue(query);
-  }
-
-  async resumed(limit: number): Promise<string[]> {
-    const lanes = [{ lane: RESUMED_LANE, mark: { at: -1, key: '' } }];
-    const [marks = []] = await this.storage.range('scheduled', { lanes, descending: false, bound: NEVER, limit });
-    return marks.map(({ key }) => key);
   }
 
   async expired(limit: number): Promise<Row[]> {
@@ -106,8 +109,8 @@ export class RowStore extends RowWriter implements Store {
     return this.storage.ids(from);
   }
 
-  onScheduled(listener: (at: number) => void): () => void {
-    return this.storage.onScheduled(listener);
+  onScheduled(listener: (at: number, mayBeTimer: boolean) => void): () => void {
+    return this.storage.onScheduled((hint) => listener(Math.abs(hint), hint <= 0));
   }
 
   async scrub(): Promise<string | undefined> {

@@ -4,7 +4,7 @@
  *   body       token, queue, class, other options as JSON, created, due, position, contents
  *   contents   tags as JSON, trace, payload
  *   head       status, `STATUS_END`, attempt, `ATTEMPT_END`, queued, due, details
- *   status     token, state, job or lease, permit, the reason of a scheduled row as JSON
+ *   status     token, state, job or lease, reason code, the reason of a scheduled row as JSON
  *   attempt    started, finished, attempts
  *   details    feature state as JSON, notes as JSON, result; or nothing at all
  *
@@ -19,7 +19,7 @@ import { decodeFeatureState, encodeFeatureState } from '../model/feature-state.t
 import { TOKEN_LENGTH } from '../model/ids.ts';
 import type { NextRow } from '../model/next-row.ts';
 import { newRow } from '../model/next-row.ts';
-import type { Row, State } from '../model/row.ts';
+import type { ReasonCode, Row, State } from '../model/row.ts';
 import { NONE, STATE_LETTERS, STATES } from '../model/row.ts';
 import { ATTEMPT_END, HEAD_END, STATUS_END } from '../ports/storage.ts';
 import { UNREAD } from '../ports/store.ts';
@@ -92,9 +92,9 @@ export function encodeHead(row: Row, details: string): string {
 
 /** The status and the attempt. */
 export function encodeFront(row: Row): string {
-  const { token, state, job, lease, permit, startedAt, finishedAt, attempts } = row;
+  const { token, state, job, lease, reasonCode, startedAt, finishedAt, attempts } = row;
   const reason = state === 'scheduled' && row.reason !== null ? JSON.stringify(row.reason) : '';
-  const status = `${token}\t${STATE_LETTERS[state]}\t${job ?? lease ?? ''}\t${permit ?? ''}\t${reason}`;
+  const status = `${token}\t${STATE_LETTERS[state]}\t${job ?? lease ?? ''}\t${reasonCode ?? ''}\t${reason}`;
   return `${status}${STATUS_END}${startedAt ?? ''}\t${finishedAt ?? ''}\t${attempts}${ATTEMPT_END}`;
 }
 
@@ -107,7 +107,7 @@ export function sameFront(a: Row, b: Row): boolean {
     a.attempts === b.attempts &&
     a.job === b.job &&
     a.lease === b.lease &&
-    a.permit === b.permit &&
+    a.reasonCode === b.reasonCode &&
     a.reason === b.reason
   );
 }
@@ -144,12 +144,17 @@ export function changesOnlyFront(before: Row, after: Row): boolean {
 /** Whether a new row's body says all there is, so that it needs no head. */
 export function needsNoHead(row: Row, details: string): boolean {
   const isUntouched = row.queuedAt === null && row.startedAt === null && row.attempts === 0;
-  return row.state === 'scheduled' && isUntouched && row.reason === null && row.permit === null && details === '';
+  return row.state === 'scheduled' && isUntouched && row.reason === null && row.reasonCode === null && details === '';
 }
 
-/** `TakeQuery.status`. With it, a take does to a row with no waitlist what `enqueue` does. */
+/** `TakeQuery.status`. With it, a take does to a row what `enqueue` does. */
 export function queuedStatus(token: string): string {
   return `${token}\t${STATE_LETTERS.queued}\t%s\t\t${STATUS_END}`;
+}
+
+/** `TakeClaim.head`. With it, a take does to a row that has no head what `enqueue` and `claim` do. */
+export function claimedHead(token: string, lease: string): string {
+  return `${token}\t${STATE_LETTERS.running}\t${lease}\t\t${STATUS_END}%s\t\t1${ATTEMPT_END}%s\t\t`;
 }
 
 export function tokenIn(text: string): string {
@@ -199,7 +204,7 @@ export function decodeRow(id: string, text: string, long?: LongParts): NextRow {
   const holder = head.text() || null;
   if (row.state === 'queued') row.job = holder;
   else row.lease = holder;
-  row.permit = head.text() || null;
+  row.reasonCode = (head.text() as ReasonCode) || null;
   const reason = head.text(STATUS_END);
   if (reason) row.reason = JSON.parse(reason);
   row.startedAt = head.timeSince(0);

@@ -3,7 +3,7 @@ import { performance } from '../base/async/node-timers.ts';
 import type { Job } from '../ports/transport.ts';
 import { SlotTurnover } from './give-back.ts';
 
-interface BusySlot {
+export interface BusySlot {
   /** How many operations of its job have not been started. */
   readonly left: number;
   onTick(now: number): void;
@@ -22,7 +22,7 @@ export class BusySlots {
     return this.#slots.size;
   }
 
-  add(slot: BusySlot, job: Job): void {
+  add(slot: BusySlot, job: Pick<Job, 'queue' | 'priority'>): void {
     this.#slots.add(slot);
     this.turnover.took(job);
   }

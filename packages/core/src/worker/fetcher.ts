@@ -23,6 +23,8 @@ export interface JobReceiver {
 export class JobFetcher {
   /** Whether the queue is thought to have no more jobs, so that the next take waits for a signal. */
   isDrained = false;
+  /** Set while it waits for that signal, and has had none. */
+  isWaiting = false;
   /** How many jobs this worker has given back and not taken again. Without this count, every busy slot would split its job for the same idle slots. */
   givenBackJobs = 0;
   readonly #loop: Loop;
@@ -70,7 +72,11 @@ export class JobFetcher {
     this.#hasJustWoken = wasIdle && !this.isDrained && !this.consumer.takesManyAtOnce;
     this.isDrained ||= this.#hasJustWoken;
     this.#hasWaited = this.isDrained;
-    if (this.isDrained && !signal.aborted) await this.consumer.wait();
+    if (!this.isDrained || signal.aborted) return 0;
+    this.isWaiting = true;
+    await this.consumer.wait().finally(() => {
+      this.isWaiting = false;
+    });
     return 0;
   }
 

@@ -27,6 +27,12 @@ export class FreeSlots {
     return reserved;
   }
 
+  /** Only while one is free. */
+  reserveOne(): void {
+    this.#free--;
+    this.parent?.reserveOne();
+  }
+
   release(count: number): void {
     this.parent?.release(count);
     this.#releaseOwn(count);

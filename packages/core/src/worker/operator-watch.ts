@@ -4,6 +4,7 @@ import { formatDuration, MINUTE } from '../base/time/duration.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
 import { isCrontabAlive, lastPass } from '../jobs/last-pass.ts';
 import { liveLeases } from '../jobs/processes.ts';
+import { earliestUnqueued } from '../jobs/row-pages.ts';
 
 const CHECK_MS = 1500;
 const REPEAT_MS = 5 * MINUTE;
@@ -21,7 +22,7 @@ export class OperatorWatch {
     if (performance.now() < this.#nextAt) return;
     this.#nextAt = performance.now() + CHECK_MS;
     const { store, logger } = this;
-    const { next, now } = await store.nextDue();
+    const { next, now } = await earliestUnqueued(store);
     if (next === null || next > now) return;
     if ([...(await liveLeases(store)).values()].some((lease) => lease.role === 'operator')) return;
     if (isCrontabAlive(await lastPass(store), now)) return;

@@ -4,9 +4,11 @@ import { OperantError } from '../base/errors.ts';
 import type { ExecutionContext, ServiceDependencies } from '../execution/context.ts';
 import { Runner } from '../execution/runner.ts';
 import { startThreads } from '../execution/thread-trip.ts';
+import type { LocalWorker } from '../jobs/hand-over.ts';
 import { HeldJob, type HeldJobContext } from '../jobs/held-job.ts';
 import type { Presence } from '../jobs/processes.ts';
 import { pausedAmong, QUEUES_READ_MS, readQueues } from '../jobs/queue-entries.ts';
+import type { Row } from '../model/row.ts';
 import { operatorContextOf } from '../operator/context.ts';
 import type { Delivery, Transport } from '../ports/transport.ts';
 import { BusySlots } from './busy-slots.ts';
@@ -15,6 +17,7 @@ import type { CrashIsolation } from './crash-isolation.ts';
 import { recheckDiverged } from './diverged.ts';
 import { JobFetcher } from './fetcher.ts';
 import { FreeSlots } from './free-slots.ts';
+import { runLoneOperation } from './lone-slot.ts';
 import { OperatorWatch } from './operator-watch.ts';
 import type { WorkerSettings } from './options.ts';
 import { Resumer } from './resumer.ts';
@@ -49,7 +52,7 @@ interface PoolParts {
 }
 
 /** A started worker: its slots, and for each queue a fetcher that fills them. */
-export class WorkerPool implements WorkerContext {
+export class WorkerPool implements WorkerContext, LocalWorker {
   readonly runner: Runner;
   readonly slots: BusySlots;
   readonly isolation: CrashIsolation;
@@ -84,16 +87,17 @@ export class WorkerPool implements WorkerContext {
     this.runTimes = runTimes;
     this.unknownClasses = unknownClasses;
     this.#fetchers = fetchers;
-    this.#jobContext = { store, transport, logger, leaseMs, retries: runner.retries };
+    this.#jobContext = { store, transport, logger, leaseMs, retries: runner.retries, work: runner.work };
     this.#paused = paused;
     this.#startsLeft = settings.maxOperations;
     const all = new FreeSlots(settings.concurrency);
     this.#ownSlots = new Map([...settings.slotsOf].map(([queue, count]) => [queue, new FreeSlots(count, all)]));
     this.#otherSlots = settings.slotsOf.size === 0 ? all : new FreeSlots(settings.otherSlots, all);
     this.#operatorWatch = new OperatorWatch(store, logger);
-    this.#resumer = new Resumer(operatorContextOf(runner.context, transport));
+    this.#resumer = new Resumer(operatorContextOf(runner.context, transport), () => [...fetchers.keys()]);
     this.#serve(settings.queues ?? registry.all.map(({ policy }) => policy.queue));
     this.#poller = new Loop('look for queues', logger, () => this.#poll());
+    runner.context.localWorkers.all.add(this);
   }
 
   /** The pool calls `quit` when the worker should stop by itself. */
@@ -148,6 +152,7 @@ export class WorkerPool implements WorkerContext {
     for (const fetcher of fetchers) void this.runner.work.add(fetcher.stop());
     this.runner.handOverWorkflows();
     await this.runner.stop(grace);
+    this.runner.context.localWorkers.all.delete(this);
     await within(CLOSE_MS, Promise.allSettled(fetchers.map((fetcher) => fetcher.close())));
   }
 
@@ -157,6 +162,47 @@ export class WorkerPool implements WorkerContext {
     for (const [other, { isDrained, givenBackJobs }] of free > 0 ? this.#fetchers : [])
       if (this.#slotsOf(other) === slots) free = isDrained ? free - givenBackJobs : 0;
     return Math.max(free, 0);
+  }
+
+  get concurrency(): number {
+    return this.settings.concurrency;
+  }
+
+  serves(queue: string): boolean {
+    return this.#fetchers.has(queue);
+  }
+
+  /** A fetcher that is waiting for a signal has seen its queue empty. So has every other that shares its slots, or they would not be idle. */
+  slotsToOffer(queue: string): number {
+    return this.#fetchers.get(queue)?.isWaiting && this.#mayTake(queue) ? this.idleSlots(queue) : 0;
+  }
+
+  offer(delivery: Delivery): boolean {
+    const { queue } = delivery.job;
+    if (this.slotsToOffer(queue) === 0) return false;
+    this.#slotsOf(queue).reserveOne();
+    this.#fillSlot(delivery);
+    return true;
+  }
+
+  get leaseId(): string {
+    return this.runner.leaseId;
+  }
+
+  whileClaiming<T>(call: Promise<T>): Promise<T> {
+    return this.runner.whileClaiming(call);
+  }
+
+  start(claimed: Row): boolean {
+    const { queue } = claimed.policy;
+    if (this.slotsToOffer(queue) === 0 || !this.isolation.tryEnter(0)) return false;
+    this.#slotsOf(queue).reserveOne();
+    void this.runner.work.add(this.#useSlot(queue, runLoneOperation(this, claimed)));
+    return true;
+  }
+
+  permitSize(name: string): number {
+    return this.runTimes.permitSize(name);
   }
 
   gaveBack(queue: string, jobs: number): void {
@@ -210,6 +256,10 @@ export class WorkerPool implements WorkerContext {
     }
   }
 
+  #mayTake(queue: string): boolean {
+    return !this.isolation.isExclusive && this.mayStart(queue) && !this.unknownClasses.isStandingBack(queue);
+  }
+
   #slotsOf(queue: string): FreeSlots {
     return this.#ownSlots.get(queue) ?? this.#otherSlots;
   }
@@ -224,23 +274,24 @@ export class WorkerPool implements WorkerContext {
       if (this.#fetchers.has(queue) || this.#isStopping) continue;
       const fetcher = new JobFetcher(queue, logger, transport.consume(queue), {
         freeSlots: this.#slotsOf(queue),
-        mayTake: (): boolean =>
-          !this.isolation.isExclusive && this.mayStart(queue) && !this.unknownClasses.isStandingBack(queue),
+        mayTake: (): boolean => this.#mayTake(queue),
         isStandingBack: (): boolean => this.unknownClasses.isStandingBack(queue),
-        fill: (delivery): void => void this.runner.work.add(this.#fillSlot(delivery)),
+        fill: (delivery): void => this.#fillSlot(delivery),
       });
       this.#fetchers.set(queue, fetcher);
       this.runner.lease.refresh();
     }
   }
 
-  async #fillSlot(delivery: Delivery): Promise<void> {
-    try {
-      await new Slot(this, new HeldJob(this.#jobContext, delivery)).work();
-    } catch {
-      this.#jobContext.logger.debug({ job: delivery.job.id }, 'The worker stopped before the store answered.');
-    }
-    this.#slotsOf(delivery.job.queue).release(1);
+  #fillSlot(delivery: Delivery): void {
+    const slot = new Slot(this, new HeldJob(this.#jobContext, delivery));
+    void this.runner.work.add(this.#useSlot(delivery.job.queue, slot.work()));
+  }
+
+  /** Frees a reserved slot once its work is over. */
+  async #useSlot(queue: string, work: Promise<void>): Promise<void> {
+    await work.catch(() => this.#jobContext.logger.debug({ queue }, 'The worker stopped before the store answered.'));
+    this.#slotsOf(queue).release(1);
     this.#quitIfDone();
   }
 }

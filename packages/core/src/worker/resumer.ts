@@ -1,6 +1,10 @@
 import { Loop } from '../base/async/loop.ts';
 import { performance } from '../base/async/node-timers.ts';
+import { BATCH_WRITES } from '../commit/batching.ts';
 import { liveLeases } from '../jobs/processes.ts';
+import { fireLimitTimers } from '../limits/timers.ts';
+import { resumedLaneOf } from '../model/lanes.ts';
+import { URGENT_WAKE_UP } from '../model/wake-ups.ts';
 import type { OperatorContext } from '../operator/context.ts';
 import { Queueing } from '../operator/queueing.ts';
 import { URGENT_HINT } from '../ports/store.ts';
@@ -21,7 +25,11 @@ export class Resumer {
   #unsubscribe: (() => void) | undefined;
   #lookedAt = -Infinity;
 
-  constructor(private readonly context: OperatorContext) {
+  /** `queues` gives those that the worker serves. */
+  constructor(
+    private readonly context: OperatorContext,
+    private readonly queues: () => string[],
+  ) {
     this.#queueing = new Queueing(context);
     this.#loop = new Loop('queue resumed operations', context.logger, (signal) => this.#pass(signal));
   }
@@ -36,8 +44,16 @@ export class Resumer {
     if (performance.now() - this.#lookedAt >= OPERATORS_MS) await this.#followOperators(signal);
     if (!this.#unsubscribe) return OPERATORS_MS;
     await this.context.store.refreshClock();
+    const { store, limiter } = this.context;
     this.#queueing.outbox.retry();
-    return (await this.#queueing.queueResumed()) ? 0 : POLL_MS;
+    const { wasAnyDue, timers } = await this.#queueing.page({
+      onlyLanes: this.queues().map(resumedLaneOf),
+      timerKinds: [URGENT_WAKE_UP],
+    });
+    if (timers[0] === undefined || timers[0] === Infinity) return wasAnyDue ? 0 : POLL_MS;
+    const { entries } = await store.driver.scan(URGENT_WAKE_UP, { limit: BATCH_WRITES });
+    await fireLimitTimers(store, limiter, entries, undefined);
+    return 0;
   }
 
   async #followOperators(signal: AbortSignal): Promise<void> {

@@ -1,20 +1,28 @@
 import type { Eventual } from '../base/async/eventual.ts';
+import { andThen } from '../base/async/eventual.ts';
 import { performance } from '../base/async/node-timers.ts';
+import { defined } from '../base/errors.ts';
 import type { Definition } from '../definition/definition.ts';
 import { type OperationSource, runBatch, runOperations } from '../execution/pipeline.ts';
 import type { Run } from '../execution/run.ts';
 import { TICK_MS } from '../execution/runner.ts';
 import type { HeldJob } from '../jobs/held-job.ts';
+import { goesFirst, holdsTurn, mayShareBatch } from '../model/groups.ts';
 import type { BatchRule } from '../model/policy.ts';
-import { type Row, UNKNOWN_TO_WORKER } from '../model/row.ts';
-import { annotate } from '../model/transitions.ts';
-import { mayShareBatch } from '../model/waitlists.ts';
+import type { Row } from '../model/row.ts';
+import { annotate, isQueuedIn } from '../model/transitions.ts';
 import { updateRow } from '../ports/writes.ts';
 import type { WorkerContext } from './context.ts';
 import { reasonToWait } from './crash-isolation.ts';
 import { LONG_RUN_MS, pieceSize, shouldGiveBack } from './give-back.ts';
+import { HeldPermit } from './held-permit.ts';
 
-/** Runs the operations of one job, one after another, and gives back the rest of the job when holding it would delay them. */
+/**
+ * Runs the operations of one job, one after another, and gives back the rest of the job when holding it would delay them.
+ *
+ * Under a permit, an operation starts only once the one before it has ended. A job can come twice, so a slot that cannot be sure of
+ * that, because it loses a claim or finds an earlier operation running, returns the rest of that permit to the group's lane.
+ */
 export class Slot implements OperationSource {
   readonly #takenAt = performance.now();
   /** The latest run that was claimed. */
@@ -28,8 +36,8 @@ export class Slot implements OperationSource {
   /** How many ticks have found the latest run still going. */
   #ticks = 0;
   #givingBack: Promise<void> | undefined;
-  /** Set if the job's operations were sent as a batch, with one permit for all. They must not run side by side. */
-  #hasOnePermit = false;
+  /** Set from the first claim under a permit until the slot has left that permit. */
+  #permit: HeldPermit | undefined;
 
   constructor(
     private readonly worker: WorkerContext,
@@ -49,6 +57,7 @@ export class Slot implements OperationSource {
       else if (definition.policy.batch) await this.#workOnBatches(definition, definition.policy.batch);
       else await runOperations(worker.runner, definition, this);
       this.#giveBack(0);
+      this.#leavePermit();
       // Taking the next job before the rest of this one is at the front of the queue would break the order.
       await Promise.all([this.#lastRecorded(), this.#givingBack]);
     } finally {
@@ -70,37 +79,67 @@ export class Slot implements OperationSource {
     const overrun = this.#overrun;
     this.#overrun = undefined;
     if (overrun) return worker.waitForAborted(overrun).then(() => this.next());
-    if (held.left === 0 || this.#mustGiveBack(this.#idleSince, 0)) return undefined;
-    const row = held.next();
-    if (!row) return held.left === 0 ? undefined : held.readAhead().then(() => this.next());
-    if (!worker.runner.context.registry.classFor(row.policy)) return this.#leaveToOtherWorker().then(() => undefined);
-    worker.countStarts(1);
-    if (row.policy.batch && row.permit) this.#hasOnePermit = true;
-    return worker.isolation.tryEnter(row.crashes) ? row : this.#waitForIsolation(row);
+    for (;;) {
+      if (this.#permit && held.isWithinPermit) {
+        const run = defined(this.#run);
+        if (!worker.runner.runs.has(run)) {
+          if (!letsNextStart(run)) this.#returnToLane();
+        } else if (!run.finishesAtOnce) return defined(this.#lastRecorded()).then(() => this.next());
+      }
+      if (!held.isWithinPermit) this.#leavePermit();
+      if (held.left === 0 || this.#mustGiveBack(this.#idleSince, 0)) return undefined;
+
+      const row = held.current();
+      if (row === undefined) return held.readAhead().then(() => this.next());
+      if (row && isQueuedIn(row, held.job.origin)) {
+        if (!worker.runner.context.registry.classFor(row.policy))
+          return this.#leaveToOtherWorker().then(() => undefined);
+        worker.countStarts(1);
+        return worker.isolation.tryEnter(row.crashes) ? row : this.#waitForIsolation(row);
+      }
+      if (this.#permit) this.#permit.isWhole = false;
+      if (held.job.permits && goesFirst(row)) this.#returnToLane();
+      else held.advance();
+    }
   }
 
   onClaimed(run: Run, queued: Row): Promise<unknown> | undefined {
-    this.held.advance();
+    const { held, worker } = this;
+    const permitBefore = this.#permit;
+    if (held.job.permits) this.#permit ??= new HeldPermit(worker.runner.context.limiter, queued, !held.isWithinPermit);
+    held.advance();
     // Something changed the row's feature state after it was read. That has most likely happened to the rows behind it
     // too, and each of their claims would lose once. The claim itself clears `expires`, so that change says nothing.
-    if (run.row.features !== queued.features && !queued.features?.expires) this.held.dropReadAhead();
+    if (run.row.features !== queued.features && !queued.features?.expires) held.dropReadAhead();
+    if (!held.isWithinPermit) this.#permit?.lastHasStarted();
     const previous = this.#run;
     this.#run = run;
     this.#ticks = 0;
     // The previous ending is stored first. Otherwise a crash in this run would have that operation run again.
-    return previous && this.worker.runner.runs.has(previous) ? this.#lastRecorded() : undefined;
+    const stored = previous && worker.runner.runs.has(previous) ? this.#lastRecorded() : undefined;
+    if (!permitBefore) return stored;
+    return andThen(stored, () => {
+      run.isCalledOff = !letsNextStart(defined(previous));
+      permitBefore.isWhole &&= !run.isCalledOff;
+    }) as Promise<void> | undefined;
   }
 
   onNotClaimed(queued: Row, lockError: unknown): void {
-    if (lockError) this.held.retryLater(queued.id);
-    this.held.advance();
-    this.worker.countStarts(-1);
+    const { held, worker } = this;
+    worker.countStarts(-1);
+    if (held.job.permits) this.#returnToLane(queued);
+    else {
+      if (lockError) held.retryLater(queued.id);
+      held.advance();
+    }
   }
 
   onPerformed(run: Run, recorded: Promise<unknown>): void {
     this.#recorded = recorded;
     this.#idleSince = performance.now();
-    this.worker.runTimes.note(run.row.policy.name, this.#idleSince - run.beganAt);
+    const { policy } = run.row;
+    const stopsGroup = !!policy.limit?.order && run.ending?.kind !== 'finished';
+    if (run.beganAt > 0) this.worker.runTimes.note(policy.name, this.#idleSince - run.beganAt, stopsGroup);
     this.#overrun = run.overrun;
     if (run.overrun) this.#giveBack(this.#idleSince - run.beganAt);
   }
@@ -113,30 +152,64 @@ export class Slot implements OperationSource {
   async #workOnBatches(definition: Definition, rule: BatchRule): Promise<void> {
     const { held, worker } = this;
     const { runner, isolation } = worker;
+    const { limiter } = runner.context;
+    const hasPermits = !!held.job.permits;
     while (held.left > 0) {
-      const count = Math.min(rule.size, held.left);
-      const rows = await held.peek(count);
-      if (!worker.mayStart(held.job.queue)) return held.release();
+      const count = Math.min(rule.size, held.leftInPermit || held.left);
+      const { rows, mustWait } = await held.peek(count);
+      if (mustWait) {
+        this.#returnToLane();
+        continue;
+      }
+      if (!worker.mayStart(held.job.queue)) return this.#release();
       if (!rows.every(({ policy }) => runner.context.registry.classFor(policy))) return this.#leaveToOtherWorker();
       if (rows.length > 0 && !mayShareBatch(rows, rule)) return runOperations(runner, definition, this);
       const crashes = rows.reduce((most, row) => Math.max(most, row.crashes), 0);
       const delay = isolation.tryEnter(crashes) ? undefined : await isolation.enter(crashes, worker.signal);
-      if (delay !== undefined) return held.release(held.left, delay);
+      if (delay !== undefined) return this.#release(held.left, delay);
       worker.countStarts(rows.length);
-      let hasAdvanced = false;
-      const onClaimed = (locked: readonly Row[]): void => {
-        for (const { id } of locked) held.retryLater(id);
-        held.advance(count);
-        hasAdvanced = true;
+
+      const checkPermit = (): unknown => hasPermits && rows[0] && limiter.check(rows[0]);
+      const onClaimed = (locked: readonly Row[], isWhole: boolean): void => {
+        if (hasPermits && !isWhole) this.#returnToLane();
+        else {
+          for (const { id } of locked) held.retryLater(id);
+          held.advance(count);
+        }
+        if (rows[0] && limiter.countsStarts(rows[0])) checkPermit();
         if (held.left === 0) this.#givingBack = held.release();
       };
-      const { claimed, overrun } = await runBatch(runner, definition, rows, onClaimed).finally(() =>
+      const { claimed, overrun } = await runBatch(runner, definition, rows, hasPermits, onClaimed).finally(() =>
         isolation.leave(crashes),
       );
+      checkPermit();
       worker.countStarts(claimed - rows.length);
       if (overrun) await worker.waitForAborted(overrun);
-      if (!hasAdvanced) return;
     }
+  }
+
+  /** Gives up what is left under the present permit. `queued` is one of those operations, if the caller has it. */
+  #returnToLane(queued?: Row): void {
+    const { runner } = this.worker;
+    if (this.#permit) this.#permit.isWhole = false;
+    const check = (returned: Row | undefined = queued): unknown => returned && runner.context.limiter.check(returned);
+    void runner.work.add(this.held.returnToLane().then(check));
+  }
+
+  #leavePermit(): void {
+    const [permit, run] = [this.#permit, this.#run];
+    if (!permit) return;
+    this.#permit = undefined;
+    const giveUp = (): void => {
+      permit.isWhole &&= !!run?.isRecorded;
+      permit.giveUp();
+    };
+    void this.#recorded?.then(giveUp, giveUp);
+  }
+
+  #release(size?: number, delay?: number): Promise<void> {
+    if (this.held.isWithinPermit) this.#returnToLane();
+    return this.held.release(size, delay);
   }
 
   /** The pipeline reports an ending that could not be stored. */
@@ -150,8 +223,8 @@ export class Slot implements OperationSource {
     const delay = await worker.isolation.enter(row.crashes, worker.signal);
     if (delay === undefined) return row;
     worker.countStarts(-1);
-    if (delay > 0) await this.#explain([row], reasonToWait(row.crashes));
-    this.#givingBack = held.release(held.left, delay);
+    if (delay > 0) await this.#explain([row], { reason: reasonToWait(row.crashes), reasonCode: null });
+    this.#givingBack = this.#release(held.left, delay);
     return undefined;
   }
 
@@ -159,7 +232,7 @@ export class Slot implements OperationSource {
     const { held, worker } = this;
     if (!worker.mayStart(held.job.queue)) return true;
     const heldFor = now - this.#takenAt;
-    if (!this.#run || heldFor <= LONG_RUN_MS || this.#hasOnePermit) return false;
+    if (!this.#run || heldFor <= LONG_RUN_MS) return false;
     const { turnover, fairShare } = worker.slots;
     const must = shouldGiveBack({
       heldFor,
@@ -176,15 +249,13 @@ export class Slot implements OperationSource {
 
   #giveBack(runningFor: number): void {
     const { held, worker } = this;
+    if (held.isWithinPermit) this.#returnToLane();
     const { left, job } = held;
     if (left === 0) return void worker.runner.work.add(held.release());
     const meanRunMs = worker.runTimes.of(job.name) ?? runningFor;
     // Behind a long run, a count of operations says little about the work that is left.
     const fairShare = runningFor > LONG_RUN_MS ? 0 : worker.slots.fairShare;
-    const size =
-      worker.mayStart(job.queue) && !this.#hasOnePermit
-        ? pieceSize(left, meanRunMs, worker.idleSlots(job.queue), fairShare)
-        : left;
+    const size = worker.mayStart(job.queue) ? pieceSize(left, meanRunMs, worker.idleSlots(job.queue), fairShare) : left;
     worker.gaveBack(job.queue, Math.ceil(left / size));
     this.#givingBack = held.release(size);
   }
@@ -192,17 +263,24 @@ export class Slot implements OperationSource {
   /** For a class that this worker lacks, as in a rolling deploy. The operations stay queued, so their hooks are not called again. */
   async #leaveToOtherWorker(): Promise<void> {
     const { held, worker } = this;
-    const rows = await held.peek(held.left);
+    const { rows } = await held.peek(held.left);
     if (!rows[0]) return held.advance(held.left);
     const delay = await worker.unknownClasses.delayFor(rows[0], worker.runner.lease);
-    if (delay !== undefined) await this.#explain(rows, UNKNOWN_TO_WORKER);
-    await held.release(held.left, delay);
+    if (delay !== undefined) await this.#explain(rows, { reason: null, reasonCode: 'no worker' });
+    await this.#release(held.left, delay);
   }
 
   /** Notes on queued rows why they do not start. */
-  async #explain(rows: readonly Row[], reason: string): Promise<void> {
+  async #explain(rows: readonly Row[], why: Pick<Row, 'reason' | 'reasonCode'>): Promise<void> {
     const note = (row: Row): Promise<boolean> =>
-      this.worker.runner.context.store.commitUnlessLocked([updateRow(row, annotate(row, { reason }))]);
-    await Promise.allSettled(rows.filter((row) => row.reason !== reason).map(note));
+      this.worker.runner.context.store.commitUnlessLocked([updateRow(row, annotate(row, why))]);
+    await Promise.allSettled(
+      rows.filter((row) => row.reasonCode !== why.reasonCode || row.reason !== why.reason).map(note),
+    );
   }
+}
+
+/** For a run that has nothing more to write: whether the next operation under its permit may start. */
+function letsNextStart({ recordedAs }: Run): boolean {
+  return !!recordedAs && !holdsTurn(recordedAs);
 }

@@ -1,7 +1,6 @@
 import {
   ATTEMPT_END,
   BLANK_HEAD,
-  DIRECT_LANE,
   FIRST_JOB_NUMBER,
   ID_LENGTH,
   JOB,
@@ -17,8 +16,8 @@ const REMEMBER_TAKE_MS = 600_000;
 
 /**
  * ARGV: a `TakeQuery` as JSON, the id of the connection, and the number of this take on it.
- * Gives the time, the next due time or '', the next timer or '', the listed references, and for each job its id, its
- * time, the head of those of its rows that had none, its ids, their bodies, and the heads of the other rows. Gives 1 if
+ * Gives the time, the next due time or '', the timers, the id and text of a claimed row if there is one, and for each job its id,
+ * its time, the head of those of its rows that had none, its ids, their bodies, and the heads of the other rows. Gives 1 if
  * the take has run before, or the number of a newer format.
  */
 export const TAKE = script(/* lua */ `${LIBRARY}
@@ -51,10 +50,15 @@ end
 
 -- Looks at the lanes that seem due, and at one more, so that the next time is not one that was canceled.
 local due, nextTime = {}, math.huge
-local looked = min(call('ZCOUNT', lanesKey, '-inf', timeText) + 1, ${LANES_IN_A_TAKE}) + #query.skipLanes
-for index, lane in ipairs(call('ZRANGE', lanesKey, '0', looked)) do
-  local first = index > looked and tonumber(call('ZSCORE', lanesKey, lane)) or correct(lane, call('ZSCORE', lanesKey, lane))
-  if index > looked or not skipped[lane] then
+local lanes, looked = query.onlyLanes, math.huge
+if not lanes then
+  looked = min(call('ZCOUNT', lanesKey, '-inf', timeText) + 1, ${LANES_IN_A_TAKE}) + #query.skipLanes
+  lanes = call('ZRANGE', lanesKey, '0', looked)
+end
+for index, lane in ipairs(lanes) do
+  local bound = call('ZSCORE', lanesKey, lane)
+  if bound and (index > looked or not skipped[lane]) then
+    local first = index > looked and tonumber(bound) or correct(lane, bound)
     if first <= upTo and index <= looked and #due < ${LANES_IN_A_TAKE} and query.limit > 0 then
       due[#due + 1] = lane
     else
@@ -62,7 +66,6 @@ for index, lane in ipairs(call('ZRANGE', lanesKey, '0', looked)) do
     end
   end
 end
-
 if query.limit > 0 then
   local newer = newerFormat()
   if newer then
@@ -73,7 +76,7 @@ if query.limit > 0 then
   end
 end
 
-local jobs, listed = {}, {}
+local jobs, claimed = {}, {}
 
 local BLANK_HEAD = [[
 ${BLANK_HEAD}]]
@@ -92,11 +95,37 @@ local function openJob(class, key, member)
   return job
 end
 
+-- A reference is the id, or the position followed by an id that the user chose.
+local function idIn(reference)
+  return #reference > ${ID_LENGTH} and sub(reference, ${ID_LENGTH + 1}) or reference
+end
+
+local function moveCount(class, state, size)
+  call('HINCRBY', prefix .. 'totals', 'scheduled\\t' .. class, '-' .. size)
+  call('HINCRBY', prefix .. 'totals', state .. '\\t' .. class, size)
+end
+
+local function claimRow(key, reference)
+  local id, claim = idIn(reference), query.claim
+  local body = call('HEXISTS', prefix .. 'heads', id) == 0 and call('HGET', prefix .. 'bodies', id)
+  for _, policy in ipairs(body and claim.policies or {}) do
+    if sub(body, ${TOKEN_LENGTH + 2}, ${TOKEN_LENGTH + 1} + #policy) == policy then
+      local head = string.format(claim.head, timeText, timeText)
+      call('ZREM', key, reference)
+      call('HSET', prefix .. 'heads', id, head)
+      call('SADD', prefix .. 'runners', claim.lease)
+      call('SADD', prefix .. 'running:' .. claim.lease, id)
+      moveCount(string.match(policy, '^[^\\t]*\\t[^\\t]*'), 'running', 1)
+      claimed = { id, head, body }
+      return true
+    end
+  end
+end
+
 local function queueRows(key, members)
   local ids, open, heads, written = {}, {}, {}, 0
   for i = 1, #members do
-    -- A reference is the id, or the position followed by an id that the user chose.
-    ids[i] = #members[i] > ${ID_LENGTH} and sub(members[i], ${ID_LENGTH + 1}) or members[i]
+    ids[i] = idIn(members[i])
   end
   local oldHeads, bodies = call('HMGET', prefix .. 'heads', unpack(ids)), call('HMGET', prefix .. 'bodies', unpack(ids))
   local class, classEnd = '', 0
@@ -136,34 +165,30 @@ local share = math.ceil(query.limit / math.max(#due, 1))
 for _, lane in ipairs(due) do
   local key = prefix .. 'index:scheduled:' .. lane
   local members = call('ZRANGE', key, '-inf', string.format('%.0f', upTo), 'BYSCORE', 'LIMIT', '0', share)
-  if sub(lane, 1, 1) == '${DIRECT_LANE}' then
+    if not (query.claim and #due == 1 and #members == 1 and share > 1 and claimRow(key, members[1])) then
     queueRows(key, members)
-    nextTime = min(nextTime, correct(lane, ''))
-  else
-    listed[#listed + 1] = concat(members, SEPARATOR)
-    nextTime = min(nextTime, tonumber(timeAt(key, #members)) or nextTime)
   end
+  nextTime = min(nextTime, correct(lane, ''))
 end
 
-local reply = { time, nextTime < math.huge and nextTime or '', '', concat(listed, SEPARATOR) }
+local timers = {}
+for index, kind in ipairs(query.timerKinds) do
+  timers[index] = timeAt(prefix .. 'entry-times:' .. kind, '0') or ''
+end
+
+local reply = { time, nextTime < math.huge and nextTime or '', timers, claimed }
 for _, job in ipairs(jobs) do
   local key, class = job.id .. '/' .. job.id, sub(job.class, 1, -2)
   local queue = sub(class, 1, find(class, '\\t', 1, true) - 1)
   local data = cjson.encode({ id = job.id, origin = job.id, queue = queue, ids = job.ids, deadline = time + query.leaseMs })
   call('HSET', prefix .. 'entry:${JOB}', key, sub(job.status, 1, ${TOKEN_LENGTH + 1}) .. job.at .. '\\t' .. data)
   call('ZADD', prefix .. 'entry-times:${JOB}', job.at, key)
-  call('HINCRBY', prefix .. 'totals', 'scheduled\\t' .. class, '-' .. job.size)
-  call('HINCRBY', prefix .. 'totals', 'queued\\t' .. class, job.size)
-  reply[#reply + 1] = { job.id, job.at, job.head, job.ids, job.bodies, job.heads }
+    moveCount(class, 'queued', job.size)
+reply[#reply + 1] = { job.id, job.at, job.head, job.ids, job.bodies, job.heads }
 end
-if #jobs > 0 then
+if #jobs > 0 or claimed[1] then
   call('SET', taker, number, 'PX', '${REMEMBER_TAKE_MS}')
 end
 
-local timer = math.huge
-for _, kind in ipairs(query.timerKinds) do
-  timer = min(timer, tonumber(timeAt(prefix .. 'entry-times:' .. kind, '0')) or timer)
-end
-reply[3] = timer < math.huge and timer or ''
 return reply
 `);

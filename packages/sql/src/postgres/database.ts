@@ -1,4 +1,4 @@
-import type { Applied, Changes, DuePage, OldTransaction, TakeQuery } from '@operant/core';
+import type { Applied, Changes, DuePage, OldTransaction } from '@operant/core';
 import {
   defined,
   describeThrown,
@@ -11,7 +11,7 @@ import {
   splitRows,
 } from '@operant/core';
 import type pg from 'pg';
-import type { ClaimSetChanges, Database, Session, Value } from '../database.ts';
+import type { ClaimSetChanges, Database, Session, SqlTakeQuery, Value } from '../database.ts';
 import { identifierOf } from '../identifier.ts';
 import { selectFoldedCounters } from '../schema.ts';
 import type { Columns } from './apply-parameters.ts';
@@ -102,7 +102,8 @@ interface TakeRow {
   readonly texts: string | null;
   readonly now: number;
   readonly next: number | null;
-  readonly next_timer: number | null;
+  /** As JSON. */
+  readonly timers: string | null;
 }
 
 export class PostgresDatabase extends PostgresSession implements Database {
@@ -146,22 +147,36 @@ export class PostgresDatabase extends PostgresSession implements Database {
     return applied;
   }
 
-  async take(query: TakeQuery): Promise<DuePage> {
-    const { until = null, limit, skipLanes, timerKinds, leaseMs, takeId, status } = query;
+  async take(query: SqlTakeQuery): Promise<DuePage> {
+    const { until = null, limit, skipLanes, onlyLanes = null, timerKinds, leaseMs, takeId, status, claim } = query;
+    const ofClaim = claim ? [claim.head, claim.policies, claim.setKey] : [null, null, null];
     const lockWaitMs = this.#isContended ? null : LOCK_WAIT_MS;
     let rows: TakeRow[];
     try {
-      rows = await this.call('take_due', [lockWaitMs, until, limit, skipLanes, timerKinds, leaseMs, takeId, status]);
+      rows = await this.call('take_due', [
+        lockWaitMs,
+        until,
+        limit,
+        skipLanes,
+        onlyLanes,
+        timerKinds,
+        leaseMs,
+        takeId,
+        status,
+        ...ofClaim,
+      ]);
     } catch (error) {
       if (lockWaitMs === null || serverCodeOf(error) !== LOCK_NOT_AVAILABLE) throw error;
       this.#contendedAt = performance.now();
       return this.take(query);
     }
-    const { now, next, next_timer: nextTimer } = defined(rows.pop());
+    const { now, next, timers } = defined(rows.pop());
     const jobs = rows.flatMap(({ job, due_at, ids, texts }) =>
       job === null ? [] : { id: job, dueAt: due_at, ids: splitList(ids), texts: splitList(texts) },
     );
-    return { now, next, nextTimer, jobs, listed: rows.flatMap(({ job, ids }) => (job === null ? splitList(ids) : [])) };
+    const claimed = rows[0]?.job === null ? { id: defined(rows[0].ids), text: defined(rows[0].texts) } : undefined;
+    const times: (number | null)[] = JSON.parse(timers ?? '[]');
+    return { now, next, timers: times.map((at) => at ?? Infinity), jobs, claimed };
   }
 
   async queryEach<Result>(sql: string, lists: readonly (readonly Value[])[]): Promise<Result[][]> {

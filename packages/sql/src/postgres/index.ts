@@ -16,7 +16,7 @@ export async function openPostgresStore(url: string, namespace: string, logger: 
   databases.set(store, database);
   try {
     const former = await findFormerRows(database, logger);
-    if (former) await upgradeRows(store, former, logger);
+    if (former) await upgradeRows(storage, former, logger);
     await reindexRows(storage, logger);
   } catch (error) {
     await store.close();

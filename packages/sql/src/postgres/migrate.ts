@@ -1,6 +1,6 @@
 import { checkFormat, describeThrown, FORMAT, fault, OperantError } from '@operant/core';
 import type pg from 'pg';
-import { noteUpgrade, renameFunctions } from '../format-2.ts';
+import { noteUpgrade, refuseOldFunctions } from '../format-2.ts';
 import type { ViewDialect } from '../records-view.ts';
 import { createRecordsView } from '../records-view.ts';
 import type { Dialect } from '../schema.ts';
@@ -38,7 +38,11 @@ export async function migrate(pool: pg.Pool, schema: string, label: string): Pro
       const upgrade =
         format === 1
           ? setFormat1Aside(schema) + createLayout(schema, dialect) + carryOverFromFormat1(schema)
-          : renameFunctions(schema) + createRecordsView(viewDialect(dialect)) + noteUpgrade(dialect.table);
+          : createApply(schema) +
+            createTake(schema) +
+            refuseOldFunctions(schema) +
+            createRecordsView(viewDialect(dialect)) +
+            noteUpgrade(dialect.table);
       await client.query(`${upgrade} UPDATE ${schema}.format SET version = ${FORMAT};`).catch((error: unknown) => {
         if (describeThrown(error).code !== INSUFFICIENT_PRIVILEGE) throw error;
         const wayOut = `Run operant migrate as the owner of the schema ${schema} and its tables.`;

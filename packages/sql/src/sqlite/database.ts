@@ -1,6 +1,6 @@
-import type { Applied, Changes, DuePage, TakeQuery } from '@operant/core';
+import type { Applied, Changes, DuePage } from '@operant/core';
 import { type Finding, finding } from '@operant/core';
-import type { ClaimSetChanges, Database, Session, Value } from '../database.ts';
+import type { ClaimSetChanges, Database, Session, SqlTakeQuery, Value } from '../database.ts';
 import { RENAMED_TABLES } from '../format-2.ts';
 import { selectFoldedCounters } from '../schema.ts';
 import { applyChanges } from './apply.ts';
@@ -64,7 +64,7 @@ export class SqliteDatabase implements Database {
     return 'applied';
   }
 
-  take(query: TakeQuery): Promise<DuePage> {
+  take(query: SqlTakeQuery): Promise<DuePage> {
     const { file } = this;
     return file.call(() =>
       takeDue(file, this.table, file.prepare(`SELECT ${this.now}`).pluck().get() as number, query),

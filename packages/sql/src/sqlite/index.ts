@@ -15,7 +15,7 @@ export async function openSqliteStore(path: string, namespace: string, logger: L
   const store = new RowStore(storage);
   try {
     const former = await database.file.call(() => migrate(database));
-    if (former) await upgradeRows(store, former, logger);
+    if (former) await upgradeRows(storage, former, logger);
     await reindexRows(storage, logger);
   } catch (error) {
     await store.close();

@@ -26,7 +26,7 @@ export async function attention({
   const survey: Survey = { store, status: present, now: Number(present.now) };
   const found: Found[][] = await Promise.all([
     processes(survey, schedules),
-    lateness(survey, features),
+    lateness(survey),
     failures(survey),
     slowdowns(survey),
     scheduleTrouble(survey, schedules),

@@ -3,23 +3,21 @@
 import { minBy, sumBy } from 'es-toolkit';
 import { show } from '../../base/errors.ts';
 import { formatDuration, MINUTE } from '../../base/time/duration.ts';
-import { type LongestWaiting, longestWaiting } from '../../features/limits/index.ts';
 import { WAKE } from '../../features/workflows/index.ts';
 import { queuedUntil } from '../../jobs/queued-pages.ts';
+import { explainWaiting } from '../../limits/explain.ts';
+import { type LongestWaiting, longestWaiting } from '../../limits/held-back.ts';
 import { permitLaneOf } from '../../model/lanes.ts';
 import { toRecord } from '../../model/record.ts';
 import { groupOf, type Row } from '../../model/row.ts';
-import type { FeatureSet } from '../../ports/feature-set.ts';
 import { amount, command, type Found, type Survey } from './item.ts';
 import { hasOperator } from './processes.ts';
 
 const LATE_MS = MINUTE;
 const MOST_TIMERS = 1000;
 
-export async function lateness(survey: Survey, features: FeatureSet): Promise<Found[]> {
-  return (
-    await Promise.all([notQueued(survey), notWoken(survey), notTaken(survey), behindLimits(survey, features)])
-  ).flat();
+export async function lateness(survey: Survey): Promise<Found[]> {
+  return (await Promise.all([notQueued(survey), notWoken(survey), notTaken(survey), behindLimits(survey)])).flat();
 }
 
 function describe(count: number, isLowerBound: boolean, of: string, lateBy: number): string {
@@ -117,13 +115,16 @@ function whyNotTaken({ status }: Survey, { id, policy: { queue }, reason }: Row)
 }
 
 /** The items of a batch are on time while it gathers. */
-async function behindLimits({ store, status, now }: Survey, features: FeatureSet): Promise<Found[]> {
+async function behindLimits({ store, status, now }: Survey): Promise<Found[]> {
   const firsts = await longestWaiting(
     store,
     status.classes.filter(({ counts }) => counts.waiting > 0),
     now - LATE_MS,
   );
-  const reasons = await features.explain(firsts.map(({ row }) => row));
+  const reasons = await explainWaiting(
+    store,
+    firsts.map(({ row }) => row),
+  );
   const describeFront = async ({ row, allowance, pausedUntil }: LongestWaiting): Promise<Found[]> => {
     const { name, queue, limit } = row.policy;
     const until = now - LATE_MS - allowance;

@@ -1,11 +1,11 @@
 import { sleep } from '../../base/async/waiting.ts';
 import { checkInteger, checkKeys, checkName, checkNoOptions, checkQueue } from '../../base/input/checks.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { longestWaiting } from '../../features/limits/index.ts';
 import { liveLeases } from '../../jobs/processes.ts';
 import { forgetQueue, pausedAmong, QUEUES_READ_MS, readQueues, setPaused } from '../../jobs/queue-entries.ts';
 import { earliestQueued } from '../../jobs/queued-pages.ts';
 import { earliestScheduled } from '../../jobs/row-pages.ts';
+import { longestWaiting } from '../../limits/held-back.ts';
 import { isBlocked } from '../../model/feature-state.ts';
 import { type OperationRecord, toRecord } from '../../model/record.ts';
 import { PENDING, type Row, waitOf } from '../../model/row.ts';

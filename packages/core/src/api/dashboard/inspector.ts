@@ -3,13 +3,16 @@ import { nextTurn } from '../../base/async/waiting.ts';
 import { isStorable } from '../../base/input/checks.ts';
 import { readList } from '../../commit/paged-list.ts';
 import { dependencyStateOf } from '../../features/dependencies/index.ts';
-import type { DeclaredLimit, LimitUsage, StoredLimitChange } from '../../features/limits/index.ts';
-import { declaredLimits, limitsInUse, limitsOfRow, storedChange } from '../../features/limits/index.ts';
 import { latestOutcomes, type Schedule, type TickOutcome } from '../../features/recurring/index.ts';
 import { SelectionEntries } from '../../features/selections/index.ts';
 import { type ClassStats, queryStats, type StatsOptions } from '../../features/stats/index.ts';
 import { type TimelineEntry, timelineOf } from '../../features/workflows/index.ts';
 import { pagesOf, rowsOf } from '../../jobs/row-pages.ts';
+import { explainWaiting } from '../../limits/explain.ts';
+import type { StoredLimitChange } from '../../limits/overrides.ts';
+import { storedChange } from '../../limits/overrides.ts';
+import type { DeclaredLimit, LimitUsage } from '../../limits/overview.ts';
+import { declaredLimits, limitsInUse, limitsOfRow } from '../../limits/overview.ts';
 import { idIn, type Row, referenceTo, STATES, type State } from '../../model/row.ts';
 import { isLookupByTag } from '../../model/terms.ts';
 import { formatCursor, parseCursor } from '../../ports/cursor.ts';
@@ -55,7 +58,7 @@ export class Inspector {
   /** The whole row, and its reason if only a feature can give that. */
   async row(id: string): Promise<{ row: Row; reason: string | undefined } | undefined> {
     const row = await readById(this.parts.connections, id);
-    return row && { row, reason: (await this.parts.features.explain([row])).get(row) };
+    return row && { row, reason: (await explainWaiting(await this.parts.connections.store(), [row])).get(row) };
   }
 
   /** The rows that match, in the order of `list`. */

@@ -8,10 +8,11 @@ import type { Connections } from '../../commit/connections.ts';
 import { FOLLOW_UP, type FollowUpTask } from '../../commit/follow-ups.ts';
 import type { StoreGateway } from '../../commit/gateway.ts';
 import type { FeatureContext } from '../../features/feature.ts';
-import { eraseGroup, limitsWithGroups, reviewTask } from '../../features/limits/index.ts';
 import { isTickOf } from '../../features/recurring/index.ts';
 import { eraseSelections } from '../../features/selections/index.ts';
 import { everyRow, rowsOf } from '../../jobs/row-pages.ts';
+import { eraseGroup, forgetLanes, limitsWithGroups } from '../../limits/erase-group.ts';
+import type { Limiter } from '../../limits/limiter.ts';
 import type { Row } from '../../model/row.ts';
 import { idInTerm, wholeLookup } from '../../model/terms.ts';
 import { takeBackJob } from '../../operator/lost-jobs.ts';
@@ -50,6 +51,7 @@ export interface EraseContext extends Pick<FeatureContext, 'registry' | 'leaseMs
   /** They have a fence if a run makes the call. */
   readonly connections: Connections;
   readonly features: FeatureSet;
+  readonly limiter: Limiter;
   readonly logger: Logger;
 }
 
@@ -114,9 +116,9 @@ async function* candidates({ driver }: StoreGateway, { tag, parent }: Selection)
 
 /** Removes what a deletion leaves to an Operator, or to time. */
 async function eraseCopies(
-  { connections, features, logger }: EraseContext,
+  { connections, features, limiter, logger }: EraseContext,
   store: StoreGateway,
-  { chosenIds, batches, waitlists }: RowEraser,
+  { chosenIds, batches, lanes }: RowEraser,
   texts: readonly string[],
 ): Promise<void> {
   if (chosenIds.size > 0) {
@@ -128,13 +130,12 @@ async function eraseCopies(
     }
   }
   await batches.blank(store, connections.fence?.operationId);
-  // A waitlist that has become empty loses its entry, which names its group.
-  await store.commitAll([...waitlists].map(reviewTask));
   await eraseSelections(store, new Set([...texts, ...chosenIds]));
   await features.idle();
   for await (const tasks of store.scan<FollowUpTask>(FOLLOW_UP, store.clock.now()))
     await doFollowUps({ store, features, logger }, tasks);
   await features.idle();
+  await forgetLanes(store, limiter, lanes);
 }
 
 function leavesOf(value: unknown): unknown[] {

@@ -11,7 +11,7 @@ import {
   tombstonesBelow,
   visitAllChildren,
 } from '../../features/workflows/index.ts';
-import { groupsOf, hasEnded, idIn, type Row, referenceTo, waitlistOf } from '../../model/row.ts';
+import { groupLaneOf, groupsOf, hasEnded, idIn, type Row, referenceTo } from '../../model/row.ts';
 import { halt } from '../../model/transitions.ts';
 import type { EntryWrite } from '../../ports/store.ts';
 import { deleteEntry, deleteRow, updateRow } from '../../ports/writes.ts';
@@ -33,9 +33,9 @@ export class RowEraser {
   readonly parents = new Set<string>();
   /** The removed ids that users chose. Unlike generated ones, they can name a person. */
   readonly chosenIds = new Set<string>();
-  /** The groups and the waitlists of their limits. */
+  /** The groups and the lanes of their limits. */
   readonly groups = new Set<string>();
-  readonly waitlists = new Set<string>();
+  readonly lanes = new Set<string>();
   readonly batches = new BatchHistories();
   children = 0;
   #spared: readonly string[] | undefined;
@@ -144,7 +144,7 @@ export class RowEraser {
     if (!this.isMatch(row)) this.children++;
     if (id !== position) this.chosenIds.add(id);
     for (const group of groupsOf(row)) this.groups.add(group);
-    if (waitlistOf(row) !== undefined) this.waitlists.add(defined(waitlistOf(row)));
+    if (groupLaneOf(row) !== undefined) this.lanes.add(defined(groupLaneOf(row)));
     this.batches.note(row);
   }
 }

@@ -8,6 +8,7 @@ import { searchableText } from '../../base/values/thrown.ts';
 import { definitionOf } from '../../definition/definition.ts';
 import type { OperationClass } from '../../definition/operation-class.ts';
 import type { Key } from '../../features/keys/index.ts';
+import { blocksGroup } from '../../model/groups.ts';
 import {
   groupsOf,
   isReady,
@@ -20,7 +21,6 @@ import {
   STATES,
   type State,
 } from '../../model/row.ts';
-import { blocksGroup } from '../../model/waitlists.ts';
 
 export interface Filter {
   state?: State | readonly State[];

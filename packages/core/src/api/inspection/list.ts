@@ -3,10 +3,10 @@ import { checkInteger, checkKeys } from '../../base/input/checks.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Connections } from '../../commit/connections.ts';
 import { pagesOf, SCAN_PAGE } from '../../jobs/row-pages.ts';
+import { explainWaiting } from '../../limits/explain.ts';
 import { type OperationRecord, toRecord } from '../../model/record.ts';
-import { PENDING, type Row, STATES, type State } from '../../model/row.ts';
+import { awaitsPermit, PENDING, type Row, STATES, type State } from '../../model/row.ts';
 import { formatCursor, parseCursor } from '../../ports/cursor.ts';
-import type { FeatureSet } from '../../ports/feature-set.ts';
 import { READ_BYTES, sizeOf } from '../../ports/read-budget.ts';
 import type { Count, Store } from '../../ports/store.ts';
 import { FILTER_KEYS, type Filter, isCounted, matches, parseFilter, type Selection } from './filter.ts';
@@ -28,14 +28,14 @@ export interface ListPage {
 
 export type Counts = Record<State, number>;
 
-export async function list(connections: Connections, features: FeatureSet, options: ListOptions): Promise<ListPage> {
+export async function list(connections: Connections, options: ListOptions): Promise<ListPage> {
   const { items, cursor } = await listRows(connections, options);
-  return { items: await explainedRecords(features, items), cursor };
+  return { items: await explainedRecords(connections, items), cursor };
 }
 
-/** The records, with the reasons that only a feature can give. */
-export async function explainedRecords(features: FeatureSet, rows: readonly Row[]): Promise<OperationRecord[]> {
-  const reasons = rows.some(({ state }) => state === 'waiting') ? await features.explain(rows) : undefined;
+/** The records, with the reasons that take further reads. */
+export async function explainedRecords(connections: Connections, rows: readonly Row[]): Promise<OperationRecord[]> {
+  const reasons = rows.some(awaitsPermit) ? await explainWaiting(await connections.store(), rows) : undefined;
   return rows.map((row) =>
     reasons?.has(row) ? { ...toRecord(row), reason: defined(reasons.get(row)) } : toRecord(row),
   );

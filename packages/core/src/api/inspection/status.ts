@@ -3,8 +3,8 @@ import { liveConsumers } from '../../jobs/consumers.ts';
 import { isCrontabAlive, lastPass } from '../../jobs/last-pass.ts';
 import { liveLeases } from '../../jobs/processes.ts';
 import { pausedAmong, readQueues } from '../../jobs/queue-entries.ts';
-import { rowsOf } from '../../jobs/row-pages.ts';
-import { runOf } from '../../model/waitlists.ts';
+import { earliestUnqueued, rowsOf } from '../../jobs/row-pages.ts';
+import { runOf } from '../../model/groups.ts';
 import type { Settings } from '../settings.ts';
 import { type Counts, countsByQueue, noCounts } from './list.ts';
 
@@ -64,7 +64,7 @@ export async function status(store: StoreGateway, kind: Status['store']): Promis
     store.driver.claims(),
     lastPass(store),
     readQueues(store),
-    store.nextDue(),
+    earliestUnqueued(store),
     liveConsumers(store),
   ]);
 

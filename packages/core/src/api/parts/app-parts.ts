@@ -3,6 +3,7 @@ import type { Connections } from '../../commit/connections.ts';
 import type { Events } from '../../commit/events.ts';
 import type { Registry } from '../../definition/registry.ts';
 import type { Sender } from '../../features/workflows/index.ts';
+import type { Limiter } from '../../limits/limiter.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import type { Watchers } from '../inspection/watchers.ts';
 import type { Scheduler } from '../scheduling/scheduler.ts';
@@ -17,6 +18,7 @@ export interface AppParts {
   /** Behind `this.app` in a run, these have a fence. */
   readonly connections: Connections;
   readonly features: FeatureSet;
+  readonly limiter: Limiter;
   readonly scheduler: Scheduler;
   readonly sender: Sender;
   readonly watchers: Watchers;

@@ -3,7 +3,9 @@ import { Injector } from '../../definition/injection/injector.ts';
 import type { ExecutionContext } from '../../execution/context.ts';
 import type { RunHandle } from '../../execution/run-handle.ts';
 import { Workflow } from '../../features/workflows/index.ts';
+import { LocalWorkers } from '../../jobs/hand-over.ts';
 import { refuseDuringImport } from '../../jobs/unfinished-import.ts';
+import { HookingPermitSender } from '../../operator/permit-sender.ts';
 import { CrashIsolation } from '../../worker/crash-isolation.ts';
 import type { WorkerDependencies } from '../../worker/pool.ts';
 import { Queues } from '../control/queues.ts';
@@ -22,7 +24,8 @@ export interface RunningParts {
 
 /** `appFor` gives `this.app`. */
 export function buildRunningParts(parts: AppParts, appFor: ExecutionContext['appFor']): RunningParts {
-  const { settings, lifetime, registry, events, connections, features } = parts;
+  const { settings, lifetime, registry, events, connections, features, limiter } = parts;
+  const localWorkers = new LocalWorkers();
   const workflowFor = (run: RunHandle): Workflow => new Workflow(run, () => new ChildRequests(parts, run));
   const { logger, middleware, thread, threads, lease: leaseMs } = settings;
   const loadedInjector = new Lazy(() => registry.discover().then(() => Injector.load(settings.container)));
@@ -39,6 +42,8 @@ export function buildRunningParts(parts: AppParts, appFor: ExecutionContext['app
       return {
         store,
         features,
+        limiter,
+        localWorkers,
         events,
         registry,
         injector,
@@ -52,8 +57,9 @@ export function buildRunningParts(parts: AppParts, appFor: ExecutionContext['app
       };
     },
   };
+  limiter.sender = new HookingPermitSender(dependencies, { registry, limiter, localWorkers });
   const inline = new InlineRunner(dependencies.openContext, registry);
-  const claimer = new Claimer({ connections, lifetime, registry, features, events, logger, leaseMs });
+  const claimer = new Claimer({ connections, lifetime, registry, features, limiter, events, logger, leaseMs });
   lifetime.services
     .add(inline)
     .add(claimer)

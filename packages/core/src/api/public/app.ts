@@ -115,10 +115,10 @@ export class App extends Client {
 
   /** Removes the matching operations in any state, with their children and all that is stored of them, and the matching schedules. */
   erase(filter: Filter, options: EraseOptions = {}): Promise<EraseReport> {
-    const { connections, features, settings } = this.parts;
+    const { connections, features, limiter, registry, settings } = this.parts;
     return this.call(() =>
       erase(
-        { connections, features, registry: this.parts.registry, leaseMs: settings.lease, logger: settings.logger },
+        { connections, features, limiter, registry, leaseMs: settings.lease, logger: settings.logger },
         filter,
         options,
       ),

@@ -6,8 +6,6 @@ import type { SliceOptions } from '../../commit/slices.ts';
 import type { OperationClass } from '../../definition/operation-class.ts';
 import { dependenciesOf } from '../../features/dependencies/index.ts';
 import { type ByKey, holderAmong, isByKey, rowsByKey } from '../../features/keys/index.ts';
-import type { LimitChange, StoredLimitChange } from '../../features/limits/index.ts';
-import { activeGroups, type LimitGroup, setLimit, storedChanges } from '../../features/limits/index.ts';
 import {
   listSchedules,
   runSchedule,
@@ -19,6 +17,9 @@ import {
 import { type ClassStats, queryStats, type StatsOptions } from '../../features/stats/index.ts';
 import type { TimelineEntry } from '../../features/workflows/index.ts';
 import { type Step, stepsOf, timelineOf } from '../../features/workflows/index.ts';
+import { activeGroups, type LimitGroup } from '../../limits/active-groups.ts';
+import type { LimitChange, StoredLimitChange } from '../../limits/overrides.ts';
+import { setLimit, storedChanges } from '../../limits/overrides.ts';
 import { type OperationRecord, toRecord } from '../../model/record.ts';
 import {
   actOnHolders,
@@ -118,7 +119,7 @@ export class Client extends Producer {
       const row = isByKey(target, by)
         ? holderAmong(await rowsByKey(this.parts, target, by))
         : await readById(this.parts.connections, target as string);
-      return row && (await explainedRecords(this.parts.features, [row]))[0];
+      return row && (await explainedRecords(this.parts.connections, [row]))[0];
     });
   }
 
@@ -142,7 +143,7 @@ export class Client extends Producer {
 
   /** By state; within it, scheduled operations soonest first and ended ones newest first. */
   list(options: ListOptions = {}, ...rest: []): Promise<ListPage> {
-    return this.callWithoutOptions('list', rest, () => list(this.parts.connections, this.parts.features, options));
+    return this.callWithoutOptions('list', rest, () => list(this.parts.connections, options));
   }
 
   /** A number for each state. */

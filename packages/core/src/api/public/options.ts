@@ -1,11 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { CoreClassOptions } from '../../definition/definition.ts';
 import type { Output } from '../../definition/operation-class.ts';
-import type { BatchClassOptions } from '../../features/batches/index.ts';
 import type { KeyClassOptions } from '../../features/keys/index.ts';
-import type { LimitClassOptions } from '../../features/limits/index.ts';
 import type { RecurrenceOptions } from '../../features/recurring/index.ts';
-import type { ThreadClassOptions } from '../../features/threads/index.ts';
 import type { VersionOptions } from '../../features/versions/index.ts';
 import type { WindowClassOptions } from '../../features/windows/index.ts';
 import type { MessageClassOptions, MessageSchemas } from '../../features/workflows/index.ts';
@@ -20,8 +17,5 @@ export interface OperationOptions<Schema = StandardSchemaV1, Messages = MessageS
     VersionOptions,
     WindowClassOptions,
     KeyClassOptions<Given<Schema>>,
-    LimitClassOptions<Given<Schema>>,
-    BatchClassOptions<Given<Schema>>,
-    ThreadClassOptions,
     MessageClassOptions<Messages>,
     RecurrenceOptions {}

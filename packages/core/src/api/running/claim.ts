@@ -83,6 +83,7 @@ export class Claim {
       };
       const ended = await recordEnding(context, holder, ending);
       if (!ended) return false;
+      await context.limiter.check(row);
       // The ending is stored, so a fault here only leaves the deletion to the Operator.
       if (!keep && !keyStateOf(ended).uniqueFor) await pruneRows(context, [ended]).catch(() => {});
       return true;

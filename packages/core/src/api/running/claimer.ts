@@ -1,6 +1,7 @@
 import { isNotNil } from 'es-toolkit';
 import type { AppLifetime, Service } from '../../base/async/app-lifetime.ts';
 import { performance } from '../../base/async/node-timers.ts';
+import { Pending } from '../../base/async/pending.ts';
 import { within } from '../../base/async/waiting.ts';
 import { checkInteger, checkKeys } from '../../base/input/checks.ts';
 import { LIMITS } from '../../base/limits.ts';
@@ -8,7 +9,7 @@ import type { Logger } from '../../base/logger.ts';
 import { parseDuration } from '../../base/time/duration.ts';
 import type { Connections } from '../../commit/connections.ts';
 import type { Events } from '../../commit/events.ts';
-import { ifLocked } from '../../commit/locks.ts';
+import { ifLocked, LOCKED_PAUSE_MS } from '../../commit/locks.ts';
 import { briefRetries } from '../../commit/retries.ts';
 import type { Registry } from '../../definition/registry.ts';
 import { claimOperation } from '../../execution/claim.ts';
@@ -23,6 +24,7 @@ import { NOTE_CONSUMER_MS, noteConsumer } from '../../jobs/consumers.ts';
 import { HeldJob } from '../../jobs/held-job.ts';
 import { sendRecordedJobs } from '../../jobs/job-entries.ts';
 import { pausedAmong, readQueues } from '../../jobs/queue-entries.ts';
+import type { Limiter } from '../../limits/limiter.ts';
 import { newId } from '../../model/ids.ts';
 import type { Row } from '../../model/row.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
@@ -41,6 +43,7 @@ export interface ClaimerDependencies {
   readonly lifetime: AppLifetime;
   readonly registry: Registry;
   readonly features: FeatureSet;
+  readonly limiter: Limiter;
   readonly events: Events;
   readonly logger: Logger;
   readonly leaseMs: number;
@@ -65,6 +68,7 @@ export class Claimer implements Service {
   readonly #sources = new Map<string, Source>();
   /** Counts the jobs asked for, so that the queues are asked in rotation. */
   #asked = 0;
+  readonly #work = new Pending();
   #isStopped = false;
   /** By the list of queues that was asked for. */
   readonly #announcedAt = new Map<string, number>();
@@ -101,6 +105,7 @@ export class Claimer implements Service {
   async stop(): Promise<void> {
     this.#isStopped = true;
     await Promise.all([...this.#sources.values()].map(({ consumer }) => consumer.close()));
+    await within(LOOK_MS, this.#work.settled());
   }
 
   async #announce({ store }: CommitContext, queues: readonly string[] | undefined, leaseMs: number): Promise<void> {
@@ -110,12 +115,13 @@ export class Claimer implements Service {
   }
 
   async #connect(): Promise<ExternalClaimContext> {
-    const { connections, features, events, leaseMs } = this.dependencies;
+    const { connections, features, limiter, events, leaseMs } = this.dependencies;
     const send = (jobs: readonly Job[]): Promise<void> => sendRecordedJobs(connections.transport(), jobs);
     return {
       store: await connections.store(),
       registry: await this.dependencies.registry.discover(),
       features,
+      limiter,
       events,
       leaseMs,
       sendRecordedJobs: send,
@@ -137,7 +143,13 @@ export class Claimer implements Service {
     sources: Source[],
     collection: Collection,
   ): Promise<void> {
-    const jobContext = { store: context.store, transport, logger: this.dependencies.logger, leaseMs: context.leaseMs };
+    const jobContext = {
+      store: context.store,
+      transport,
+      logger: this.dependencies.logger,
+      leaseMs: context.leaseMs,
+      work: this.#work,
+    };
     const open = [...sources];
     try {
       while (collection.claims.length < collection.count && open.length > 0 && collection.bytes < READ_BYTES) {
@@ -155,24 +167,34 @@ export class Claimer implements Service {
   async #claimFrom(context: CommitContext, held: HeldJob, collection: Collection): Promise<void> {
     const { claims, count, leaseMs } = collection;
     const retries = briefRetries();
+    const leave = (row: Row): undefined => void (held.job.permits || held.retryLater(row.id));
     const claimOne = async (row: Row): Promise<Row | undefined> => {
       // Undos and `onFailure` are the class's code, which only a worker runs.
-      if (row.features?.cleanup) return void held.retryLater(row.id);
+      if (row.features?.cleanup) return leave(row);
       const leaseId = CLAIM_PREFIX + newId(context.store.clock.now());
       const writesWithClaim = (now: number): Write[] => [
         putEntry({ kind: CLAIM, key: leaseId, at: now + leaseMs, data: row.id }, 'any'),
       ];
       const claiming = claimOperation(context, { row, leaseId, retries, writesWithClaim });
-      return claiming.catch(ifLocked(() => void held.retryLater(row.id)));
+      return claiming.catch(ifLocked(() => leave(row)));
     };
     while (held.left > 0 && claims.length < count) {
-      const wanted = Math.min(count - claims.length, held.left);
-      const outcomes = await Promise.all((await held.peek(wanted)).map(claimOne));
-      held.advance(wanted);
+      const wanted = Math.min(count - claims.length, held.leftInPermit || held.left);
+      const { rows, mustWait } = await held.peek(wanted);
+      // The operations under a permit must not run side by side, unless they are the items of one batch.
+      const most = !held.job.permits || rows[0]?.policy.batch ? rows.length : Number(!mustWait);
+      if (held.job.permits && !held.isWithinPermit && rows[0]?.features?.cleanup)
+        return held.release(held.left, LOCKED_PAUSE_MS);
+      const outcomes = await Promise.all(rows.slice(0, most).map(claimOne));
       for (const claimed of outcomes.filter(isNotNil)) {
         collection.bytes += sizeOf(claimed);
         claims.push(new Claim(this.#withContext, claimed, leaseMs));
         context.events.emit('started', claimed);
+      }
+      if (!held.job.permits) held.advance(wanted);
+      else {
+        const sample = (await held.returnToLane()) ?? rows[0];
+        if (sample) await context.limiter.check(sample);
       }
     }
     await held.release();

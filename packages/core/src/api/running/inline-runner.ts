@@ -16,7 +16,7 @@ import { startThreads } from '../../execution/thread-trip.ts';
 import { forgetJob, newJob, type QueuedJob, recordJob } from '../../jobs/job-entries.ts';
 import { isBlocked, NO_FEATURE_STATE } from '../../model/feature-state.ts';
 import { toRecord } from '../../model/record.ts';
-import { endingAs, hasEnded, owesUndos, RESUMED, type Row, waitlistOf, waitOf } from '../../model/row.ts';
+import { endingAs, groupLaneOf, hasEnded, owesUndos, type Row, waitOf } from '../../model/row.ts';
 import { create, type Draft, enqueue, reschedule, retry } from '../../model/transitions.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import { insertRow, updateRow } from '../../ports/writes.ts';
@@ -90,7 +90,7 @@ export class InlineRunner implements Service {
       if (!queued) return this.runStored(connections, due.id);
       const { row, cause } = await runQueued(runner, definition, queued);
       // The caller may be a script, with no worker to do the cleanup.
-      if (row?.features?.cleanup && row.reason === RESUMED) await cleanUpInline(store, runner, definition, row);
+      if (row?.features?.cleanup && row.reasonCode === 'resumed') await cleanUpInline(store, runner, definition, row);
       return outcomeOf(due, row, cause);
     };
     return runner.work.add(queueAndRun());
@@ -141,7 +141,7 @@ interface Attempted {
 /** Calls the hook, waits for a permit if the operation needs one, and takes it through the pipeline. */
 async function runQueued(runner: Runner, definition: Definition, { job, members }: QueuedJob): Promise<Attempted> {
   const { context } = runner;
-  const { store, features, events } = context;
+  const { store, limiter, events } = context;
   const queued = defined(members[0]);
   const dropJob = (): undefined => void runner.work.add(store.commit([forgetJob(job)]));
   const conclude = async (ended: Row | undefined, cause?: unknown): Promise<Attempted> => ({
@@ -157,12 +157,18 @@ async function runQueued(runner: Runner, definition: Definition, { job, members 
   }
   events.emit('queued', queued);
 
-  if (waitlistOf(queued) !== undefined) await features.admit([queued], 'runs here');
+  const lane = groupLaneOf(queued);
+  // With no permit it goes to its lane, and the claim below loses.
+  if (lane !== undefined)
+    await limiter.report(lane, (report) => Object.assign(report, { inline: [...report.inline, queued] }).check());
   const toRun = [queued];
   let attempt: { run: Run; recorded: Promise<Row | undefined> } | undefined;
   await runOperations(runner, definition, {
     next: () => toRun.pop(),
-    onClaimed: dropJob,
+    onClaimed: () => {
+      if (limiter.countsStarts(queued)) void limiter.check(queued);
+      return dropJob();
+    },
     onNotClaimed: (_, lockError) => {
       // The job's entry then stays, by which recovery finds the operation.
       if (lockError) throw lockError;
@@ -172,7 +178,9 @@ async function runQueued(runner: Runner, definition: Definition, { job, members 
       attempt = { run, recorded };
     },
   });
-  return conclude(await attempt?.recorded, attempt?.run.cause);
+  const ended = await attempt?.recorded;
+  if (attempt) void limiter.check(queued);
+  return conclude(ended, attempt?.run.cause);
 }
 
 function wrongState({ id, state, features }: Row): OperantError {

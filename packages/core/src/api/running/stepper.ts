@@ -46,15 +46,16 @@ export class Stepper {
     for (;;) {
       const wasWorking = working.size > 0;
       beforeEach();
+      await context.limiter.idle();
       await queueDue(context, queueing, store.clock.now());
       const delivery = this.take(pausedAmong(await readQueues(store)));
       if (delivery) {
-        const slot = new Slot(worker, new HeldJob(context, delivery));
+        const slot = new Slot(worker, new HeldJob({ ...context, work: worker.runner.work }, delivery));
         const work: Promise<void> = slot.work().finally(() => working.delete(work));
         working.add(work);
       } else if (!wasWorking) {
-        const { next, nextTimer } = await store.nextDue(timerKinds);
-        return Math.min(next ?? Infinity, nextTimer ?? Infinity);
+        const { next, timers } = await store.nextDue(timerKinds);
+        return Math.min(next ?? Infinity, ...timers);
       }
       await within(RUN_ALONE_MS, Promise.all(working));
     }

@@ -5,7 +5,7 @@ import { defined, OperantError, show } from '../../base/errors.ts';
 import { decode } from '../../base/values/codec.ts';
 import { BATCH_WRITES, weighWrite } from '../../commit/batching.ts';
 import type { Row } from '../../model/row.ts';
-import { waitlistOf } from '../../model/row.ts';
+import { groupLaneOf } from '../../model/row.ts';
 import type { Draft } from '../../model/transitions.ts';
 import type { Insertion } from '../../ports/feature.ts';
 import type { Transaction } from '../../ports/store.ts';
@@ -78,19 +78,19 @@ export async function insertRows(insertion: Insertion, target: Target, onWritten
   });
 }
 
-/** Cuts rows into waves that are stored one after another: rows that are stored together, or rows of different waitlists that are each stored alone. */
+/** Cuts rows into waves that are stored one after another: rows that are stored together, or rows of different lanes that are each stored alone. */
 function inOrder(rows: readonly Row[], isAlone: (row: Row) => boolean): Row[][] {
   const waves: Row[][] = [];
-  let waitlists = new Set<string | undefined>();
+  let lanes = new Set<string | undefined>();
   for (const row of rows) {
     const wave = waves.at(-1);
     const fits =
       wave &&
       isAlone(row) === isAlone(defined(wave[0])) &&
-      !(isAlone(row) && (waitlists.has(waitlistOf(row)) || wave.length === BATCH_WRITES));
+      !(isAlone(row) && (lanes.has(groupLaneOf(row)) || wave.length === BATCH_WRITES));
     if (fits) wave.push(row);
-    else [waitlists, waves[waves.length]] = [new Set(), [row]];
-    waitlists.add(waitlistOf(row));
+    else [lanes, waves[waves.length]] = [new Set(), [row]];
+    lanes.add(groupLaneOf(row));
   }
   return waves;
 }

@@ -13,10 +13,12 @@ import type { Definition } from '../../definition/definition.ts';
 import { CORE_CALL_OPTIONS, prepareDraft } from '../../definition/draft.ts';
 import { isTracing, traceSchedule } from '../../execution/tracing.ts';
 import { Conformer } from '../../features/contracts/index.ts';
+import { StrictOrder } from '../../limits/strict-order.ts';
 import { newId } from '../../model/ids.ts';
 import { type OperationRecord, toRecord } from '../../model/record.ts';
 import type { Row } from '../../model/row.ts';
-import { create, type Draft } from '../../model/transitions.ts';
+import { awaitsPermit } from '../../model/row.ts';
+import { awaitPermitIfDue, create, type Draft } from '../../model/transitions.ts';
 import type { Insertion } from '../../ports/feature.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import type { Transaction, Write } from '../../ports/store.ts';
@@ -53,6 +55,7 @@ export class Scheduler {
   readonly #itemKeys: readonly string[];
   readonly #maxPendingMutex = new KeyedMutex();
   readonly #callOrder = new CallOrder();
+  readonly #strictOrder = new StrictOrder();
   readonly #conformer: Conformer;
 
   constructor(
@@ -219,14 +222,16 @@ export class Scheduler {
     const now = store.clock.now();
     // In a user's transaction an operation is not scheduled until the user commits, which Operant does not see.
     const announce = (row: Row): void => {
-      if (!isInUserTransaction) events.emit(row.state === 'waiting' ? 'waiting' : 'scheduled', row);
+      if (isInUserTransaction) return;
+      if (row.state !== 'waiting' || awaitsPermit(row)) events.emit('scheduled', row);
+      if (row.state === 'waiting') events.emit('waiting', row);
     };
     const [ids, results]: [string[], Result[]] = [[], []];
     const size = isStoredInParts(drafts, !!target.checkRoom) ? PART_SIZE : drafts.length;
     if (size < drafts.length) await checkWholeList(access, drafts);
     const storePart = (part: readonly Draft[]): Promise<Row[]> => {
       const insertion: Insertion = {
-        rows: part.map((draft) => features.onCreate(create(draft, now, trace))),
+        rows: part.map((draft) => awaitPermitIfDue(features.onCreate(create(draft, now, trace)))),
         drafts: part,
         access,
         isInUserTransaction,
@@ -235,7 +240,9 @@ export class Scheduler {
         inserterOf: () => undefined,
       };
       return features
-        .insert(insertion, (complete) => insertRows(complete, target, announce))
+        .insert(insertion, (complete) =>
+          this.#strictOrder.insert(store.driver, complete, (inTurn) => insertRows(inTurn, target, announce)),
+        )
         .catch((error: unknown) => {
           const later = drafts.slice(ids.length + part.length).map(({ id }) => id ?? newId(now));
           throw withIdsIfUnavailable([...ids, ...insertion.rows.map(({ id }) => id), ...later], error);

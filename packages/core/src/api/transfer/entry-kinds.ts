@@ -3,11 +3,13 @@ import { show } from '../../base/errors.ts';
 import { FOLLOW_UP } from '../../commit/follow-ups.ts';
 import { CLAIM } from '../../execution/external-claims.ts';
 import { QUEUE, type QueueData, VERSIONS } from '../../jobs/queue-entries.ts';
+import { EXPORTED_BY_LIMITS } from '../../limits/transfer.ts';
 import type { EntryTransfer } from '../../ports/feature.ts';
 import type { FeatureSet } from '../../ports/feature-set.ts';
 import type { NewEntry } from '../../ports/store.ts';
 
 const OF_CORE: Record<string, EntryTransfer> = {
+  ...EXPORTED_BY_LIMITS,
   [FOLLOW_UP]: {},
   [CLAIM]: {},
   [QUEUE]: {

@@ -13,6 +13,7 @@ import { mapRows, READ_BYTES } from '../../ports/read-budget.ts';
 import type { NewEntry } from '../../ports/store.ts';
 import { putEntry } from '../../ports/writes.ts';
 import { checkRoom, FIELD_BYTES, indexBytesOf } from '../../store/footprint.ts';
+import { upgradeEntry } from '../../store/older-rows.ts';
 import { exportedKinds } from './entry-kinds.ts';
 import { readExport } from './file-reader.ts';
 import { type Header, type Line, rowIn } from './lines.ts';
@@ -140,7 +141,7 @@ class Importer {
     const rows = lines.filter((line) => 'operation' in line).map(rowIn);
     const stored = await this.#positionsOf(uniq(entries.flatMap(({ of }) => of ?? [])));
     await Promise.all(
-      entries.map(({ entry, of }) => (of !== undefined && stored.has(of)) || this.#addEntry(entry, of)),
+      entries.map(({ entry, of }) => (of !== undefined && stored.has(of)) || this.#addEntry(upgradeEntry(entry), of)),
     );
 
     const insert = (row: Row): Promise<boolean> =>

@@ -15,11 +15,13 @@ import { UNSENT } from '../../model/ids.ts';
 import { unqueue } from '../../model/moves.ts';
 import { newRow } from '../../model/next-row.ts';
 import { DEFAULT_POLICY, decodePolicy, encodePolicy, type Policy } from '../../model/policy.ts';
+import type { ReasonCode } from '../../model/row.ts';
 import { NONE, type Row } from '../../model/row.ts';
 import type { NewEntry } from '../../ports/store.ts';
+import { upgradeRow } from '../../store/older-rows.ts';
 
 export const FORMAT_NAME = 'operant export';
-/** A file of version 2 has the same lines as one of version 1, and can hold journals that only format 3 understands. */
+/** A file of version 2 has the same kinds of line as one of version 1, with the rows and entries of format 3. */
 export const VERSION = 2;
 /** How every version's file begins. */
 export const FILE_START = `{"format":"${FORMAT_NAME}"`;
@@ -37,7 +39,11 @@ export interface EntryLine {
 }
 
 export interface OperationLine {
-  readonly operation: Partial<Omit<Row, 'policy'>> & { readonly id: string; readonly policy: Partial<Policy> };
+  readonly operation: Partial<Omit<Row, 'policy'>> & {
+    readonly id: string;
+    readonly policy: Partial<Policy>;
+    readonly permit?: ReasonCode;
+  };
 }
 
 export type Line = Header | EntryLine | OperationLine | { readonly end: true };
@@ -92,5 +98,10 @@ export function lineOf(stored: Row): OperationLine {
 
 export function rowIn({ operation }: OperationLine): Row {
   const policy = decodePolicy(JSON.stringify(operation.policy));
-  return Object.assign(newRow(BLANK), operation, { policy, position: operation.position ?? operation.id });
+  // A file of version 1 has the rows of format 2.
+  const { permit, ...fields } = operation;
+  const reasonCode = permit ?? operation.reasonCode ?? null;
+  return upgradeRow(
+    Object.assign(newRow(BLANK), fields, { policy, reasonCode, position: operation.position ?? operation.id }),
+  );
 }

@@ -3,4 +3,4 @@ import { performance as nodePerformance } from 'node:perf_hooks';
 import timers from 'node:timers';
 
 export const { setTimeout, clearTimeout, setInterval, clearInterval, setImmediate } = timers;
-export const performance: Pick<typeof nodePerformance, 'now'> = nodePerformance;
+export const performance: Pick<typeof nodePerformance, 'now' | 'eventLoopUtilization'> = nodePerformance;

@@ -7,13 +7,13 @@ import type { Definition } from '../../definition/definition.ts';
 import { prepareDraft } from '../../definition/draft.ts';
 import { inputOf, joinDefaults, parseInTime } from '../../definition/payload.ts';
 import { end } from '../../model/end.ts';
+import { lacksLimit } from '../../model/groups.ts';
 import { putBack } from '../../model/moves.ts';
 import { revise } from '../../model/next-row.ts';
 import { internPolicy, type Policy } from '../../model/policy.ts';
 import { hasEnded, type Row, referenceTo } from '../../model/row.ts';
 import { idInTerm, provisionalAfterClass, provisionalOf, subjectInTerm } from '../../model/terms.ts';
 import { asNeverQueued, touch, withDeadline } from '../../model/transitions.ts';
-import { lacksLimit } from '../../model/waitlists.ts';
 import { updateRow } from '../../ports/writes.ts';
 import type { FeatureContext } from '../feature.ts';
 import { type KeyedDraft, takeKeyLate, withoutKey } from '../keys/index.ts';
@@ -57,7 +57,7 @@ export class Adoption {
         .at(-1);
       if (last !== undefined) await this.#adoptProvisional(store, name, last);
       const older = own.filter(({ features }) => !features?.provisional).map(({ id }) => id);
-      await this.#adopt(store, older, (row, { policy }) => row.permit === null && lacksLimit(row, policy));
+      await this.#adopt(store, older, (row, { policy }) => lacksLimit(row, policy));
     }
   }
 

@@ -11,7 +11,6 @@ import { UNORDERED } from '../../ports/store.ts';
 import { putEntry } from '../../ports/writes.ts';
 import type { FeatureContext } from '../feature.ts';
 import { type KeyedClass, type KeyRules, keptFor } from '../keys/index.ts';
-import type { LimitedClass } from '../limits/index.ts';
 import type { WindowedClass } from '../windows/index.ts';
 
 /** The kind of the entry of a class, under each name that it has had. */
@@ -31,10 +30,7 @@ export const CLASS_OPTIONS = [...RUN_OPTIONS, 'window', 'keep', 'hasOnFailure'] 
 /** By option, a text for each of the other rules that a class has. A limit's numbers are left out, since those always come from the class. */
 export const rulesOf: (settings: ClassSettings) => Rules = memoize(
   (settings: ClassSettings) => {
-    const { limits, keyOf, tagsOf, expires, policy } = settings as Definition &
-      KeyedClass &
-      LimitedClass &
-      WindowedClass;
+    const { limits, keyOf, tagsOf, expires, policy } = settings as Definition & KeyedClass & WindowedClass;
     const rules = {
       limit: limits?.map(({ name, by, order }) => [name, !!by, order]),
       batch: policy.batch,

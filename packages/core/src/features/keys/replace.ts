@@ -1,10 +1,10 @@
 import { defined } from '../../base/errors.ts';
+import { holdsTurn } from '../../model/groups.ts';
 import { timeAfter } from '../../model/ids.ts';
 import { revise } from '../../model/next-row.ts';
 import type { Row } from '../../model/row.ts';
-import { waitlistOf } from '../../model/row.ts';
+import { groupLaneOf } from '../../model/row.ts';
 import { reschedule, touch } from '../../model/transitions.ts';
-import { holdsTurn } from '../../model/waitlists.ts';
 import type { KeyState } from './holders.ts';
 import { keyStateOf } from './holders.ts';
 
@@ -26,9 +26,10 @@ export function replace(holder: Row, row: Row, kept: readonly string[]): Row {
   const firstCallAt = (holder.startedAt ?? -1) >= since ? Math.max(now, defined(holder.startedAt) + 1) : since;
   const features: KeyState = {
     ...row.features,
+    turn: holder.features?.turn,
     ...Object.fromEntries(kept.map((key) => [key, earlier[key]])),
     // In another ordered group, it goes to the back.
-    ...(holdsTurn(row) && waitlistOf(holder) !== waitlistOf(row) && { turn: timeAfter(row.position) }),
+    ...(holdsTurn(row) && groupLaneOf(holder) !== groupLaneOf(row) && { turn: timeAfter(row.position) }),
     // Its steps get new idempotency keys.
     replaced: holder.attempts > 0 ? (holder.features?.replaced ?? 0) + 1 : undefined,
     firstCallAt: maxWait === undefined ? undefined : firstCallAt,
@@ -37,7 +38,7 @@ export function replace(holder: Row, row: Row, kept: readonly string[]): Row {
   const latest = firstCallAt + (maxWait ?? Infinity);
   // Calls that keep coming would otherwise take it out of its queue again and again.
   const staysInLine =
-    latest <= now && holder.shouldRunAt <= now && holder.policy === policy && waitlistOf(holder) === waitlistOf(row);
+    latest <= now && holder.shouldRunAt <= now && holder.policy === policy && groupLaneOf(holder) === groupLaneOf(row);
   // An item that is gathering for a batch would otherwise begin its wait anew each time.
   const dueAt =
     policy.batch && row.shouldRunAt <= now ? Math.min(holder.shouldRunAt, row.shouldRunAt) : row.shouldRunAt;

@@ -24,7 +24,7 @@ export { draftOfTick } from './tick-rows.ts';
 
 /**
  * Recurring schedules: a cron expression makes an operation at each tick. It builds on windows, for time zones and
- * deadlines, and on limits, whose waitlists keep the runs of a schedule from overlapping.
+ * deadlines, and on limits, whose lanes keep the runs of a schedule from overlapping.
  */
 export const recurring: Feature = {
   classOptions: RECURRENCE_OPTIONS,

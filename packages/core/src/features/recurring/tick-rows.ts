@@ -31,8 +31,8 @@ export function rowOfTick(rules: FeatureSet, entry: Entry<ScheduleData>, draft: 
   return rules.onCreate(create({ ...draft, when: { at: tick }, features: tickStateOf(entry, draft, tick) }, now));
 }
 
-/** Unless its runs may overlap, a tick gets a waitlist: that of its limit if the class has one, or else the schedule's own. */
+/** Unless its runs may overlap, a tick gets a lane: that of its limit if the class has one, or else the schedule's own. */
 function tickStateOf({ key, data }: Entry<ScheduleData>, { features }: Draft, tick: number): FeatureState {
   const state = { ...features, schedule: key, tick };
-  return data.overlap ? state : { ...state, solo: true, line: features?.line ?? keyFor(data.name, SCHEDULE, data.key) };
+  return data.overlap ? state : { ...state, solo: true, lane: features?.lane ?? keyFor(data.name, SCHEDULE, data.key) };
 }

@@ -186,7 +186,7 @@ export function createApply(schema: string): string {
     BEGIN
       IF lock_wait IS NOT NULL THEN ignored := set_config('lock_timeout', lock_wait, true); END IF;
       ${APPLY_STATEMENTS.map(run).join('')}
-      IF hint < ${NOW} + ${HINTED_WITHIN_MS} THEN
+      IF abs(hint) < ${NOW} + ${HINTED_WITHIN_MS} THEN
         PERFORM pg_notify('${schema}', hint::text);
         -- Commits that notify take turns at one lock, which is no row's. The short wait must not apply to it.
         IF lock_wait IS NOT NULL THEN ignored := set_config('lock_timeout', '0', true); END IF;

@@ -1,5 +1,4 @@
 import {
-  DIRECT_LANE,
   FIRST_JOB_NUMBER,
   ID_LENGTH,
   JOB,
@@ -8,11 +7,11 @@ import {
   STATE_LETTERS,
   TOKEN_LENGTH,
 } from '@operant/core';
-import { COUNTS_OF_A_TAKE, PAST_SCHEDULED, queuedHead } from '../../schema.ts';
+import { countsOfATake, PAST_TAKEN, queuedHead } from '../../schema.ts';
 import { BY_INDEX, NOW, position, ROW_TEXT, SEPARATOR_SQL } from './common.ts';
 
 /**
- * `Storage.take`. It gives a row for each job, one with only `ids` for the references that it lists, and last one with
+ * `Storage.take`. It gives a row for each job, or one with no `job` for the row that it has claimed, and last one with
  * the times. With `lock_wait` it fails with `lock_not_available` at a row that another transaction holds for that long.
  * Without, it passes over such rows, which costs a lock on each of the others.
  */
@@ -20,15 +19,16 @@ export function createTake(schema: string): string {
   const pending = `${schema}.pending_index`;
   const id = `CASE WHEN octet_length(reference) > ${ID_LENGTH} THEN substr(reference, ${ID_LENGTH + 1}) ELSE reference END`;
   const dueMembers = (join: string, locking: string): string => `
-    SELECT array_agg(place), array_agg(class), array_agg(reference) FILTER (WHERE NOT is_direct) INTO places, classes, listed FROM (
-      SELECT member.ctid AS place, class, reference FROM ${pending} AS member ${join}
+    SELECT array_agg(place), array_agg(class) INTO places, classes FROM (
+      SELECT member.ctid AS place, class FROM ${pending} AS member ${join}
       WHERE lane = due_lane AND at <= up_to ORDER BY at, reference LIMIT share ${locking}
     ) AS first`;
-  const counts = COUNTS_OF_A_TAKE.map((change) => `${change} * size`);
+  const counts = countsOfATake('queued').map((change) => `${change} * size`);
   return `
     CREATE FUNCTION ${schema}.take_due(
-      lock_wait text, until_time bigint, most integer, skipped text[], timer_kinds text[], lease_ms bigint, take_id text, status text
-    ) RETURNS TABLE (job text, due_at bigint, ids text, texts text, now bigint, next bigint, next_timer bigint) ${BY_INDEX} AS $$
+      lock_wait text, until_time bigint, most integer, skipped text[], wanted text[], timer_kinds text[], lease_ms bigint,
+      take_id text, status text, claimed_head text, policies text[], set_key text
+    ) RETURNS TABLE (job text, due_at bigint, ids text, texts text, now bigint, next bigint, timers text) ${BY_INDEX} AS $$
     DECLARE
       present bigint := ${NOW};
       up_to bigint := least(present, until_time);
@@ -37,12 +37,12 @@ export function createTake(schema: string): string {
       due_since bigint[] := '{}';
       due_lane text COLLATE "C" := '${STATE_LETTERS.scheduled}';
       first_at bigint;
-      is_direct boolean;
+      second_at bigint;
       share integer;
       places tid[];
       classes text[] COLLATE "C";
-      listed text[];
       own_class text COLLATE "C";
+      own_place tid;
       own_places tid[];
       job_number integer := ${FIRST_JOB_NUMBER};
       job_status text;
@@ -51,9 +51,9 @@ export function createTake(schema: string): string {
     BEGIN
       -- Steps through the index from one scheduled lane to the next.
       LOOP
-        SELECT lane, at INTO due_lane, first_at FROM ${pending} WHERE lane > due_lane AND lane < '${PAST_SCHEDULED}' ORDER BY lane, at LIMIT 1;
+        SELECT lane, at INTO due_lane, first_at FROM ${pending} WHERE lane > due_lane AND lane < '${PAST_TAKEN}' ORDER BY lane, at LIMIT 1;
         EXIT WHEN NOT FOUND;
-        CONTINUE WHEN substr(due_lane, 2) = ANY(skipped);
+        CONTINUE WHEN substr(due_lane, 2) = ANY(skipped) OR substr(due_lane, 2) != ALL(wanted);
         IF first_at > up_to OR most = 0 THEN
           earliest := least(earliest, first_at);
         ELSE
@@ -64,6 +64,26 @@ export function createTake(schema: string): string {
       IF cardinality(due_lanes) > ${LANES_IN_A_TAKE} THEN
         due_lanes := ARRAY(SELECT lane FROM unnest(due_lanes, due_since) AS due (lane, at) ORDER BY at LIMIT ${LANES_IN_A_TAKE});
         earliest := up_to;
+      END IF;
+
+      IF claimed_head IS NOT NULL AND lock_wait IS NOT NULL AND cardinality(due_lanes) = 1 THEN
+        SELECT at INTO second_at FROM ${pending} WHERE lane = due_lanes[1] ORDER BY at, reference OFFSET 1 LIMIT 1;
+        IF second_at IS NULL OR second_at > up_to THEN
+          ignored := set_config('lock_timeout', lock_wait, true);
+          SELECT ctid, class, ${id} INTO own_place, own_class, ids FROM ${pending}
+          WHERE lane = due_lanes[1] AND at = due_since[1] LIMIT 1 FOR UPDATE SKIP LOCKED;
+          UPDATE ${schema}.operation_rows SET head = format(claimed_head, present, present)
+          WHERE id = ids COLLATE "C" AND head IS NULL AND substr(body, ${TOKEN_LENGTH + 2}) ^@ ANY(policies) RETURNING ${ROW_TEXT} INTO texts;
+          IF FOUND THEN
+            DELETE FROM ${pending} WHERE ctid = own_place;
+            INSERT INTO ${schema}.claims VALUES (set_key, ids);
+            INSERT INTO ${schema}.counters
+            VALUES (0, ${countsOfATake('running').join(', ')}, 0, 0, split_part(own_class, chr(9), 1), split_part(own_class, chr(9), 2));
+            RETURN NEXT;
+            earliest := least(earliest, second_at);
+            due_lanes := '{}';
+          END IF;
+        END IF;
       END IF;
 
       IF cardinality(due_lanes) > 0 THEN
@@ -78,7 +98,7 @@ export function createTake(schema: string): string {
       END IF;
 
       FOREACH due_lane IN ARRAY due_lanes LOOP
-        is_direct := substr(due_lane, 2, 1) = '${DIRECT_LANE}';
+        
         IF lock_wait IS NULL THEN
           ${dueMembers(`, LATERAL (SELECT FROM ${schema}.operation_rows WHERE id = ${id} FOR UPDATE SKIP LOCKED) AS unlocked`, 'FOR UPDATE OF member SKIP LOCKED')};
         ELSE
@@ -89,14 +109,6 @@ export function createTake(schema: string): string {
         ELSE
           earliest := least(earliest, (SELECT min(at) FROM ${pending} WHERE lane = due_lane AND at > up_to));
         END IF;
-        CONTINUE WHEN places IS NULL;
-        IF NOT is_direct THEN
-          job := NULL;
-          ids := array_to_string(listed, ${SEPARATOR_SQL});
-          RETURN NEXT;
-          CONTINUE;
-        END IF;
-
         -- Each round takes the members of the first class that is left.
         WHILE places IS NOT NULL LOOP
           own_class := classes[1];
@@ -135,7 +147,14 @@ export function createTake(schema: string): string {
         END LOOP;
       END LOOP;
 
-      RETURN QUERY SELECT NULL, NULL::bigint, NULL, NULL, present, earliest,
-        min((SELECT min(at) FROM ${schema}.entry_rows WHERE kind = timer.kind)) FROM unnest(timer_kinds) AS timer (kind);
-    END $$;`;
+            job := NULL;
+      ids := NULL;
+      texts := NULL;
+      now := present;
+      next := earliest;
+      IF cardinality(timer_kinds) > 0 THEN
+        timers := array_to_json(ARRAY(SELECT (SELECT min(at) FROM ${schema}.entry_rows WHERE kind = timer.kind) FROM unnest(timer_kinds) AS timer (kind)));
+      END IF;
+      RETURN NEXT;
+END $$;`;
 }

@@ -5,10 +5,10 @@ import { OperantError, show } from '../../../base/errors.ts';
 import type { StoreGateway } from '../../../commit/gateway.ts';
 import { readList } from '../../../commit/paged-list.ts';
 import { isBlocked } from '../../../model/feature-state.ts';
+import { holdsTurn } from '../../../model/groups.ts';
 import type { Row } from '../../../model/row.ts';
-import { hasEnded, referenceTo, waitlistOf } from '../../../model/row.ts';
-import { endOfOrder, markOfTerm } from '../../../model/terms.ts';
-import { holdsTurn } from '../../../model/waitlists.ts';
+import { groupLaneOf, hasEnded, referenceTo } from '../../../model/row.ts';
+import { frontOfLane, markOfTerm } from '../../../model/terms.ts';
 import { readHistory } from '../journal/history.ts';
 import { referencesIn } from './stored-lists.ts';
 
@@ -30,10 +30,10 @@ export async function findCircle(
   const waiterOf = new Map<string, Row>();
   const firstOfGroup = new Map<string, Promise<string[]>>();
   const awaitedBy = async (row: Row): Promise<string[]> => {
-    const waitlist = holdsTurn(row) ? waitlistOf(row) : undefined;
-    if (waitlist !== undefined && !firstOfGroup.has(waitlist)) firstOfGroup.set(waitlist, firstOf(store, waitlist));
+    const lane = holdsTurn(row) ? groupLaneOf(row) : undefined;
+    if (lane !== undefined && !firstOfGroup.has(lane)) firstOfGroup.set(lane, firstOf(store, lane));
     const lists = [
-      waitlist === undefined ? [] : firstOfGroup.get(waitlist),
+      lane === undefined ? [] : firstOfGroup.get(lane),
       dependenciesOf(store, row),
       childrenOf(store, row),
     ];
@@ -61,8 +61,8 @@ function titleOf({ id, policy, features }: Row): string {
   return `${policy.name} (${id}${features?.key === undefined ? '' : `, key ${show(features.key)}`})`;
 }
 
-async function firstOf(store: StoreGateway, waitlist: string): Promise<string[]> {
-  return (await store.driver.terms([endOfOrder(waitlist, 'first')])).flat().map((term) => markOfTerm(term).key);
+async function firstOf(store: StoreGateway, lane: string): Promise<string[]> {
+  return (await store.driver.terms([frontOfLane(lane, 1)])).flat().map((term) => markOfTerm(term).key);
 }
 
 async function dependenciesOf(store: StoreGateway, { features }: Row): Promise<readonly string[]> {

@@ -6,11 +6,11 @@ import { BATCH_WRITES } from '../../../commit/batching.ts';
 import { pauseOrThrow } from '../../../commit/retries.ts';
 import type { Definition } from '../../../definition/definition.ts';
 import type { RunHandle } from '../../../execution/run-handle.ts';
+import { holdsTurn } from '../../../model/groups.ts';
 import { idInSeries, SERIES_LENGTH } from '../../../model/ids.ts';
 import type { Row } from '../../../model/row.ts';
-import { referenceTo, waitlistOf } from '../../../model/row.ts';
+import { groupLaneOf, referenceTo } from '../../../model/row.ts';
 import type { Draft } from '../../../model/transitions.ts';
-import { holdsTurn } from '../../../model/waitlists.ts';
 import type { DependantDraft } from '../../dependencies/index.ts';
 import { addDependants, awaitedBy } from '../../dependencies/index.ts';
 import type { ChildState } from './state.ts';
@@ -95,7 +95,7 @@ function makeChildrenOf(parent: Row, drafts: Draft[], series: string): void {
 /** Those of an operation and of its ancestors. */
 function orderedGroupsOf(row: Row): readonly string[] | undefined {
   const { above } = childStateOf(row);
-  return holdsTurn(row) ? [...(above ?? []), defined(waitlistOf(row))] : above;
+  return holdsTurn(row) ? [...(above ?? []), defined(groupLaneOf(row))] : above;
 }
 
 function generationOf(row: Row): number {
@@ -140,7 +140,7 @@ export function problemWith(
     !!dependencyIds?.includes(parent.id) ||
     (key !== undefined && features?.key === key && policy.name === parent.policy.name);
   const groups = orderedGroupsOf(parent);
-  if (groups && drafts.some(({ features }) => features?.line !== undefined && groups.includes(features.line)))
+  if (groups && drafts.some(({ features }) => features?.lane !== undefined && groups.includes(features.lane)))
     return refuse(
       'INVALID_ARGUMENT',
       'makes a child in the ordered group of its own operation or of an ancestor, and each would wait for the other.',

@@ -8,7 +8,7 @@ import type { RunHandle } from '../../../execution/run-handle.ts';
 import type { Postponed } from '../../../model/endings.ts';
 import type { ChildWait, Wait } from '../../../model/feature-state.ts';
 import type { Row } from '../../../model/row.ts';
-import { RESUMED, referenceTo } from '../../../model/row.ts';
+import { referenceTo } from '../../../model/row.ts';
 import type { Divergence } from './unmet.ts';
 
 const SUBJECTS_SHOWN = 3;
@@ -26,7 +26,7 @@ export interface WaitPart {
 }
 
 /** Has some worker go on with the operation at once. */
-export const GO_ON: Postponed = { kind: 'postponed', until: NOW, reason: RESUMED };
+export const GO_ON: Postponed = { kind: 'postponed', until: NOW, isResumed: true };
 
 /** Has the operation wait until one of these is over. */
 export function waitingFor(run: RunHandle, parts: readonly WaitPart[]): Postponed {
