@@ -23,7 +23,9 @@ it.each(BACKENDS)('leaves no entry of any feature on $name once the operations a
   onTestFinished(() => store.close());
   const scan = async (kind) => (await store.scan(kind, { limit: 10 })).entries;
   await expect
-    .poll(async () => (await Promise.all(['key', 'page', 'chore', 'deadline', 'limit'].map(scan))).flat())
+    .poll(async () =>
+      (await Promise.all(['key', 'page', 'follow-up', 'deadline', 'group', 'wake-up', 'job'].map(scan))).flat(),
+    )
     .toEqual([]);
 });
 
@@ -33,7 +35,7 @@ it.each(BACKENDS)(
     const place = backend.fresh();
     const store = await openStore(parseAddress('store', place.store), place.namespace, recordingLogger());
     onTestFinished(() => store.close());
-    const entry = { kind: 'chore', key: 'new', token: 't'.repeat(12), at: 0, data: { task: 'of a later feature' } };
+    const entry = { kind: 'follow-up', key: 'new', token: 't'.repeat(12), at: 0, data: { task: 'of a later feature' } };
     await store.commit([[{ kind: entry.kind, key: entry.key, before: undefined, after: entry }]]);
 
     const Task = define('task', { run: () => 'done' });
@@ -41,6 +43,6 @@ it.each(BACKENDS)(
     const dependant = await app.dispatch(Task, 1, { after: await app.schedule(Task, '100ms', 0) });
     expect(await app.result(dependant)).toBe('done');
     await app.operator().queue();
-    expect(await store.entries('chore', ['new'])).toMatchObject([{ data: entry.data }]);
+    expect(await store.entries('follow-up', ['new'])).toMatchObject([{ data: entry.data }]);
   },
 );

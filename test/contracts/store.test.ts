@@ -1,14 +1,20 @@
 import { chunk, range } from 'es-toolkit';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { forgetJob, newJob, partOf, queueInJob, recordJob } from '../../packages/core/src/jobs/job-entries.ts';
+import { forgetJob, newJob, partOf, recordJob } from '../../packages/core/src/jobs/job-entries.ts';
 import { byUrgency } from '../../packages/core/src/jobs/packing.ts';
 import { pageOf } from '../../packages/core/src/jobs/row-pages.ts';
 import { cancel, end } from '../../packages/core/src/model/end.ts';
 import { DEFAULT_POLICY } from '../../packages/core/src/model/policy.ts';
-import { referenceTo } from '../../packages/core/src/model/row.ts';
-import { idInTerm, waitlistFront } from '../../packages/core/src/model/terms.ts';
-import { annotate, appendLogs, claim, create, enqueue } from '../../packages/core/src/model/transitions.ts';
+import { dueInGroup, frontOfLane, idInTerm } from '../../packages/core/src/model/terms.ts';
+import {
+  annotate,
+  appendLogs,
+  awaitPermit,
+  claim,
+  create,
+  enqueue,
+} from '../../packages/core/src/model/transitions.ts';
 import { deleteEntry, deleteRow, insertRow, putEntry, updateRow } from '../../packages/core/src/ports/writes.ts';
 import { parseAddress } from '../../packages/operant/src/address.ts';
 import { openStore } from '../../packages/operant/src/drivers.ts';
@@ -22,7 +28,7 @@ const EVERYTHING_DUE = {
   limit: 100,
   skipLanes: [],
   leaseMs: 30_000,
-  timerKinds: ['deadline', 'chore', 'schedule', 'limit'],
+  timerKinds: ['deadline', 'schedule', 'group'],
 };
 
 function row({ at = 1000, id = undefined, payload = '1', tags = [], features = null, ...policy } = {}) {
@@ -203,12 +209,41 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
     expect(pages.flatMap((page) => page.ids).sort()).toEqual(ids(rows));
   });
 
-  it('only lists the due rows that have a waitlist', async () => {
+  it('leaves the due rows of groups alone, and stores a wake-up that names their lanes', async () => {
     const { store, put, take } = await open();
-    const rows = [row({ id: 'x', features: { line: 'a' } }), row({ features: { line: 'b' } })];
+    const rows = [row({ id: 'x', features: { lane: 'a' } }), row({ features: { lane: 'b' } })];
     await put(...rows);
-    expect(await take()).toMatchObject({ jobs: [], listed: rows.map(referenceTo), next: null });
+    expect(await take()).toMatchObject({ jobs: [], next: null });
     expect(await store.read(ids(rows))).toEqual(rows);
+    expect((await store.terms([dueInGroup('a', 1000, 9)]))[0].map(idInTerm)).toEqual(['x']);
+    expect((await store.scan('wake-up', { limit: 9 })).entries).toMatchObject([{ data: { scheduled: ['a', 'b'] } }]);
+  });
+
+  it('claims a lone row of a policy that it is given, as the state machine would', async () => {
+    const { store, put, take } = await open();
+    const query = { claim: { lease: 'L', policies: [POLICY] } };
+    const lone = row();
+    await put(lone);
+    const { claimed, jobs, now } = await take(query);
+    const found = store.unpack(claimed.id, claimed.text);
+    expect([jobs, found]).toEqual([[], { ...claim(enqueue(lone, 'j', now), 'j', 'L', now), token: found.token }]);
+    expect(await store.read([lone.id])).toEqual([found]);
+    expect(await store.claims()).toEqual(new Map([['L', [lone.id]]]));
+    expect(await store.reader.counts()).toMatchObject([{ state: 'running', count: 1 }]);
+    expect(await store.commit([[updateRow(found, end(found, FINISHED, now))]])).toEqual([true]);
+    expect(await store.claims()).toEqual(new Map());
+
+    const others = [
+      [row(), row()],
+      [row(), row({ queue: 'other' })],
+      [row({ tries: 9 })],
+      [row({ features: { key: 'k' } })],
+    ];
+    for (const rows of others) {
+      await put(...rows);
+      const page = await take(query);
+      expect([page.claimed, page.ids]).toEqual([undefined, ids(rows)]);
+    }
   });
 
   it('keeps long payloads and results apart, and ends a read of them early', async () => {
@@ -247,27 +282,29 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
     for (const kind of ['error', 'log']) expect((await store.scan(kind, { limit: 1 })).entries).toEqual([]);
   });
 
-  it('tells of the earliest timer along with due work', async () => {
+  it('tells of the earliest timer of each kind along with due work', async () => {
     const { store } = await open();
     const entry = (kind, at) => [putEntry({ kind, key: 'k', at, data: null }, undefined)];
     await store.commit([entry('lease', 1)]);
-    expect(await store.takeDue(EVERYTHING_DUE)).toMatchObject({ nextTimer: null });
-    await store.commit([entry('schedule', 1_900_000_000_001), entry('limit', 1_900_000_000_002)]);
-    expect(await store.takeDue(EVERYTHING_DUE)).toMatchObject({ nextTimer: 1_900_000_000_001 });
+    expect(await store.takeDue(EVERYTHING_DUE)).toMatchObject({ timers: [Infinity, Infinity, Infinity] });
+    await store.commit([entry('schedule', 1_900_000_000_001), entry('group', 1_900_000_000_002)]);
+    expect(await store.takeDue(EVERYTHING_DUE)).toMatchObject({
+      timers: [Infinity, 1_900_000_000_001, 1_900_000_000_002],
+    });
   });
 
-  it('gives the front of each waitlist, by priority and then time', async () => {
+  it('gives the front of the lane of each group, by priority and then time', async () => {
     const { store, put } = await open();
-    const waitlisted = (line, options) => enqueue(row({ ...options, features: { line } }), 'j', 6000);
+    const waiting = (lane, options) => awaitPermit(row({ ...options, features: { lane } }), 'permit');
     const rows = [
-      waitlisted('a', { priority: 1 }),
-      waitlisted('a', { at: 9, id: 'ü' }),
-      waitlisted('a', { at: 10 }),
-      waitlisted('a b'),
+      waiting('a', { priority: 1 }),
+      waiting('a', { at: 9, id: 'ü' }),
+      waiting('a', { at: 10 }),
+      waiting('a b'),
     ];
-    await put(...rows.toReversed(), row({ features: { line: 'a' } }));
+    await put(...rows.toReversed(), row({ features: { lane: 'a' } }));
     const fronts = async (limit) =>
-      (await store.terms(['a', 'none', 'a b'].map((name) => waitlistFront(name, limit)))).map((terms) =>
+      (await store.terms(['a', 'none', 'a b'].map((name) => frontOfLane(name, limit)))).map((terms) =>
         terms.map(idInTerm),
       );
     expect(await fronts(2)).toEqual([rows.slice(0, 2), [], [rows[3]]].map(ids));
@@ -399,13 +436,11 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
 
   it('lists each queued row once and in order, however its job is split between pages', async () => {
     const { store } = await open();
-    const queueing = [2000, 1000].map((at) =>
-      queueInJob(
-        Array.from({ length: 40 }, () => row({ at })),
-        6000,
-        30_000,
-      ),
-    );
+    const queueing = [2000, 1000].map((at) => {
+      const rows = Array.from({ length: 40 }, () => row({ at }));
+      const job = newJob(rows, 6000);
+      return { job, members: rows.map((one) => enqueue(one, job.id, 6000)) };
+    });
     await store.commit(queueing.map(({ job, members }) => [...members.map(insertRow), recordJob(job, 1)]));
     let jobs = queueing.map(({ job }) => job);
     const seen = [];

@@ -14,7 +14,7 @@ it('makes no call for a feature until the app uses one', async () => {
       source !== 'lua' && calls.push(args.slice(command === 'eval' ? 1 : 0).join(' ')),
   );
   const forFeatures = () =>
-    calls.filter((call) => /(entry|entry-times):(key|page|chore|deadline|schedule|limit)\b/.test(call));
+    calls.filter((call) => /(entry|entry-times):(key|page|follow-up|deadline|schedule|group|wake-up)\b/.test(call));
 
   const Task = define('task', { run: (task) => task.payload === 0 && task.fail(), keep: 0 });
   const app = await runningApp({ store: url }, [Task], { lease: 500 });

@@ -151,7 +151,7 @@ export class GroupDecision {
   /** `share` is about how many operations it may take, so that a round over many groups stays short. */
   planFront(share: number): Front {
     const { state, report, entry, room } = this;
-    const startsForEach = Math.min(startsLeft(state, countPermits(state.permits)) / room, this.startsPerPermit);
+    const startsForEach = Math.min(startsLeft(state, countPermits(state.permits)) / (room || 1), this.startsPerPermit);
     const wanted = Math.max(this.context.permitSize(state.lastClass ?? state.name), report.leastPermitSize);
     // The entry lists the operations of all its permits, and must stay small.
     const permitsAtMost = Math.min(state.limit.concurrency ?? Infinity, state.permits.length + room);
@@ -163,7 +163,9 @@ export class GroupDecision {
     const mustScan =
       !entry || report.hasScheduled || (state.nextDue ?? Infinity) <= dueBy || state.checkAt <= this.#now;
     const count = state.batch ? room * state.batch.size : Math.min(room * this.#size, Math.max(share, 1));
-    this.#front = new Front(report, count, share, mustScan ? dueBy : undefined);
+    // An operation may have left, and a group that is empty must not stay held back by a shared limit.
+    const least = Number(report.toCheck === 'all' && !!state.heldBack);
+    this.#front = new Front(report, Math.max(count, least), share, mustScan ? dueBy : undefined);
     return this.#front;
   }
 
@@ -182,7 +184,11 @@ export class GroupDecision {
    */
   grant(front: Front, busySchedules: ReadonlySet<string>): boolean {
     const { state, report } = this;
-    if (this.room === 0) return true;
+    if (this.room === 0) {
+      front.hasMoreWaiting ||= front.waiting.length + front.due.length + report.inline.length > 0;
+      this.wantsMore = front.hasMoreWaiting;
+      return true;
+    }
     const found = this.#inTurn(front);
     // An operation that has left a permit, and is back in the lane, must not keep that permit out while it runs under the next.
     const earlier = state.permits.length > 0 ? found.filter(({ queuedAt }) => queuedAt !== null) : NONE;

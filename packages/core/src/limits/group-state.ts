@@ -66,8 +66,8 @@ export function needsPermits({ isCommon, shared }: GroupIdentity): boolean {
 export const ROWS_IN_A_ROUND = 2000;
 
 /** Whether new work can change nothing, because the group is bound to be looked at again when it has room. */
-export function isFull({ permits, limit, heldBack, until }: GroupState): boolean {
-  return until === undefined && (!!heldBack || permits.length >= (limit.concurrency ?? Infinity));
+export function isFull({ permits, limit, until }: GroupState): boolean {
+  return until === undefined && permits.length >= (limit.concurrency ?? Infinity);
 }
 
 /** Whether a start can change how many permits are free. If it cannot, noting it at once would be a write for nothing. */

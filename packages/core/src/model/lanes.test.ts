@@ -10,7 +10,7 @@ it.each([
   ['failed', { failed: 5 }, null, 'own', 5],
   ['finished', { finished: 0 }, { spared: true }, 'own', null],
   ['scheduled', { finished: 0 }, null, '=0:default', undefined],
-  ['scheduled', {}, { line: 'a' }, 'waitlist:0:default', undefined],
+  ['scheduled', {}, { lane: 'a' }, '~:default', undefined],
 ])(
   'an operation that is %s, with keep %j and the state %j, is in the lane %s, with the retention %s',
   (state, keep, features, lane, ms) => {

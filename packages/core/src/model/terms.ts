@@ -178,7 +178,7 @@ export function heldBackBy(limit: string, count: number): TermRange {
   return { after: `b\t${limit}\t`, before: `b\t${limit}${PAST}`, limit: count };
 }
 
-/** The waitlist, or the class, with which a term begins. */
+/** The lane, or the class, with which a term begins. */
 export function subjectInTerm(term: string): string {
   return term.slice(2, term.indexOf('\t', 2));
 }

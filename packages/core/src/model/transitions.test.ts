@@ -94,19 +94,16 @@ it.each([
 });
 
 describe('feature state', () => {
-  const limited = (state) => sampleRow({ state, features: { line: 'w' } });
-  const permitted = () => enqueue(limited('waiting'), 'j', 80, 'p1');
+  const limited = (state) => sampleRow({ state, features: { lane: 'w' } });
 
   it.each([
-    ['queueing joins the waitlist', () => limited('queued'), WAITLISTED],
-    ['waiting stays on it', () => limited('waiting'), WAITLISTED],
-    ['a claim keeps the permit', () => claim(permitted(), 'j', 'L', 90), 'p1'],
-    ['a lost job gives up the permit and keeps its position', () => unqueue(permitted()), WAITLISTED],
-    ['an ending gives up the permit', () => cancel(permitted(), 90), null],
-    ['a hold leaves the waitlist', () => hold(limited('waiting')), null],
-    ['an operation with no waitlist never has a permit', () => sampleRow({ state: 'queued' }), null],
-  ])('%s', (_rule, make, permit) => {
-    expect(make().permit).toBe(permit);
+    ['one that is due waits for a permit', () => limited('waiting'), 'permit'],
+    ['queueing ends the wait', () => enqueue(limited('waiting'), 'j', 80), null],
+    ['so does a hold', () => hold(limited('waiting')), null],
+    ['and a cancel', () => cancel(limited('waiting'), 90), null],
+    ['a lost job leaves no reason', () => unqueue(limited('queued')), null],
+  ])('%s', (_rule, make, reasonCode) => {
+    expect(make()).toMatchObject({ reasonCode, features: { lane: 'w' } });
   });
 
   it.each([

@@ -34,7 +34,7 @@ const changes = fc.record(
     tags: fc.array(fc.constantFrom('a', 'ü "b"'), { minLength: 1 }),
     features: maybe(
       fc.record(
-        { key: text, line: fc.constant('l'), spared: fc.constant(true) },
+        { key: text, lane: fc.constant('l'), spared: fc.constant(true) },
         { requiredKeys: [], noNullPrototype: true },
       ),
     ),

@@ -33,7 +33,7 @@ export function awaitedBy(dependant: Row): DependencyState {
 export function awaiting(row: Row, references: readonly string[], afterFailure: 'run' | undefined): RowWithWrites {
   const { list, writes } = appendToList(undefined, references, REFERENCES_IN_A_PAGE);
   const features: DependencyState = { ...row.features, after: list, afterFailure };
-  return { row: revise(row, { state: 'waiting', features }), writes };
+  return { row: revise(row, { state: 'waiting', reasonCode: null, features }), writes };
 }
 
 /** Whether a dependency ended in a way that fails its dependants, unless they have `afterFailure: 'run'`. */

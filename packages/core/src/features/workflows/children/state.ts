@@ -8,7 +8,7 @@ import { dependencyStateOf } from '../../dependencies/index.ts';
 export interface ChildState extends FeatureState {
   /** 1 for the child of an operation that has no parent, in which case it is left out. */
   readonly generation?: number;
-  /** The waitlists of the ordered groups that its ancestors are holding back. */
+  /** The lanes of the ordered groups that its ancestors are holding back. */
   readonly above?: readonly string[];
   /** Set on the one child of a call for which its parent is waiting now. */
   readonly wakes?: true;
