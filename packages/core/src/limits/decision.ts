@@ -69,6 +69,7 @@ export class GroupDecision {
   readonly #recalled: Row[] = [];
   #front: Front | undefined;
   #size = 1;
+  #isQuick = false;
   /** Set if the first of an ordered group is not due, or has failed. Whatever changes that wakes the group. */
   #isBlocked = false;
   /** When this process is to look again at a lane that could not be served in full, and when an Operator must. */
@@ -153,11 +154,14 @@ export class GroupDecision {
     const { state, report, entry, room } = this;
     const startsForEach = Math.min(startsLeft(state, countPermits(state.permits)) / (room || 1), this.startsPerPermit);
     const wanted = Math.max(this.context.permitSize(state.lastClass ?? state.name), report.leastPermitSize);
+    this.#isQuick = wanted >= QUICK_SIZE;
     // The entry lists the operations of all its permits, and must stay small.
     const permitsAtMost = Math.min(state.limit.concurrency ?? Infinity, state.permits.length + room);
     this.#size = Math.max(
       1,
-      Math.floor(Math.min(wanted, startsForEach, share / room, ROWS_IN_A_ROUND / permitsAtMost)),
+      Math.floor(
+        Math.min(wanted, startsForEach, this.#isQuick ? share : share / room, ROWS_IN_A_ROUND / permitsAtMost),
+      ),
     );
     const dueBy = Math.min(this.#now, state.until ?? Infinity);
     const mustScan =
@@ -203,7 +207,7 @@ export class GroupDecision {
     }
     if (state.batch) this.#grantBatches(ready, state.batch, front);
     else if (!this.#switchesSharedLimits(ready[0])) {
-      const size = this.#size < QUICK_SIZE ? Math.min(this.#size, Math.ceil(ready.length / room)) : this.#size;
+      const size = this.#isQuick ? this.#size : Math.min(this.#size, Math.ceil(ready.length / room));
       this.granted = cutIntoPermits(ready, { room, size });
     }
     this.wantsMore = this.granted.length === room || (hasMore && this.granted.length > 0);

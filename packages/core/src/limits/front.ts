@@ -24,6 +24,8 @@ export class Front {
   isTruncated = false;
   /** When the first of the other scheduled operations falls due. */
   nextDue: number | undefined;
+  /** The ids that the terms name: those of the waiting operations, and then those of the due ones. */
+  ids: string[] = [];
   #waitingTerms: readonly string[] = NONE;
   #dueTerms: readonly string[] = NONE;
   readonly #wanted: number;
@@ -53,11 +55,13 @@ export class Front {
     if (this.#wanted > 0) {
       this.#waitingTerms = defined(found[0]);
       this.hasMoreWaiting = this.#waitingTerms.length === this.#wanted;
+      this.ids = this.#waitingTerms.map(idInTerm);
     }
     if (this.dueBy === undefined) return;
     const [next] = defined(found.at(-1));
     this.#dueTerms = defined(found.at(-2));
     this.hasMoreDue = this.#dueTerms.length === this.#mostDue;
+    this.ids.push(...this.#dueTerms.map(idInTerm));
     this.nextDue = next === undefined ? undefined : markOfTerm(next).at;
   }
 
@@ -68,28 +72,17 @@ export class Front {
     return markOfTerm(defined(this.#waitingTerms[0])).at;
   }
 
-  get ids(): string[] {
-    return [...this.#waitingTerms, ...this.#dueTerms].map(idInTerm);
-  }
-
-  /** `rows` has those of `ids` that the read reached. Returns false if they no longer agree with the terms, so that all must be read again. */
-  setRows(rows: ReadonlyMap<string, Row | undefined>): boolean {
-    const take = (terms: readonly string[], into: Row[], belongs: (row: Row) => boolean): boolean => {
-      for (const term of terms) {
-        const id = idInTerm(term);
-        const row = rows.get(id);
-        this.isTruncated ||= !row && !rows.has(id);
-        if (!row && !rows.has(id)) break;
-        if (!row || groupLaneOf(row) !== this.report.lane || !belongs(row)) return false;
-        into.push(row);
-      }
-      return true;
-    };
-    const agrees =
-      take(this.#waitingTerms, this.waiting, (row) => awaitsPermit(row) || holdsTurn(row)) &&
-      take(this.#dueTerms, this.due, isScheduledInGroup);
-    this.hasMoreWaiting ||= this.waiting.length < this.#waitingTerms.length;
+  /** `rows` are those of `ids`, as far as the read reached. Returns false if they no longer agree with the terms, so that all must be read again. */
+  setRows(rows: readonly (Row | undefined)[]): boolean {
+    const waiting = this.#waitingTerms.length;
+    for (const [index, row] of rows.entries()) {
+      if (!row || groupLaneOf(row) !== this.report.lane) return false;
+      if (!(index < waiting ? awaitsPermit(row) || holdsTurn(row) : isScheduledInGroup(row))) return false;
+      (index < waiting ? this.waiting : this.due).push(row);
+    }
+    this.isTruncated = rows.length < this.ids.length;
+    this.hasMoreWaiting ||= this.waiting.length < waiting;
     this.hasMoreDue ||= this.due.length < this.#dueTerms.length;
-    return agrees;
+    return true;
   }
 }

@@ -15,6 +15,7 @@ import { mapRows } from '../ports/read-budget.ts';
 import type { Entry, Store } from '../ports/store.ts';
 import type { DecisionContext } from './decision.ts';
 import { GroupDecision } from './decision.ts';
+import type { Front } from './front.ts';
 import type { GroupIdentity, GroupState } from './group-state.ts';
 import { GROUP, identityOfRow, isFull, keyOfLimit, ROWS_IN_A_ROUND } from './group-state.ts';
 import { withCurrentNumbers } from './overrides.ts';
@@ -161,38 +162,52 @@ export class SharingRound {
   }
 }
 
+/** A decision, and what it has read of its lane's terms. */
+export interface Planned {
+  readonly decision: GroupDecision;
+  readonly front: Front;
+}
+
 /**
- * Grants permits, and leaves out the decisions whose read of their lane was out of date. The lanes are read after the entries,
- * so work that is missed here has a wake-up that is yet to be acted on, or that has changed the entry and makes the commit lose.
+ * Reads the terms at the front of each lane. The lanes are read after the entries, so work that is missed here has a wake-up that is
+ * yet to be acted on, or that has changed the entry and makes the commit lose. Each group may take `leastShare` operations, and more if there are few groups.
  */
-export async function grantPermits(store: StoreGateway, decisions: readonly GroupDecision[]): Promise<GroupDecision[]> {
-  const share = Math.ceil(ROWS_IN_A_ROUND / Math.max(decisions.filter(({ room }) => room > 0).length, 1));
-  const plans = decisions.map((decision) => {
-    const front = decision.planFront(share);
-    return { decision, front, ranges: front.ranges };
-  });
-  const allRanges = plans.flatMap(({ ranges }) => ranges);
+export async function readFronts(
+  store: StoreGateway,
+  decisions: readonly GroupDecision[],
+  leastShare: number,
+): Promise<Planned[]> {
+  const withRoom = decisions.filter(({ room }) => room > 0).length;
+  const share = Math.max(Math.ceil(ROWS_IN_A_ROUND / Math.max(withRoom, 1)), leastShare);
+  const plans = decisions.map((decision) => ({ decision, front: decision.planFront(share) }));
+  const ranges = plans.map(({ front }) => front.ranges);
+  const allRanges = ([] as TermRange[]).concat(...ranges);
   const terms = allRanges.length > 0 ? await store.driver.terms(allRanges) : [];
   let at = 0;
-  for (const { front, ranges } of plans) {
-    front.setTerms(terms.slice(at, at + ranges.length));
-    at += ranges.length;
+  for (const [index, { front }] of plans.entries()) {
+    const { length } = defined(ranges[index]);
+    front.setTerms(terms.slice(at, at + length));
+    at += length;
   }
+  return plans;
+}
 
+/** Reads the rows of the fronts and grants permits. It leaves out the decisions whose read of their lane was out of date. */
+export async function grantPermits(store: StoreGateway, plans: readonly Planned[]): Promise<GroupDecision[]> {
   const open = plans.filter(({ decision, front }) => !decision.isFilling(front));
-  const ids = uniq(([] as string[]).concat(...open.map(({ front }) => front.ids)));
+  const ids = ([] as string[]).concat(...open.map(({ front }) => front.ids));
   const found = ids.length > 0 ? await store.readToRun(ids) : [];
-  const rows = new Map<string, Row | undefined>();
-  for (let index = 0; index < found.length; index++) rows.set(ids[index] as string, found[index]);
   const busySchedules = await schedulesUnderWay(store, found);
-
-  const isOutdated = ({ decision, front }: (typeof open)[number]): boolean => {
-    if (!front.setRows(rows)) return true;
+  const outdated = new Set<GroupDecision>();
+  let at = 0;
+  for (const { decision, front } of open) {
+    const rows = found.slice(at, at + front.ids.length);
     // A front may be cut short by its own bytes, and not by those of other groups.
-    return (front.isTruncated && front.ids[0] !== ids[0]) || !decision.grant(front, busySchedules);
-  };
-  const outdated = new Set(open.filter(isOutdated).map(({ decision }) => decision));
-  return decisions.filter((decision) => !outdated.has(decision));
+    const isCurrent = front.setRows(rows) && !(front.isTruncated && at > 0);
+    if (!isCurrent || !decision.grant(front, busySchedules)) outdated.add(decision);
+    at += front.ids.length;
+  }
+  return plans.map(({ decision }) => decision).filter((decision) => !outdated.has(decision));
 }
 
 /** Of the schedules whose ticks these are and must not overlap, those that have a tick in the middle of a workflow. */

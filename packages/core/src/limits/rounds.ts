@@ -1,6 +1,7 @@
 /** A round reads some groups, decides on them, and commits the decisions together with the jobs that hold their new permits. */
 
 import { chunk, partition } from 'es-toolkit';
+import { chunkByWeight } from '../base/async/chunk-by-weight.ts';
 import { defined } from '../base/errors.ts';
 import { BATCH_WRITES } from '../commit/batching.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
@@ -16,7 +17,7 @@ import { updateRow } from '../ports/writes.ts';
 import type { GroupDecision } from './decision.ts';
 import { needsPermits } from './group-state.ts';
 import type { ReadContext } from './read-groups.ts';
-import { beginDecisions, grantPermits, SharingRound } from './read-groups.ts';
+import { beginDecisions, grantPermits, readFronts, SharingRound } from './read-groups.ts';
 import { Report } from './report.ts';
 import { type SharedDecision, shareOut } from './shared-limits.ts';
 
@@ -37,6 +38,9 @@ export interface QueuedPermits extends QueuedJob {
 /** This many groups are committed together, so that their permits can share jobs. After a lost race, fewer are. */
 const GROUPS_TOGETHER = 250;
 
+/** However many groups there are, each may take this many quick operations at a time, since a decision costs as much as several runs. */
+const LEAST_SHARE = Number(process.env.LS ?? 50);
+const ROWS_IN_A_COMMIT = Number(process.env.RC ?? 1000);
 /** The groups that have shared limits are given about this many permits at a time. */
 const SHARED_AT_ONCE = BATCH_WRITES;
 
@@ -51,11 +55,13 @@ export async function decideOn(
     const [shared, own] = partition(await beginDecisions(context, open), ({ state }) => !!state.shared);
     sharers.push(...shared);
     const applied = new Set<GroupDecision>();
+    const commit = async (part: GroupDecision[]): Promise<void> => {
+      if (await commitDecisions(context, part)) for (const decision of part) applied.add(decision);
+    };
     for (const some of chunk(own, GROUPS_TOGETHER)) {
-      const commit = async (part: GroupDecision[]): Promise<void> => {
-        if (await commitDecisions(context, part)) for (const decision of part) applied.add(decision);
-      };
-      await Promise.all(chunk(await grantPermits(context.store, some), together).map(commit));
+      const plans = await readFronts(context.store, some, LEAST_SHARE);
+      for (const part of chunkByWeight(plans, ({ front }) => front.ids.length / ROWS_IN_A_COMMIT))
+        await Promise.all(chunk(await grantPermits(context.store, part), together).map(commit));
     }
     open = own.filter((decision) => !applied.has(decision)).map(({ report }) => report);
     await refreshInline(context.store, open);
@@ -91,7 +97,7 @@ async function decideOnSharers(
     const decisions = [...round.sharers.values()].map(({ decision }) => decision);
     const reports = decisions.map(({ report }) => report);
     shareOut([...round.sharers.values()], SHARED_AT_ONCE);
-    const isComplete = (await grantPermits(store, decisions)).length === decisions.length;
+    const isComplete = (await grantPermits(store, await readFronts(store, decisions, 1))).length === decisions.length;
     const isApplied = isComplete && (await commitDecisions(context, decisions, round));
     for (const { lane } of reports) unused.delete(lane);
     if (isApplied) {
