@@ -1,6 +1,7 @@
 import { chunk } from 'es-toolkit';
 import { Batcher, type BatchRules } from '../base/async/batcher.ts';
 import { OperantError } from '../base/errors.ts';
+import { hasStateOfFeature } from '../model/groups.ts';
 import { idIn, type Row, referenceTo } from '../model/row.ts';
 import type { FeatureSet } from '../ports/feature-set.ts';
 import { mapRows, type ReadSome, type RowMapper } from '../ports/read-budget.ts';
@@ -93,5 +94,5 @@ export class BatchedAccess implements StoreAccess {
 }
 
 function changesRowWithFeatures({ kind, before }: Write): boolean {
-  return kind === undefined && !!before?.features;
+  return kind === undefined && hasStateOfFeature(before);
 }

@@ -1,4 +1,5 @@
 import type { Pending } from '../base/async/pending.ts';
+import { defined } from '../base/errors.ts';
 import type { Logger } from '../base/logger.ts';
 import type { StoreGateway } from '../commit/gateway.ts';
 import { LOCKED_PAUSE_MS } from '../commit/locks.ts';
@@ -32,6 +33,7 @@ export class HeldJob {
   readonly #locked: string[] = [];
   /** For each permit of the job, the index after its last operation. */
   readonly #permitEnds: number[] = [];
+  #permitIndex = 0;
   /** Set once operations are being returned to their lanes. The job's entry must list them until they have been. */
   #returning: Promise<unknown> | undefined;
   #isReleased = false;
@@ -58,12 +60,13 @@ export class HeldJob {
 
   /** How many operations are left under the permit that the next one belongs to. 0 if the job holds none. */
   get leftInPermit(): number {
-    return (this.#permitEnds.find((end) => end > this.#at) ?? this.#at) - this.#at;
+    while ((this.#permitEnds[this.#permitIndex] ?? Infinity) <= this.#at) this.#permitIndex++;
+    return (this.#permitEnds[this.#permitIndex] ?? this.#at) - this.#at;
   }
 
   /** Whether some operations under the present permit have been started or passed over, and others have not. */
   get isWithinPermit(): boolean {
-    return this.#at > 0 && this.leftInPermit > 0 && !this.#permitEnds.includes(this.#at);
+    return this.leftInPermit > 0 && this.leftInPermit < defined(this.job.permits?.[this.#permitIndex]);
   }
 
   /**

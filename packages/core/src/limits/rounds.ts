@@ -39,8 +39,10 @@ export interface QueuedPermits extends QueuedJob {
 const GROUPS_TOGETHER = 250;
 
 /** However many groups there are, each may take this many quick operations at a time, since a decision costs as much as several runs. */
-const LEAST_SHARE = Number(process.env.LS ?? 50);
-const ROWS_IN_A_COMMIT = Number(process.env.RC ?? 1000);
+const LEAST_SHARE = 50;
+const ROWS_IN_A_COMMIT = BATCH_WRITES;
+/** Groups that have a limit in common are written in one commit, so fewer go together. */
+const SHARERS_TOGETHER = 50;
 /** The groups that have shared limits are given about this many permits at a time. */
 const SHARED_AT_ONCE = BATCH_WRITES;
 
@@ -80,7 +82,7 @@ async function decideOnSharers(
   /** A decision is good for one round, unless an earlier round has written its group. */
   const unused = new Map(begun.map((decision) => [decision.report.lane, decision]));
   const openKeys = [...keys];
-  let together = GROUPS_TOGETHER;
+  let together = SHARERS_TOGETHER;
   while (open.size + openKeys.length > 0) {
     const own = [...open.values()].slice(0, together);
     const stale = own.filter(({ lane }) => !unused.has(lane));
@@ -107,7 +109,7 @@ async function decideOnSharers(
       for (const report of reports) if (report.isFrontLocked || report.needsLookahead) open.set(report.lane, report);
       await refreshInline(store, reports);
     }
-    together = isApplied ? Math.min(together * 2, GROUPS_TOGETHER) : Math.ceil(together / 2);
+    together = isApplied ? Math.min(together * 2, SHARERS_TOGETHER) : Math.ceil(together / 2);
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Moment } from '../base/time/when.ts';
+import { cacheByText } from '../base/values/cache-by-text.ts';
 
 /**
  * A list that only grows. The newest items are in the row, and each full page before them is an entry. So a short list
@@ -201,8 +202,17 @@ let lastDecoded: { readonly text: string; readonly features: FeatureState | null
 export function decodeFeatureState(text: string): FeatureState | null {
   if (!text) return null;
   if (text === lastDecoded.text) return lastDecoded.features;
-  const features: FeatureState = JSON.parse(text);
-  new TextCache(features, text);
+  const features = text.startsWith(OF_A_GROUP) ? parseShared(text) : parse(text);
   lastDecoded = { text, features };
   return features;
 }
+
+function parse(text: string): FeatureState {
+  const features: FeatureState = JSON.parse(text);
+  new TextCache(features, text);
+  return features;
+}
+
+/** How the state begins that most operations of a group have, and nothing else. Slots read those of many groups in turn. */
+const OF_A_GROUP = '{"group":';
+const parseShared = cacheByText(parse);

@@ -72,3 +72,11 @@ export function waitingTimeOf(row: Row): number {
 export function goesFirst(row: Row | null | undefined): boolean {
   return !!row && (row.state === 'running' || holdsTurn(row));
 }
+
+const GROUP_KEYS: ReadonlySet<string> = new Set<keyof FeatureState>(['lane', 'group', 'groups', 'batch', 'turn']);
+
+/** False if an operation has no feature state, or only the state that places it in its groups. Its writes then concern no feature. */
+export function hasStateOfFeature(row: Row | undefined): boolean {
+  for (const key in row?.features) if (!GROUP_KEYS.has(key)) return true;
+  return false;
+}

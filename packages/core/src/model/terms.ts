@@ -23,6 +23,7 @@
 
 import { LIMITS } from '../base/limits.ts';
 import { keyFor } from '../base/values/key-for.ts';
+import { NO_FEATURE_STATE } from './feature-state.ts';
 import { blocksGroup, holdsSchedule, holdsTurn, orderTimeOf, waitingTimeOf } from './groups.ts';
 import { TIME_LENGTH } from './ids.ts';
 import { ownRetentionOf } from './lanes.ts';
@@ -69,7 +70,7 @@ export function termsOf(row: Row): string[] {
   const terms: string[] = [];
   const key = features?.key;
   const parent = features?.parent;
-  if (tags.length > 0 || key !== undefined || parent !== undefined || hasFailedATry(row) || features?.diverged) {
+  if (isLookedUp(row)) {
     const ending = endingOf(row);
     for (const tag of tags) terms.push(`t\t${tag}${ending}`);
     if (key !== undefined) terms.push(`k\t${keyFor(key)}${ending}`);
@@ -94,6 +95,12 @@ export function termsOf(row: Row): string[] {
   return terms;
 }
 
+/** Whether it has terms by which a list finds it. */
+function isLookedUp(row: Row): boolean {
+  const { key, parent, diverged } = row.features ?? NO_FEATURE_STATE;
+  return row.tags.length > 0 || key !== undefined || parent !== undefined || hasFailedATry(row) || !!diverged;
+}
+
 /** Those of an operation that has ended and still needs a person. */
 export function termsOfTrouble(row: Row): string[] {
   return [owesUndos(row) && 'e', blocksGroup(row) && 'f'].flatMap((kind) => (kind ? kind + endingOf(row) : []));
@@ -111,9 +118,9 @@ export function mayHaveTerms(row: Row): boolean {
 /** True only if a write leaves the terms of its row as they are. It is quicker than working them out. */
 export function keepsTerms(before: Row, after: Row): boolean {
   const [old, next] = [before.features, after.features];
+  const keepsListing = sectionOf(before.state) === sectionOf(after.state) && listedAt(before) === listedAt(after);
   return (
-    sectionOf(before.state) === sectionOf(after.state) &&
-    listedAt(before) === listedAt(after) &&
+    (keepsListing || !(isLookedUp(before) || hasEnded(before.state) || hasEnded(after.state))) &&
     hasFailedATry(before) === hasFailedATry(after) &&
     old?.turn === next?.turn &&
     (old?.lane === undefined || keepsPlaceInGroup(before, after)) &&
@@ -258,8 +265,16 @@ export function isScheduledInGroup({ state, reasonCode }: Row): boolean {
 }
 
 function keepsPlaceInGroup(before: Row, after: Row): boolean {
-  if (before.reasonCode !== after.reasonCode || isScheduledInGroup(before) !== isScheduledInGroup(after)) return false;
-  return !awaitsPermit(before) || waitingTimeOf(before) === waitingTimeOf(after);
+  if (isScheduledInGroup(before) || isScheduledInGroup(after))
+    return (
+      before.state === after.state && before.reasonCode === after.reasonCode && before.shouldRunAt === after.shouldRunAt
+    );
+  // In an ordered group, the place of an operation does not depend on whether it waits.
+  if (before.policy.limit?.order) return true;
+  return (
+    awaitsPermit(before) === awaitsPermit(after) &&
+    (!awaitsPermit(before) || waitingTimeOf(before) === waitingTimeOf(after))
+  );
 }
 
 /** Rows that are written together mostly have the same time, and printing one is slow. */

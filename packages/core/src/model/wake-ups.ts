@@ -43,7 +43,12 @@ export class WakeUps {
     const isWaiting = awaitsPermit(after);
     if (!isWaiting && !isScheduledInGroup(after)) return;
     // Only a decision on the group itself makes a scheduled operation wait.
-    if (before && (keepsTerms(before, after) || (isWaiting && before.state === 'scheduled'))) return;
+    if (
+      before &&
+      ((before.state === after.state && before.reasonCode === after.reasonCode && keepsTerms(before, after)) ||
+        (isWaiting && before.state === 'scheduled'))
+    )
+      return;
     if (isWaiting) this.#at = Math.max(this.#at, dueSince(after));
     (isWaiting ? this.#due : after.reasonCode === 'resumed' ? this.#resumed : this.#scheduled).add(to);
   }

@@ -1,6 +1,7 @@
 import { invariant, uniq } from 'es-toolkit';
 import { OperantError, show } from '../base/errors.ts';
 import type { Ending } from '../model/endings.ts';
+import { hasStateOfFeature } from '../model/groups.ts';
 import type { Row } from '../model/row.ts';
 import type { Draft } from '../model/transitions.ts';
 import type {
@@ -93,7 +94,7 @@ export class FeatureSet {
   withDerivedWrites(transaction: Transaction): Transaction {
     let derived: EntryWrite[] | undefined;
     for (const write of transaction) {
-      if (write.kind !== undefined || !(write.before?.features || write.after?.features)) continue;
+      if (write.kind !== undefined || !(hasStateOfFeature(write.before) || hasStateOfFeature(write.after))) continue;
       derived ??= [];
       for (const feature of this.#deriving) derived.push(...feature.derivedWrites(write));
     }

@@ -4,7 +4,7 @@ import { isInLane, laneOf, shareLane } from '../model/lanes.ts';
 import type { NextRow } from '../model/next-row.ts';
 import type { Policy } from '../model/policy.ts';
 import type { Row } from '../model/row.ts';
-import { hasEnded, listedAt, referenceTo, STATES } from '../model/row.ts';
+import { hasEnded, listedAt, NONE, referenceTo, STATES } from '../model/row.ts';
 import { keepsTerms, mayHaveTerms, termsOf } from '../model/terms.ts';
 import { WakeUps } from '../model/wake-ups.ts';
 import type { Changes, ClaimChange, CountChange, LaneChange, Move } from '../ports/storage.ts';
@@ -172,7 +172,8 @@ export class ChangeSet implements Changes {
 
   #changeTerms(before: Row | undefined, after: Row | undefined): void {
     if (before && after && keepsTerms(before, after)) return;
-    const [old, next] = [before ? termsOf(before) : [], after ? termsOf(after) : []];
+    const old: readonly string[] = before ? termsOf(before) : NONE;
+    const next: readonly string[] = after ? termsOf(after) : NONE;
     for (const term of old) if (!next.includes(term)) this.termsRemoved.push(term);
     for (const term of next) if (!old.includes(term)) this.termsAdded.push(term);
   }

@@ -90,12 +90,18 @@ export function encodeHead(row: Row, details: string): string {
   return `${encodeFront(row)}${row.queuedAt ?? ''}\t${row.shouldRunAt - row.createdAt}\t${inline}`;
 }
 
+/** Rows that are queued together have the same front. */
+let lastFront: { readonly row: Row; readonly text: string } | undefined;
+
 /** The status and the attempt. */
 export function encodeFront(row: Row): string {
+  if (lastFront && sameFront(lastFront.row, row)) return lastFront.text;
   const { token, state, job, lease, reasonCode, startedAt, finishedAt, attempts } = row;
   const reason = state === 'scheduled' && row.reason !== null ? JSON.stringify(row.reason) : '';
-  const status = `${token}\t${STATE_LETTERS[state]}\t${job ?? lease ?? ''}\t${reasonCode ?? ''}\t${reason}`;
-  return `${status}${STATUS_END}${startedAt ?? ''}\t${finishedAt ?? ''}\t${attempts}${ATTEMPT_END}`;
+  const status = [token, STATE_LETTERS[state], job ?? lease, reasonCode, reason].join('\t');
+  const text = [status, STATUS_END, [startedAt, finishedAt, attempts].join('\t'), ATTEMPT_END].join('');
+  lastFront = { row, text };
+  return text;
 }
 
 export function sameFront(a: Row, b: Row): boolean {

@@ -136,12 +136,12 @@ export class Slot implements OperationSource {
 
   onPerformed(run: Run, recorded: Promise<unknown>): void {
     this.#recorded = recorded;
-    this.#idleSince = performance.now();
+    this.#idleSince = run.beganAt > 0 ? run.beganAt + run.runMs : performance.now();
     const { policy } = run.row;
     const stopsGroup = !!policy.limit?.order && run.ending?.kind !== 'finished';
-    if (run.beganAt > 0) this.worker.runTimes.note(policy.name, this.#idleSince - run.beganAt, stopsGroup);
+    if (run.beganAt > 0) this.worker.runTimes.note(policy.name, run.runMs, stopsGroup);
     this.#overrun = run.overrun;
-    if (run.overrun) this.#giveBack(this.#idleSince - run.beganAt);
+    if (run.overrun) this.#giveBack(run.runMs);
   }
 
   onClosed(run: Run): void {

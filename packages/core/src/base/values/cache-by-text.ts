@@ -7,9 +7,10 @@ export function cacheByText<T extends object>(make: (text: string) => T): (text:
     let value = values.get(text);
     if (value === undefined) {
       if (values.size === MOST_CACHED) values.clear();
-      value = make(text);
-      // The key is a fresh text: `text` may be a slice that would keep a whole reply in memory.
-      values.set(Buffer.from(text).toString(), value);
+      // `text` may be a slice that would keep a whole reply in memory.
+      const fresh = Buffer.from(text).toString();
+      value = make(fresh);
+      values.set(fresh, value);
     }
     return value;
   };
