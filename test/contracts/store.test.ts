@@ -265,7 +265,7 @@ describe.each(BACKENDS)('the store on $name', (backend) => {
     const { id } = row({ id: 'x' });
     await put(row({ id, tries: 100 }));
     for (let attempt = 1; attempt <= 30; attempt++) {
-      const bare = store.unpack(id, (await store.readPacked([id], false))[0]);
+      const bare = (await store.read([id], 'bare'))[0];
       expect([bare.errors, bare.logs]).toEqual([[], []]);
       const logged = appendLogs(
         running(bare),

@@ -162,8 +162,8 @@ describe('the dashboard', () => {
     const confirmation = await select('cancel', 'name=task');
     const store = await app.parts.connections.store();
     let reads = 0;
-    store.readSome = (ids) =>
-      ++reads === 2 ? Promise.reject(new Error('down')) : Object.getPrototypeOf(store).readSome.call(store, ids);
+    store.read = (ids) =>
+      ++reads === 2 ? Promise.reject(new Error('down')) : Object.getPrototypeOf(store).read.call(store, ids);
     await confirmation.confirm();
     await expect.poll(async () => (await get('')).text).toContain('stopped halfway: Cancel 2,500 operations');
     expect((await get((await get('')).linkTo(/Go on with the rest/))).text).toContain('Up to then: Canceled 1,000');

@@ -47,7 +47,7 @@ export function buildParts(settings: Settings): AppParts {
   const registry = new Registry(settings.operations, settings.discover);
   const events = new Events(logger);
   const openStore = async (): Promise<StoreGateway> =>
-    new StoreGateway(await settings.openStore(), features, clock, () => events.needHistory);
+    new StoreGateway(await settings.openStore(), features, clock, () => (events.needHistory ? 'whole' : 'bare'));
   const connections = new Connections(lifetime, openStore, settings.openTransport);
 
   const context: FeatureContext = {

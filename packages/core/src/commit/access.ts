@@ -4,8 +4,8 @@ import { OperantError } from '../base/errors.ts';
 import { hasStateOfFeature } from '../model/groups.ts';
 import { idIn, type Row, referenceTo } from '../model/row.ts';
 import type { FeatureSet } from '../ports/feature-set.ts';
-import { mapRows, type ReadSome, type RowMapper } from '../ports/read-budget.ts';
-import type { Entry, Outcome, Transaction, Write, Writer } from '../ports/store.ts';
+import { mapRows, type RowMapper } from '../ports/read-budget.ts';
+import type { Detail, Entry, Outcome, Transaction, Write, Writer } from '../ports/store.ts';
 import type { StoreAccess } from '../ports/store-access.ts';
 import { BATCH_WRITES, distinctRecords, sharedReads, weighTransaction } from './batching.ts';
 import { type Commit, waitForLock } from './locks.ts';
@@ -18,7 +18,7 @@ export class BatchedAccess implements StoreAccess {
   readonly #commits: Batcher<Transaction, boolean, Outcome>;
   /** Commits that found a record locked try again in batches of their own, so that they do not slow down the others. */
   readonly #lockRetries: Batcher<Transaction, boolean, Outcome>;
-  readonly #read: ReadSome;
+  readonly #reads = new Map<Detail, (ids: readonly string[]) => Promise<(Row | undefined)[]>>();
   readonly #entryReads = new Map<string, Batcher<string, Entry | undefined>>();
 
   constructor(
@@ -40,7 +40,6 @@ export class BatchedAccess implements StoreAccess {
     };
     this.#commits = new Batcher(rules);
     this.#lockRetries = new Batcher(rules);
-    this.#read = sharedReads((ids) => writer.read(ids), writer.isInMemory);
   }
 
   commit(transaction: Transaction): Promise<boolean> {
@@ -61,20 +60,25 @@ export class BatchedAccess implements StoreAccess {
     this.#commits.enqueue(call);
   }
 
-  readSome(ids: readonly string[]): Promise<(Row | undefined)[]> {
-    return this.#read(ids);
+  read(ids: readonly string[], detail: Detail = 'whole'): Promise<(Row | undefined)[]> {
+    let read = this.#reads.get(detail);
+    if (!read) {
+      read = sharedReads((all) => this.writer.read(all, detail), this.writer.isInMemory);
+      this.#reads.set(detail, read);
+    }
+    return read(ids);
   }
 
   async readOne(id: string): Promise<Row | undefined> {
-    return (await this.#read([id]))[0];
+    return (await this.read([id]))[0];
   }
 
-  mapRows<T>(ids: readonly string[], map: RowMapper<T>): Promise<T[]> {
-    return mapRows(this.#read, ids, map);
+  mapRows<T>(ids: readonly string[], map: RowMapper<T>, detail?: Detail): Promise<T[]> {
+    return mapRows(this, ids, map, detail);
   }
 
   mapReferenced<T>(references: readonly string[], map: RowMapper<T>): Promise<T[]> {
-    return mapRows(this.#read, references.map(idIn), (row, index) =>
+    return mapRows(this, references.map(idIn), (row, index) =>
       map(row && referenceTo(row) === references[index] ? row : undefined, index),
     );
   }

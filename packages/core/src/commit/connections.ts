@@ -22,10 +22,6 @@ export class Connections {
     this.#transport = new Lazy(() => defined(openTransport)(async () => (await this.#store.get()).driver));
   }
 
-  get hasTransport(): boolean {
-    return this.openTransport !== undefined;
-  }
-
   /** The store, connected, with a fresh reading of its clock. */
   async store(): Promise<StoreGateway> {
     this.lifetime.checkOpen();

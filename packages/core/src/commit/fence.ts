@@ -35,7 +35,7 @@ export class FencedGateway extends StoreGateway {
     inner: StoreGateway,
     private readonly fence: Fence,
   ) {
-    super(inner.driver, inner.hooks, inner.clock, inner.needsHistory);
+    super(inner.driver, inner.hooks, inner.clock, inner.detailToRun);
     this.#calls = new Batcher({
       inFlight: 1,
       isEager: inner.driver.isInMemory,

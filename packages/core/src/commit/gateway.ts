@@ -1,6 +1,6 @@
 import { type Clock, StoreClock } from '../base/time/clock.ts';
 import type { Row } from '../model/row.ts';
-import type { DueTimes, Entry, Mark, Packed, Store, Transaction } from '../ports/store.ts';
+import type { Detail, DueTimes, Entry, Mark, Packed, Store, Transaction } from '../ports/store.ts';
 import { BatchedAccess, type CommitHooks } from './access.ts';
 import { BATCH_WRITES, sharedReads } from './batching.ts';
 import { type Commit, ifLocked } from './locks.ts';
@@ -10,22 +10,22 @@ import { type Conclude, type Decide, RowUpdate } from './row-update.ts';
 /** The store as the rest of core uses it: with its clock at hand, and with calls that share round trips. */
 export class StoreGateway extends BatchedAccess {
   readonly clock: Clock;
-  /** Like `readSome`, for rows that are about to run. It gives them for `driver.unpack`. */
+  /** Like `read`, for rows that are about to run. It gives them for `driver.unpack`. */
   readonly readPacked: (ids: readonly string[]) => Promise<(Packed | null)[]>;
   #noWait: StoreGateway | undefined;
 
   /**
-   * `driver` is the store itself, for the calls that are not batched. A row that is about to run is read without its
-   * errors and log lines, so that a try costs the same however many came before, unless `needsHistory` says otherwise.
+   * `driver` is the store itself, for the calls that are not batched. `detailToRun` says how much is read of
+   * a row that is about to run, which depends on whether any listener wants its history.
    */
   constructor(
     readonly driver: Store,
     hooks: CommitHooks,
     clock?: Clock,
-    readonly needsHistory: () => boolean = () => false,
+    readonly detailToRun: () => Detail = () => 'bare',
   ) {
     super(driver, hooks);
-    this.readPacked = sharedReads((ids) => driver.readPacked(ids, needsHistory()), driver.isInMemory);
+    this.readPacked = sharedReads((ids) => driver.readPacked(ids, detailToRun()), driver.isInMemory);
     this.clock = clock ?? new StoreClock(() => driver.now());
   }
 
@@ -33,12 +33,6 @@ export class StoreGateway extends BatchedAccess {
   get noWait(): StoreGateway {
     this.#noWait ??= new NoWaitGateway(this);
     return this.#noWait;
-  }
-
-  /** `readSome` for rows that are about to be queued or run. */
-  async readToRun(ids: readonly string[]): Promise<(Row | undefined)[]> {
-    const all = await this.readPacked(ids);
-    return all.map((packed, index) => (packed === null ? undefined : this.driver.unpack(ids[index] as string, packed)));
   }
 
   /** Treats a locked record as a lost race. */
@@ -84,7 +78,7 @@ export class StoreGateway extends BatchedAccess {
 
 class NoWaitGateway extends StoreGateway {
   constructor(private readonly inner: StoreGateway) {
-    super(inner.driver, inner.hooks, inner.clock, inner.needsHistory);
+    super(inner.driver, inner.hooks, inner.clock, inner.detailToRun);
   }
 
   override submit(call: Commit): void {

@@ -85,7 +85,7 @@ export class HeldJob {
     const texts = this.#texts;
     this.#texts = undefined;
     const read = (): Promise<(Packed | null)[]> =>
-      texts ? store.driver.completeRows(ids, texts, store.needsHistory()) : store.readPacked(ids);
+      texts ? store.driver.readPacked(ids, store.detailToRun(), texts) : store.readPacked(ids);
     this.#ahead = (await withRetries(retries, read)).toReversed();
   }
 

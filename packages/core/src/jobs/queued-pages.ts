@@ -33,16 +33,20 @@ export async function queuedPage(store: Store, query: PageQuery): Promise<Page> 
   const members = wanted.flatMap(({ at, origin, ids }) => ids.map((id) => ({ at, origin, id })));
   // The order comes from the rows, which may be too large to hold together. So those of the page are read again.
   const placed = await mapRows(
-    (ids) => store.skim(ids),
+    store,
     members.map(({ id }) => id),
     (row, index) => {
       const { at, origin, id } = defined(members[index]);
       const isListed = isQueuedIn(row, origin) && (origin !== resumed || sortKeyOf(row) > sortKey);
       return isListed ? [{ id, origin, mark: { at, key: `${origin}/${sortKeyOf(row)}` } }] : [];
     },
+    'skimmed',
   );
   const listed = placed.flat().sort((a, b) => a.mark.at - b.mark.at || (a.mark.key < b.mark.key ? -1 : 1));
-  const rows = await store[query.isSkimmed ? 'skim' : 'read'](listed.slice(0, limit).map(({ id }) => id));
+  const rows = await store.read(
+    listed.slice(0, limit).map(({ id }) => id),
+    query.detail,
+  );
   const items = rows.flatMap((row, index) => {
     const { origin, mark } = defined(listed[index]);
     return isQueuedIn(row, origin) ? [{ row, mark }] : [];
@@ -100,9 +104,10 @@ export async function queuedUntil(store: StoreGateway, until: number): Promise<M
       if (row.shouldRunAt < backlog.first.shouldRunAt) backlog.first = row;
     };
     await mapRows(
-      (ids) => store.driver.skim(ids),
+      store.driver,
       members.map(({ id }) => id),
       note,
+      'skimmed',
     );
     for (const [index, { data }] of page.entries()) {
       const backlog = backlogs.get(data.queue);

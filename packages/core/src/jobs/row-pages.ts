@@ -6,7 +6,7 @@ import { type Row, STATES, type State } from '../model/row.ts';
 import { isLookup } from '../model/terms.ts';
 import { WAKE_UP } from '../model/wake-ups.ts';
 import type { Cursor } from '../ports/cursor.ts';
-import type { DueTimes, IdPage, Page, PageQuery, Store } from '../ports/store.ts';
+import type { Detail, DueTimes, IdPage, Page, PageQuery, Store } from '../ports/store.ts';
 import { NEVER } from '../store/merge-lanes.ts';
 import { queuedPage } from './queued-pages.ts';
 
@@ -39,7 +39,7 @@ export async function* pagesOf(
 }
 
 /** Every row, in no order. Unlike `pagesOf`, it misses none that changes its state meanwhile. */
-export function everyRow(store: Store, how: 'read' | 'skim'): AsyncGenerator<Row[]> {
+export function everyRow(store: Store, detail: Detail): AsyncGenerator<Row[]> {
   async function* ids(): AsyncGenerator<string[]> {
     let page: IdPage | undefined;
     do {
@@ -48,15 +48,15 @@ export function everyRow(store: Store, how: 'read' | 'skim'): AsyncGenerator<Row
     } while (page.next !== undefined);
   }
   async function* rows(): AsyncGenerator<Row[]> {
-    for await (const some of readAhead(ids())) yield* rowsOf(store, some, how);
+    for await (const some of readAhead(ids())) yield* rowsOf(store, some, detail);
   }
   return readAhead(rows());
 }
 
 /** Those of the rows that exist, as many at a time as one read gives. */
-export async function* rowsOf(store: Store, ids: readonly string[], how: 'read' | 'skim'): AsyncGenerator<Row[]> {
+export async function* rowsOf(store: Store, ids: readonly string[], detail: Detail): AsyncGenerator<Row[]> {
   for (let offset = 0; offset < ids.length; ) {
-    const rows = await store[how](ids.slice(offset));
+    const rows = await store.read(ids.slice(offset), detail);
     offset += rows.length;
     yield rows.filter(isNotNil);
   }
@@ -74,10 +74,10 @@ export async function earliestScheduled(store: Store, queue: string): Promise<nu
 }
 
 /** Running operations, by id. They are few enough to sort for each page: one for each slot, and for each claim of an outside consumer. */
-async function runningPage(store: Store, { after, limit, isSkimmed, tag }: PageQuery): Promise<Page> {
+async function runningPage(store: Store, { after, limit, detail, tag }: PageQuery): Promise<Page> {
   const all = [...(await store.claims()).values()].flat().filter((id) => !after || id > after.key);
   // No index has picked these, so the caller needs their tags.
-  const rows = await store[isSkimmed && tag === undefined ? 'skim' : 'read'](all.sort().slice(0, limit));
+  const rows = await store.read(all.sort().slice(0, limit), tag === undefined ? detail : 'whole');
   return {
     items: rows.flatMap((row) => (row?.state === 'running' ? [{ row, mark: { at: 0, key: row.id } }] : [])),
     next: all.length > rows.length ? { at: 0, key: all[rows.length - 1] as string } : undefined,

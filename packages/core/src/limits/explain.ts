@@ -34,7 +34,7 @@ async function explainOrder(store: StoreGateway, rows: readonly Row[]): Promise<
   const lanes = uniq(waiting.map((row) => defined(groupLaneOf(row))));
   if (lanes.length === 0) return new Map();
   const ids = (await store.driver.terms(lanes.map((lane) => frontOfLane(lane, 1)))).flat().map(idInTerm);
-  const rowsInFront = (await store.driver.skim(ids)).filter(isNotNil);
+  const rowsInFront = (await store.driver.read(ids, 'skimmed')).filter(isNotNil);
   const limits = await explainLimits(store, rowsInFront);
   const doingOf = (first: Row): string => {
     if (first.state === 'failed') return 'has failed. Retry or cancel it.';

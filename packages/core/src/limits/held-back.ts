@@ -24,9 +24,10 @@ export async function longestWaiting(
   const { driver } = store;
   const firsts = await driver.reader.firsts('waiting', classes.map(permitLaneOf), until);
   const rows = await mapRows(
-    (ids) => driver.skim(ids),
+    driver,
     firsts.map(({ first }) => idIn(first.key)),
     (row) => row,
+    'skimmed',
   );
   const describe = async (row: Row): Promise<LongestWaiting> => {
     const usages = await limitsOfRow(store, row);

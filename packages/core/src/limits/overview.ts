@@ -147,7 +147,7 @@ async function countWaiting({ driver }: StoreGateway, lanes: readonly LimitUsage
     }
   }
   await mapRows(
-    (ids) => driver.skim(ids),
+    driver,
     withFirst.map(({ id }) => id),
     (row, index) => {
       const { usage } = defined(withFirst[index]);
@@ -161,5 +161,6 @@ async function countWaiting({ driver }: StoreGateway, lanes: readonly LimitUsage
       // The first of an ordered group has a term for as long as it holds its turn, also while it runs.
       if (usage.kind === 'ordered' && !(row && awaitsPermit(row))) usage.waiting--;
     },
+    'skimmed',
   );
 }

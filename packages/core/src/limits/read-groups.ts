@@ -74,11 +74,7 @@ async function firstRowsOf(driver: Store, lanes: readonly string[]): Promise<Map
   const others = lanes.filter((_, index) => !waiting[index]?.length);
   const scheduled = await termsIn(others.map((lane) => dueInGroup(lane, Infinity, 1)));
   const ids = [...waiting, ...scheduled].flat().map(idInTerm);
-  const rows = await mapRows(
-    (some) => driver.skim(some),
-    ids,
-    (row) => row,
-  );
+  const rows = await mapRows(driver, ids, (row) => row, 'skimmed');
   const byLane = new Map(rows.filter(isNotNil).map((row) => [groupLaneOf(row), row]));
   // A row that has left its lane meanwhile says nothing of the others there.
   return lanes.filter((lane) => byLane.has(lane)).length === ids.length ? byLane : firstRowsOf(driver, lanes);
@@ -196,7 +192,7 @@ export async function readFronts(
 export async function grantPermits(store: StoreGateway, plans: readonly Planned[]): Promise<GroupDecision[]> {
   const open = plans.filter(({ decision, front }) => !decision.isFilling(front));
   const ids = ([] as string[]).concat(...open.map(({ front }) => front.ids));
-  const found = ids.length > 0 ? await store.readToRun(ids) : [];
+  const found = ids.length > 0 ? await store.read(ids, store.detailToRun()) : [];
   const busySchedules = await schedulesUnderWay(store, found);
   const outdated = new Set<GroupDecision>();
   let at = 0;

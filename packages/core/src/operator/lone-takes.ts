@@ -43,7 +43,7 @@ export class LoneTakes {
       const page = await store.driver.takeDue({ ...query, claim: { lease: worker.leaseId, policies } });
       if (!page.claimed) return page;
       const { id, text } = page.claimed;
-      const [packed] = await store.driver.completeRows([id], [text], false);
+      const [packed] = await store.driver.readPacked([id], 'bare', [text]);
       if (packed) await this.#start(worker, store.driver.unpack(id, packed), page.now);
       return page;
     };

@@ -22,7 +22,7 @@ export async function* rowsOfTaken(store: StoreGateway, taken: readonly TakenJob
     const ids = ([] as string[]).concat(...jobs.map((job) => job.ids));
     const texts = ([] as (string | null)[]).concat(...jobs.map((job) => job.texts));
     while (ids.length > 0) {
-      const part = await store.driver.completeRows(ids, texts, store.needsHistory());
+      const part = await store.driver.readPacked(ids, store.detailToRun(), texts);
       const rows: Row[] = [];
       for (let index = 0; index < part.length; index++) {
         const packed = part[index];

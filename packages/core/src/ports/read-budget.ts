@@ -5,6 +5,7 @@
 
 import { allOf, type Eventual } from '../base/async/eventual.ts';
 import type { Row } from '../model/row.ts';
+import type { Detail, Writer } from './store.ts';
 
 export const READ_BYTES = 8_000_000;
 const IDS_AT_ONCE = 4000;
@@ -24,8 +25,8 @@ export function sizeOf({ payload, result, progress, errors, logs }: Row): number
   return logs.reduce((sum, { message, fields }) => sum + message.length + (fields ? 500 : 0), values + ofErrors);
 }
 
-/** A read that may end early, as `Store.read` does. */
-export type ReadSome = (ids: readonly string[]) => Promise<(Row | undefined)[]>;
+/** A store, or a way to it. Its reads may end early. */
+export type RowSource = Pick<Writer, 'read'>;
 
 /** Makes something of one row, which is undefined if it is gone. `index` is that of its id. */
 export type RowMapper<T> = (row: Row | undefined, index: number) => Eventual<T>;
@@ -34,11 +35,16 @@ export type RowMapper<T> = (row: Row | undefined, index: number) => Eventual<T>;
  * Reads any number of rows, and keeps of each only what `map` makes of it. The promises that `map` gives for one read
  * are awaited together, and before the next read, so no more than one read's rows are in memory.
  */
-export async function mapRows<T>(read: ReadSome, ids: readonly string[], map: RowMapper<T>): Promise<T[]> {
+export async function mapRows<T>(
+  source: RowSource,
+  ids: readonly string[],
+  map: RowMapper<T>,
+  detail?: Detail,
+): Promise<T[]> {
   const results: T[] = [];
   while (results.length < ids.length) {
     const offset = results.length;
-    const rows = await read(ids.length <= IDS_AT_ONCE && offset === 0 ? ids : ids.slice(offset, offset + IDS_AT_ONCE));
+    const rows = await source.read(ids.slice(offset, offset + IDS_AT_ONCE), detail);
     for (const result of await allOf(rows.map((row, index) => map(row, offset + index)))) results.push(result);
   }
   return results;

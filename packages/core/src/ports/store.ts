@@ -82,7 +82,7 @@ export interface TakenJob {
   /** The time of its entry. */
   readonly dueAt: number;
   readonly ids: string[];
-  /** For `completeRows`. */
+  /** For `readPacked`. */
   readonly texts: (string | null)[];
 }
 
@@ -96,7 +96,7 @@ export interface DueTimes {
 
 export interface DuePage extends DueTimes {
   readonly jobs: TakenJob[];
-  /** The row that was claimed, for `completeRows`. There are then no jobs. */
+  /** The row that was claimed, for `readPacked`. There are then no jobs. */
   readonly claimed?: { readonly id: string; readonly text: string } | undefined;
 }
 
@@ -135,6 +135,15 @@ export interface Replication {
   readonly timeout: number;
 }
 
+/**
+ * How much of a row is read.
+ *
+ *   whole     with its errors and log lines
+ *   bare      without those, so that a try costs the same however many came before
+ *   skimmed   for going through many: only its last error, and `UNREAD` in the place of a long payload and its tags
+ */
+export type Detail = 'whole' | 'bare' | 'skimmed';
+
 /** The payload of a skimmed row, in the place of a long one. No encoded value looks like it. */
 export const UNREAD = '?';
 
@@ -147,8 +156,8 @@ export interface Writer {
   readonly commitsAtOnce?: number;
   /** Set by the test kit's store, which has no round trips to share and must work under fake timers. */
   readonly isInMemory?: boolean;
-  /** The rows with their errors and log lines, in the order of their ids. Like every read of many records, it ends early at `READ_BYTES`. */
-  read(ids: readonly string[]): Promise<(Row | undefined)[]>;
+  /** The rows in the order of their ids. Like every read of many records, it ends early at `READ_BYTES`. Default: whole. */
+  read(ids: readonly string[], detail?: Detail): Promise<(Row | undefined)[]>;
   entries(kind: string, keys: readonly string[]): Promise<(Entry | undefined)[]>;
   /**
    * Resolves to whether each transaction applied. No two transactions of a batch write the same record.
@@ -161,12 +170,11 @@ export interface Writer {
 export interface Store extends Writer {
   readonly reader: Reader;
   now(): Promise<number>;
-  /** `read` for going through many rows. A row has only its last error and no log lines, and a long payload is `UNREAD`, with no tags. */
-  skim(ids: readonly string[]): Promise<(Row | undefined)[]>;
-  /** With `unpack`, this is `read` in two steps. It is for rows that wait in memory, where a packed row is several times smaller. */
-  readPacked(ids: readonly string[], withHistory: boolean): Promise<(Packed | null)[]>;
-  /** What `readPacked` gives, for the texts of a `TakenJob`. */
-  completeRows(ids: readonly string[], texts: (string | null)[], withHistory: boolean): Promise<(Packed | null)[]>;
+  /**
+   * With `unpack`, this is `read` in two steps. It is for rows that wait in memory, where a packed row is several times smaller.
+   * `texts` are those that a take or a transport has given, which then need not be read.
+   */
+  readPacked(ids: readonly string[], detail: Detail, texts?: (string | null)[]): Promise<(Packed | null)[]>;
   unpack(id: string, packed: Packed): Row;
   /** Finds the scheduled rows whose time has come, queues them and records their jobs, in one step. */
   takeDue(query: DueQuery): Promise<DuePage>;
@@ -195,8 +203,8 @@ export interface PageQuery extends Lookup {
   readonly state: State;
   readonly after: Mark | undefined;
   readonly limit: number;
-  /** Has the rows read as by `Store.skim`. */
-  readonly isSkimmed?: boolean;
+  /** Default: whole. */
+  readonly detail?: Detail;
   /** A store may use these to narrow its scan. The caller checks them again. */
   readonly queue?: string;
   readonly from?: number;

@@ -106,7 +106,7 @@ async function copyPart(
   // A process that was killed before it could discard a part has left rows that are copied already.
   const missing = async (): Promise<Row[]> => {
     const exists = await mapRows(
-      (ids) => store.read(ids),
+      store,
       rows.map(({ id }) => id),
       Boolean,
     );

@@ -50,7 +50,7 @@ export async function reindexRows(storage: Storage, logger: Logger): Promise<voi
     const { page, done = 0 } = entry.data;
     const { ids: all, next } = await storage.ids(page);
     const ids = all.slice(done);
-    const rows = ids.length > 0 ? writer.unpackAll(ids, await writer.readPacked(ids, false)) : [];
+    const rows = await writer.read(ids, 'bare');
     const data: Progress = rows.length < ids.length ? { page, done: done + rows.length } : { page: next };
     const isLast = rows.length === ids.length && next === undefined;
     const found = rows.filter(isNotNil);
@@ -111,10 +111,8 @@ export async function upgradeEntries(storage: Pick<Storage, 'scan'> & StorageWri
     for (const entry of entries as Entry<JobData>[]) {
       const origins = entry.data.origin.split('+');
       if (origins.length === 1) continue;
-      const unqueued = await mapRows(
-        (ids) => writer.read(ids),
-        entry.data.ids,
-        (row) => (row?.job && origins.includes(row.job) ? [updateRow(row, unqueue(row))] : []),
+      const unqueued = await mapRows(writer, entry.data.ids, (row) =>
+        row?.job && origins.includes(row.job) ? [updateRow(row, unqueue(row))] : [],
       );
       await commitAll(writer, [[deleteEntry(entry, entry), ...unqueued.flat()]]);
     }

@@ -24,7 +24,10 @@ export class RowReader implements Reader {
 
   async page(query: PageQuery): Promise<Page> {
     const marks = await (isLookup(query) ? this.#lookUp(query) : this.#merge(query));
-    const rows = await this.writer[query.isSkimmed ? 'skim' : 'read'](marks.map(({ key }) => idIn(key)));
+    const rows = await this.writer.read(
+      marks.map(({ key }) => idIn(key)),
+      query.detail,
+    );
     return {
       items: rows.flatMap((row, index) => (row?.state === query.state ? [{ row, mark: defined(marks[index]) }] : [])),
       next: rows.length < marks.length || marks.length === query.limit ? marks[rows.length - 1] : undefined,

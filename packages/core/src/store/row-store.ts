@@ -87,7 +87,7 @@ export class RowStore extends RowWriter implements Store {
     const [own] = await storage.terms([expiredBy(now, limit)]);
     const ids = [...defined(own).map(idInTerm), ...(await this.#pastDefaultRetention(now, limit))].slice(0, limit);
     // One that was retried between the two reads has not ended, or has only just.
-    const rows = this.unpackAll(ids, await this.readPacked(ids, false));
+    const rows = await this.read(ids, 'bare');
     return rows.filter(
       (row): row is Row => !!row && (row.finishedAt ?? Infinity) <= now && ownRetentionOf(row) !== null,
     );

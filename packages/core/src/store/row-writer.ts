@@ -4,7 +4,7 @@ import { defined, OperantError } from '../base/errors.ts';
 import type { Row } from '../model/row.ts';
 import { fitting } from '../ports/read-budget.ts';
 import type { Conflict, StorageWriter } from '../ports/storage.ts';
-import type { Entry, Outcome, Packed, Transaction, Write, Writer } from '../ports/store.ts';
+import type { Detail, Entry, Outcome, Packed, Transaction, Write, Writer } from '../ports/store.ts';
 import { recordName } from '../ports/writes.ts';
 import { ChangeSet } from './changes.ts';
 import { loadHistories, loadLastErrors } from './history.ts';
@@ -27,24 +27,15 @@ export class RowWriter implements Writer {
     this.isInMemory = writer.isInMemory;
   }
 
-  async read(ids: readonly string[]): Promise<(Row | undefined)[]> {
-    return this.unpackAll(ids, await this.readPacked(ids, true));
+  async read(ids: readonly string[], detail: Detail = 'whole'): Promise<(Row | undefined)[]> {
+    const rows = unpackAll(this, ids, await this.readPacked(ids, detail));
+    return detail === 'skimmed' ? loadLastErrors(this.writer, rows) : rows;
   }
 
-  async skim(ids: readonly string[]): Promise<(Row | undefined)[]> {
-    const texts = (await this.textsOf(ids)).map((text) => text && withoutLongContents(text));
-    return loadLastErrors(this.writer, this.unpackAll(ids, await this.completeRows(ids, texts, false)));
-  }
-
-  async readPacked(ids: readonly string[], withHistory: boolean): Promise<(Packed | null)[]> {
-    return this.completeRows(ids, await this.textsOf(ids), withHistory);
-  }
-
-  async completeRows(
-    ids: readonly string[],
-    texts: (string | null)[],
-    withHistory: boolean,
-  ): Promise<(Packed | null)[]> {
+  async readPacked(ids: readonly string[], detail: Detail, known?: (string | null)[]): Promise<(Packed | null)[]> {
+    const found = known ?? (await this.textsOf(ids));
+    const texts = detail === 'skimmed' ? found.map((text) => text && withoutLongContents(text)) : found;
+    const withHistory = detail === 'whole';
     const isWhole = (text: string | null): boolean =>
       text === null || !(text.includes(APART) || (withHistory && mayHaveHistory(text)));
     if (texts.every(isWhole)) return texts;
@@ -71,10 +62,6 @@ export class RowWriter implements Writer {
 
   unpack(id: string, packed: Packed): Row {
     return typeof packed === 'string' ? decodeRow(id, packed) : packed;
-  }
-
-  unpackAll(ids: readonly string[], all: readonly (Packed | null)[]): (Row | undefined)[] {
-    return all.map((packed, index) => (packed === null ? undefined : this.unpack(ids[index] as string, packed)));
   }
 
   async entries(kind: string, keys: readonly string[]): Promise<(Entry | undefined)[]> {
@@ -115,7 +102,7 @@ export class RowWriter implements Writer {
     const [text = null] = await this.writer.rows([id]);
     if (text === stale)
       throw new OperantError('UNAVAILABLE', `A part of the operation ${id} is missing from the store.`, { ids: [id] });
-    return this.unpackAll([id], await this.completeRows([id], [text], false))[0] ?? null;
+    return unpackAll(this, [id], await this.readPacked([id], 'bare', [text]))[0] ?? null;
   }
 
   async #findConflicts(writes: readonly Write[]): Promise<Conflict[]> {
@@ -131,6 +118,10 @@ export class RowWriter implements Writer {
     const conditional = writes.filter(({ before }) => before !== 'any');
     return (await Promise.all(Object.entries(groupBy(conditional, ({ kind = '' }) => kind)).map(read))).flat();
   }
+}
+
+function unpackAll(writer: RowWriter, ids: readonly string[], all: readonly (Packed | null)[]): (Row | undefined)[] {
+  return all.map((packed, index) => (packed === null ? undefined : writer.unpack(ids[index] as string, packed)));
 }
 
 const LONG_PARTS = ['contents', 'details'] as const;

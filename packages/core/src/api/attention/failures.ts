@@ -80,7 +80,7 @@ async function lookUp(
   const range = wholeLookup(filter, SAMPLE);
   const [terms = []] = await driver.terms([range]);
   const sample: Row[] = [];
-  for await (const rows of rowsOf(driver, terms.map(idInTerm), 'skim')) sample.push(...rows.filter(test ?? Boolean));
+  for await (const rows of rowsOf(driver, terms.map(idInTerm), 'skimmed')) sample.push(...rows.filter(test ?? Boolean));
   const listed = terms.length < SAMPLE ? terms.length : await driver.reader.countTerms(range);
   const [count, isLowerBound] = [listed - terms.length + sample.length, listed === MOST_COUNTED];
   if (count <= 0) return [];

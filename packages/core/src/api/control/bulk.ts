@@ -93,7 +93,7 @@ export async function actOnReferences(
   };
   for (let offset = 0; offset < references.length; ) {
     const some = references.slice(offset, offset + BATCH_WRITES);
-    const rows = await store.readSome(some.map(idIn));
+    const rows = await store.read(some.map(idIn));
     const same = rows.flatMap((row, index) => (row && referenceTo(row) === some[index] ? [row] : []));
     for (let gone = same.length; gone < rows.length; gone++) onRefusal?.({ row: undefined });
     for (const wave of inWaves(same)) await Promise.all(wave.map(applyTo));

@@ -69,7 +69,12 @@ export class Inspector {
     const isSkimmed = !isWhole && (selection.tag === undefined || isLookupByTag(selection));
     const checked = isSkimmed ? { ...selection, tag: undefined } : selection;
     const start = cursor === undefined ? undefined : parseCursor(cursor, STATES);
-    for await (const { state, items } of pagesOf(driver, { ...selection, isSkimmed }, start, firstRead)) {
+    for await (const { state, items } of pagesOf(
+      driver,
+      { ...selection, detail: isSkimmed ? 'skimmed' : 'whole' },
+      start,
+      firstRead,
+    )) {
       const marks = new Map(items.map(({ row, mark }) => [row, mark]));
       yield {
         rows: [...marks.keys()].filter((row) => matches(row, state === 'running' ? selection : checked)),
@@ -84,7 +89,7 @@ export class Inspector {
   async *read(ids: readonly string[], whole = false): AsyncGenerator<Row[], void> {
     const { driver } = await this.parts.connections.store();
     for (const some of chunk(ids, IDS_AT_ONCE)) {
-      for await (const rows of rowsOf(driver, some, whole ? 'read' : 'skim')) {
+      for await (const rows of rowsOf(driver, some, whole ? 'whole' : 'skimmed')) {
         yield rows;
         await nextTurn();
       }
@@ -100,7 +105,9 @@ export class Inspector {
   ): AsyncGenerator<Omit<ScanPage, 'cursorAfter'>> {
     const store = await this.parts.connections.store();
     const selection = parseFilter(filter, store.clock.now());
-    const { after, dependants } = dependencyStateOf(isStorable(id) ? (await store.driver.skim([id]))[0] : undefined);
+    const { after, dependants } = dependencyStateOf(
+      isStorable(id) ? (await store.driver.read([id], 'skimmed'))[0] : undefined,
+    );
     for await (const references of readList(store, side === 'dependencies' ? after : dependants)) {
       const wanted = new Set(references);
       for await (const rows of this.read([...wanted].map(idIn), isWhole || filter.tag !== undefined))

@@ -110,8 +110,8 @@ async function* candidates({ driver }: StoreGateway, { tag, parent }: Selection)
   const [terms] =
     (tag ?? parent) === undefined ? [] : await driver.terms([wholeLookup({ tag, parent }, 10 * BATCH_WRITES)]);
   yield* terms && terms.length < 10 * BATCH_WRITES
-    ? rowsOf(driver, terms.map(idInTerm), 'read')
-    : everyRow(driver, 'read');
+    ? rowsOf(driver, terms.map(idInTerm), 'whole')
+    : everyRow(driver, 'whole');
 }
 
 /** Removes what a deletion leaves to an Operator, or to time. */

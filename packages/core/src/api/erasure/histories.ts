@@ -72,7 +72,7 @@ export class BatchHistories {
         isLog: ({ at }) => overlaps(at, at),
       });
     };
-    for await (const rows of everyRow(store.driver, 'read'))
+    for await (const rows of everyRow(store.driver, 'whole'))
       await Promise.all(rows.filter(({ policy }) => policy.batch).map(blankShared));
   }
 

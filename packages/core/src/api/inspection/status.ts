@@ -124,7 +124,7 @@ export async function status(store: StoreGateway, kind: Status['store']): Promis
 async function slotsOf(store: StoreGateway, ids: readonly string[]): Promise<number> {
   const items = new Map<string, number>();
   let slots = 0;
-  for await (const rows of rowsOf(store.driver, ids, 'skim'))
+  for await (const rows of rowsOf(store.driver, ids, 'skimmed'))
     for (const row of rows) {
       const before = items.get(runOf(row)) ?? 0;
       // Two full batches can have begun in the same millisecond.

@@ -79,7 +79,7 @@ class Exporter {
       },
     ];
     let comparedAt = 0;
-    for await (const rows of everyRow(store.driver, 'read')) {
+    for await (const rows of everyRow(store.driver, 'whole')) {
       this.rows.add(rows);
       yield* this.#entriesOf(rows.filter(({ features }) => features));
       yield rows.map(lineOf);
@@ -91,7 +91,7 @@ class Exporter {
     yield* this.#otherEntries();
 
     const again = new Fingerprint();
-    for await (const rows of everyRow(store.driver, 'skim')) {
+    for await (const rows of everyRow(store.driver, 'skimmed')) {
       again.add(rows);
       options.onProgress?.({ phase: 'checking', done: again.count, total });
     }

@@ -104,9 +104,10 @@ async function checkRoomFor(
   const free = await driver.freeBytes?.();
   if (free === undefined || sample.length === 0) return;
   const isNew = await mapRows(
-    (ids) => driver.skim(ids),
+    driver,
     sample.map(({ id }) => id),
     (row) => Number(!row),
+    'skimmed',
   );
   checkRoom('The import', mean(isNew) * (bytes + total * meanBy(sample, indexBytesOf)), free);
 }
@@ -188,9 +189,10 @@ class Importer {
   /** By id, for those of the operations that the store has. */
   async #positionsOf(ids: readonly string[]): Promise<Map<string, string>> {
     const found = await mapRows(
-      (some) => this.store.driver.skim(some),
+      this.store.driver,
       ids,
       (row) => (row ? [[row.id, row.position] as const] : []),
+      'skimmed',
     );
     return new Map(found.flat());
   }

@@ -81,7 +81,7 @@ export class Adoption {
   ): Promise<void> {
     const { registry, rules, events } = this.context;
     for (let done = 0; done < ids.length; ) {
-      const rows = await store.readToRun(ids.slice(done, done + ROWS_AT_ONCE));
+      const rows = await store.read(ids.slice(done, done + ROWS_AT_ONCE), store.detailToRun());
       const redrafts = await Promise.all(
         rows.filter(isNotNil).flatMap((row) => {
           const definition = registry.classFor(row.policy);

@@ -18,7 +18,7 @@ export async function latestOutcomes(
   for await (const rows of rowsOf(
     store,
     schedules.flatMap((ids) => ids.slice(0, 2)),
-    'skim',
+    'skimmed',
   ))
     for (const row of rows) {
       const { id, policy, state, finishedAt, errors } = row;
