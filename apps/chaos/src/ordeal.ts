@@ -60,7 +60,9 @@ export async function ordeal(backend: Backend, plan: Plan): Promise<Outcome> {
   await producer.repeat(Tick, { cron: '* * * * * *', missed: 'all' });
   // An Operator whose lease is a day waits that long before it takes anything back.
   const operators = [1, 2].map(() => new Member(['operator'], plan.recovery ? env : { ...env, CHAOS_LEASE: '1 day' }));
-  const workers = [1, 2, 3, 4].map(() => new Member(['worker', '--concurrency', `${SLOTS}`], env));
+  // The first has an Operator of its own, which hands it jobs in memory.
+  const commands = [plan.recovery ? 'start' : 'worker', 'worker', 'worker', 'worker'];
+  const workers = commands.map((command) => new Member([command, '--concurrency', `${SLOTS}`], env));
   const members = [...operators, ...workers];
   await Promise.all(members.map((member) => member.started));
 

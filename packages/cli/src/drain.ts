@@ -109,6 +109,7 @@ export class Drain {
         cursor = page.cursor;
       } while (cursor);
     }
-    return true;
+    // Limited work is waiting from the start, and the Operator may not have come to it yet.
+    return (await this.app.counts()).waiting === 0 || (await this.app.operator().queue()).queued === 0;
   }
 }

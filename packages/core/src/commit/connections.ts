@@ -14,7 +14,7 @@ export class Connections {
   constructor(
     private readonly lifetime: AppLifetime,
     openStore: () => Promise<StoreGateway>,
-    private readonly openTransport: OpenTransport | undefined,
+    openTransport: OpenTransport | undefined,
     /** Set on the connections behind `this.app`. */
     readonly fence?: Fence,
   ) {

@@ -78,7 +78,9 @@ export class Front {
     for (const [index, row] of rows.entries()) {
       if (!row || groupLaneOf(row) !== this.report.lane) return false;
       if (!(index < waiting ? awaitsPermit(row) || holdsTurn(row) : isScheduledInGroup(row))) return false;
-      (index < waiting ? this.waiting : this.due).push(row);
+      if (index < waiting) this.waiting.push(row);
+      // A scheduled operation of an ordered group has both terms. It must be one object, so that it is written once.
+      else this.due.push(holdsTurn(row) ? (this.waiting[this.ids.indexOf(row.id)] ?? row) : row);
     }
     this.isTruncated = rows.length < this.ids.length;
     this.hasMoreWaiting ||= this.waiting.length < waiting;

@@ -8,13 +8,14 @@ import type { Registry } from '../definition/registry.ts';
 import type { WakeUp } from '../model/wake-ups.ts';
 import { URGENT_WAKE_UP, WAKE_UP } from '../model/wake-ups.ts';
 import type { Entry } from '../ports/store.ts';
-import { deleteEntry } from '../ports/writes.ts';
+import { UNORDERED } from '../ports/store.ts';
+import { deleteEntry, putEntry } from '../ports/writes.ts';
 import type { GroupInUse } from './active-groups.ts';
 import { groupsInUse } from './active-groups.ts';
 import type { GroupState, LimitIdentity } from './group-state.ts';
 import { GROUP, keyOfLimit } from './group-state.ts';
 import type { Limiter } from './limiter.ts';
-import { numbersOfClass } from './numbers.ts';
+import { limitsByName, numbersOfClass } from './numbers.ts';
 import type { SharedState } from './shared-limits.ts';
 import { SHARED_LIMIT } from './shared-limits.ts';
 import { rewindStarts } from './usage.ts';
@@ -49,9 +50,18 @@ export async function fireLimitTimers(
   await store.commitAll(wakeUps.map((entry) => deleteEntry(entry, 'any')));
 }
 
-/** A group that waits for its rate would not see a limit that a deploy has changed until its existing timer fires. */
-export function followDeploy(store: StoreGateway, limiter: Limiter, registry: Registry): Promise<void> {
-  return reviewGroups(store, limiter, (own) => !isEqual(numbersOfClass(registry, own), own.limit));
+/** The entry with the numbers of all limits, as the last Operator to start had them. */
+const DEPLOYED = { kind: 'deployed limits', key: 'numbers', at: UNORDERED };
+
+/**
+ * A group that waits for its rate would not see a limit that a deploy has changed until its existing timer fires. Each pass
+ * of a crontab comes here, so the groups are read only if the numbers differ from the last time.
+ */
+export async function followDeploy(store: StoreGateway, limiter: Limiter, registry: Registry): Promise<void> {
+  const data = Object.fromEntries([...limitsByName(registry)].map(([name, { numbers }]) => [name, numbers]));
+  if (isEqual((await store.entry(DEPLOYED.kind, DEPLOYED.key))?.data ?? {}, data)) return;
+  await reviewGroups(store, limiter, (own) => !isEqual(numbersOfClass(registry, own), own.limit));
+  await store.commit([putEntry({ ...DEPLOYED, data }, 'any')]);
 }
 
 /** For after the store's clock was set back. */

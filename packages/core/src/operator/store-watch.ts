@@ -29,7 +29,7 @@ export class StoreWatch {
     }
     const hasTimers = (await store.nextDue(this.timerKinds)).timers.some((at) => at < Infinity);
     await features.onOperatorStart(hasTimers);
-    if (hasTimers) await followDeploy(store, limiter, registry);
+    await followDeploy(store, limiter, registry);
     this.#identity = entry.token;
   }
 }

@@ -1,9 +1,9 @@
 /** Places in which an erased person's data could stay behind. */
 import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { appOn, countsReach, define, defineBatch, payloads, runningApp } from '../support/apps.ts';
-import { BACKENDS, SQLITE } from '../support/backends.ts';
-import { dumpOf } from '../support/dumps.ts';
+import { appOn, countsReach, define, defineBatch, payloads, runningApp } from '../../support/apps.ts';
+import { BACKENDS, SQLITE } from '../../support/backends.ts';
+import { dumpOf } from '../../support/dumps.ts';
 
 const ADA = 'ada@example.com';
 

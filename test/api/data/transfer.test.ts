@@ -4,9 +4,9 @@ import { once } from 'es-toolkit';
 import fc from 'fast-check';
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
-import { appOn, countsReach, define, payloads, reaches, runningApp } from '../support/apps.ts';
-import { folder, POSTGRES, REDIS, SQLITE } from '../support/backends.ts';
-import { deployment } from '../support/processes.ts';
+import { appOn, countsReach, define, payloads, reaches, runningApp } from '../../support/apps.ts';
+import { folder, POSTGRES, REDIS, SQLITE } from '../../support/backends.ts';
+import { deployment } from '../../support/processes.ts';
 import { contentsOf, fill, shop } from './shop.ts';
 
 const newFile = () => join(folder(), 'export.jsonl');

@@ -3,9 +3,9 @@
 import { setTimeout } from 'node:timers/promises';
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
-import { appOn, countsReach, define, gate, reaches, runningApp } from '../support/apps.ts';
-import { BACKENDS, POSTGRES } from '../support/backends.ts';
-import { pgPool } from '../support/clients.ts';
+import { appOn, countsReach, define, gate, reaches, runningApp } from '../../support/apps.ts';
+import { BACKENDS, POSTGRES } from '../../support/backends.ts';
+import { pgPool } from '../../support/clients.ts';
 
 describe.each(BACKENDS)('on $name', ({ fresh }) => {
   it.each([

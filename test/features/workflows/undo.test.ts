@@ -2,8 +2,8 @@ import { setTimeout } from 'node:timers/promises';
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
-import { aborted, appOn, define, gate, reaches, runningApp } from '../support/apps.ts';
-import { BACKENDS } from '../support/backends.ts';
+import { aborted, appOn, define, gate, reaches, runningApp } from '../../support/apps.ts';
+import { BACKENDS } from '../../support/backends.ts';
 import { timelineOf, tried } from './support.ts';
 
 /** A class that does steps with undos and then calls `last`. `log` has all that it did. */

@@ -1,7 +1,7 @@
 /** A store that has some of everything, for the tests of export and import. */
 import { range } from 'es-toolkit';
 import { expect } from 'vitest';
-import { appOn, countsReach, define, payloads, reaches, runningApp } from '../support/apps.ts';
+import { appOn, countsReach, define, payloads, reaches, runningApp } from '../../support/apps.ts';
 
 export function shop() {
   const done = [];

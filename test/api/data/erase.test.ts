@@ -1,6 +1,6 @@
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
-import { inspectorOf } from '../../packages/core/src/index.ts';
+import { inspectorOf } from '../../../packages/core/src/index.ts';
 import {
   aborted,
   appOn,
@@ -11,10 +11,10 @@ import {
   payloads,
   reaches,
   runningApp,
-} from '../support/apps.ts';
-import { BACKENDS, SQLITE } from '../support/backends.ts';
-import { dumpOf } from '../support/dumps.ts';
-import { deployment } from '../support/processes.ts';
+} from '../../support/apps.ts';
+import { BACKENDS, SQLITE } from '../../support/backends.ts';
+import { dumpOf } from '../../support/dumps.ts';
+import { deployment } from '../../support/processes.ts';
 
 const [ADA, BOB] = ['ada@example.com', 'bob@example.com'];
 const long = (text) => text + ' '.repeat(3000);

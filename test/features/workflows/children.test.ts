@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { aborted, countsReach, define, gate, payloads, reaches, runningApp } from '../support/apps.ts';
-import { BACKENDS } from '../support/backends.ts';
+import { aborted, countsReach, define, gate, payloads, reaches, runningApp } from '../../support/apps.ts';
+import { BACKENDS } from '../../support/backends.ts';
 import { timelineOf, tried } from './support.ts';
 
 const Double = define('double', {

@@ -1,8 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
-import { appOn, define, gate, reaches, runningApp } from '../support/apps.ts';
-import { BACKENDS } from '../support/backends.ts';
+import { appOn, define, gate, reaches, runningApp } from '../../support/apps.ts';
+import { BACKENDS } from '../../support/backends.ts';
 import { timelineOf, tried } from './support.ts';
 
 describe.each(BACKENDS)('a sleep on $name', ({ fresh }) => {

@@ -2,8 +2,8 @@
 
 import { DURABLE, startRedis } from '@operant/servers';
 import { describe, expect, it } from 'vitest';
-import { aborted, define, gate, payloads, reaches, runningApp } from '../support/apps.ts';
-import { BACKENDS, owned } from '../support/backends.ts';
+import { aborted, define, gate, payloads, reaches, runningApp } from '../../support/apps.ts';
+import { BACKENDS, owned } from '../../support/backends.ts';
 import { flaky, payments, timelineOf, tried, triedToFail } from './support.ts';
 
 class Declined extends Error {}

@@ -3,9 +3,9 @@
 import { setTimeout } from 'node:timers/promises';
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
-import { aborted, appOn, define, gate, reaches, runningApp } from '../support/apps.ts';
-import { BACKENDS } from '../support/backends.ts';
-import { deployment } from '../support/processes.ts';
+import { aborted, appOn, define, gate, reaches, runningApp } from '../../support/apps.ts';
+import { BACKENDS } from '../../support/backends.ts';
+import { deployment } from '../../support/processes.ts';
 import { flaky, payments, tried, triedToFail } from './support.ts';
 
 describe.each(BACKENDS)('a charge whose answer is lost, on $name,', ({ fresh }) => {

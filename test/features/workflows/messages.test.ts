@@ -3,9 +3,9 @@ import { redis } from 'operant/client/redis';
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
-import { appOn, define, gate, reaches, runningApp } from '../support/apps.ts';
-import { BACKENDS, POSTGRES, REDIS } from '../support/backends.ts';
-import { pgPool } from '../support/clients.ts';
+import { appOn, define, gate, reaches, runningApp } from '../../support/apps.ts';
+import { BACKENDS, POSTGRES, REDIS } from '../../support/backends.ts';
+import { pgPool } from '../../support/clients.ts';
 import { timelineOf, tried } from './support.ts';
 
 const receiving = (count) => async (flow) => {

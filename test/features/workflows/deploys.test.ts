@@ -2,8 +2,8 @@
 
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
-import { appOn, countsReach, define, payloads, reaches, runningApp } from '../support/apps.ts';
-import { BACKENDS } from '../support/backends.ts';
+import { appOn, countsReach, define, payloads, reaches, runningApp } from '../../support/apps.ts';
+import { BACKENDS } from '../../support/backends.ts';
 import { payments, timelineOf, tried, triedToFail } from './support.ts';
 
 /** A workflow whose code is `code.now`: names of steps, or functions. It then waits for the message `go`. */

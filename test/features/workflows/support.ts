@@ -1,5 +1,5 @@
 import { createTestApp } from 'operant/testing';
-import { define } from '../support/apps.ts';
+import { define } from '../../support/apps.ts';
 
 /** Dispatches one operation with this `run` in the test kit, and drains. `others` are further classes. */
 export async function tried(run, options = {}, { others = [], ...appOptions } = {}) {

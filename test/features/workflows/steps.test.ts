@@ -1,8 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
-import { aborted, define, gate, reaches, runningApp } from '../support/apps.ts';
-import { BACKENDS } from '../support/backends.ts';
+import { aborted, define, gate, reaches, runningApp } from '../../support/apps.ts';
+import { BACKENDS } from '../../support/backends.ts';
 
 describe.each(BACKENDS)('steps on $name', ({ fresh }) => {
   it('are skipped by a retry, also when they ran side by side, and go with their operation', async () => {

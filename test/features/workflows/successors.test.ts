@@ -3,8 +3,8 @@
 import { createTestApp } from 'operant/testing';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
-import { appOn, countsReach, define, gate, reaches, runningApp } from '../support/apps.ts';
-import { BACKENDS } from '../support/backends.ts';
+import { appOn, countsReach, define, gate, reaches, runningApp } from '../../support/apps.ts';
+import { BACKENDS } from '../../support/backends.ts';
 import { payments, tried, triedToFail } from './support.ts';
 
 /** Collects messages until there is a pause, and then flushes them. */
