@@ -3,7 +3,7 @@
 import { isEqual } from 'es-toolkit';
 import { LIMITS } from '../base/limits.ts';
 import { MOST_CHARACTERS } from '../jobs/packing.ts';
-import { runsAlone, waitingTimeOf } from '../model/groups.ts';
+import { runsAlone } from '../model/groups.ts';
 import type { Row } from '../model/row.ts';
 import { sizeOf } from '../ports/read-budget.ts';
 
@@ -60,10 +60,4 @@ export function cutIntoBatches(rows: readonly Row[], size: number): { complete: 
     [rest, characters] = [[], 0];
   }
   return { complete, rest };
-}
-
-/** The order of a lane that is not ordered strictly, as its terms have it. */
-export function byTurn(a: Row, b: Row): number {
-  const byTime = waitingTimeOf(a) - waitingTimeOf(b);
-  return b.policy.priority - a.policy.priority || byTime || (a.position < b.position ? -1 : 1);
 }

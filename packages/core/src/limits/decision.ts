@@ -5,15 +5,13 @@ import { HOUR } from '../base/time/duration.ts';
 import { BATCH_WRITES } from '../commit/batching.ts';
 import { LOCKED_PAUSE_MS } from '../commit/locks.ts';
 import { NO_FEATURE_STATE } from '../model/feature-state.ts';
-import { holdsSchedule } from '../model/groups.ts';
 import type { BatchRule } from '../model/policy.ts';
 import type { Row } from '../model/row.ts';
-import { awaitsPermit, dueSince, NONE } from '../model/row.ts';
-import { isScheduledInGroup } from '../model/terms.ts';
+import { NONE } from '../model/row.ts';
 import { awaitPermit } from '../model/transitions.ts';
 import type { Entry, Write } from '../ports/store.ts';
 import { deleteEntry, setTimer, updateRow } from '../ports/writes.ts';
-import { byTurn, cutIntoBatches, cutIntoPermits } from './choose.ts';
+import { cutIntoBatches, cutIntoPermits } from './choose.ts';
 import { Front } from './front.ts';
 import type { GroupIdentity, GroupState } from './group-state.ts';
 import {
@@ -22,12 +20,14 @@ import {
   isFull,
   keyOfLimit,
   needsPermits,
+  nextState,
   ROWS_IN_A_ROUND,
   sharedLimitsOf,
   termOfHeldBack,
 } from './group-state.ts';
 import type { Member, Permit, PermitChange } from './permits.ts';
 import { afterAllEnded, afterLastStarted, afterReading, countPermits, idsUnder, joinIds } from './permits.ts';
+import { inTurn, readyAmong } from './ready.ts';
 import type { Report } from './report.ts';
 import { addStarts, forgetOldStarts, idleAt, nextPermitAt, startsLeft } from './usage.ts';
 
@@ -83,29 +83,10 @@ export class GroupDecision {
     private readonly context: DecisionContext,
   ) {
     const now = context.clock.now();
-    const stored = entry?.data;
-    const { name, group, limit, ofSchedule, isCommon, isOrdered, shared, batch } = identity;
-    const until = Math.max(stored ? (stored.until ?? Infinity) : 0, report.until ?? 0);
-    this.state = {
-      name,
-      group,
-      limit,
-      ofSchedule,
-      isCommon,
-      isOrdered,
-      shared,
-      batch,
-      permits: stored?.permits ?? NONE,
-      starts: stored?.starts ?? [],
-      pausedUntil: Math.max(stored?.pausedUntil ?? 0, report.pauseUntil),
-      checkAt: stored?.checkAt ?? now + context.leaseMs,
-      heldBack: stored?.heldBack,
-      nextDue: stored?.nextDue,
-      until: until < Infinity ? until : undefined,
-      lastClass: stored?.lastClass ?? identity.lastClass,
-    };
+
+    this.state = nextState(entry?.data, identity, report, now + context.leaseMs);
     this.#now = now;
-    this.allowance = shared ? 0 : Infinity;
+    this.allowance = identity.shared ? 0 : Infinity;
     this.#resumeAt = report.isFrontLocked ? now + LOCKED_PAUSE_MS : Infinity;
     forgetOldStarts(this.state, now);
     if (report.ended.length + report.started.length > 0)
@@ -193,13 +174,15 @@ export class GroupDecision {
       this.wantsMore = front.hasMoreWaiting;
       return true;
     }
-    const found = this.#inTurn(front);
+    const found = inTurn(front, report, state.isOrdered);
     // An operation that has left a permit, and is back in the lane, must not keep that permit out while it runs under the next.
     const earlier = state.permits.length > 0 ? found.filter(({ queuedAt }) => queuedAt !== null) : NONE;
     if (earlier.length > 0) this.check(new Map(earlier.map((row) => [row.id, row])));
 
     const { room } = this;
-    const ready = this.#readyAmong(found, busySchedules);
+    const mayQueue = (row: Row): boolean => this.context.mayQueue(row, report);
+    const { ready, operatorAt } = readyAmong(found, { state, report, now: this.#now, busySchedules, mayQueue });
+    this.#operatorAt = operatorAt;
     const hasMore = front.hasMoreWaiting || front.hasMoreDue;
     if (ready.length < found.length && !state.isOrdered && front.hasMoreWaiting && !report.needsLookahead) {
       report.needsLookahead = true;
@@ -283,44 +266,6 @@ export class GroupDecision {
     this.state.permits = permits;
     this.startsNoted += starts;
     addStarts(this.state, starts, this.context.clock.now());
-  }
-
-  #inTurn({ waiting, due }: Front): Row[] {
-    const { inline } = this.report;
-    if (this.state.isOrdered) return waiting.map((row) => inline.find(({ id }) => id === row.id) ?? row);
-    return due.length + inline.length > 0 ? [...waiting, ...due, ...inline].sort(byTurn) : waiting;
-  }
-
-  /** Those that may be given a permit now. In an ordered group, none may overtake one that may not. */
-  #readyAmong(rows: readonly Row[], busySchedules: ReadonlySet<string>): Row[] {
-    const { state, report } = this;
-    const schedules = state.permits.map(({ schedule }) => schedule);
-    const ready: Row[] = [];
-    for (const row of rows) {
-      const schedule = row.features?.solo && row.features.schedule;
-      const overlaps =
-        schedule && (schedules.includes(schedule) || (busySchedules.has(schedule) && !holdsSchedule(row)));
-      if (overlaps || !this.#isDue(row)) {
-        if (state.isOrdered) break;
-        continue;
-      }
-      if (row.state !== 'queued' && !this.context.mayQueue(row, report)) {
-        this.#operatorAt = this.#now;
-        break;
-      }
-      if (schedule) schedules.push(schedule);
-      ready.push(row);
-    }
-    return ready;
-  }
-
-  #isDue(row: Row): boolean {
-    const { until = Infinity } = this.state;
-    if (row.state === 'queued') return this.report.inline.includes(row);
-    if (row.reasonCode === 'resumed' || row.reasonCode === 'hooked') return true;
-    if (!awaitsPermit(row)) return isScheduledInGroup(row) && row.shouldRunAt <= Math.min(until, this.#now);
-    if (dueSince(row) > until) this.#operatorAt = Math.min(this.#operatorAt, until + 1);
-    return dueSince(row) <= until;
   }
 
   /** The operations of an ordered group can differ in their other limits. No permit is out, so the group can take on those of its first. */

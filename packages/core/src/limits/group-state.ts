@@ -3,9 +3,11 @@ import { keyFor } from '../base/values/key-for.ts';
 import type { BatchRule, Limit } from '../model/policy.ts';
 import { NO_NUMBERS } from '../model/policy.ts';
 import type { Row } from '../model/row.ts';
+import { NONE } from '../model/row.ts';
 import { heldBackTerm } from '../model/terms.ts';
 import type { Permit } from './permits.ts';
 import { countPermits } from './permits.ts';
+import type { Report } from './report.ts';
 import type { Usage } from './usage.ts';
 import { roomIn } from './usage.ts';
 
@@ -45,6 +47,36 @@ export interface GroupState extends GroupIdentity, Usage {
   nextDue?: number;
   /** Only what was due by then may be taken: the time of the last pass of an Operator on a cron. It is not set for any other Operator. */
   until?: number;
+}
+
+/** The state on which a decision works: what is stored, under the group's present rules and with what is reported. `checkAt` is for a new one. */
+export function nextState(
+  stored: GroupState | undefined,
+  identity: GroupIdentity,
+  report: Report,
+  checkAt: number,
+): GroupState {
+  const { name, group, limit, ofSchedule, isCommon, isOrdered, shared, batch } = identity;
+  const until = Math.max(stored ? (stored.until ?? Infinity) : 0, report.until ?? 0);
+
+  return {
+    name,
+    group,
+    limit,
+    ofSchedule,
+    isCommon,
+    isOrdered,
+    shared,
+    batch,
+    permits: stored?.permits ?? NONE,
+    starts: stored?.starts ?? [],
+    pausedUntil: Math.max(stored?.pausedUntil ?? 0, report.pauseUntil),
+    checkAt: stored?.checkAt ?? checkAt,
+    heldBack: stored?.heldBack,
+    nextDue: stored?.nextDue,
+    until: until < Infinity ? until : undefined,
+    lastClass: stored?.lastClass ?? identity.lastClass,
+  };
 }
 
 /** A group has about as many permits waiting for a slot as the workers have slots, within these bounds. More would delay other groups. */

@@ -43,7 +43,7 @@ const REPORTS_AT_ONCE = BATCH_WRITES;
 export interface PermitSender extends Pick<RoundContext, 'permitSize' | 'mayQueue'> {
   /** What it has done so far. */
   readonly counts: { readonly queued: number; readonly refused: number };
-  pack(permits: readonly Row[][], capacity: WorkerCapacity): Row[][][];
+  pack(permits: readonly Row[][], capacity: WorkerCapacity, moreAreDue: boolean): Row[][][];
   /** Calls the hooks, and sends the jobs. */
   send(jobs: QueuedPermits[]): Promise<void>;
 }
@@ -156,7 +156,7 @@ export class Limiter implements Service {
       slots: capacity.slots,
       permitSize: (name) => sender.permitSize(name),
       mayQueue: (row, report) => sender.mayQueue(row, report),
-      pack: (permits) => sender.pack(permits, capacity),
+      pack: (permits, moreAreDue) => sender.pack(permits, capacity, moreAreDue),
       onApplied: (decisions, limits, jobs) => this.#afterApplied(decisions, limits, jobs, store.clock.now()),
     };
     const limits = [...reports.limits];

@@ -24,7 +24,7 @@ import { type SharedDecision, shareOut } from './shared-limits.ts';
 export interface RoundContext extends ReadContext {
   readonly capacity: WorkerCapacity;
   /** Sorts the permits, each a list of rows, into jobs. */
-  pack(permits: readonly Row[][]): Row[][][];
+  pack(permits: readonly Row[][], moreAreDue: boolean): Row[][][];
   /** Called for each commit that applied. */
   onApplied(decisions: readonly GroupDecision[], limits: readonly SharedDecision[], jobs: QueuedPermits[]): void;
 }
@@ -155,7 +155,13 @@ function queuePermits(
     }
   }
   const writes: Write[] = [];
-  const jobs = [...context.pack(toPack), ...batches].map((permits): QueuedPermits => {
+  const jobs = [
+    ...context.pack(
+      toPack,
+      decisions.some(({ wantsMore }) => wantsMore),
+    ),
+    ...batches,
+  ].map((permits): QueuedPermits => {
     const rows = ([] as Row[]).concat(...permits);
     const hasPermits = needsPermits(defined(owners.get(defined(permits[0]))).state);
     const job: Job = { ...newJob(rows, now), permits: hasPermits ? permits.map(({ length }) => length) : undefined };

@@ -1,11 +1,11 @@
 import { uniq } from 'es-toolkit';
 import { defined } from '../base/errors.ts';
-import { holdsTurn, orderTimeOf } from '../model/groups.ts';
+import { holdsTurn } from '../model/groups.ts';
 import { timeAfter } from '../model/ids.ts';
 import { revise } from '../model/next-row.ts';
 import type { Row } from '../model/row.ts';
 import { groupLaneOf } from '../model/row.ts';
-import { lastOfLane, orderKeyInTerm } from '../model/terms.ts';
+import { lastAfter, orderKeyInTerm } from '../model/terms.ts';
 import type { Insertion } from '../ports/feature.ts';
 import type { Store } from '../ports/store.ts';
 
@@ -19,7 +19,7 @@ export class StrictOrder {
     if (!holdsTurn(insertion.rows[0])) return next(insertion);
     const lanes = uniq(insertion.rows.map((row) => defined(groupLaneOf(row))));
     const store = async (): Promise<Row[]> =>
-      next({ ...insertion, rows: await this.#afterTheLast(driver, insertion.rows, lanes), keepsOrder: true });
+      next({ ...insertion, rows: await this.#afterTheLast(driver, insertion.rows), keepsOrder: true });
     // A user's transaction may hold a lock that an earlier call is waiting for.
     if (insertion.isInUserTransaction) return store();
     const stored = Promise.allSettled(lanes.flatMap((lane) => this.#storing.get(lane) ?? [])).then(store);
@@ -32,17 +32,15 @@ export class StrictOrder {
   }
 
   /** Another process's clock may be ahead of this one's, so a row that would sort before the last of its group gets a later turn. */
-  async #afterTheLast(driver: Store, rows: readonly Row[], lanes: readonly string[]): Promise<Row[]> {
-    const terms = await driver.terms(lanes.map((lane) => lastOfLane(lane)));
-    const lastKeys = new Map(
-      terms.flatMap(([term], index) => (term ? [[lanes[index], orderKeyInTerm(term)] as const] : [])),
-    );
+  async #afterTheLast(driver: Store, rows: readonly Row[]): Promise<readonly Row[]> {
+    const firsts = [...new Map(rows.toReversed().map((row) => [groupLaneOf(row), row])).values()];
+    const terms = await driver.terms(firsts.map(lastAfter));
     const turns = new Map<string | undefined, string>();
+    for (const [index, [term]] of terms.entries())
+      if (term) turns.set(groupLaneOf(defined(firsts[index])), timeAfter(orderKeyInTerm(term)));
+    if (turns.size === 0) return rows;
     return rows.map((row) => {
-      const lane = groupLaneOf(row);
-      const lastKey = lastKeys.get(lane) ?? '';
-      if (!turns.has(lane) && orderTimeOf(row) + row.position < lastKey) turns.set(lane, timeAfter(lastKey));
-      const turn = turns.get(lane) ?? '';
+      const turn = turns.get(groupLaneOf(row)) ?? '';
       return row.position < turn ? revise(row, { features: { ...row.features, turn } }) : row;
     });
   }

@@ -152,8 +152,10 @@ export function frontOfLane(lane: string, limit: number): TermRange {
   return { after: `w\t${lane}\t`, before: `w\t${lane}${PAST}`, limit };
 }
 
-export function lastOfLane(lane: string): TermRange {
-  return { ...frontOfLane(lane, 1), descending: true };
+/** For a new row of an ordered group: the last term of its lane, if that would sort after the row's own. */
+export function lastAfter(row: Row): TermRange {
+  const lane = `w\t${row.features?.lane}`;
+  return { after: `${lane}\t${orderTimeOf(row)}\t${row.position}`, before: lane + PAST, limit: 1, descending: true };
 }
 
 /** The scheduled operations of a group that are due by a time. Resumed ones come first. */

@@ -49,11 +49,11 @@ export class HookingPermitSender implements PermitSender {
   }
 
   /** A slot that is idle here gets a job for each permit. Otherwise permits share jobs, as long as those stay quick. */
-  pack(permits: readonly Row[][], capacity: WorkerCapacity): Row[][][] {
+  pack(permits: readonly Row[][], capacity: WorkerCapacity, moreAreDue: boolean): Row[][][] {
     const { localWorkers } = this.parts;
     const demand = capacity.demand(
       sumBy(permits, ({ length }) => length),
-      false,
+      moreAreDue,
     );
     const idleSlots = new Map<string, number>();
     this.#slots = demand.slots;

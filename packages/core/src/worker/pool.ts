@@ -1,7 +1,7 @@
 import { Loop } from '../base/async/loop.ts';
 import { sharedAbortController, sleep, within } from '../base/async/waiting.ts';
 import { OperantError } from '../base/errors.ts';
-import type { ExecutionContext, ServiceDependencies } from '../execution/context.ts';
+import type { ServiceDependencies } from '../execution/context.ts';
 import { Runner } from '../execution/runner.ts';
 import { startThreads } from '../execution/thread-trip.ts';
 import type { LocalWorker } from '../jobs/hand-over.ts';
@@ -25,6 +25,7 @@ import { RunTimes } from './run-times.ts';
 import { Slot } from './slot.ts';
 import { isStopRequested } from './stop-request.ts';
 import { UnknownClasses } from './unknown-classes.ts';
+import { warnOfUnusedQueues } from './unused-queues.ts';
 
 /** How long an aborted run keeps its slot before it is abandoned. */
 const OVERRUN_GRACE_MS = 5000;
@@ -293,16 +294,5 @@ export class WorkerPool implements WorkerContext, LocalWorker {
     await work.catch(() => this.#jobContext.logger.debug({ queue }, 'The worker stopped before the store answered.'));
     this.#slotsOf(queue).release(1);
     this.#quitIfDone();
-  }
-}
-
-function warnOfUnusedQueues(
-  { registry, logger }: ExecutionContext,
-  wanted: readonly string[],
-  stored: ReadonlyMap<string, unknown>,
-): void {
-  for (const queue of wanted) {
-    if (stored.has(queue) || registry.all.some(({ policy }) => policy.queue === queue)) continue;
-    logger.warn({ queue }, `No class uses the queue ${queue}, and nothing has been sent to it yet. Is it spelt right?`);
   }
 }
