@@ -46,6 +46,37 @@ describe.each(BACKENDS)('on $name', (backend) => {
     expect(ran.slice(300)).toEqual(range(20).flatMap((n) => (n % 7 === 3 ? [n, n] : n)));
   });
 
+  it('keeps first attempts in order at a concurrency of 1, while some are canceled as they run', async () => {
+    const ran = [];
+    const run = async (task) => {
+      if (task.payload === 'warm') return;
+      ran.push(task.payload);
+      if (task.payload % 9 === 4) await app.cancel(task.id);
+    };
+    const Task = define('task', { limit: { concurrency: 1 }, run });
+    const app = await runningApp(backend.fresh(), [Task]);
+    await warmUp(app, Task);
+    await app.scheduleMany(Task, payloads(90));
+    await countsReach(app, { finished: 380, canceled: 10 });
+    expect(ran).toEqual(range(90));
+  });
+
+  it('stops the slots of a group at once when one of its runs postpones the group', async () => {
+    let [starts, startsBefore] = [0, undefined];
+    const run = (task) => {
+      if (task.payload === 'warm' || ++starts !== 100) return;
+      startsBefore = starts;
+      task.postpone({ for: '1h', group: true });
+    };
+    const Task = define('task', { limit: { concurrency: 4 }, run });
+    const app = await runningApp(backend.fresh(), [Task]);
+    await warmUp(app, Task);
+    await app.scheduleMany(Task, payloads(1000));
+    await countsReach(app, { scheduled: 1, queued: 0, running: 0 });
+    // The other three slots may each have had a claim under way.
+    expect(starts - startsBefore).toBeLessThanOrEqual(3);
+  });
+
   it('has a limited operation wait for its dependency, and for the holder of its key', async () => {
     const [ran, first] = [[], gate()];
     const run = ({ payload }) => (payload === 'first' ? first.opened : undefined) ?? void ran.push(payload);

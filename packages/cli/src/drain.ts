@@ -1,4 +1,5 @@
 import { type App, formatDuration, type OperationRecord, REASONS, type Status, sleep } from '@operant/core';
+import { sumBy } from 'es-toolkit';
 import { count } from './output.ts';
 import type { ProgressBar } from './progress-bar.ts';
 
@@ -49,7 +50,8 @@ export class Drain {
       try {
         if (!status || performance.now() - countedAt > RECOUNT_MS) {
           status = await this.app.status();
-          [total, countedAt] = [this.#ran + (await this.#left(status)).due, performance.now()];
+          const waiting = sumBy(this.#served(status), ({ counts }) => counts.waiting);
+          [total, countedAt] = [this.#ran + waiting + (await this.#left(status)).due, performance.now()];
         }
         this.bar.show(
           this.#ran / Math.max(total, this.#ran, 1),
@@ -71,7 +73,7 @@ export class Drain {
     const { due, later } = await this.#left(await this.app.status());
     const why = this.#ran === this.options.maxOperations ? 'Stopped at --max-operations.' : this.#why;
     const ran = `Ran ${count(this.#ran, 'operation')} in ${formatDuration(elapsed)}${this.#failed > 0 ? `, of which ${this.#failed} failed` : ''}.`;
-    const left = `${(due + later).toLocaleString('en')} left${later > 0 ? `, of which ${later.toLocaleString('en')} due later or held` : ''}.`;
+    const left = `${(due + later).toLocaleString('en')} left${later > 0 ? `, of which ${later.toLocaleString('en')} due later, waiting or held` : ''}.`;
     return {
       fields: { ran: this.#ran, failed: this.#failed, elapsed, left: due + later },
       message: [ran, left, why].filter(Boolean).join(' '),
@@ -88,7 +90,7 @@ export class Drain {
       const hasDue = counts.scheduled > 0 && status.nextDueAt !== null && status.nextDueAt <= status.now;
       const overdue = hasDue ? (await this.app.counts({ queue: name, state: 'scheduled', to: 'now' })).scheduled : 0;
       due += counts.queued + overdue;
-      later += counts.held + Math.max(counts.scheduled - overdue, 0);
+      later += counts.held + counts.waiting + Math.max(counts.scheduled - overdue, 0);
     }
     return { due, later };
   }

@@ -66,7 +66,7 @@ export class GroupDecision {
   /** True until the lane is seen to be empty, or to be waiting for something other than a permit. */
   wantsMore = true;
   readonly #now: number;
-  readonly #recalled: Row[] = [];
+  #hasChecked = false;
   #front: Front | undefined;
   #size = 1;
   #isQuick = false;
@@ -98,24 +98,17 @@ export class GroupDecision {
 
   /** The ids of the rows that `check` needs. Most often there are none. */
   get idsToCheck(): string[] {
-    const { toCheck, pauseUntil } = this.report;
+    const { toCheck } = this.report;
     const { permits, checkAt } = this.state;
-    const isAll = toCheck === 'all' || pauseUntil > 0 || checkAt <= this.#now;
+    const isAll = toCheck === 'all' || checkAt <= this.#now;
     return isAll || toCheck.length > 0
       ? permits.filter(({ job }) => isAll || toCheck.includes(job)).flatMap(idsUnder)
       : [];
   }
 
-  /** What `check` needs of a row. During a pause, one that is queued and has not started is also recalled to the lane. */
-  memberOf(row: Row | undefined): Member {
-    if (!row) return undefined;
-    const isRecalled = this.#now < this.state.pausedUntil && this.state.permits.some(({ job }) => job === row.job);
-    if (isRecalled) this.#recalled.push(row);
-    return { state: row.state, job: isRecalled ? null : row.job, startedAt: row.startedAt };
-  }
-
   /** Notes the starts that the rows show, and frees the permits under which nothing is queued or running any more. */
   check(members: ReadonlyMap<string, Member>): void {
+    this.#hasChecked = true;
     this.#changePermits((permit) => afterReading(permit, members));
   }
 
@@ -145,8 +138,13 @@ export class GroupDecision {
       ),
     );
     const dueBy = Math.min(this.#now, state.until ?? Infinity);
+    // An operation that has left its permit may be scheduled again, and must not be overtaken before its wake-up is read.
     const mustScan =
-      !entry || report.hasScheduled || (state.nextDue ?? Infinity) <= dueBy || state.checkAt <= this.#now;
+      !entry ||
+      this.#hasChecked ||
+      report.hasScheduled ||
+      (state.nextDue ?? Infinity) <= dueBy ||
+      state.checkAt <= this.#now;
     const count = state.batch ? room * state.batch.size : Math.min(room * this.#size, Math.max(share, 1));
     // An operation may have left, and a group that is empty must not stay held back by a shared limit.
     const least = Number(report.toCheck === 'all' && !!state.heldBack);
@@ -239,7 +237,7 @@ export class GroupDecision {
       after: termOfHeldBack(report.lane, write?.after && state),
     };
     const writes: Write[] = write ? [terms ? { ...write, terms } : write] : [];
-    const others = [...(front?.due ?? NONE), ...report.inline, ...this.#recalled];
+    const others = [...(front?.due ?? NONE), ...report.inline];
     const granted = new Set(others.length > 0 ? this.granted.flat() : NONE);
     for (const row of others) {
       if (granted.has(row)) continue;

@@ -28,6 +28,7 @@ import type { GroupDecision } from './decision.ts';
 import { countsStarts } from './group-state.ts';
 import { numbersOfClass } from './numbers.ts';
 import { namesWithOverrides } from './overrides.ts';
+import { recallQueued } from './recall.ts';
 import { type Report, Reports } from './report.ts';
 import type { QueuedPermits, RoundContext } from './rounds.ts';
 import { decideOn } from './rounds.ts';
@@ -73,6 +74,7 @@ export class Limiter implements Service {
   readonly #work = new Pending();
   readonly #changes: Batcher<(reports: Reports) => void, undefined>;
   readonly #timers = new Map<string, NodeJS.Timeout>();
+  readonly #pausing: string[] = [];
   #capacity: WorkerCapacity | undefined;
   /** The limits that have overrides, as last read. */
   #overridden: readonly string[] = [];
@@ -117,13 +119,26 @@ export class Limiter implements Service {
 
   /** For `postpone({ group: true })`. The ending frees a permit, so the pause must be stored before the ending is. */
   async pauseGroup(row: Row, until: Moment): Promise<void> {
-    const store = await this.dependencies.connections.store();
-    // An attempt that has lost its claim must not pause the group.
-    if (row.state === 'running' && !isSameRun(await store.readOne(row.id), row)) return;
-    const time = timeOf(until, store.clock.now());
-    await this.report(defined(groupLaneOf(row)), (report) =>
-      Object.assign(report, { sample: row, pauseUntil: Math.max(report.pauseUntil, time) }),
-    );
+    const lane = defined(groupLaneOf(row));
+    this.#pausing.push(lane);
+    try {
+      const store = await this.dependencies.connections.store();
+      // An attempt that has lost its claim must not pause the group.
+      if (row.state === 'running' && !isSameRun(await store.readOne(row.id), row)) return;
+      const time = timeOf(until, store.clock.now());
+      await this.report(lane, (report) =>
+        Object.assign(report, { sample: row, pauseUntil: Math.max(report.pauseUntil, time) }),
+      );
+      await recallQueued(store, row, this.dependencies.events);
+      await this.report(lane, (report) => report.check());
+    } finally {
+      this.#pausing.splice(this.#pausing.indexOf(lane), 1);
+    }
+  }
+
+  /** Whether this process is storing a pause of the row's group, which then need not wait for that to take effect here. */
+  isPausing(row: Row): boolean {
+    return this.#pausing.length > 0 && this.#pausing.includes(groupLaneOf(row) ?? '');
   }
 
   /** Resolves once all that was reported has been decided on, and its jobs are sent. */

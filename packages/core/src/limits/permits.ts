@@ -27,7 +27,7 @@ export function joinIds(ids: readonly string[]): string {
   return ids.join('\n');
 }
 
-function splitIds(ids: string): string[] {
+export function splitIds(ids: string): string[] {
   return ids ? ids.split('\n') : [];
 }
 

@@ -60,7 +60,7 @@ export async function beginDecisions(context: ReadContext, reports: readonly Rep
     const ids = decision.idsToCheck;
     if (ids.length === 0) return undefined;
     return store
-      .mapRows(ids, (row, index) => [defined(ids[index]), decision.memberOf(row)] as const)
+      .mapRows(ids, (row, index) => [defined(ids[index]), row] as const, 'skimmed')
       .then((members) => decision.check(new Map(members)));
   };
   await allOf(decisions.map(check));

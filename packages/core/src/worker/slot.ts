@@ -91,6 +91,10 @@ export class Slot implements OperationSource {
 
       const row = held.current();
       if (row === undefined) return held.readAhead().then(() => this.next());
+      if (row && held.job.permits && worker.runner.context.limiter.isPausing(row)) {
+        this.#returnToLane();
+        continue;
+      }
       if (row && isQueuedIn(row, held.job.origin)) {
         if (!worker.runner.context.registry.classFor(row.policy))
           return this.#leaveToOtherWorker().then(() => undefined);
@@ -281,6 +285,6 @@ export class Slot implements OperationSource {
 }
 
 /** For a run that has nothing more to write: whether the next operation under its permit may start. */
-function letsNextStart({ recordedAs }: Run): boolean {
-  return !!recordedAs && !holdsTurn(recordedAs);
+function letsNextStart({ recordedAs, isCalledOff }: Run): boolean {
+  return !!recordedAs && !isCalledOff && !holdsTurn(recordedAs);
 }
