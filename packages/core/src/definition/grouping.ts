@@ -1,8 +1,10 @@
 import { checkText } from '../base/input/checks.ts';
 import { keyFor } from '../base/values/key-for.ts';
+import type { FeatureState } from '../model/feature-state.ts';
 import { commonLane } from '../model/groups.ts';
 import type { Draft } from '../model/transitions.ts';
 import type { Definition } from './definition.ts';
+import type { ClassLimit } from './limit-options.ts';
 
 /** Sorts a new operation of a class with a limit or a batch into its groups, and names the lane in which it will wait. */
 export function withGroups(draft: Draft, { policy, limits = [], batchOf, label }: Definition, payload: unknown): Draft {
@@ -12,10 +14,13 @@ export function withGroups(draft: Draft, { policy, limits = [], batchOf, label }
   );
   const group = groups.find((text) => text !== null);
   const own = limits.length === (policy.shared?.length ?? 0) ? undefined : limits[0];
-  if (!own) {
-    const features = { ...draft.features, batch, group, groups: policy.shared && groups };
-    return { ...draft, features: { ...features, lane: commonLane(draft.policy, features) } };
-  }
-  const lane = own.order ? keyFor(own.name, groups[0] ?? null, 'ordered') : keyFor(own.name, group ?? null);
-  return { ...draft, features: { ...draft.features, group, groups: policy.shared && groups.slice(1), lane } };
+  const shared = policy.shared && (own ? groups.slice(1) : groups);
+  const lane = own ? ownLane(own, groups[0] ?? null) : commonLane(draft.policy, { groups: shared, batch });
+  const state: FeatureState = { group, groups: shared, batch: own ? undefined : batch, lane };
+  // A spread gives an object that V8 reads more slowly, and most drafts have no other state.
+  return { ...draft, features: draft.features ? { ...draft.features, ...state } : state };
+}
+
+function ownLane({ name, order }: ClassLimit, group: string | null): string {
+  return order ? keyFor(name, group, 'ordered') : keyFor(name, group);
 }

@@ -34,7 +34,7 @@ export function cutIntoPermits(rows: readonly Row[], { room, size }: PermitRules
 /** A job has one class, queue and priority, and a permit counts against one set of shared limits. */
 function mayFollow(first: Row, row: Row): boolean {
   if (first.policy !== row.policy || needsOwnPermit(first) || needsOwnPermit(row)) return false;
-  return !row.policy.shared || isEqual(first.features?.groups, row.features?.groups);
+  return !row.policy.shared || first.features === row.features || isEqual(first.features?.groups, row.features?.groups);
 }
 
 /**

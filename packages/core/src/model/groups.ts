@@ -13,8 +13,10 @@ export function commonLane(
   { name, queue, priority, shared = [], batch }: Policy,
   features: FeatureState | null,
 ): string {
-  const limits = shared.flatMap((limit, index) => [limit.name, features?.groups?.[index] ?? null]);
-  return keyFor(null, name, queue, ...limits, ...(batch ? [null, `${priority}`, features?.batch ?? null] : []));
+  const parts = [null, name, queue];
+  for (const [index, limit] of shared.entries()) parts.push(limit.name, features?.groups?.[index] ?? null);
+  if (batch) parts.push(null, `${priority}`, features?.batch ?? null);
+  return keyFor(...parts);
 }
 
 /** For a running operation, a text that it shares only with the other items of its batch, which were claimed at one time. */
