@@ -52,7 +52,7 @@ export class SqlStorage extends SqlWriter implements Storage {
   }
 
   async take(query: TakeQuery): Promise<DuePage> {
-    const claim = query.claim && { ...query.claim, setKey: newSetKey(query.claim.lease) };
+    const claim = query.claim && { setKey: newSetKey(query.claim.lease), ...query.claim };
     const page = await this.database.take({ ...query, claim });
     if (claim && page.claimed) this.claimSets.note(claim.setKey, claim.lease, page.now, 1);
     return page;

@@ -17,11 +17,11 @@ export interface QueuedJob {
 }
 
 /** For rows of one class, queue and priority. */
-export function newJob(rows: readonly Row[], now: number): Job {
+export function newJob(rows: readonly Row[], now: number, permits?: readonly number[]): Job {
   const { name, queue, priority } = defined(rows[0]).policy;
   const dueAt = rows.reduce((earliest, row) => Math.min(earliest, row.shouldRunAt), now);
   const id = newJobId(now);
-  return { id, origin: id, name, queue, priority, dueAt, depth: 0, ids: rows.map((row) => row.id) };
+  return { id, origin: id, name, queue, priority, dueAt, depth: 0, ids: rows.map((row) => row.id), permits };
 }
 
 /** A job for some of the operations of another. Their rows still name the origin, so none is rewritten. */

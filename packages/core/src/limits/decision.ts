@@ -236,7 +236,7 @@ export class GroupDecision {
       before: termOfHeldBack(report.lane, entry?.data),
       after: termOfHeldBack(report.lane, write?.after && state),
     };
-    const writes: Write[] = write ? [terms ? { ...write, terms } : write] : [];
+    const writes: Write[] = write ? [terms ? Object.assign(write, { terms }) : write] : [];
     const others = [...(front?.due ?? NONE), ...report.inline];
     const granted = new Set(others.length > 0 ? this.granted.flat() : NONE);
     for (const row of others) {

@@ -108,9 +108,9 @@ export class Limiter implements Service {
   /** Whether a start can change how many permits are free. If it cannot, reporting it would be a write for nothing. */
   countsStarts({ policy }: Row): boolean {
     if (!policy.limit) return false;
-    const { name = policy.name } = policy.limit;
+    const { name = policy.name, concurrency, rate } = policy.limit;
     const limits = [
-      ...(policy.shared && !policy.limit.order ? [] : [{ ...policy.limit, name }]),
+      ...(policy.shared && !policy.limit.order ? [] : [{ name, concurrency, rate }]),
       ...(policy.shared ?? []),
     ];
     if (limits.some((limit) => this.#overridden.includes(limit.name))) return true;

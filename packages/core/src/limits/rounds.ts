@@ -12,7 +12,6 @@ import { newJob, queuedIn, recordJob } from '../jobs/job-entries.ts';
 import type { Row } from '../model/row.ts';
 import { enqueue } from '../model/transitions.ts';
 import type { Write } from '../ports/store.ts';
-import type { Job } from '../ports/transport.ts';
 import { updateRow } from '../ports/writes.ts';
 import type { GroupDecision } from './decision.ts';
 import { needsPermits } from './group-state.ts';
@@ -164,7 +163,7 @@ function queuePermits(
   ].map((permits): QueuedPermits => {
     const rows = ([] as Row[]).concat(...permits);
     const hasPermits = needsPermits(defined(owners.get(defined(permits[0]))).state);
-    const job: Job = { ...newJob(rows, now), permits: hasPermits ? permits.map(({ length }) => length) : undefined };
+    const job = newJob(rows, now, hasPermits ? permits.map(({ length }) => length) : undefined);
     const hooked = new Set<Row>();
     const members = rows.map((row) => {
       const member = enqueue(row, job.id, now);

@@ -40,7 +40,7 @@ export class SharedDecision {
     private readonly now: number,
   ) {
     const { active = 0, unstarted = 0, starts = [], pausedUntil = 0 } = entry?.data ?? {};
-    this.state = { name, group, limit, active, unstarted, starts, pausedUntil };
+    this.state = { name, group, limit, active, unstarted, starts, pausedUntil, holdsBack: false };
     this.holdsBackMore = entry?.data.holdsBack ?? false;
     forgetOldStarts(this.state, now);
   }

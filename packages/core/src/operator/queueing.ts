@@ -77,7 +77,7 @@ export class Queueing {
     for (const [lane, queue] of this.#blockedLanes) if (!this.outbox.isBlocked(queue)) this.#blockedLanes.delete(lane);
     const skipLanes = [...this.#screening.unknownLanes, ...this.#blockedLanes.keys()];
     const askedAt = performance.now();
-    const query = { until, limit, skipLanes, onlyLanes, timerKinds, leaseMs };
+    const query = { until, limit, skipLanes, onlyLanes, timerKinds, leaseMs, claim: undefined };
     const taking =
       mayClaim && this.outbox.isEmpty ? this.#loneTakes.take(query, this.#capacity.slots) : store.driver.takeDue(query);
     const { jobs, claimed, now, next, timers } = await taking;

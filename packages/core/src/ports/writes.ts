@@ -32,7 +32,7 @@ export function putEntry({ kind, key, at, data }: NewEntry, before: EntryWrite['
 
 /** `putEntry` for an entry whose time is when an Operator must act on it. */
 export function setTimer(entry: NewEntry, before: EntryWrite['before']): EntryWrite {
-  return { ...putEntry(entry, before), isTimer: true };
+  return Object.assign(putEntry(entry, before), { isTimer: true });
 }
 
 export function deleteEntry({ kind, key }: Pick<Entry, 'kind' | 'key'>, before: Entry | 'any'): EntryWrite {

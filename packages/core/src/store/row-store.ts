@@ -68,7 +68,7 @@ export class RowStore extends RowWriter implements Store {
         head: claimedHead(token, query.claim.lease),
         policies: query.claim.policies.map(policyFields),
       };
-      const page = await this.storage.take({ ...query, takeId, status: queuedStatus(token), claim });
+      const page = await this.storage.take({ takeId, status: queuedStatus(token), ...query, claim });
       if (page !== 'repeated') return page;
     } catch (error) {
       noteUnanswered();
