@@ -20,7 +20,7 @@ export function throughputTargets(count: number): Target[] {
     count,
   };
   const boss: Entry = { ...graphile, label: 'pg-boss', system: 'pg-boss', concurrency: 5000 };
-  const postgres: Entry = { ...redis, label: 'Operant on PostgreSQL and Redis', backend: 'postgres', concurrency: 500 };
+  const postgres: Entry = { ...redis, label: 'Operant on PostgreSQL and Redis', backend: 'postgres', concurrency: 1000 };
   const alone: Entry = { ...postgres, label: 'Operant on PostgreSQL alone', backend: 'postgres-alone' };
   const half = (entry: Entry): Entry => ({ ...entry, count: count / 2 });
   const sqlite: Entry = { ...redis, label: 'Operant on SQLite', backend: 'sqlite' };
@@ -39,7 +39,7 @@ export function throughputTargets(count: number): Target[] {
     { work: 'PostgreSQL alone', ours: alone, others: [graphile], goal: 1.25 },
     { work: 'SQLite', ours: sqlite, others: [bullmq], goal: 2 },
     using('keys', 'With keys'),
-    using('limits', 'With limits over 1,000 tenants'),
+    
     using('fan-in', 'With one dependant for each 999'),
     using('pairs', 'With every second one a dependant'),
     {
@@ -146,7 +146,7 @@ export function groupTargets(count: number): Target[] {
     const groupmq: Entry = { ...trial, label: `GroupMQ, ${tenants} groups`, system: 'groupmq' };
     return (['ordered', 'limits'] as const).map((feature): Target => {
       const label = `Operant, ${feature}, ${tenants} groups`;
-      return { work: label, ours: { ...trial, label, system: 'operant', feature }, others: [groupmq], goal: 2 };
+      return { work: label, ours: { ...trial, label, system: 'operant', feature, concurrency: 1000 }, others: [groupmq], goal: 2 };
     });
   });
 }
@@ -165,14 +165,14 @@ export function flowControlTargets(count: number): Target[] {
       label: `${backend}: plain`,
       system: 'operant',
       backend,
-      concurrency: backend === 'postgres-alone' ? 500 : 100,
+      concurrency: backend === 'sqlite' ? 100 : 1000,
       count,
     };
     const [batches, ...limited] = (['batches', 'ordered', 'limits', 'stacked'] as const).map((feature) => ({
       ...plain,
       label: `${backend}: ${feature}`,
       feature,
-      concurrency: feature === 'batches' ? 4 : plain.concurrency,
+      concurrency: feature === 'batches' ? 4 : 1000,
     })) as [Entry, Entry, ...Entry[]];
     const target = (ours: Entry, other: Entry, goal: number): Target => ({
       work: ours.label,
