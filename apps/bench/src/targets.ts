@@ -20,7 +20,12 @@ export function throughputTargets(count: number): Target[] {
     count,
   };
   const boss: Entry = { ...graphile, label: 'pg-boss', system: 'pg-boss', concurrency: 5000 };
-  const postgres: Entry = { ...redis, label: 'Operant on PostgreSQL and Redis', backend: 'postgres', concurrency: 1000 };
+  const postgres: Entry = {
+    ...redis,
+    label: 'Operant on PostgreSQL and Redis',
+    backend: 'postgres',
+    concurrency: 1000,
+  };
   const alone: Entry = { ...postgres, label: 'Operant on PostgreSQL alone', backend: 'postgres-alone' };
   const half = (entry: Entry): Entry => ({ ...entry, count: count / 2 });
   const sqlite: Entry = { ...redis, label: 'Operant on SQLite', backend: 'sqlite' };
@@ -39,7 +44,7 @@ export function throughputTargets(count: number): Target[] {
     { work: 'PostgreSQL alone', ours: alone, others: [graphile], goal: 1.25 },
     { work: 'SQLite', ours: sqlite, others: [bullmq], goal: 2 },
     using('keys', 'With keys'),
-    
+
     using('fan-in', 'With one dependant for each 999'),
     using('pairs', 'With every second one a dependant'),
     {
@@ -146,7 +151,12 @@ export function groupTargets(count: number): Target[] {
     const groupmq: Entry = { ...trial, label: `GroupMQ, ${tenants} groups`, system: 'groupmq' };
     return (['ordered', 'limits'] as const).map((feature): Target => {
       const label = `Operant, ${feature}, ${tenants} groups`;
-      return { work: label, ours: { ...trial, label, system: 'operant', feature, concurrency: 1000 }, others: [groupmq], goal: 2 };
+      return {
+        work: label,
+        ours: { ...trial, label, system: 'operant', feature, concurrency: 1000 },
+        others: [groupmq],
+        goal: 2,
+      };
     });
   });
 }

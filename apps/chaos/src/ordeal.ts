@@ -96,6 +96,7 @@ export async function ordeal(backend: Backend, plan: Plan): Promise<Outcome> {
     controlled * FLOW_CONTROLLED.length +
     Object.values(await insist(() => producer.counts({ name: Tick }))).reduce((sum, count) => sum + count);
   const stranded = all - (await awaitEnded(producer, all));
+  if (stranded > 0) console.error('Not ended:', await insist(() => describeUnfinished(producer)));
   const ticks = await insist(() => ticksOf(producer));
   await Promise.all([producer.close(), ...members.map((member) => member.retire())]);
   const entries = readLogs(logs);
@@ -124,4 +125,15 @@ async function awaitEnded(app: App, all: number): Promise<number> {
     if (now > finished) [finished, movedAt] = [now, Date.now()];
   }
   return finished;
+}
+
+/** How many operations there are of each class, state and reason, which shows where a failed run got stuck. */
+async function describeUnfinished(app: App): Promise<Record<string, number>> {
+  const { items } = await app.list({ state: ['scheduled', 'waiting', 'queued', 'running'], limit: 1000 });
+  const counts: Record<string, number> = {};
+  for (const { name, state, reason } of items) {
+    const kind = `${name}, ${state}: ${reason}`;
+    counts[kind] = (counts[kind] ?? 0) + 1;
+  }
+  return counts;
 }
