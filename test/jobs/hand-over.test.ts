@@ -25,9 +25,9 @@ it('sends no job through BullMQ while a slot of its own is free, and no other wo
   await expect.poll(() => sentFor(5)).toBe(0);
   expect(await sentFor(30)).toBeGreaterThan(0);
 
-  // Another worker is left its share.
+  // Another worker is left its share. Rounds in quick succession would count as a backlog, and be packed into one job.
   await appOn(place, [Task]).worker().start();
-  await expect.poll(() => sentFor(6)).toBeGreaterThanOrEqual(3);
+  await expect.poll(() => sentFor(6), { interval: 1000 }).toBeGreaterThanOrEqual(3);
 });
 
 describe.each(BACKENDS)('on $name', (backend) => {

@@ -156,7 +156,8 @@ describe('BullMQ on Redis', () => {
     const queuesOn = async (url) =>
       (await redisClient(url).keys(`*${place.namespace}*:prioritized`)).map((key) => key.split(':').at(-2));
     expect([await queuesOn(place.store), await queuesOn(other.url)]).toEqual([['default'], ['reports']]);
-    await Promise.all([app.operator().start(), app.worker().start()]);
+    // The worker is in an app of its own, or it would be given its jobs in memory.
+    await Promise.all([app.operator().start(), appOn(place, [Task]).worker().start()]);
     await countsReach(app, { finished: 2 });
 
     await other.kill();
