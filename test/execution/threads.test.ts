@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { appOn, countsReach, define, reaches } from '../support/apps.ts';
 import { BACKENDS, SQLITE } from '../support/backends.ts';
@@ -54,15 +55,18 @@ const FILES = {
       }
     }
 
+    @operation({ name: 'metered', isolate: 'thread', limit: { rate: { max: 2, per: 500 } } })
+    export class Metered extends Operation { run() {} }
+
     @operation({ name: 'plain' })
     export class Plain extends Operation { run() {} }`,
   'operant.config.ts': `
     import { createOperant } from 'operant';
     import { container } from 'tsyringe';
-    import { Plain, Sum, Work } from './operations.js';
+    import { Metered, Plain, Sum, Work } from './operations.js';
 
     container.register('greeting', { useValue: 'hello' });
-    export default createOperant({ ...JSON.parse(process.env.PLACE), operations: [Work, Sum, Plain], threads: { max: 2, memory: 96 } });`,
+    export default createOperant({ ...JSON.parse(process.env.PLACE), operations: [Work, Sum, Metered, Plain], threads: { max: 2, memory: 96 } });`,
   'main.ts': `
     import app from './operant.config.js';
 
@@ -76,7 +80,7 @@ async function started(backend, start = ({ cli }, options) => cli(['start'], opt
   const running = await start(project(FILES), { env: { PLACE: JSON.stringify(place) } });
   await running.prints(/started on/);
   const options = { tries: 2, backoff: 0 };
-  return { running, app: appOn(place, [define('work', options), define('plain'), define('sum')]) };
+  return { running, app: appOn(place, [define('work', options), define('plain'), define('sum'), define('metered')]) };
 }
 
 async function expectFeaturesToWork(app) {
@@ -119,6 +123,21 @@ it('stops a thread that computes at a timeout and at a cancel, and blocks no oth
   // Both threads of the pool must be free for these to run together.
   const next = await app.scheduleMany('work', Array(2).fill({ payload: 'spin' }));
   for (const { id } of next) await reaches(app, id, { progress: { begun: true } });
+});
+
+it('keeps a rate while all threads are busy, by claiming an operation only once one is free', async () => {
+  const { app } = await started(SQLITE);
+  const busy = await app.scheduleMany('work', Array(2).fill({ payload: 'spin' }));
+  for (const { id } of busy) await reaches(app, id, { progress: { begun: true } });
+  const metered = await app.scheduleMany('metered', Array(6).fill({}));
+  await sleep(1500);
+  expect(await app.counts({ name: 'metered' })).toMatchObject({ running: 0, queued: 2, waiting: 4 });
+
+  await app.cancelMany({ name: 'work' });
+  await countsReach(app, { finished: 6 });
+  const starts = await Promise.all(metered.map(async ({ id }) => (await app.get(id)).startedAt.getTime()));
+  starts.sort((a, b) => a - b);
+  for (const [index, start] of starts.slice(2).entries()) expect(start - starts[index]).toBeGreaterThanOrEqual(500);
 });
 
 it('completes and undoes a second step that is under way in a thread at a cancel', async () => {

@@ -42,6 +42,7 @@ export class Threads implements ThreadPool {
   readonly #pool: Lazy<Piscina>;
   /** Tasks wait here, because piscina starts no thread for those in its own queue when one has been ended. */
   readonly #free: Semaphore;
+  readonly #unreserved: Semaphore;
   #classes: readonly Definition[] = [];
 
   /** `caller` made the app. */
@@ -54,6 +55,7 @@ export class Threads implements ThreadPool {
         ? undefined
         : checkInteger('memory in threads, in MB,', threads.memory, 64, Infinity);
     this.#free = new Semaphore(max);
+    this.#unreserved = new Semaphore(max);
     const globs = [operations].flat().filter((item) => typeof item === 'string');
     const root = globs.length > 0 ? projectRoot() : '';
 
@@ -104,6 +106,11 @@ export class Threads implements ThreadPool {
   async start(classes: readonly Definition[]): Promise<void> {
     this.#classes = classes;
     await this.#pool.get();
+  }
+
+  async reserve(): Promise<() => void> {
+    await this.#unreserved.acquire();
+    return () => this.#unreserved.release();
   }
 
   async run(task: ThreadTask, signal: AbortSignal): Promise<unknown> {

@@ -15,6 +15,8 @@ import type { LogLine } from './operation-logger.ts';
 export interface ThreadPool {
   /** Resolves once a thread has loaded those of these classes that run there. */
   start(classes: readonly Definition[]): Promise<void>;
+  /** Resolves once fewer callers hold a reservation than there are threads, to a function that ends this one. */
+  reserve(): Promise<() => void>;
   /** Rejects if the thread dies. The signal ends the thread, or keeps the task from starting. */
   run(task: ThreadTask, signal: AbortSignal): Promise<unknown>;
   close(): Promise<void>;

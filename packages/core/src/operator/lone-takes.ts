@@ -29,7 +29,9 @@ export class LoneTakes {
   /** For a row that a take has found alone, and that was sent as it was. */
   learn({ policy }: Row): void {
     // A crash in the hook would count as one in the run, which must not fail the operation.
-    if (policy.onInterrupt === 'retry' && !this.#policies.includes(policy))
+    if (policy.onInterrupt !== 'retry' || this.#policies.includes(policy)) return;
+    // A class that runs in threads is claimed only once one is free.
+    if (!this.context.registry.classFor(policy)?.threadFile)
       this.#policies = [...this.#policies, policy].slice(-MOST_POLICIES);
   }
 

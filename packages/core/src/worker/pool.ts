@@ -179,8 +179,9 @@ export class WorkerPool implements WorkerContext, LocalWorker {
   }
 
   offer(delivery: Delivery): boolean {
-    const { queue } = delivery.job;
-    if (this.slotsToOffer(queue) === 0) return false;
+    const { queue, name } = delivery.job;
+    // A job can wait for a thread for longer than a lease, and would count as lost unless the transport holds it.
+    if (this.slotsToOffer(queue) === 0 || this.runner.context.registry.find(name)?.threadFile) return false;
     this.#slotsOf(queue).reserveOne();
     this.#fillSlot(delivery);
     return true;

@@ -16,6 +16,7 @@ import type { WorkerContext } from './context.ts';
 import { reasonToWait } from './crash-isolation.ts';
 import { LONG_RUN_MS, pieceSize, shouldGiveBack } from './give-back.ts';
 import { HeldPermit } from './held-permit.ts';
+import { withFreeThread } from './thread-wait.ts';
 
 /**
  * Runs the operations of one job, one after another, and gives back the rest of the job when holding it would delay them.
@@ -52,10 +53,12 @@ export class Slot implements OperationSource {
     const { held, worker } = this;
     worker.slots.add(this, held.job);
     try {
-      const definition = worker.runner.context.registry.find(held.job.name);
+      const { registry, threads } = worker.runner.context;
+      const definition = registry.find(held.job.name);
       if (!definition) await this.#leaveToOtherWorker();
-      else if (definition.policy.batch) await this.#workOnBatches(definition, definition.policy.batch);
-      else await runOperations(worker.runner, definition, this);
+      else if (definition.threadFile && threads)
+        await withFreeThread(worker, held, threads, () => this.#runAll(definition));
+      else await this.#runAll(definition);
       this.#giveBack(0);
       this.#leavePermit();
       // Taking the next job before the rest of this one is at the front of the queue would break the order.
@@ -150,6 +153,11 @@ export class Slot implements OperationSource {
 
   onClosed(run: Run): void {
     this.worker.isolation.leave(run.crashesBefore);
+  }
+
+  #runAll(definition: Definition): Promise<void> {
+    const { batch } = definition.policy;
+    return batch ? this.#workOnBatches(definition, batch) : runOperations(this.worker.runner, definition, this);
   }
 
   /** A job has one batch, unless it was packed before a deploy changed the class. Its batches then follow each other, since they may share a permit. */
