@@ -112,6 +112,12 @@ it('runs built code in threads, and does not run the main script again there', a
   expect(running.output().match(/started on its own/g)).toHaveLength(1);
 });
 
+it("runs TypeScript in threads where the process has preloaded Operant's own compiler", async () => {
+  const preload = import.meta.resolve('@oxc-node/core/register');
+  const { app } = await started(SQLITE, ({ node }, options) => node(['--import', preload, 'main.ts'], options));
+  await expectFeaturesToWork(app);
+});
+
 it('stops a thread that computes at a timeout and at a cancel, and blocks no other run meanwhile', async () => {
   const { app } = await started(SQLITE);
   const canceled = await app.dispatch('work', 'spin');

@@ -3,7 +3,7 @@ import Module, { register } from 'node:module';
 import { tmpdir } from 'node:os';
 import { dirname, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { omit } from 'es-toolkit';
+import { attempt, omit } from 'es-toolkit';
 import { pathsFor, projectOf } from './tsconfigs.ts';
 
 export const DECORATOR_FLAGS = { experimentalDecorators: true, emitDecoratorMetadata: true };
@@ -11,7 +11,11 @@ export const DECORATOR_FLAGS = { experimentalDecorators: true, emitDecoratorMeta
 /** From now on `import` and `require` load TypeScript, with the decorator metadata that injection needs. */
 export async function enableTypeScript(configFile: string): Promise<void> {
   const { setTsconfigPath } = await import('@oxc-node/core');
-  if (!process.env.OXC_TSCONFIG_PATH) setTsconfigPath(tsconfigWithDecorators(configFile));
+  if (!process.env.OXC_TSCONFIG_PATH) {
+    const tsconfig = tsconfigWithDecorators(configFile);
+    // This throws if the process has preloaded the same compiler. The settings that it has chosen then stand.
+    attempt(() => setTsconfigPath(tsconfig));
+  }
   // @ts-expect-error The module has no types, and no exports.
   await import('@oxc-node/core/register');
   // The compiler is given one tsconfig for all files, but each file has the aliases of its own project.
