@@ -174,4 +174,24 @@ describe('a transport that loses its jobs', () => {
     await Promise.all([app.operator().start(), app.worker().start()]);
     await countsReach(app, { finished: 20 });
   });
+
+  it('has them sent again soon, also after an outage has held up the last search for lost jobs', async () => {
+    const transport = await owned(startRedis());
+    const app = appOn(
+      { store: inject('postgres'), transport: transport.url, namespace: freshNamespace(), lease: '500ms' },
+      [define('task')],
+    );
+    await app.dispatch('task');
+    await app.operator().start();
+    const redis = redisClient(transport.url);
+    const queuesWithJobs = () => redis.keys('*:prioritized');
+    await expect.poll(queuesWithJobs).toHaveLength(1);
+    transport.signal('SIGSTOP');
+    await sleep(6000);
+    transport.signal('SIGCONT');
+    await sleep(300);
+    await redis.flushall();
+    // A rest in proportion to that search would last over 20 s.
+    await expect.poll(queuesWithJobs, { timeout: 15_000 }).toHaveLength(1);
+  });
 });

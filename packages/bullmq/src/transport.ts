@@ -9,7 +9,10 @@ import { Handle } from './handle.ts';
 import { MarkerWatch } from './markers.ts';
 import { DROP_BARE_META, HOLDS, WITH_JOBS } from './scripts.ts';
 
-/** A slot gives up its job within about a second, so the lock needs no renewing if it outlasts that. */
+/**
+ * A slot gives up its job within about a second, so the lock needs no renewing if it outlasts that. A job that waits longer
+ * for a thread comes twice, which is safe.
+ */
 const LEAST_LOCK_MS = 1500;
 const QUEUES_AT_ONCE = 500;
 /** Nothing reads BullMQ's events, so few are kept. */

@@ -56,7 +56,7 @@ export class OperatorLoops {
       queueLoop,
       ...this.#timerLoops,
       this.#maintenanceLoop('recover from crashes', (signal) => recoverLapsedLeases(context, signal)),
-      // A round looks at every job of a backlog, so it rests five times as long as it took.
+      // A round looks at every job of a backlog, so it rests five times as long as it took, up to a lease.
       this.#maintenanceLoop('look for lost jobs', (signal) => recoverLostJobs(context, signal), 5),
       this.#maintenanceLoop('take back lapsed claims', () => recoverLapsedClaims(context)),
       this.#maintenanceLoop('apply the rules of classes', () => context.features.applyClasses()),
@@ -106,7 +106,9 @@ export class OperatorLoops {
       await store.refreshClock();
       const began = performance.now();
       await round(signal);
-      return Math.max(Math.min(leaseMs / 4, 2000), (performance.now() - began) * restFactor) * random(0.9, 1.1);
+      // A round is also long when an outage has held it up, and that is when the next is needed most.
+      const rest = Math.min((performance.now() - began) * restFactor, leaseMs);
+      return Math.max(Math.min(leaseMs / 4, 2000), rest) * random(0.9, 1.1);
     });
   }
 
