@@ -19,6 +19,8 @@ export interface ConsumerContext {
 
 export class BullConsumer implements Consumer {
   readonly #token = randomUUID();
+  /** Stays set when an idle worker is closed, since what that has left behind is still there. */
+  #hasHadWorker = false;
 
   constructor(
     private readonly context: ConsumerContext,
@@ -31,6 +33,7 @@ export class BullConsumer implements Consumer {
     this.signal.reset();
     // A BullMQ worker has timers and keys of its own, so a queue gets one only once it has a job.
     if (!this.worker.isOpen && !(await this.context.hasJobs(this.queue))) return [];
+    this.#hasHadWorker = true;
     return this.worker.use(async (worker) => {
       const jobs = await Promise.all(
         Array.from({ length: max }, () => worker.getNextJob(this.#token, { block: false })),
@@ -51,10 +54,9 @@ export class BullConsumer implements Consumer {
   }
 
   async close(): Promise<void> {
-    const wasOpen = this.worker.isOpen;
     this.signal.close();
     await this.worker.close();
-    if (wasOpen) this.context.dropLeftover(this.queue);
+    if (this.#hasHadWorker) this.context.dropLeftover(this.queue);
   }
 
   /** A job that someone added by hand names no operation, and is just acknowledged. */
