@@ -57,6 +57,40 @@ describe.each(BACKENDS)('on $name', ({ fresh }) => {
     ]);
   });
 
+  it('an operation that has taken the key meanwhile passes on the messages that it does not receive', async () => {
+    const [begun, sent] = [gate(), gate()];
+    const run = (flow) =>
+      flow.payload === 'reader' ? flow.receive('item') : flow.step('work', () => begun.open() ?? sent.opened);
+    const Task = define('task', { run });
+    const app = await runningApp(fresh(), [Task]);
+    await app.dispatch(Task, 'first', { key: 'k' });
+    await begun.opened;
+    await app.send(Task, { key: 'k', start: 'reader' }, 'item', 7);
+    await app.dispatch(Task, 'second', { key: 'k', ifExists: 'replace' });
+    sent.open();
+    await countsReach(app, { finished: 3 });
+    expect(await app.get(Task, { key: 'k' })).toMatchObject({ payload: 'reader', result: 7 });
+    expect(app.logger.text()).not.toContain('unread');
+  });
+
+  it('more messages than one commit hands over keep their order, also before those that are sent meanwhile', async () => {
+    const [sent, seen] = [gate(), []];
+    const run = async (flow) => {
+      await sent.opened;
+      const items = await Promise.all(Array.from({ length: 10 }, () => flow.receive('item')));
+      await flow.step('note', () => seen.push(...items));
+    };
+    const Ten = define('ten', { run });
+    const app = await runningApp(fresh(), [Ten]);
+    const numbers = Array.from({ length: 500 }, (_, n) => n);
+    for (const n of numbers) {
+      if (n === 450) sent.open();
+      await app.send(Ten, { key: 'k', start: undefined }, 'item', n);
+    }
+    await countsReach(app, { finished: 50 });
+    expect(seen).toEqual(numbers);
+  });
+
   it('a loop with continueWith takes each message once and in order', async () => {
     const run = async (flow) => {
       const item = await flow.receive('item');

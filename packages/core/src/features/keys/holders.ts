@@ -30,7 +30,7 @@ export function keyStateOf(row: Row): KeyState {
 }
 
 export interface KeyHolders {
-  /** Oldest first. There are two where a running holder has a successor. */
+  /** Oldest first. There are several where a running holder has a successor, or a finished one has messages to hand over. */
   readonly rows: Row[];
   /** The writes that give the key to these rows. They lose if anyone else has taken it since it was read. */
   giveTo(rows: readonly Row[]): EntryWrite[];

@@ -19,7 +19,7 @@ import {
 import { withinMaxWait } from './replace.ts';
 import { retakeKey } from './retake.ts';
 
-export { holderAmong, keyStateOf, readKey, unfinished } from './holders.ts';
+export { holderAmong, type KeyHolders, keyStateOf, readKey, unfinished } from './holders.ts';
 export type { KeyedDraft } from './insert-keyed.ts';
 export { withKeyRulesOfClass } from './keyed-draft.ts';
 export { type ByKey, isByKey, rowsByKey } from './lookup.ts';

@@ -1,11 +1,11 @@
 import { KeyedMutex } from '../../base/async/keyed-mutex.ts';
 import { defined, invalid } from '../../base/errors.ts';
-import { endingAs, hasEnded, type Row, referenceTo } from '../../model/row.ts';
+import { endingAs, handsOver, hasEnded, type Row, referenceTo } from '../../model/row.ts';
 import { type Draft, touch } from '../../model/transitions.ts';
 import type { Insertion, RowInserter } from '../../ports/feature.ts';
 import { updateRow } from '../../ports/writes.ts';
 import { awaiting } from '../dependencies/index.ts';
-import { holderAmong, holdsKeyAt, keyStateOf, readKey, unfinished } from './holders.ts';
+import { holderAmong, holdsKeyAt, type KeyHolders, keyStateOf, readKey } from './holders.ts';
 import { replace } from './replace.ts';
 
 interface KeyRequest {
@@ -17,37 +17,43 @@ interface KeyRequest {
 
 export interface KeyedDraft extends Draft {
   readonly keyRequest?: KeyRequest;
+  /** The holders on which the caller has decided to store it. The commit loses if another has taken the key since. */
+  readonly keyHolders?: KeyHolders;
 }
 
 /** Has each row with a key stored by itself. The calls of one app for one key wait for each other, so that they do not race. */
 export function withKeys(insertion: Insertion, appMutex: KeyedMutex, kept: readonly string[]): Insertion {
   const drafts: readonly KeyedDraft[] = insertion.drafts;
-  const requests = new Map<string, KeyRequest>();
+  const keyed = new Map<string, KeyedDraft>();
   for (const [index, row] of insertion.rows.entries()) {
-    const request = drafts[index]?.keyRequest;
-    if (request && !requests.has(row.id)) requests.set(row.id, request);
+    const draft = drafts[index];
+    if (draft?.keyRequest && !keyed.has(row.id)) keyed.set(row.id, draft);
   }
-  if (requests.size === 0) return insertion;
+  if (keyed.size === 0) return insertion;
   // A user's transaction can lock a key for long, and must not queue behind a call that is waiting for that lock.
   const mutex = insertion.isInUserTransaction ? new KeyedMutex() : appMutex;
   const insert: RowInserter = (row, writesFor, commit) => {
-    const request = defined(requests.get(row.id));
+    const { keyRequest, keyHolders } = defined(keyed.get(row.id));
+    const request = defined(keyRequest);
     return mutex.runExclusive(`${request.names[0]}\t${request.key}`, async () => {
-      for (;;) {
-        const holders = await readKey(insertion.access, request.names, request.key);
+      for (let known = keyHolders; ; known = undefined) {
+        const holders = known ?? (await readKey(insertion.access, request.names, request.key));
         const { next, replaced } = decideOnKey(row, holders.rows, request.replaces, insertion.callerId, kept);
         if (holders.rows.includes(next)) {
           if (!mustAwaitCommit(next, insertion) || (await commit([updateRow(next, touch(next))])))
             return { row: next, written: false };
           continue;
         }
-        const others = unfinished(holders.rows).filter((other) => other.id !== next.id);
+        // One that still has messages to hand over stays listed, so that later messages can wait for those.
+        const others = holders.rows.filter(
+          (other) => other.id !== next.id && (!hasEnded(other.state) || handsOver(other)),
+        );
         const writes = replaced ? [updateRow(replaced, next)] : writesFor([next]);
         if (await commit([...writes, ...holders.giveTo([...others, next])])) return { row: next, written: true };
       }
     });
   };
-  return { ...insertion, inserterOf: (row) => (requests.has(row.id) ? insert : insertion.inserterOf(row)) };
+  return { ...insertion, inserterOf: (row) => (keyed.has(row.id) ? insert : insertion.inserterOf(row)) };
 }
 
 /**

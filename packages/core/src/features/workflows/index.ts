@@ -36,7 +36,17 @@ export { Workflow } from './workflow.ts';
  */
 export const workflows: Feature = {
   classOptions: ['messages'],
-  keptOnReplace: ['inbox', 'unread', 'toHandOver', 'parent', 'parentContinued', 'generation', 'wakes', 'alsoWakes'],
+  keptOnReplace: [
+    'inbox',
+    'unread',
+    'toHandOver',
+    'passesOnInherited',
+    'parent',
+    'parentContinued',
+    'generation',
+    'wakes',
+    'alsoWakes',
+  ],
 
   define: (settings, { messages }: MessageClassOptions): ClassWithMessages =>
     messages === undefined ? settings : { ...settings, messages: parseMessages(settings, messages) },

@@ -161,11 +161,11 @@ function linesOfJournal(events: readonly JournalEvent[]): Line[] {
 }
 
 function linesOfInbox(messages: readonly Message[], row: Row): Line[] {
-  const { handedUpTo = 0, hasUsedInherited } = workflowStateOf(row);
+  const { handedUpTo = 0, passesOnInherited } = workflowStateOf(row);
   return messages.map((message) => {
     const { index, name, details, isRead } = message;
     const at = new Date(details.at);
-    const isHanded = index < handedUpTo && goesToSuccessor(details, !!hasUsedInherited);
+    const isHanded = index < handedUpTo && goesToSuccessor(details, !!passesOnInherited);
     const status = isRead ? 'received' : isHanded ? 'handed over' : 'unread';
     const parse = (text: string): unknown => decode(valueIn(details, text));
     return { ...message, parse, entry: { kind: 'message', name, status, startedAt: at, endedAt: at } };

@@ -10,10 +10,15 @@ export interface WorkflowState extends FeatureState {
   readonly suspendDelay?: number;
   /** The references of erased children whose results the journal keeps until the undos are done. */
   readonly erased?: readonly string[];
-  /** Set once it has received a message that an earlier holder of its key had left unread. */
-  readonly hasUsedInherited?: true;
+  /**
+   * Whether the messages that an earlier holder of its key had left unread go on to a successor if it leaves them too. Set
+   * once it has received one of them, or if it was not started for them.
+   */
+  readonly passesOnInherited?: true;
   /** For a finished operation: the index in its inbox up to which messages have been handed over. */
   readonly handedUpTo?: number;
+  /** For a finished operation: the position of the last operation that was started for its messages. */
+  readonly successor?: string;
 }
 
 export function workflowStateOf(row: Row | undefined): WorkflowState {

@@ -36,9 +36,9 @@ export function valueIn({ kind = 'plain' }: MessageDetails, text: string): strin
   return kind === 'plain' ? text : (JSON.parse(text) as Parcel)[0];
 }
 
-/** For an unread message. Inherited ones go on only if the operation has received one of them, since a chain that receives none would never end. */
-export function goesToSuccessor({ kind }: MessageDetails, hasUsedInherited: boolean): boolean {
-  return kind === 'start' || (kind === 'inherited' && hasUsedInherited);
+/** For an unread message. Inherited ones do not always go on, since a chain of operations that receive none would never end. */
+export function goesToSuccessor({ kind }: MessageDetails, passesOnInherited: boolean): boolean {
+  return kind === 'start' || (kind === 'inherited' && passesOnInherited);
 }
 
 /** What has been received: by the runs before the last `continueWith`, and by the events that are `taken`. */

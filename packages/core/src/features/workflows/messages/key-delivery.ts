@@ -9,16 +9,16 @@ import { newId } from '../../../model/ids.ts';
 import { decodePolicy, encodePolicy } from '../../../model/policy.ts';
 import { describeUnread } from '../../../model/record.ts';
 import type { Row } from '../../../model/row.ts';
-import { handsOver } from '../../../model/row.ts';
-import type { Draft } from '../../../model/transitions.ts';
+import { handsOver, referenceTo } from '../../../model/row.ts';
 import { withFeatureState } from '../../../model/transitions.ts';
 import type { Write } from '../../../ports/store.ts';
 import type { StoreAccess } from '../../../ports/store-access.ts';
 import { updateRow } from '../../../ports/writes.ts';
 import type { FeatureContext } from '../../feature.ts';
-import type { KeyedDraft } from '../../keys/index.ts';
+import type { KeyedDraft, KeyHolders } from '../../keys/index.ts';
 import { readKey } from '../../keys/index.ts';
 import { readHistory } from '../journal/history.ts';
+import type { WorkflowState } from '../journal/state.ts';
 import { workflowStateOf } from '../journal/state.ts';
 import type { NewMessage } from './append.ts';
 import { inboxWith, takesMessages, withMessages } from './append.ts';
@@ -50,9 +50,9 @@ export interface Route {
   readonly tx?: UserTransaction | undefined;
 }
 
-export async function holdersOf(access: StoreAccess, { keyRequest }: Start): Promise<Row[]> {
+export function holdersOf(access: StoreAccess, { keyRequest }: Start): Promise<KeyHolders> {
   const { names, key } = defined(keyRequest);
-  return (await readKey(access, names, key)).rows;
+  return readKey(access, names, key);
 }
 
 /** Stores messages in the inbox of a row, together with `others`. Resolves to false after a lost race. */
@@ -62,8 +62,10 @@ export async function deliverTo(
   holder: Row,
   messages: readonly NewMessage[],
   others: readonly Write[],
+  state?: WorkflowState,
 ): Promise<boolean> {
-  const { row, writes } = withMessages(holder, messages, (await connections.store()).clock.now());
+  const changed = state ? withFeatureState(holder, state) : holder;
+  const { row, writes } = withMessages(changed, messages, (await connections.store()).clock.now());
   if (!(await access.commit([updateRow(holder, row), ...writes, ...others]))) return false;
   if (row.state !== holder.state && tx === undefined) events.entered(row);
   return true;
@@ -76,14 +78,15 @@ export async function deliverTo(
 export async function startWith(
   context: FeatureContext,
   { connections, tx }: Route,
-  { start, position }: { start: Start; position: string },
+  { start, position, holders }: { start: Start; position: string; holders: KeyHolders },
   messages: readonly NewMessage[],
   others: readonly Write[],
 ): Promise<boolean | Row> {
   const { state, writes } = inboxWith({ position, features: null }, messages);
   const policy = decodePolicy(start.policy);
-  const draft: Draft = {
+  const draft: KeyedDraft = {
     ...start,
+    keyHolders: holders,
     id: undefined,
     position,
     policy,
@@ -119,9 +122,9 @@ export async function handOver(context: FeatureContext, reference: string): Prom
 
 async function messagesToHandOver(access: StoreAccess, row: Row): Promise<Message[]> {
   const { taken } = await readHistory(access, row);
-  const hasUsedInherited = workflowStateOf(row).hasUsedInherited;
+  const passesOnInherited = workflowStateOf(row).passesOnInherited;
   const messages = await readInbox(access, row.features?.inbox, cursorOf(row, taken));
-  return messages.filter(({ isRead, details }) => !isRead && goesToSuccessor(details, !!hasUsedInherited));
+  return messages.filter(({ isRead, details }) => !isRead && goesToSuccessor(details, !!passesOnInherited));
 }
 
 /** `texts` are the values of the first of the messages that are `left`. */
@@ -140,17 +143,27 @@ async function handOverPart(
       details: { ...details, kind: 'inherited' },
     }),
   );
-  const { unread = 0, toHandOver = 0 } = workflowStateOf(row);
-  const handed = withFeatureState(row, {
+  const { unread = 0, toHandOver = 0, successor } = workflowStateOf(row);
+  const handed: WorkflowState = {
     unread: unread - part.length || undefined,
     toHandOver: toHandOver - part.length || undefined,
     handedUpTo: defined(part.at(-1)).index + 1,
-  });
+  };
   const [, start] = JSON.parse(defined(texts[0])) as Parcel<Start>;
-  const holder = (await holdersOf(route.access, start)).find(takesMessages);
-  if (holder) return deliverTo(context, route, holder, messages, [updateRow(row, handed)]);
+  const holders = await holdersOf(route.access, start);
+  // What a later holder has left unread came from an earlier part, so it goes first.
+  const latest = holders.rows.findLast(handsOver);
+  if (latest && latest.position !== row.position) return handOver(context, referenceTo(latest)).then(() => false);
+  const holder = holders.rows.find(takesMessages);
+  if (holder) {
+    const state: WorkflowState | undefined = holder.position === successor ? undefined : { passesOnInherited: true };
+    return deliverTo(context, route, holder, messages, [updateRow(row, withFeatureState(row, handed))], state);
+  }
   const position = newId((await route.connections.store()).clock.now());
-  return startWith(context, route, { start, position }, messages, [updateRow(row, handed)]);
+  const state: WorkflowState = { ...handed, successor: position };
+  return startWith(context, route, { start, position, holders }, messages, [
+    updateRow(row, withFeatureState(row, state)),
+  ]);
 }
 
 export function keyStillHeld(name: string, { id, state, features }: Row): OperantError {

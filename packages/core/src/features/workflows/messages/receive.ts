@@ -145,7 +145,7 @@ export class ReceiveTask extends Task {
     const details = { message: kind, isEmpty };
     const count: RowChange = (row) => {
       const state: WorkflowState = unreadAfter(row.features, [kind], -1);
-      return withFeatureState(row, kind === 'inherited' ? { ...state, hasUsedInherited: true } : state);
+      return withFeatureState(row, kind === 'inherited' ? { ...state, passesOnInherited: true } : state);
     };
     if ('error' in parsed)
       this.answerWithError(

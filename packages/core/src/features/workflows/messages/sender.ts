@@ -112,15 +112,15 @@ export class Sender {
       if (tried && !hasId && (await hasReceipt(sending, tried))) return true;
       const holders = await holdersOf(access, start);
       // Its unread messages are older than this one.
-      const earlier = sending.tx === undefined && holders.find(handsOver);
+      const earlier = sending.tx === undefined && holders.rows.find(handsOver);
       if (earlier) {
         await handOver(this.context, referenceTo(earlier));
         continue;
       }
       for (const subject of subjects) if (await hasExpiringReceipt(access, subject)) return false;
-      for (const row of hasId ? holders : []) if (await hasReceipt(sending, row)) return false;
+      for (const row of hasId ? holders.rows : []) if (await hasReceipt(sending, row)) return false;
 
-      const holder = holders.find(takesMessages);
+      const holder = holders.rows.find(takesMessages);
       if (holder) checkTakes(holder, name);
       const messages = [await stamped(message, sending)];
       const writes = subjects
@@ -129,7 +129,7 @@ export class Sender {
       tried = holder ?? { position: newId(clock.now()) };
       const outcome = holder
         ? await deliverTo(this.context, sending, holder, messages, writes)
-        : await startWith(this.context, sending, { start, position: tried.position }, messages, writes);
+        : await startWith(this.context, sending, { start, position: tried.position, holders }, messages, writes);
       if (outcome === true) return true;
       if (outcome) throw keyStillHeld(name, outcome);
     }
