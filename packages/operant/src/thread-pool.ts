@@ -66,7 +66,7 @@ export class Threads implements ThreadPool {
         options: withoutFunctions(rest) as PoolData['options'],
         globs,
         root,
-        appFile: caller.isTopLevel && caller.file !== undefined ? fileUrlOf(caller.file) : undefined,
+        appFile: caller.isTopLevel() && caller.file !== undefined ? fileUrlOf(caller.file) : undefined,
         entryFile: entryScript(),
         hasOwnContainer: container !== undefined,
         names: this.#classes.map(({ policy }) => policy.name),
