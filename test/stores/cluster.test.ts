@@ -31,6 +31,12 @@ describe("the move of a namespace's slot", () => {
     await runningApp(place, [Task]);
     await countsReach(app, { finished: 103, scheduled: 0 });
     expect(await redisClient(move.source.url).dbsize()).toBe(0);
+
+    // A call may reach the new node with its last redirection, and find that the node lacks the script.
+    await redisClient(move.target.url).script('FLUSH');
+    const store = { ...place.store, clusterOptions: { maxRedirections: 0 } };
+    await appOn({ store, namespace }, [Task]).dispatch(Task, 'last');
+    await countsReach(app, { finished: 104 });
   });
 
   it('by redis-cli, under traffic, loses and repeats nothing', async () => {

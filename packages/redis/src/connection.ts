@@ -56,6 +56,8 @@ const REQUIRED: RedisOptions = {
   replyMapping: 'legacy',
 };
 
+/** ioredis wraps any error that answers a command's last redirection. */
+const LACKS_SCRIPT = /^(Too many Cluster redirections.* )?NOSCRIPT /;
 const SLOT_IS_MOVING = /^TRYAGAIN |^Too many Cluster redirections.*(ASK|MOVED|TRYAGAIN) /;
 /** Replies by which a server turns a command away for now. ioredis itself follows the Cluster's for about a second. */
 const NOT_NOW = new RegExp(`^(LOADING|BUSY|MASTERDOWN|CLUSTERDOWN) |${SLOT_IS_MOVING.source}`);
@@ -132,7 +134,7 @@ export class Connection {
     const send = (name: string, source: string): Promise<T> =>
       this.#send(name, [source, '2', ...declaredKeys(prefix)], rest);
     const load = (error: Error): Promise<T> =>
-      error.message.startsWith('NOSCRIPT') ? send('eval', lua) : Promise.reject(error);
+      LACKS_SCRIPT.test(error.message) ? send('eval', lua) : Promise.reject(error);
     return this.call(() => send('evalsha', sha).catch(load));
   }
 
